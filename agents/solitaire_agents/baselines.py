@@ -1,0 +1,26 @@
+"""The simple policies that others are measured against."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from solitaire_agents.agent import Agent, CompiledAgent
+from solitaire_env.bits import below, lowest
+from solitaire_env.engine import greedy
+from solitaire_env.game import Table
+from solitaire_env.jit import jitable
+from solitaire_env.ruleset import Ruleset
+
+
+@jitable
+def random(table: Table, legal: int, noise: np.uint64) -> int:
+    count, rest = 0, legal
+    while rest:
+        count, rest = count + 1, rest & (rest - 1)
+    for _ in range(below(noise, count)):
+        legal &= legal - 1
+    return lowest(legal)
+
+
+def baseline_agents(ruleset: Ruleset) -> dict[str, Agent]:
+    return {"greedy": CompiledAgent(greedy)}

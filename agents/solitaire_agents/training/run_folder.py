@@ -1,0 +1,113 @@
+"""A run's folder: its config, metrics, checkpoints and best weights."""
+
+import csv
+import json
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from solitaire_agents.networks.weights import WEIGHTS_FILE, Weights
+from solitaire_agents.training.config import Config, make_config
+from solitaire_env.files import check_format, write_file
+
+FORMAT = 1
+KEPT_CHECKPOINTS = 2
+LIBRARIES = ("solitaire-env", "gymnasium", "numba", "numpy", "sb3-contrib", "stable-baselines3", "torch")
+METRICS = (
+    "decisions",
+    "moves",
+    "seconds",
+    "train_win_rate",
+    "validation_win_rate",
+    "learning_rate",
+    "entropy_loss",
+    "value_loss",
+    "approx_kl",
+    "explained_variance",
+)
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.weights = path / WEIGHTS_FILE
+        self.tensorboard = path / "tensorboard"
+        self.curve = path / "learning-curve.png"
+        self._record = path / "run.json"
+        self._metrics = path / "metrics.csv"
+        self._checkpoints = path / "checkpoints"
+        self._lock = path / ".lock"
+
+    def check_usable(self, config: Config, resume: bool) -> None:
+        """Refuse a folder that a new run would overwrite, or whose run has another config."""
+        if resume and self._record.exists():
+            stored, given = self._read_config().as_json(), config.as_json()
+            changed = [key for key in given if given[key] != stored[key] and key not in ("threads", "device", "total_steps")]
+            if changed:
+                differences = ", ".join(f"{key} = {stored[key]!r}" for key in changed)
+                raise ValueError(f"cannot resume with another config: the run in {self.path} has {differences}")
+        elif resume and not self._lock.exists():
+            raise FileNotFoundError(f"there is no run to resume in {self.path}")
+        elif self.path.exists() and any(path != self._lock and path.suffix != ".partial" for path in self.path.iterdir()):
+            raise FileExistsError(f"{self.path} is not empty: choose another --out, or go on with --resume")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Hold the folder. The system lets go of the lock when the process dies."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self._lock)
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise ValueError(f"another run is using {self.path}") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def begin(self, config: Config, decisions: int) -> None:
+        """Record the config, and drop what a crash left from beyond `decisions`."""
+        versions = {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
+        write_file(self._record, json.dumps({"format": FORMAT, "config": config.as_json(), "versions": versions}, indent=2))
+        self._checkpoints.mkdir(exist_ok=True)
+        for partial in self.path.rglob("*.partial"):
+            partial.unlink()
+        kept = [row.values() for row in self.read_metrics() if int(row["decisions"]) <= decisions]
+        write_file(self._metrics, "".join(",".join(row) + "\n" for row in (METRICS, *kept)))
+
+    def add_metrics(self, row: dict[str, Any]) -> None:
+        with self._metrics.open("a", newline="") as file:
+            csv.DictWriter(file, METRICS, lineterminator="\n").writerow(row)
+
+    def read_metrics(self) -> list[dict[str, str]]:
+        lines = self._metrics.read_text("utf-8-sig").splitlines(keepends=True) if self._metrics.exists() else []
+        return list(csv.DictReader(line for line in lines if line.endswith("\n")))  # A kill may cut the last one short.
+
+    def write_checkpoint(self, checkpoint: Weights) -> None:
+        checkpoint.write(self._checkpoints / f"{checkpoint.about['decisions']:015}.safetensors")
+        for old in self._checkpoint_files()[:-KEPT_CHECKPOINTS]:
+            old.unlink()
+
+    def read_checkpoint(self) -> Weights | None:
+        files = self._checkpoint_files()
+        try:
+            return Weights.read(files[-1]) if files else None
+        except ValueError as error:
+            advice = f"; it is left as it is. Move it away to go on from {files[-2].name}" if len(files) > 1 else ""
+            raise ValueError(f"the checkpoint {error}{advice}") from None
+
+    def _checkpoint_files(self) -> list[Path]:
+        return sorted(self._checkpoints.glob("*.safetensors"))
+
+    def _read_config(self) -> Config:
+        try:
+            record = json.loads(self._record.read_text("utf-8-sig"))
+            check_format(self._record, record["format"], FORMAT)
+            return make_config(self._record, record["config"])
+        except (json.JSONDecodeError, KeyError, TypeError):
+            raise ValueError(f"{self._record} is damaged") from None

@@ -1,0 +1,58 @@
+"""Integer tools for compiled code: sets held as bits, and SplitMix64 for shuffles and hashes."""
+
+from typing import Any
+
+import numpy as np
+from numba.cpython.unsafe.numbers import leading_zeros
+from numba.extending import overload
+
+from solitaire_env.jit import jitable
+
+_GAMMA = np.uint64(0x9E3779B97F4A7C15)
+
+
+def highest(bits: int) -> int:
+    """The largest member of a set of bits, or -1 if it is empty."""
+    return int(bits).bit_length() - 1
+
+
+@overload(highest, jit_options={"forceinline": True})
+def _compiled_highest(bits: Any) -> Any:
+    def count(bits: Any) -> Any:
+        return 63 - leading_zeros(np.int64(bits))
+
+    return count
+
+
+@jitable
+def lowest(bits: int) -> int:
+    return highest(bits & -bits)
+
+
+@jitable
+def has(bits: int, member: int) -> int:
+    return bits >> member & 1
+
+
+@jitable
+def is_single(bits: int) -> bool:
+    return bits != 0 and bits & (bits - 1) == 0
+
+
+def members(bits: int) -> list[int]:
+    return [member for member in range(highest(bits) + 1) if has(bits, member)]
+
+
+@jitable
+def splitmix(seed: Any, index: Any) -> np.uint64:
+    """Output number `index`, counted from 0, of the SplitMix64 generator (Steele, Lea and Flood, 2014)."""
+    z = np.uint64(seed) + (np.uint64(index) + np.uint64(1)) * _GAMMA
+    z = (z ^ z >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ z >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return z ^ z >> np.uint64(31)
+
+
+@jitable
+def below(noise: np.uint64, limit: int) -> int:
+    """Turn 64 random bits into a number from 0 to `limit` - 1."""
+    return int(np.int64((noise >> np.uint64(32)) * np.uint64(limit) >> np.uint64(32)))

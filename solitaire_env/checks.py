@@ -1,0 +1,39 @@
+"""Checks of users' arguments, and the limits on them. Compiled code checks nothing, so all input passes here."""
+
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+from typing import Any, TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+
+MAX_ENVS = 2**20
+MAX_DEALS = 10**8
+MAX_THREADS = 1024
+
+
+def one_of(name: str, value: Any, choices: Iterable[T]) -> T:
+    """Return the choice that equals `value`. True is not 1 here, nor is 2.0 the same as 2."""
+    plain = value.item() if isinstance(value, np.generic) else value
+    choices = list(choices)
+    for choice in choices:
+        if type(choice) is type(plain) and choice == plain:
+            return choice
+    raise ValueError(f"{name} cannot be {value!r}: choose from {', '.join(map(repr, choices))}")
+
+
+def whole_number(name: str, value: Any, low: int, high: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not low <= value <= high:
+        raise ValueError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
+    return int(value)
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import a module that an extra provides, or say what to install."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        advice = f'{error.name} is not installed: run pip install ".[{extra}]" in the solitaire-env folder'
+        raise ModuleNotFoundError(advice, name=error.name) from None

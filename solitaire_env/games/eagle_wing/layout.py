@@ -1,0 +1,33 @@
+"""Eagle Wing as a player sees and says it."""
+
+from solitaire_env.cards import KING, NO_CARD, card_label, card_of, rank_label
+from solitaire_env.game import Layout, Spot, Table
+from solitaire_env.games.eagle_wing import rules
+
+WING_PLACES = ((0, 0.9), (1, 1.1), (2, 1.3), (3, 1.45), (5, 1.45), (6, 1.3), (7, 1.1), (8, 0.9))
+
+
+def layout(table: Table) -> Layout:
+    foundations = [
+        Spot("foundation", 2.5 + suit, 0, card_of((table.base_rank + size - 2) % KING + 1, suit) if size else NO_CARD, size)
+        for suit, size in enumerate(table.foundation_sizes.tolist())
+    ]
+    wings = [Spot("wing", x, y, card) for (x, y), card in zip(WING_PLACES, table.wings, strict=True)]
+    body = Spot("body", 4, 1.6, table.body_card, table.body_size)
+    stock = Spot("stock", 3.5, 2.8, NO_CARD, table.stock_size)
+    waste = Spot("waste", 4.5, 2.8, table.waste[0], table.waste_size)
+    spots = [*foundations, *wings, body, stock, waste]
+    landed = next((spot for spot in spots if spot.card == table.last_card != NO_CARD), None)
+    return Layout(spots, f"Base rank {rank_label(table.base_rank)}, redeals left: {table.redeals_left}", landed)
+
+
+def describe(table: Table, action: int) -> str:
+    if action == rules.PARK:
+        return f"{card_label(table.waste[0])} from the waste to a gap"
+    if action == rules.DRAW:
+        if table.stock_size == 0:
+            return "turn the waste over"
+        return "draw a card into a gap" if rules.must_fill_gap(table) else "draw a card"
+    card = table.needs[action - rules.PLAY]
+    source = "the waste" if card == table.waste[0] else "the body" if card == table.body_card else "a wing"
+    return f"{card_label(card)} from {source} to its foundation"

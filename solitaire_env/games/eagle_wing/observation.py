@@ -1,0 +1,83 @@
+"""What an Eagle Wing player knows, as numbers. docs/eagle-wing.md explains each part.
+
+A card is placed by its suit and its *wait*: how many cards its foundation takes before it.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from solitaire_env.cards import KING, NO_CARD, rank_of, suit_of
+from solitaire_env.game import Table, observation_dtype
+from solitaire_env.games.eagle_wing.rules import BODY, CARDS, STOCK, WINGS, is_first_pass
+from solitaire_env.jit import jitable
+
+TOP_CARDS = 3
+
+OBSERVATION = observation_dtype(
+    face_up=CARDS,
+    order=CARDS,
+    unseen=CARDS,
+    waste_waits=TOP_CARDS,
+    stock_waits=TOP_CARDS,
+    foundation_sizes=4,
+    body_size=(),
+    body_is_open=(),
+    stock_size=(),
+    waste_size=(),
+    gaps=(),
+    redeals_left=(),
+)
+OBSERVATION_RANGE = (-1.0, 4.5)
+
+# WAIT[the rank that a foundation needs, a card's rank]
+WAIT = np.array([[(rank - need) % KING for rank in range(16)] for need in range(16)], np.uint8)
+TO_COME = np.array([[wait < KING - size for wait in range(KING)] for size in range(KING + 1)], np.float32)
+NEARNESS = np.array([1 - depth / STOCK for depth in range(STOCK)], np.float32)
+
+
+@jitable
+def wait_of(table: Table, card: int) -> int:
+    return int(np.int64(WAIT[rank_of(table.needs[suit_of(card) & 3]), rank_of(card)]))
+
+
+@jitable
+def mark(table: Table, out: Any, part: np.ndarray, card: int, value: float) -> None:
+    place = np.uint8(KING * suit_of(card) + wait_of(table, card))
+    part[place] = value
+    out.unseen[place] = 0
+
+
+@jitable
+def observe(table: Table, out: Any) -> None:
+    for suit in range(4):
+        size = np.uint8(table.foundation_sizes[suit])
+        out.foundation_sizes[suit] = size * (1 / KING)
+        for wait in range(KING):
+            out.unseen[KING * suit + wait] = TO_COME[size, wait]
+
+    gaps = 0
+    for wing in range(WINGS):
+        if table.wings[wing] == NO_CARD:
+            gaps += 1
+        else:
+            mark(table, out, out.face_up, table.wings[wing], 1.0)
+    if table.body_card != NO_CARD:
+        mark(table, out, out.face_up, table.body_card, 0.5)
+
+    seen_stock = 0 if is_first_pass(table) else table.stock_size
+    for depth in range(table.waste_size):
+        mark(table, out, out.order, table.waste[depth], NEARNESS[depth])
+    for depth in range(seen_stock):
+        mark(table, out, out.order, table.stock[depth], -NEARNESS[depth])
+    for depth in range(min(table.waste_size, TOP_CARDS)):
+        out.waste_waits[depth] = (1 + wait_of(table, table.waste[depth])) * (1 / 4)
+    for depth in range(min(seen_stock, TOP_CARDS)):
+        out.stock_waits[depth] = (1 + wait_of(table, table.stock[depth])) * (1 / 4)
+
+    out.body_size = table.body_size * (1 / BODY)
+    out.body_is_open = table.body_size <= 1
+    out.stock_size = table.stock_size * (1 / 10)
+    out.waste_size = table.waste_size * (1 / 10)
+    out.gaps = gaps * (1 / 2)
+    out.redeals_left = table.redeals_left * (1 / 2)

@@ -1,0 +1,41 @@
+"""Windmill as a player sees and says it."""
+
+from solitaire_env.cards import KING, NO_CARD, card_label, find, rank_of
+from solitaire_env.game import Layout, Spot, Table
+from solitaire_env.games.windmill import rules
+
+SAIL_PLACES = ((2, 0), (2, 1), (3, 2), (4, 2), (2, 3), (2, 4), (0, 2), (1, 2))
+CORNER_PLACES = ((0.7, 0.7), (3.3, 0.7), (0.7, 3.3), (3.3, 3.3))
+
+
+def layout(table: Table) -> Layout:
+    centre = Spot("centre", 2, 2, table.centre_top, table.centre_size)
+    sails = [Spot("sail", x, y, card) for (x, y), card in zip(SAIL_PLACES, table.reserve, strict=True)]
+    corners = [
+        Spot("corner", x, y, cards[size - 1] if size else NO_CARD, size)
+        for (x, y), cards, size in zip(CORNER_PLACES, table.corners, table.corner_sizes, strict=True)
+    ]
+    stock = Spot("stock", 5.5, 1.4, NO_CARD, table.stock_size)
+    waste = Spot("waste", 5.5, 2.6, table.waste[0], table.waste_size)
+
+    if table.last_action >= rules.CORNER_TO_CENTRE:
+        targets = [centre]
+    else:
+        targets = {rules.DRAW: [waste], rules.PARK: sails}.get(table.last_action, corners)
+    landed = next((spot for spot in targets if spot.card == table.last_card != NO_CARD), None)
+    note = "One in a row: no corner card next" if table.restricted else ""
+    return Layout([centre, *sails, *corners, stock, waste], note, landed)
+
+
+def describe(table: Table, action: int) -> str:
+    if action == rules.DRAW:
+        return "draw a card"
+    target = "the centre" if action >= rules.CORNER_TO_CENTRE else "a gap" if action == rules.PARK else "a corner"
+    rank = rules.centre_needs(table) if action >= rules.CORNER_TO_CENTRE else action - rules.WASTE_TO_CORNER
+    if action in (rules.PARK, rules.WASTE_TO_CORNER, rules.WASTE_TO_CENTRE):
+        card, source = table.waste[0], "the waste"
+    elif action == rules.CORNER_TO_CENTRE:
+        card, source = table.corners[find(table.corner_sizes, KING - rank + 1), KING - rank], "a corner"
+    else:
+        card, source = next(card for card in table.reserve if rank_of(card) == rank), "a sail"
+    return f"{card_label(card)} from {source} to {target}"

@@ -1,0 +1,41 @@
+"""Draws tables as text, as pictures or in a window. Each way is imported only when it is used."""
+
+from typing import Any
+
+import numpy as np
+
+from solitaire_env.checks import require
+from solitaire_env.ruleset import Ruleset
+
+
+class Renderer:
+    def __init__(self, ruleset: Ruleset, mode: str | None) -> None:
+        self._ruleset, self._mode = ruleset, mode
+        self._window: Any = None
+        if mode == "human":
+            require("pygame", "window")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Renderer, (self._ruleset, self._mode)  # A copy opens its own window.
+
+    def render(self, tables: np.ndarray) -> tuple[Any, ...]:
+        if self._mode == "ansi":
+            from solitaire_env.rendering.text import draw_text
+
+            return tuple(draw_text(self._ruleset, table) for table in tables)
+        if self._mode == "rgb_array":
+            from solitaire_env.rendering.picture import draw_picture
+
+            return tuple(np.array(draw_picture(self._ruleset, table)) for table in tables)
+        if self._mode == "human":
+            from solitaire_env.rendering.picture import draw_picture
+            from solitaire_env.rendering.window import Window
+
+            self._window = self._window or Window(self._ruleset.env_id)
+            self._window.show(draw_picture(self._ruleset, tables[0]))
+        return (None,)
+
+    def close(self) -> None:
+        if self._window:
+            self._window.close()
+            self._window = None
