@@ -13,7 +13,7 @@ from solitaire_env.game import Table, observation_dtype
 from solitaire_env.games.windmill.rules import CORNERS, SAILS, STOCK, corner_needs
 from solitaire_env.jit import jitable
 
-TOP_CARDS, NEAR_CARDS = 3, 10
+TOP_CARDS, NEAR_CARDS, LONG_WAIT = 3, 10, 5
 
 OBSERVATION = observation_dtype(
     waste=STOCK + 1,
@@ -27,6 +27,9 @@ OBSERVATION = observation_dtype(
     waste_tops_ahead=(TOP_CARDS, KING),
     waste_nearness_ahead=KING,
     waste_corner_nearness=TOP_CARDS,
+    waste_reserve_copies=TOP_CARDS,
+    waste_runs=(TOP_CARDS, 2),
+    reserve_corner_waits=LONG_WAIT + 1,
     centre_size=(),
     corner_cards=(),
     stock_size=(),
@@ -49,7 +52,7 @@ def corner_wait(needs: int, rank: int) -> int:
 
 @jitable
 def observe(table: Table, out: Any) -> None:
-    ahead = AHEAD[np.uint8(table.centre_size)]
+    ahead, needs = AHEAD[np.uint8(table.centre_size)], corner_needs(table)
     out.centre_needs[np.uint8(table.centre_size) % np.uint8(KING)] = 1
     for rank in range(ACE, KING + 1):
         out.unseen_ahead[ahead[rank]] = np.float32(table.unseen_ranks[rank]) * np.float32(1 / 4)
@@ -60,6 +63,7 @@ def observe(table: Table, out: Any) -> None:
         rank = rank_of(table.reserve[sail])
         out.reserve[rank - ACE] += np.float32(rank != NO_CARD)
         out.reserve_ahead[ahead[rank]] += np.float32(rank != NO_CARD)
+        out.reserve_corner_waits[min(corner_wait(needs, rank), LONG_WAIT)] += np.float32(rank != NO_CARD) / 2
         gaps += rank == NO_CARD
     for corner in range(CORNERS):
         need = KING - int(table.corner_sizes[corner]) & 15
@@ -70,11 +74,14 @@ def observe(table: Table, out: Any) -> None:
         out.waste[depth] = np.float32(np.int8(rank_of(table.waste[depth]))) * np.float32(1 / KING)
     for depth in range(min(table.waste_size, NEAR_CARDS) - 1, -1, -1):
         out.waste_nearness_ahead[ahead[rank_of(table.waste[depth])]] = 1 - depth * (1 / NEAR_CARDS)
-    needs = corner_needs(table)
     for depth in range(min(table.waste_size, TOP_CARDS)):
         rank = rank_of(table.waste[depth])
         out.waste_tops_ahead[depth, ahead[rank]] = 1
         out.waste_corner_nearness[depth] = NEARNESS[corner_wait(needs, rank)]
+        out.waste_reserve_copies[depth] = out.reserve[rank - ACE]
+        beneath = rank_of(table.waste[depth + 1])
+        out.waste_runs[depth, 0] = beneath == (ACE if rank == KING else rank + 1)
+        out.waste_runs[depth, 1] = beneath == rank - 1 != NO_CARD
     out.waste_top[rank_of(table.waste[0]) - ACE] = table.waste_size > 0
 
     out.centre_size = table.centre_size * (1 / 26)

@@ -1,0 +1,52 @@
+"""A way to play Windmill that a person can follow.
+
+1. Play to the centre whenever you can, and from the waste to a corner.
+2. Play a reserve card to a corner, unless it is your only one of a rank that the centre needs very soon.
+3. Park the waste's top if that frees a playable card. Otherwise park it if you have gaps to spare: keep one back for
+   each card of its rank in the reserve, and one more if neither the centre nor a corner will take it soon.
+4. Draw.
+"""
+
+import numpy as np
+
+from solitaire_env.bits import has, highest
+from solitaire_env.cards import NO_CARD, rank_of
+from solitaire_env.game import Table
+from solitaire_env.games.windmill import rules
+from solitaire_env.games.windmill.observation import AHEAD, corner_wait
+from solitaire_env.games.windmill.rules import CORNER_TO_CENTRE, DRAW, PARK, WASTE_TO_CORNER
+from solitaire_env.jit import jitable
+
+VERY_SOON, SOON_FOR_CENTRE, SOON_FOR_CORNER = 2, 4, 3
+
+
+@jitable
+def heuristic(table: Table, legal: int, noise: np.uint64) -> int:
+    if legal == 1 << DRAW or highest(legal) >= CORNER_TO_CENTRE:
+        return highest(legal)
+    if has(legal, WASTE_TO_CORNER):
+        return WASTE_TO_CORNER
+
+    ahead, top = AHEAD[table.centre_size], rank_of(table.waste[0])
+    ranks = legal >> WASTE_TO_CORNER
+    while ranks:
+        rank = highest(ranks)
+        if ahead[rank] > VERY_SOON or in_reserve(table, rank) > 1 or rank - 1 == top != NO_CARD:
+            return WASTE_TO_CORNER + rank
+        ranks ^= 1 << rank
+
+    if has(legal, PARK):
+        corners, beneath = rules.corner_needs(table), rank_of(table.waste[1])
+        frees_a_card = beneath != NO_CARD and (ahead[beneath] == 0 or has(corners, beneath) == 1)
+        is_far = ahead[top] > SOON_FOR_CENTRE and corner_wait(corners, top) > SOON_FOR_CORNER
+        if frees_a_card or in_reserve(table, NO_CARD) > in_reserve(table, top) + is_far:
+            return PARK
+    return DRAW if has(legal, DRAW) else highest(legal)
+
+
+@jitable
+def in_reserve(table: Table, rank: int) -> int:
+    count = 0
+    for sail in range(rules.SAILS):
+        count += rank_of(table.reserve[sail]) == rank
+    return count

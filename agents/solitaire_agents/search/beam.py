@@ -1,0 +1,112 @@
+"""Beam search with every card in view, one level a draw, for any game. It finds wins, but never proves a loss."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from solitaire_agents.search.depth_first import UNKNOWN, WON
+from solitaire_agents.search.transpositions import forget_all, is_new, new_transpositions
+from solitaire_agents.search.turns import DRAW, Turn, explore, new_turn
+from solitaire_env.bits import has
+from solitaire_env.engine import is_won
+from solitaire_env.game import Game
+from solitaire_env.jit import UNBOUND, generic, jitable
+from solitaire_env.ruleset import Ruleset
+
+game: Game = UNBOUND
+score: Any = UNBOUND
+"""`(judge, table, deck) -> float`: how promising a position is, before a draw."""
+
+TURN_SIZE = 512
+MAX_LEVELS = 128
+
+
+class Beam(NamedTuple):
+    tables: np.ndarray
+    """The level that is being expanded, and the next."""
+    scores: np.ndarray
+    heap: np.ndarray
+    """The places of the next level, the worst first."""
+    parents: np.ndarray
+    nodes: np.ndarray
+    """With `parents`, for each level and place: the turn that it came from, and which position of that turn it is."""
+    seen: np.ndarray
+    turn: Turn
+
+
+def new_beam(ruleset: Ruleset, width: int) -> Beam:
+    tables = ruleset.blank.repeat(2 * width).reshape(2, width)
+    parents, nodes = np.zeros((2, MAX_LEVELS, width), np.int32)
+    seen = new_transpositions(min(width.bit_length() + 7, 22))
+    return Beam(tables, np.zeros(width), np.zeros(width, np.int32), parents, nodes, seen, new_turn(ruleset, TURN_SIZE))
+
+
+@jitable
+def sift_down(heap: np.ndarray, scores: np.ndarray) -> None:
+    at = 0
+    while 2 * at + 1 < len(heap):
+        child = 2 * at + 1
+        if child + 1 < len(heap) and scores[heap[child + 1]] < scores[heap[child]]:
+            child += 1
+        if scores[heap[at]] <= scores[heap[child]]:
+            break
+        heap[at], heap[child] = heap[child], heap[at]
+        at = child
+
+
+@generic
+def sweep(beam: Beam, judge: Any, start: np.ndarray, deck: np.ndarray, budget: int, line: np.ndarray) -> tuple[int, int]:
+    """Search from `start[0]`. Return WON, with the moves in `line`, or UNKNOWN; and what is left of the budget."""
+    turn, scores, heap = beam.turn, beam.scores, beam.heap
+    beam.tables[0, 0] = start[0]
+    scores[0] = 0
+    for level in range(MAX_LEVELS):
+        here, after = beam.tables[level & 1], beam.tables[~level & 1]
+        forget_all(beam.seen)
+        for place in range(len(heap)):
+            heap[place], scores[place] = place, -np.inf
+            after[place].moves = -1
+        for place in range(len(heap) if level else 1):
+            if here[place].moves < 0:
+                continue
+            turn.tables[0] = here[place]
+            count = explore(turn, deck)
+            budget -= count
+            if budget < 0:
+                return UNKNOWN, 0
+            for node in range(count):
+                table = turn.tables[node]
+                if is_won(table):
+                    beam.parents[level, 0], beam.nodes[level, 0] = place, node
+                    retrace(beam, level, start, deck, line)
+                    return WON, budget
+                if has(game.legal(table), DRAW) and is_new(beam.seen, game.key(table)):
+                    value, worst = score(judge, table, deck), heap[0]
+                    if value > scores[worst]:
+                        after[worst], scores[worst] = table, value
+                        game.apply(after[worst], deck, DRAW)
+                        beam.parents[level, worst], beam.nodes[level, worst] = place, node
+                        sift_down(heap, scores)
+    return UNKNOWN, budget
+
+
+@generic
+def retrace(beam: Beam, last_level: int, start: np.ndarray, deck: np.ndarray, line: np.ndarray) -> None:
+    """Write the moves that lead to place 0 of the last level, by playing its turns again."""
+    turn, place = beam.turn, 0
+    for level in range(last_level, -1, -1):
+        beam.nodes[level, 0], place = beam.nodes[level, place], beam.parents[level, place]
+    turn.tables[0], moves = start[0], 0
+    for level in range(last_level + 1):
+        explore(turn, deck)
+        node = end = beam.nodes[level, 0]
+        while node:
+            node, moves = turn.parents[node], moves + 1
+        node, at = end, moves
+        while node:
+            at -= 1
+            line[at], node = turn.actions[node], turn.parents[node]
+        line[moves] = DRAW if level < last_level else -1
+        if level < last_level:
+            turn.tables[0], moves = turn.tables[end], moves + 1
+            game.apply(turn.tables[0], deck, DRAW)

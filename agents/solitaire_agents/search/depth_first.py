@@ -1,0 +1,76 @@
+"""Exhaustive depth-first search with every card in view, for any game."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from solitaire_agents.search.transpositions import forget_all, is_new, new_transpositions
+from solitaire_env.engine import is_won
+from solitaire_env.game import MAX_MOVES, Game, Table
+from solitaire_env.jit import UNBOUND, generic, jitable
+from solitaire_env.ruleset import Ruleset
+
+game: Game = UNBOUND
+policy: Any = UNBOUND
+"""Picks the move to try next from the untried ones."""
+prune: Any = UNBOUND
+"""`(table, legal) -> actions`: some of the legal actions, of which one wins if any does."""
+
+LOST, WON, UNKNOWN = 0, 1, 2
+
+
+class Stack(NamedTuple):
+    tables: np.ndarray
+    untried: np.ndarray
+    seen: np.ndarray
+
+
+def new_stack(ruleset: Ruleset, budget: int) -> Stack:
+    seen = new_transpositions(min(budget.bit_length(), 22))  # At most 32 MiB.
+    return Stack(ruleset.blank.repeat(MAX_MOVES + 1), np.zeros(MAX_MOVES + 1, np.int64), seen)
+
+
+@jitable
+def prune_nothing(table: Table, legal: int) -> int:
+    return legal
+
+
+@generic
+def search(stack: Stack, deck: np.ndarray, budget: int, line: np.ndarray) -> tuple[int, int]:
+    """Search from `stack.tables[0]`. Return the verdict and, if it is WON, how many moves of `line` win."""
+    tables, untried, seen = stack
+    forget_all(seen)
+    untried[0] = prune(tables[0], game.legal(tables[0]))
+    depth, branched = 0, False
+    while depth >= 0:
+        if is_won(tables[depth]):
+            return WON, depth
+        if not untried[depth]:
+            depth -= 1
+            continue
+        if budget == 0:
+            return UNKNOWN, 0
+        budget -= 1
+        action = policy(tables[depth], untried[depth], np.uint64(0))
+        untried[depth] ^= 1 << action
+        branched |= untried[depth] != 0
+        line[depth] = action
+        tables[depth + 1] = tables[depth]
+        game.apply(tables[depth + 1], deck, action)
+        # No game repeats a position, so one that was met before has failed. None can recur before the first choice.
+        if not branched or is_new(seen, game.key(tables[depth + 1])):
+            depth += 1
+            untried[depth] = prune(tables[depth], game.legal(tables[depth]))
+    return LOST, 0
+
+
+@generic
+def search_deals(
+    stack: Stack, tables: np.ndarray, decks: np.ndarray, budget: int, verdicts: np.ndarray, lines: np.ndarray
+) -> None:
+    """Search the deals whose verdict is UNKNOWN. A winning line ends at a -1."""
+    for i in range(len(tables)):
+        if verdicts[i] == UNKNOWN:
+            stack.tables[0] = tables[i]
+            verdicts[i], moves = search(stack, decks[i], budget, lines[i])
+            lines[i, moves] = -1

@@ -1,0 +1,62 @@
+"""A turn: all that a player can do before the next draw, which is action 0."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from solitaire_agents.search.transpositions import forget_all, is_new, new_transpositions
+from solitaire_env.bits import highest
+from solitaire_env.game import Game
+from solitaire_env.jit import UNBOUND, generic
+from solitaire_env.ruleset import Ruleset
+
+game: Game = UNBOUND
+
+DRAW = 0
+
+
+class Turn(NamedTuple):
+    """The positions of a turn as a tree: each but the first comes from its parent by its action."""
+
+    tables: np.ndarray
+    parents: np.ndarray
+    actions: np.ndarray
+    untried: np.ndarray
+    seen: np.ndarray
+
+
+def new_turn(ruleset: Ruleset, size: int) -> Turn:
+    links = (np.zeros(size, np.int64) for _ in range(3))
+    return Turn(ruleset.blank.repeat(size), *links, new_transpositions(size.bit_length() + 2))  # type: ignore[call-arg]
+
+
+@generic
+def explore(turn: Turn, deck: np.ndarray) -> int:
+    """List what can be reached from `turn.tables[0]` without a draw, depth first, as far as it fits. Return the count."""
+    tables, untried = turn.tables, turn.untried
+    forget_all(turn.seen)
+    turn.parents[0], untried[0] = -1, game.legal(tables[0]) & ~(1 << DRAW)
+    node, count = 0, 1
+    while node >= 0 and count < len(tables):
+        if not untried[node]:
+            node = turn.parents[node]
+            continue
+        action = highest(untried[node])
+        untried[node] ^= 1 << action
+        tables[count] = tables[node]
+        game.apply(tables[count], deck, action)
+        if is_new(turn.seen, game.key(tables[count])):
+            turn.parents[count], turn.actions[count] = node, action
+            untried[count] = game.legal(tables[count]) & ~(1 << DRAW)
+            node, count = count, count + 1
+    return count
+
+
+@generic
+def first_action(turn: Turn, node: int) -> int:
+    """The move that starts towards a position of the turn, where the player then draws."""
+    if node == 0:
+        return DRAW
+    while turn.parents[node] != 0:
+        node = turn.parents[node]
+    return int(turn.actions[node])
