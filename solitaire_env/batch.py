@@ -74,7 +74,9 @@ class Batch:
         if given.shape != (self.size,) or given.dtype.kind not in "iu":
             raise ValueError(f"expected {self.size} whole-number actions, not {given.dtype} of shape {given.shape}")
         actions = given.astype(np.int64)
-        refused = self.ruleset.kernel(engine.first_refused)(self.tables, self.slots, actions, self.settings.strict, restart)
+        refused = self.ruleset.kernel(engine.first_refused)(
+            self.tables, self.slots, actions, self.settings.strict, restart
+        )
         if refused >= 0:
             raise ValueError(f"game {refused}: {self.ruleset.refusal(self.tables[refused], given[refused])}")
         return actions

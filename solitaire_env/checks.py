@@ -12,6 +12,7 @@ T = TypeVar("T")
 MAX_ENVS = 2**20
 MAX_DEALS = 10**8
 MAX_THREADS = 1024
+MAX_SEED = 2**64 - 1
 
 
 def one_of(name: str, value: Any, choices: Iterable[T]) -> T:

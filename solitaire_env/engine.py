@@ -54,6 +54,12 @@ def sample_deck(table: Table, deck: np.ndarray, unseen: np.ndarray, noise: np.ui
 
 
 @generic
+def sample_decks(tables: np.ndarray, decks: np.ndarray, unseen: np.ndarray, noise: np.ndarray) -> None:
+    for i in range(len(tables)):
+        sample_deck(tables[i], decks[i], unseen, noise[i])
+
+
+@generic
 def is_won(table: Table) -> bool:
     return table.foundation_cards == game.PACKS * len(PACK)
 
@@ -105,6 +111,21 @@ def show_tables(tables: np.ndarray, observations: np.ndarray, masks: np.ndarray)
 def write_masks(tables: np.ndarray, masks: np.ndarray) -> None:
     for i in range(len(tables)):
         write_mask(game.legal(tables[i]), masks[i])
+
+
+@generic
+def legal_single(tables: np.ndarray) -> int:
+    return game.legal(tables[0])
+
+
+@generic
+def key_single(tables: np.ndarray) -> np.uint64:
+    return game.key(tables[0])
+
+
+@generic
+def move_single(tables: np.ndarray, deck: np.ndarray, action: int) -> None:
+    move(tables[0], deck, action)
 
 
 @generic
@@ -172,7 +193,9 @@ def step_batch(
 
 
 @generic
-def move_tables(tables: np.ndarray, decks: np.ndarray, games: np.ndarray, actions: np.ndarray, goes_on: np.ndarray) -> int:
+def move_tables(
+    tables: np.ndarray, decks: np.ndarray, games: np.ndarray, actions: np.ndarray, goes_on: np.ndarray
+) -> int:
     """Make one move in each of `games`. Stop at the first illegal one and return its index, or else -1."""
     for i in range(len(games)):
         table = tables[games[i]]
@@ -180,6 +203,17 @@ def move_tables(tables: np.ndarray, decks: np.ndarray, games: np.ndarray, action
             return i
         goes_on[i] = move(table, decks[games[i]], actions[i]) != 0
     return -1
+
+
+@generic
+def replay(tables: np.ndarray, deck: np.ndarray, actions: np.ndarray) -> int:
+    """Fill each table after the first by one move, as long as they are legal. Return how many were made."""
+    for i in range(len(actions)):
+        if actions[i] < 0 or not has(game.legal(tables[i]), actions[i]):
+            return i
+        tables[i + 1] = tables[i]
+        move(tables[i + 1], deck, actions[i])
+    return len(actions)
 
 
 @jitable

@@ -95,7 +95,7 @@ class SolitaireEnv(gym.Env[np.ndarray, Any]):
         return observation, reward, ended, False, info
 
     def render(self) -> Any:
-        return self._renderer.render(self._dealt())[0]
+        return self._renderer.render(self._dealt(), self.metadata["render_fps"])[0]
 
     def close(self) -> None:
         self._renderer.close()

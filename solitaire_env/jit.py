@@ -40,7 +40,7 @@ def generic(function: F) -> F:
 
 
 def compiled(function: F, **bindings: Any) -> F:
-    """Return `function` as a kernel that releases the GIL, with `bindings` as globals. It compiles at the first call."""
+    """Return `function` as a kernel that releases the GIL, with `bindings` as globals. It compiles when called."""
     with _LOCK:
         return _kernel(function, tuple(sorted(bindings.items())))
 

@@ -37,8 +37,17 @@ def find_ruleset(name: str, options: dict[str, Any] | None = None) -> Ruleset:
         importlib.import_module(module)
     env_id = SHORT_NAMES.get(env_id.lower(), env_id)
     if env_id not in GAMES:
-        raise ValueError(f"unknown game {name!r}: choose from {', '.join([*SHORT_NAMES, *GAMES])}, or give module:EnvId")
+        raise ValueError(
+            f"unknown game {name!r}: choose from {', '.join([*SHORT_NAMES, *GAMES])}, or give module:EnvId"
+        )
     return Ruleset(GAMES[env_id].__name__, options or {})
+
+
+def registered_ruleset(env_id: str, options: dict[str, Any]) -> Ruleset:
+    """For an id that comes from a file, which must not make us import a module."""
+    if env_id not in GAMES:
+        raise ValueError(f"unknown game {env_id!r}: choose from {', '.join(GAMES)}, or first import the game's module")
+    return find_ruleset(env_id, options)
 
 
 def ruleset_of(table: Table) -> Ruleset:

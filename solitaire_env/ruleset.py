@@ -75,6 +75,21 @@ class Ruleset:
         self.kernel(engine.deal_tables)(tables, decks)
         return tables
 
+    def sampled_decks(self, tables: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """For each table, a deck whose hidden places hold a shuffle of the unseen cards."""
+        decks = np.zeros((len(tables), self.cards), np.int8)
+        self.kernel(engine.sample_decks)(tables, decks, np.empty(self.cards, np.int8), noise)
+        return decks
+
+    def play_out(self, tables: np.ndarray, decks: np.ndarray) -> None:
+        """Play the tables greedily to their ends."""
+        no_noise, no_record = np.zeros(len(tables), np.uint64), np.empty((len(tables), 0), np.int8)
+        self.kernel(engine.play_out_tables, policy=engine.greedy)(tables, decks, no_noise, no_record)
+
+    def legal(self, tables: np.ndarray) -> int:
+        """The first table's legal actions as bits; 0 once its game has ended."""
+        return self.kernel(engine.legal_single)(tables)
+
     def show(self, tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The tables' observations and int8 masks."""
         observations = np.empty((len(tables), self.observation_size), np.float32)

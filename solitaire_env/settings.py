@@ -22,7 +22,9 @@ class Settings:
         **options: Any,
     ) -> None:
         for name in options:
-            one_of("an option", name, [*Ruleset(game, {}).options, "reward", "on_illegal", "skip_forced", "render_mode"])
+            one_of(
+                "an option", name, [*Ruleset(game, {}).options, "reward", "on_illegal", "skip_forced", "render_mode"]
+            )
         self.ruleset = Ruleset(game, options)
         self.card_reward = CARD_REWARDS[one_of("reward", reward, CARD_REWARDS)]
         self.strict = one_of("on_illegal", on_illegal, ["ignore", "raise"]) == "raise"

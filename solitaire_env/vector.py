@@ -99,14 +99,18 @@ class SolitaireVectorEnv(VectorEnv):
             self._deal(games)
             tables = self._batch.tables[games]
             step.observations[games], step.masks[games] = self._ruleset.show(tables)
-            step.won[games], step.foundation_cards[games], step.illegal[games] = False, tables["foundation_cards"], False
+            step.won[games], step.foundation_cards[games], step.illegal[games] = (
+                False,
+                tables["foundation_cards"],
+                False,
+            )
         if self.render_mode == "human":
             self.render()
         return step.observations, step.rewards, step.terminated, step.truncated, info
 
     def render(self) -> Any:
         """One frame for each game. The window shows the first game."""
-        frames = self._renderer.render(self._dealt().tables)
+        frames = self._renderer.render(self._dealt().tables, self.metadata["render_fps"])
         return None if self.render_mode in (None, "human") else frames
 
     def close_extras(self, **kwargs: Any) -> None:

@@ -27,6 +27,11 @@ def game_seeds(seed: int, places: range) -> np.ndarray:
     return np.asarray(splitmix(stream, np.arange(places.start, places.stop)))
 
 
+def best_actions(scores: np.ndarray) -> np.ndarray:
+    """Each row's best action. Ties go the way of greedy."""
+    return scores.shape[1] - 1 - scores[:, ::-1].argmax(axis=1)
+
+
 @dataclass(frozen=True)
 class Positions:
     """A batch of public positions. `noise` holds 64 random bits for each, new at every move."""
@@ -65,10 +70,12 @@ class Agent:
     def choose(self, env: gym.Env[Any, Any]) -> int:
         """Return an action for a single env. Only its public table is read."""
         table = getattr(env.unwrapped, "table", None)
-        ruleset = ruleset_of(table)
+        return self._choose(ruleset_of(table), as_array(table))
+
+    def _choose(self, ruleset: Ruleset, tables: np.ndarray) -> int:
         self.check_game(ruleset)
         self._choices += 1
-        positions = Positions(ruleset, as_array(table), game_seeds(self.seed, range(self._choices - 1, self._choices)))
+        positions = Positions(ruleset, tables, game_seeds(self.seed, range(self._choices - 1, self._choices)))
         return int(self.act(positions)[0]) if positions.masks[0, 1:].any() else 0
 
     def check_game(self, ruleset: Ruleset) -> None:
@@ -133,7 +140,9 @@ def play_games(
     move = ruleset.kernel(engine.move_tables)
     playing, moves = np.arange(len(decks)), 0
     while len(playing):
-        chosen = np.asarray(agent.act(Positions(ruleset, tables.take(playing), np.asarray(splitmix(seeds[playing], [moves])))))
+        chosen = np.asarray(
+            agent.act(Positions(ruleset, tables.take(playing), np.asarray(splitmix(seeds[playing], [moves]))))
+        )
         if chosen.shape != playing.shape or chosen.dtype.kind not in "iu":
             raise ValueError(
                 f"agent {name!r} must return {len(playing)} whole numbers, not {chosen.dtype} of shape {chosen.shape}"

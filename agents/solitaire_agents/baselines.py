@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from solitaire_agents.agent import Agent, CompiledAgent
+from solitaire_agents.heuristics import eagle_wing, windmill
 from solitaire_env.bits import below, lowest
 from solitaire_env.engine import greedy
 from solitaire_env.game import Table
@@ -22,5 +23,14 @@ def random(table: Table, legal: int, noise: np.uint64) -> int:
     return lowest(legal)
 
 
+_HEURISTICS = {"Solitaire/EagleWing-v0": eagle_wing.heuristic, "Solitaire/Windmill-v0": windmill.heuristic}
+
+
+def heuristic_for(ruleset: Ruleset) -> Callable[..., int]:
+    """A game of the user's may define its own `heuristic`; without one it is greedy."""
+    return _HEURISTICS.get(ruleset.env_id) or getattr(ruleset.game, "heuristic", greedy)
+
+
 def baseline_agents(ruleset: Ruleset) -> dict[str, Agent]:
-    return {"greedy": CompiledAgent(greedy)}
+    policies = {"random": random, "greedy": greedy, "heuristic": heuristic_for(ruleset)}
+    return {name: CompiledAgent(policy) for name, policy in policies.items()}

@@ -18,7 +18,7 @@ class Renderer:
     def __reduce__(self) -> tuple[Any, ...]:
         return Renderer, (self._ruleset, self._mode)  # A copy opens its own window.
 
-    def render(self, tables: np.ndarray) -> tuple[Any, ...]:
+    def render(self, tables: np.ndarray, fps: float = 0) -> tuple[Any, ...]:
         if self._mode == "ansi":
             from solitaire_env.rendering.text import draw_text
 
@@ -32,7 +32,7 @@ class Renderer:
             from solitaire_env.rendering.window import Window
 
             self._window = self._window or Window(self._ruleset.env_id)
-            self._window.show(draw_picture(self._ruleset, tables[0]))
+            self._window.show(draw_picture(self._ruleset, tables[0]), fps)
         return (None,)
 
     def close(self) -> None:

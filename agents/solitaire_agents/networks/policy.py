@@ -9,7 +9,8 @@ from solitaire_agents.networks.weights import Weights
 class NetworkAgent(Agent):
     thread_safe = True
 
-    def __init__(self, weights: Weights) -> None:
+    def __init__(self, weights: Weights, version: str | None = None) -> None:
+        self.version = version
         self.env_id, self.trained_rules = weights.about["env"], weights.about["rules"]
         # In float32, rounding differs with the batch's size, and now and then that would change a move.
         layers = weights.layers("shared") + weights.layers("policy")

@@ -1,5 +1,6 @@
 """Weight files: safetensors, with a description and a checksum in the header. Nothing is ever unpickled."""
 
+import functools
 import hashlib
 import json
 from dataclasses import dataclass
@@ -71,18 +72,34 @@ def describe_game(ruleset: Ruleset) -> dict[str, Any]:
     return {"env": ruleset.env_id, "rules": ruleset.options, "observation": parts}
 
 
-def shipped_file(ruleset: Ruleset, name: str) -> Path:
-    path = PRETRAINED / f"{ruleset.env_id.rpartition('/')[2]}.{name}.safetensors"
-    if not ruleset.game.__name__.startswith("solitaire_env.") or not path.exists():
-        raise ValueError(f"no {name} weights ship for {ruleset.env_id}")
-    return path
+def shipped_file(ruleset: Ruleset, name: str) -> Path | None:
+    path = PRETRAINED / f"{ruleset.env_id.removeprefix('Solitaire/')}.{name}"
+    return path if path.exists() else None
+
+
+def shipped_weights(ruleset: Ruleset, version: str) -> Weights:
+    path = shipped_file(ruleset, f"{version}.safetensors")
+    if path is None:
+        raise ValueError(f"no {version} weights ship for {ruleset.env_id}")
+    return _read_once(path)
+
+
+_read_once = functools.cache(Weights.read)
 
 
 def policy_weights(ruleset: Ruleset, source: str | Path) -> Weights:
     """Read the shipped policy ("ppo"), or the best one in a run's folder."""
-    path = shipped_file(ruleset, "ppo-v0") if source in ("ppo", "ppo-v0") else Path(source) / WEIGHTS_FILE
-    if not path.exists():
-        raise FileNotFoundError(f"{source} is not the folder of a run that has been validated: it has no {WEIGHTS_FILE}")
-    weights = Weights.read(path)
+    if source in ("ppo", "ppo-v0"):
+        return shipped_weights(ruleset, "ppo-v0")
+    weights = run_weights(source)
     weights.check_game(ruleset, source)
     return weights
+
+
+def run_weights(folder: str | Path) -> Weights:
+    path = Path(folder) / WEIGHTS_FILE
+    if not path.exists():
+        raise FileNotFoundError(
+            f"{folder} is not the folder of a run that has been validated: it has no {WEIGHTS_FILE}"
+        )
+    return Weights.read(path)

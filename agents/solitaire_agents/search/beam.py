@@ -15,7 +15,7 @@ from solitaire_env.ruleset import Ruleset
 
 game: Game = UNBOUND
 score: Any = UNBOUND
-"""`(judge, table, deck) -> float`: how promising a position is, before a draw."""
+"""`(judge, table) -> float`: how promising a position is, before a draw."""
 
 TURN_SIZE = 512
 MAX_LEVELS = 128
@@ -55,7 +55,9 @@ def sift_down(heap: np.ndarray, scores: np.ndarray) -> None:
 
 
 @generic
-def sweep(beam: Beam, judge: Any, start: np.ndarray, deck: np.ndarray, budget: int, line: np.ndarray) -> tuple[int, int]:
+def sweep(
+    beam: Beam, judge: Any, start: np.ndarray, deck: np.ndarray, budget: int, line: np.ndarray
+) -> tuple[int, int]:
     """Search from `start[0]`. Return WON, with the moves in `line`, or UNKNOWN; and what is left of the budget."""
     turn, scores, heap = beam.turn, beam.scores, beam.heap
     beam.tables[0, 0] = start[0]
@@ -81,7 +83,7 @@ def sweep(beam: Beam, judge: Any, start: np.ndarray, deck: np.ndarray, budget: i
                     retrace(beam, level, start, deck, line)
                     return WON, budget
                 if has(game.legal(table), DRAW) and is_new(beam.seen, game.key(table)):
-                    value, worst = score(judge, table, deck), heap[0]
+                    value, worst = score(judge, table), heap[0]
                     if value > scores[worst]:
                         after[worst], scores[worst] = table, value
                         game.apply(after[worst], deck, DRAW)

@@ -8,6 +8,7 @@ from solitaire_agents.search.transpositions import forget_all, is_new, new_trans
 from solitaire_env.engine import is_won
 from solitaire_env.game import MAX_MOVES, Game, Table
 from solitaire_env.jit import UNBOUND, generic, jitable
+from solitaire_env.records import VERDICTS
 from solitaire_env.ruleset import Ruleset
 
 game: Game = UNBOUND
@@ -16,7 +17,7 @@ policy: Any = UNBOUND
 prune: Any = UNBOUND
 """`(table, legal) -> actions`: some of the legal actions, of which one wins if any does."""
 
-LOST, WON, UNKNOWN = 0, 1, 2
+LOST, WON, UNKNOWN = map(VERDICTS.index, ("lost", "won", "unknown"))
 
 
 class Stack(NamedTuple):
@@ -25,9 +26,9 @@ class Stack(NamedTuple):
     seen: np.ndarray
 
 
-def new_stack(ruleset: Ruleset, budget: int) -> Stack:
-    seen = new_transpositions(min(budget.bit_length(), 22))  # At most 32 MiB.
-    return Stack(ruleset.blank.repeat(MAX_MOVES + 1), np.zeros(MAX_MOVES + 1, np.int64), seen)
+def new_stack(ruleset: Ruleset, memory_bits: int) -> Stack:
+    seen = new_transpositions(memory_bits)
+    return Stack(np.empty(MAX_MOVES + 1, ruleset.game.TABLE), np.zeros(MAX_MOVES + 1, np.int64), seen)
 
 
 @jitable
@@ -37,14 +38,15 @@ def prune_nothing(table: Table, legal: int) -> int:
 
 @generic
 def search(stack: Stack, deck: np.ndarray, budget: int, line: np.ndarray) -> tuple[int, int]:
-    """Search from `stack.tables[0]`. Return the verdict and, if it is WON, how many moves of `line` win."""
+    """Search from `stack.tables[0]`. Return the verdict and what is left of the budget. A won `line` ends at a -1."""
     tables, untried, seen = stack
     forget_all(seen)
     untried[0] = prune(tables[0], game.legal(tables[0]))
     depth, branched = 0, False
     while depth >= 0:
         if is_won(tables[depth]):
-            return WON, depth
+            line[depth] = -1
+            return WON, budget
         if not untried[depth]:
             depth -= 1
             continue
@@ -61,16 +63,14 @@ def search(stack: Stack, deck: np.ndarray, budget: int, line: np.ndarray) -> tup
         if not branched or is_new(seen, game.key(tables[depth + 1])):
             depth += 1
             untried[depth] = prune(tables[depth], game.legal(tables[depth]))
-    return LOST, 0
+    return LOST, budget
 
 
 @generic
-def search_deals(
-    stack: Stack, tables: np.ndarray, decks: np.ndarray, budget: int, verdicts: np.ndarray, lines: np.ndarray
+def search_undecided(
+    stack: Stack, tables: np.ndarray, decks: np.ndarray, verdicts: np.ndarray, budgets: np.ndarray, lines: np.ndarray
 ) -> None:
-    """Search the deals whose verdict is UNKNOWN. A winning line ends at a -1."""
     for i in range(len(tables)):
         if verdicts[i] == UNKNOWN:
             stack.tables[0] = tables[i]
-            verdicts[i], moves = search(stack, decks[i], budget, lines[i])
-            lines[i, moves] = -1
+            verdicts[i], budgets[i] = search(stack, decks[i], budgets[i], lines[i])

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from solitaire_agents.agent import Agent, Positions
+from solitaire_agents.agent import Agent, Positions, best_actions
 from solitaire_env.bits import has, highest, is_single, splitmix
 from solitaire_env.engine import is_won, move, play_out, sample_deck
 from solitaire_env.game import Game
@@ -29,7 +29,7 @@ class RolloutAgent(Agent):
         scratch = ruleset.blank.copy(), np.zeros((2, ruleset.cards), np.int8)
         kernel = ruleset.kernel(score_actions, policy=self.base_policy)
         kernel(positions.tables, positions.noise, self.samples, *scratch, scores)
-        return ruleset.action_count - 1 - scores[:, ::-1].argmax(axis=1)  # Ties go the way of greedy.
+        return best_actions(scores)
 
 
 @generic

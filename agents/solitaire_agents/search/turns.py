@@ -27,12 +27,12 @@ class Turn(NamedTuple):
 
 def new_turn(ruleset: Ruleset, size: int) -> Turn:
     links = (np.zeros(size, np.int64) for _ in range(3))
-    return Turn(ruleset.blank.repeat(size), *links, new_transpositions(size.bit_length() + 2))  # type: ignore[call-arg]
+    return Turn(np.empty(size, ruleset.game.TABLE), *links, new_transpositions(size.bit_length() + 2))  # type: ignore[call-arg]
 
 
 @generic
 def explore(turn: Turn, deck: np.ndarray) -> int:
-    """List what can be reached from `turn.tables[0]` without a draw, depth first, as far as it fits. Return the count."""
+    """List what `turn.tables[0]` reaches without a draw, depth first, as far as it fits. Return the count."""
     tables, untried = turn.tables, turn.untried
     forget_all(turn.seen)
     turn.parents[0], untried[0] = -1, game.legal(tables[0]) & ~(1 << DRAW)

@@ -13,6 +13,7 @@ from solitaire_env.checks import MAX_ENVS, MAX_THREADS, one_of
 from solitaire_env.files import check_format, read_lines
 from solitaire_env.registry import find_ruleset
 from solitaire_env.ruleset import Ruleset
+from solitaire_env.settings import Settings
 
 FORMAT = 1
 MAX_CONFIG_BYTES = 2**20
@@ -62,6 +63,7 @@ class Config:
 
     validation_deals: Annotated[Count, Field(le=10**7)] = 4000
     validations: Count = 10
+    test_deals: Annotated[Count, Field(le=10**7)] = 10_000
     checkpoint_seconds: Amount = 20.0
     threads: Annotated[Count, Field(le=MAX_THREADS)] = 2
     device: str = "cpu"
@@ -72,8 +74,8 @@ class Config:
             raise ValueError(f"n_envs * n_steps is {rollout:,}, above the limit of {MAX_ROLLOUT:,}")
         if rollout % self.batch_size == 1:
             raise ValueError(
-                f"batch_size {self.batch_size} leaves a last minibatch of one sample from n_envs * n_steps = {rollout}, "
-                "which gives NaN"
+                f"batch_size {self.batch_size} leaves a last minibatch of one sample "
+                f"from n_envs * n_steps = {rollout}, which gives NaN"
             )
         ruleset = self.ruleset()
         if self.min_greedy_cards > ruleset.cards:
@@ -82,6 +84,9 @@ class Config:
 
     def ruleset(self) -> Ruleset:
         return find_ruleset(self.game, self.rules)
+
+    def settings(self) -> Settings:
+        return Settings(self.ruleset().game.__name__, self.reward, skip_forced=self.skip_forced, **self.rules)
 
     def as_json(self) -> dict[str, Any]:
         values = dataclasses.asdict(self).items()
@@ -106,7 +111,7 @@ def make_config(source: object, values: Mapping[str, Any]) -> Config:
 
 
 def load_config(name: str | Path, overrides: Mapping[str, Any] | None = None) -> Config:
-    """Read a TOML file, or a shipped recipe by its name. An override of `rules` changes only the options that it names."""
+    """Read a TOML file, or a shipped recipe by its name."""
     shipped = {path.stem: path for path in sorted(RECIPES.glob("*.toml"))}
     path = Path(name) if Path(name).is_file() else shipped.get(str(name))
     if path is None:
@@ -115,7 +120,12 @@ def load_config(name: str | Path, overrides: Mapping[str, Any] | None = None) ->
         values = tomllib.loads("\n".join(line for _, line in read_lines(path, MAX_CONFIG_BYTES)))
     except tomllib.TOMLDecodeError as error:
         raise ValueError(f"{path} is not valid TOML: {error}") from None
-    for key, value in (overrides or {}).items():
-        is_table = isinstance(value, dict) and isinstance(values.get(key), dict)
-        values[key] = values[key] | value if is_table else value
-    return make_config(name, values)
+    return make_config(name, overridden(values, overrides or {}))
+
+
+def overridden(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """An override of a table, such as `rules`, changes only the keys that it names."""
+    return {**values} | {
+        key: values[key] | value if isinstance(value, dict) and isinstance(values.get(key), dict) else value
+        for key, value in overrides.items()
+    }

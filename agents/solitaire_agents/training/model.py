@@ -15,7 +15,10 @@ from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor, nn
 
-from solitaire_agents.training.config import Config
+from solitaire_agents.networks.weights import Weights
+from solitaire_agents.training.config import Config, make_config
+from solitaire_agents.training.vec_env import SolitaireVecEnv
+from solitaire_env.registry import registered_ruleset
 
 _MASKED_LOGIT = -1e8
 
@@ -35,10 +38,14 @@ class SharedLayers(BaseFeaturesExtractor):
 class LeanPolicy(MaskableActorCriticPolicy):
     """The stock policy's results with one softmax, where it builds and validates a distribution twice."""
 
-    def forward(self, obs: Tensor, deterministic: bool = False, action_masks: Any = None) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(
+        self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
         values, log_probs = self._values_and_log_probs(obs, action_masks)
         # Adding Gumbel noise and taking the largest samples from a softmax.
-        scores = log_probs if deterministic else log_probs - torch.rand_like(log_probs).log_().neg_().log_().clamp(max=5)
+        scores = (
+            log_probs if deterministic else log_probs - torch.rand_like(log_probs).log_().neg_().log_().clamp(max=5)
+        )
         actions = scores.argmax(0)
         return actions, values, log_probs.gather(0, actions[None])[0]
 
@@ -100,6 +107,16 @@ def build_model(config: Config, env: VecEnv) -> MaskablePPO:
     )
 
 
+def revive_model(weights: Weights, source: object, device: str) -> MaskablePPO:
+    """The model that trained these weights, on a new batch of its env."""
+    ruleset = registered_ruleset(weights.about["env"], {})
+    weights.check_game(ruleset, source)
+    config = make_config(source, weights.about["config"] | {"game": ruleset.env_id, "device": device})
+    model = build_model(config, SolitaireVecEnv(config.settings(), config.n_envs, None))
+    import_arrays(model, weights.arrays)
+    return model
+
+
 def checked_device(name: str) -> str:
     """SB3 falls back to the CPU in silence; a user who asks for a GPU should hear that there is none."""
     if name != "auto":
@@ -130,7 +147,9 @@ def export_arrays(model: MaskablePPO, with_optimiser: bool = False) -> dict[str,
     tensors = _parameters(model)
     if with_optimiser:
         state = model.policy.optimizer.state
-        tensors |= {f"adam/{name}/{key}": value for name, p in tensors.items() for key, value in state.get(p, {}).items()}
+        tensors |= {
+            f"adam/{name}/{key}": value for name, p in tensors.items() for key, value in state.get(p, {}).items()
+        }
     return {name: tensor.detach().cpu().numpy().copy() for name, tensor in tensors.items()}
 
 
@@ -138,7 +157,7 @@ def import_arrays(model: MaskablePPO, arrays: dict[str, np.ndarray]) -> None:
     parameters = _parameters(model)
     given = {name: array.shape for name, array in arrays.items() if not name.startswith("adam/")}
     if given != {name: tuple(parameter.shape) for name, parameter in parameters.items()}:
-        raise ValueError("the weights do not fit the config's shared_layers, policy_layers and value_layers")
+        raise ValueError("the weights do not fit their config's shared_layers, policy_layers and value_layers")
     for name, array in arrays.items():
         tensor = torch.tensor(array, device=model.device)
         if name in parameters:

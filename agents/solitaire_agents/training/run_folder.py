@@ -46,15 +46,21 @@ class RunFolder:
     def check_usable(self, config: Config, resume: bool) -> None:
         """Refuse a folder that a new run would overwrite, or whose run has another config."""
         if resume and self._record.exists():
-            stored, given = self._read_config().as_json(), config.as_json()
-            changed = [key for key in given if given[key] != stored[key] and key not in ("threads", "device", "total_steps")]
+            stored, given = make_config(self._record, self._read_record()["config"]).as_json(), config.as_json()
+            changed = [
+                key for key in given if given[key] != stored[key] and key not in ("threads", "device", "total_steps")
+            ]
             if changed:
                 differences = ", ".join(f"{key} = {stored[key]!r}" for key in changed)
                 raise ValueError(f"cannot resume with another config: the run in {self.path} has {differences}")
-        elif resume and not self._lock.exists():
-            raise FileNotFoundError(f"there is no run to resume in {self.path}")
-        elif self.path.exists() and any(path != self._lock and path.suffix != ".partial" for path in self.path.iterdir()):
+        elif self.path.exists() and any(
+            path != self._lock and path.suffix != ".partial" for path in self.path.iterdir()
+        ):
             raise FileExistsError(f"{self.path} is not empty: choose another --out, or go on with --resume")
+
+    def read_overrides(self) -> dict[str, Any]:
+        """What the command line changed in the config, which need not be said again to resume."""
+        return self._read_record()["overrides"] if self._record.exists() else {}
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -70,10 +76,11 @@ class RunFolder:
         finally:
             lock.release()
 
-    def begin(self, config: Config, decisions: int) -> None:
+    def begin(self, config: Config, overrides: dict[str, Any], decisions: int) -> None:
         """Record the config, and drop what a crash left from beyond `decisions`."""
         versions = {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
-        write_file(self._record, json.dumps({"format": FORMAT, "config": config.as_json(), "versions": versions}, indent=2))
+        record = {"format": FORMAT, "config": config.as_json(), "overrides": overrides, "versions": versions}
+        write_file(self._record, json.dumps(record, indent=2) + "\n")
         self._checkpoints.mkdir(exist_ok=True)
         for partial in self.path.rglob("*.partial"):
             partial.unlink()
@@ -90,8 +97,7 @@ class RunFolder:
 
     def write_checkpoint(self, checkpoint: Weights) -> None:
         checkpoint.write(self._checkpoints / f"{checkpoint.about['decisions']:015}.safetensors")
-        for old in self._checkpoint_files()[:-KEPT_CHECKPOINTS]:
-            old.unlink()
+        self._prune_checkpoints()
 
     def read_checkpoint(self) -> Weights | None:
         files = self._checkpoint_files()
@@ -101,13 +107,28 @@ class RunFolder:
             advice = f"; it is left as it is. Move it away to go on from {files[-2].name}" if len(files) > 1 else ""
             raise ValueError(f"the checkpoint {error}{advice}") from None
 
+    def pack(self) -> dict[str, bytes]:
+        """Every file, to be sent to another machine."""
+        files = (path for path in sorted(self.path.rglob("*")) if path.is_file() and path != self._lock)
+        return {path.relative_to(self.path).as_posix(): path.read_bytes() for path in files}
+
+    def unpack(self, files: dict[str, bytes]) -> None:
+        for name, content in files.items():
+            (self.path / name).parent.mkdir(exist_ok=True)
+            write_file(self.path / name, content)
+        self._prune_checkpoints()
+
+    def _prune_checkpoints(self) -> None:
+        for old in self._checkpoint_files()[:-KEPT_CHECKPOINTS]:
+            old.unlink()
+
     def _checkpoint_files(self) -> list[Path]:
         return sorted(self._checkpoints.glob("*.safetensors"))
 
-    def _read_config(self) -> Config:
+    def _read_record(self) -> dict[str, Any]:
         try:
             record = json.loads(self._record.read_text("utf-8-sig"))
             check_format(self._record, record["format"], FORMAT)
-            return make_config(self._record, record["config"])
-        except (json.JSONDecodeError, KeyError, TypeError):
+            return {"config": {**record["config"]}, "overrides": {**record["overrides"]}}
+        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
             raise ValueError(f"{self._record} is damaged") from None

@@ -1,8 +1,8 @@
 """Runs MaskablePPO from a config, with validation, metrics and checkpoints."""
 
 import time
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -16,76 +16,65 @@ from torch.utils.tensorboard import SummaryWriter
 from solitaire_agents.agent import Agent, game_seeds, play_games
 from solitaire_agents.baselines import baseline_agents
 from solitaire_agents.networks.policy import NetworkAgent
-from solitaire_agents.networks.weights import Weights, describe_game, policy_weights
+from solitaire_agents.networks.weights import Weights, describe_game
+from solitaire_agents.plots import plot_learning
+from solitaire_agents.progress import progress_bar
 from solitaire_agents.training.config import Config
 from solitaire_agents.training.model import build_model, export_arrays, import_arrays
 from solitaire_agents.training.run_folder import METRICS, RunFolder
 from solitaire_agents.training.vec_env import TrainingVecEnv
 from solitaire_env import deal_numbers
-from solitaire_env.settings import Settings
-
-Watcher = Callable[[dict[str, Any], dict[str, float]], None]
-"""Is told each row of metrics, and the baselines' validation win rates."""
-
-
-def train(config: Config, out: Path, resume: bool = False, watcher: Watcher | None = None) -> None:
-    folder = RunFolder(out)
-    folder.check_usable(config, resume)
-    torch.set_num_threads(config.threads)
-    torch.set_flush_denormal(True)  # Adam's averages for inputs that are nearly always 0 decay into slow denormals.
-    try:
-        trainer = Trainer(config, folder, resume)
-        with folder.locked():
-            folder.check_usable(config, resume)  # Another run may have come and gone while this one was set up.
-            trainer.run(watcher)
-    finally:
-        torch.set_flush_denormal(False)
-
-
-def training_settings(config: Config) -> Settings:
-    return Settings(config.ruleset().game.__name__, config.reward, skip_forced=config.skip_forced, **config.rules)
 
 
 class Trainer:
-    def __init__(self, config: Config, folder: RunFolder, resume: bool) -> None:
+    """Goes on from the folder's last checkpoint if it has one. The caller holds the folder's lock."""
+
+    def __init__(self, config: Config, folder: RunFolder, start: Weights | None) -> None:
         self.config, self.folder, self.ruleset = config, folder, config.ruleset()
-        checkpoint = folder.read_checkpoint() if resume else None
+        checkpoint = folder.read_checkpoint()
         self.before = checkpoint.about if checkpoint else {"decisions": 0, "moves": 0, "seconds": 0.0}
         self.started = time.monotonic()
 
         # Seeded with the step count too, so that a resumed run gets fresh deals.
-        deal_seed, torch_seed = np.random.SeedSequence([self.before["decisions"], 1, config.seed]).generate_state(2, np.uint64)
+        deal_seed, torch_seed = np.random.SeedSequence([self.before["decisions"], 1, config.seed]).generate_state(
+            2, np.uint64
+        )
         set_random_seed(int(torch_seed) % 2**32)
-        self.env = TrainingVecEnv(training_settings(config), config.n_envs, [int(deal_seed)], config.min_greedy_cards)
+        torch.set_num_threads(config.threads)
+        self.env = TrainingVecEnv(config.settings(), config.n_envs, [int(deal_seed)], config.min_greedy_cards)
         self.model: MaskablePPO = build_model(config, self.env)
         self.model.set_logger(Logger(None, []))
         self.model.num_timesteps = self.before["decisions"]
-        if checkpoint:
-            checkpoint.check_game(self.ruleset, folder.path)
-            import_arrays(self.model, checkpoint.arrays)
-        elif config.start_from:
-            import_arrays(self.model, policy_weights(self.ruleset, config.start_from).arrays)
+        if weights := checkpoint or start:
+            weights.check_game(self.ruleset, folder.path)
+            import_arrays(self.model, weights.arrays)
         self.best = Weights.read(folder.weights).about["validation_win_rate"] if folder.weights.exists() else -1.0
 
-    def run(self, watcher: Watcher | None) -> None:
-        config, model = self.config, self.model
-        self.folder.begin(config, model.num_timesteps)
+    def run(self, overrides: dict[str, Any], progress: bool) -> None:
+        config, model, folder = self.config, self.model, self.folder
+        folder.begin(config, overrides, model.num_timesteps)
         baselines = {name: self._validate(agent) for name, agent in baseline_agents(self.ruleset).items()}
         _, callback = model._setup_learn(config.total_steps - model.num_timesteps, reset_num_timesteps=False)
         callback.on_training_start({}, {})
         saved = time.monotonic()
-        with SummaryWriter(self.folder.tensorboard, purge_step=model.num_timesteps + 1) as board:
+        with (
+            _denormals_flushed(),
+            SummaryWriter(folder.tensorboard, purge_step=model.num_timesteps + 1, flush_secs=10) as board,
+            progress_bar(folder.path.name, config.total_steps, "steps", progress, initial=model.num_timesteps) as bar,
+        ):
             while model.num_timesteps < config.total_steps:
                 row = self._update(callback)
-                self.folder.add_metrics(row)
+                folder.add_metrics(row)
                 for name, value in row.items():
                     board.add_scalar(name, value, model.num_timesteps)
                 if model.num_timesteps >= config.total_steps or time.monotonic() - saved >= config.checkpoint_seconds:
-                    self.folder.write_checkpoint(self._weights(with_optimiser=True))
+                    folder.write_checkpoint(self._weights(with_optimiser=True))
                     saved = time.monotonic()
-                if watcher:
-                    watcher(row, baselines)
-        #PLOT
+                if "validation_win_rate" in row:
+                    rates = f"validation {row['validation_win_rate']:.2%} (greedy {baselines['greedy']:.2%})"
+                    bar.set_postfix_str(rates, refresh=False)
+                bar.update(min(model.num_timesteps, config.total_steps) - bar.n)
+        plot_learning(f"{self.ruleset.env_id}, seed {config.seed}", folder.read_metrics(), baselines, folder.curve)
 
     def _update(self, callback: Any) -> dict[str, Any]:
         """One turn of MaskablePPO.learn's loop, which has no hook after an update, and a validation if one is due."""
@@ -129,6 +118,18 @@ class Trainer:
             for start in range(0, count, 1024):
                 places = range(start, min(start + 1024, count))
                 decks = self.ruleset.numbered_decks(deal_numbers("validation", len(places), start))
-                tables = play_games(self.ruleset, "", agent, decks, game_seeds(0, places), np.empty((len(decks), 0), np.int8))
+                tables = play_games(
+                    self.ruleset, "", agent, decks, game_seeds(0, places), np.empty((len(decks), 0), np.int8)
+                )
                 wins += int((tables["foundation_cards"] == self.ruleset.cards).sum())
         return wins / count
+
+
+@contextmanager
+def _denormals_flushed() -> Iterator[None]:
+    """Adam's averages for inputs that are nearly always 0 decay into denormals, which are slow."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)

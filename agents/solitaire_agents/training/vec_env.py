@@ -9,7 +9,6 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
-from solitaire_env import engine
 from solitaire_env.batch import Batch, Step
 from solitaire_env.deals import random_train_deals
 from solitaire_env.rendering import Renderer
@@ -82,7 +81,9 @@ class SolitaireVecEnv(VecEnv):
             raise AttributeError(f"the games of a native batch have action_masks, but no method {method_name!r}")
         return list(self.action_masks()[list(self._get_indices(indices))])
 
-    def env_is_wrapped(self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None) -> list[bool]:
+    def env_is_wrapped(
+        self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
+    ) -> list[bool]:
         # It reports episodes as a Monitor does, and SB3's evaluation warns unless it is told so.
         return [wrapper_class.__name__ == "Monitor" for _ in self._get_indices(indices)]
 
@@ -135,9 +136,8 @@ class TrainingVecEnv(SolitaireVecEnv):
         while len(self._spare_decks) < count:
             decks = super()._new_decks(4096)
             if self._min_greedy_cards:
-                tables, seeds = self.ruleset.deal(decks), np.zeros(len(decks), np.uint64)
-                play_out = self.ruleset.kernel(engine.play_out_tables, policy=engine.greedy)
-                play_out(tables, decks, seeds, np.empty((len(decks), 0), np.int8))
+                tables = self.ruleset.deal(decks)
+                self.ruleset.play_out(tables, decks)
                 decks = decks[tables["foundation_cards"] >= self._min_greedy_cards]
                 if not len(decks):
                     raise ValueError(f"min_greedy_cards is too high: greedy places fewer than {self._min_greedy_cards}")

@@ -1,17 +1,18 @@
 """Learns Windmill's value network by TD(λ): `python -m solitaire_agents.training.windmill_value FILE`."""
 
+import argparse
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
-import typer
 from torch import nn
 
 from solitaire_agents.networks.weights import Weights, describe_game
 from solitaire_agents.search.turns import new_turn
 from solitaire_agents.windmill.self_play import count_features, play_turns
 from solitaire_agents.windmill.value import FEATURES, MAX_ACTIVE, NARROW, WIDE, new_network
+from solitaire_env.checks import whole_number
 from solitaire_env.deals import deal_numbers, random_train_deals
 from solitaire_env.files import check_new_files
 from solitaire_env.games.windmill.rules import CARDS, STOCK
@@ -29,7 +30,7 @@ class Recipe:
     minibatch: int = 760
     learning_rate: float = 2e-3
     weight_decay: float = 0.02
-    td_lambda: float = 0.5
+    td_lambda: float = 0.7
     turn_size: int = 256
     shaped_rounds: int = 75
     """For this long a lost game is worth something for its cards, since a new network never wins."""
@@ -61,8 +62,12 @@ def export(network: nn.Sequential) -> Weights:
 def learn(recipe: Recipe, out: Path) -> None:
     torch.manual_seed(recipe.seed)
     rng = np.random.default_rng(recipe.seed)
-    network = nn.Sequential(nn.Linear(FEATURES, WIDE), nn.ReLU(), nn.Linear(WIDE, NARROW), nn.ReLU(), nn.Linear(NARROW, 1))
-    optimiser = torch.optim.AdamW(network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True)
+    network = nn.Sequential(
+        nn.Linear(FEATURES, WIDE), nn.ReLU(), nn.Linear(WIDE, NARROW), nn.ReLU(), nn.Linear(NARROW, 1)
+    )
+    optimiser = torch.optim.AdamW(
+        network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
+    )
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, recipe.rounds)
     active, win_rates = np.zeros(MAX_ACTIVE, np.uint16), []
     about = describe_game(RULESET) | {"config": asdict(recipe)}
@@ -90,13 +95,17 @@ def learn(recipe: Recipe, out: Path) -> None:
     Weights(export(network).arrays, about | score).publish(out)
 
 
-def main(out: Path, rounds: int = typer.Option(2000, min=1), seed: int = 0) -> None:
-    """Train the value network on one core, and write it to OUT (a .safetensors file)."""
-    check_new_files(out, out.with_suffix(".json"))
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Train Windmill's value network on one core.")
+    parser.add_argument("out", type=Path, help="the .safetensors file to write")
+    parser.add_argument("--rounds", type=int, default=1500)
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    check_new_files(args.out, args.out.with_suffix(".json"))
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    learn(Recipe(rounds, seed), out)
+    learn(Recipe(whole_number("--rounds", args.rounds, 1, 10**6), args.seed), args.out)
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    main()

@@ -11,7 +11,9 @@ from solitaire_env.jit import jitable
 BOTH_PACKS = sum(8 << 4 * rank for rank in range(ACE, KING + 1))
 
 # IN_CENTRE[rank, size]: how many cards of that rank a centre of that size holds. Rows are padded to a vector's width.
-IN_CENTRE = np.array([[(size - rank) // KING + 1 for size in range(53)] + [9] * 11 for rank in range(KING + 1)], np.int8)
+IN_CENTRE = np.array(
+    [[(size - rank) // KING + 1 for size in range(53)] + [9] * 11 for rank in range(KING + 1)], np.int8
+)
 SIZES = np.arange(64, dtype=np.int8)
 
 

@@ -18,7 +18,7 @@ from solitaire_env.games.windmill.observation import AHEAD, corner_wait
 from solitaire_env.games.windmill.rules import CARDS, CORNERS, SAILS, corner_needs
 from solitaire_env.jit import jitable
 
-WIDE, NARROW = 64, 32
+WIDE, NARROW = 128, 32
 TOP_CARDS, WAITS, BANDS, SIZES = 4, 7, 6, 24
 MAX_ACTIVE = 640
 
@@ -30,7 +30,10 @@ STEP = np.array([[(below - above) % KING for below in range(16)] for above in ra
 
 # How many cards would be left with nowhere to go, in classes; the reserve holds 8.
 JAMS = 16
-JAM_CLASS = np.array([0, 0, 0, 1, 1, 2, 3, 4, 5, 6, 7, 8, 8, 9, 9, 10, 10, 11, 11, 11] + [12] * 4 + [13] * 6 + [14] * 10 + [15] * 65, np.uint8)
+JAM_CLASS = np.array(
+    [0, 0, 0, 1, 1, 2, 3, 4, 5, 6, 7, 8, 8, 9, 9, 10, 10, 11, 11, 11] + [12] * 4 + [13] * 6 + [14] * 10 + [15] * 65,
+    np.uint8,
+)
 STOCK_BAND = np.array([0] * 2 + [1] * 4 + [2] * 6 + [3] * 10 + [4] * 18 + [5] * 56, np.uint8)
 DIG_DEPTHS = 6
 
@@ -69,6 +72,9 @@ class Network(NamedTuple):
     active: np.ndarray
     wide: np.ndarray
     narrow: np.ndarray
+
+    def for_another_thread(self) -> "Network":
+        return self._replace(active=self.active.copy(), wide=self.wide.copy(), narrow=self.narrow.copy())
 
 
 def new_network(weights: Weights) -> Network:
@@ -136,7 +142,9 @@ def add_jams(table: Table, active: np.ndarray, count: int) -> int:
         unseen += int(table.unseen_ranks[rank]) << 4 * rank
     stock_band = int(STOCK_BAND[table.stock_size]) * JAMS
     cards, size, worst, worst_depth = BOTH_PACKS, CARDS, 0, 0
-    active[count] = AT.dig_jam + int(JAM_CLASS[size - table.stock_size - most_placed(cards - unseen, table.centre_size)])
+    active[count] = AT.dig_jam + int(
+        JAM_CLASS[size - table.stock_size - most_placed(cards - unseen, table.centre_size)]
+    )
     count += 1
     for depth in range(table.waste_size - 1, -1, -1):
         cards, size = cards - tally_of(table.waste[depth]), size - 1
@@ -152,13 +160,20 @@ def add_jams(table: Table, active: np.ndarray, count: int) -> int:
     depth_band = int(DEPTH_BAND[worst_depth]) * JAMS
     active[count] = AT.worst_jam + stock_band + int(JAM_CLASS[worst])
     active[count + 1] = AT.worst_jam_depth + depth_band + int(JAM_CLASS[worst])
-    active[count + 2] = AT.worst_slack + depth_band + int(JAM_CLASS[max(0, table.stock_size + SAILS + 3 - worst)]) * (worst > SAILS)
+    active[count + 2] = (
+        AT.worst_slack + depth_band + int(JAM_CLASS[max(0, table.stock_size + SAILS + 3 - worst)]) * (worst > SAILS)
+    )
     return count + 3
 
 
 @jitable
 def win_chance(network: Network, table: Table) -> float:
-    """Sums are taken in a fixed order, so that every machine gets the same bits up to the last exponential."""
+    return 1 / (1 + math.exp(-log_odds(network, table)))
+
+
+@jitable
+def log_odds(network: Network, table: Table) -> float:
+    """Sums are taken in a fixed order, so that every machine gets the same bits."""
     first, second, third, active, wide, narrow = network
     count = list_features(table, active)
     active[count] = FEATURES
@@ -179,4 +194,4 @@ def win_chance(network: Network, table: Table) -> float:
     logit = third[NARROW, 0]
     for source in range(NARROW):
         logit += max(narrow[source], np.float32(0)) * third[source, 0]
-    return 1 / (1 + math.exp(-logit))
+    return logit

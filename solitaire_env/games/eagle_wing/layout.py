@@ -9,7 +9,13 @@ WING_PLACES = ((0, 0.9), (1, 1.1), (2, 1.3), (3, 1.45), (5, 1.45), (6, 1.3), (7,
 
 def layout(table: Table) -> Layout:
     foundations = [
-        Spot("foundation", 2.5 + suit, 0, card_of((table.base_rank + size - 2) % KING + 1, suit) if size else NO_CARD, size)
+        Spot(
+            "foundation",
+            2.5 + suit,
+            0,
+            card_of((table.base_rank + size - 2) % KING + 1, suit) if size else NO_CARD,
+            size,
+        )
         for suit, size in enumerate(table.foundation_sizes.tolist())
     ]
     wings = [Spot("wing", x, y, card) for (x, y), card in zip(WING_PLACES, table.wings, strict=True)]

@@ -15,8 +15,8 @@ def layout(table: Table) -> Layout:
         Spot("corner", x, y, cards[size - 1] if size else NO_CARD, size)
         for (x, y), cards, size in zip(CORNER_PLACES, table.corners, table.corner_sizes, strict=True)
     ]
-    stock = Spot("stock", 5.5, 1.4, NO_CARD, table.stock_size)
-    waste = Spot("waste", 5.5, 2.6, table.waste[0], table.waste_size)
+    stock = Spot("stock", 5.5, 1.25, NO_CARD, table.stock_size)
+    waste = Spot("waste", 5.5, 2.75, table.waste[0], table.waste_size)
 
     if table.last_action >= rules.CORNER_TO_CENTRE:
         targets = [centre]

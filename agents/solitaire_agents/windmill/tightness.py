@@ -1,4 +1,4 @@
-"""Whether the waste can still be cleared, with the stock's order known. For the solver alone.
+"""How hard the waste will be to clear, with the stock's order known. It guides the solver's beams.
 
 When a waste card is uncovered, every other card drawn by then, but for those beneath it, is on a foundation or in the
 reserve. So count what cannot fit on the foundations: if that is over eight at every later moment, the game is lost.
@@ -32,8 +32,10 @@ class Schedules(NamedTuple):
 
 
 def new_schedules(deck: np.ndarray) -> Schedules:
-    drawn = np.cumsum(1 << 4 * (deck.astype(np.int64) & 15))[::-1][: STOCK + 1].copy()
-    return Schedules(np.zeros(SLOTS, np.uint64), np.zeros((SLOTS + 1, STOCK + 1), np.int16), drawn, np.zeros(STOCK + 1, np.uint64))
+    drawn = np.cumsum([*map(tally_of, deck)])[::-1][: STOCK + 1].copy()
+    return Schedules(
+        np.zeros(SLOTS, np.uint64), np.zeros((SLOTS + 1, STOCK + 1), np.int16), drawn, np.zeros(STOCK + 1, np.uint64)
+    )
 
 
 @jitable

@@ -1,0 +1,50 @@
+"""Arguments that several commands share."""
+
+import argparse
+import tomllib
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from solitaire_env.registry import find_ruleset
+from solitaire_env.ruleset import Ruleset
+
+
+def add_command(commands: Any, name: str, run: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
+    parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__, allow_abbrev=False)
+    parser.set_defaults(run=run)
+    return parser
+
+
+def add_list(parser: Any, flag: str, metavar: str, help: str, **more: Any) -> None:
+    parser.add_argument(flag, nargs="+", action="extend", default=[], metavar=metavar, help=help, **more)
+
+
+def add_rules(parser: argparse.ArgumentParser) -> None:
+    add_list(parser, "--rules", "KEY=VALUE", "rule options, such as corner_runs=true refill=auto")
+
+
+def add_game(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("game", metavar="GAME", help="eagle-wing, windmill or module:EnvId")
+    add_rules(parser)
+
+
+def add_cluster(parser: Any) -> None:
+    parser.add_argument("--cluster", metavar="ADDRESS", help="run on the Dask scheduler at this address")
+
+
+def chosen_ruleset(args: argparse.Namespace) -> Ruleset:
+    return find_ruleset(args.game, read_pairs(args.rules))
+
+
+def read_pairs(pairs: Iterable[str]) -> dict[str, Any]:
+    """Read KEY=VALUE. Values are written as in TOML, but text needs no quotes."""
+    values = {}
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        if not equals:
+            raise ValueError(f"write {pair!r} as KEY=VALUE")
+        try:
+            values[key] = tomllib.loads(f"value = {text.lower() if text.isalpha() else text}")["value"]
+        except tomllib.TOMLDecodeError:
+            values[key] = text
+    return values

@@ -1,0 +1,83 @@
+"""The `evaluate` and `solve` commands."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from solitaire_agents.cli.arguments import add_cluster, add_command, add_game, add_list, read_pairs
+from solitaire_agents.evaluation.evaluating import BOUNDS, evaluate
+from solitaire_agents.evaluation.job import write_json
+from solitaire_agents.evaluation.solving import solve
+from solitaire_env.checks import require
+from solitaire_env.deals import SPLITS
+from solitaire_env.files import check_new_files
+
+
+def add_commands(commands: Any) -> None:
+    parser = add_command(commands, "evaluate", run_evaluate)
+    names = "random, greedy, heuristic, rollout, ppo, expert, a run's folder, module:object, or GROUP=RUN,RUN,..."
+    add_list(parser, "--agents", "NAME", names, required=True)
+    _add_shared(parser, 10_000)
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="of the agents' randomness")
+    parser.add_argument(
+        "--bound", choices=BOUNDS, default="auto", help="auto shows it if it is stored or quick to solve"
+    )
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the results as png, svg, pdf or jpg")
+
+    parser = add_command(commands, "solve", run_solve)
+    _add_shared(parser, 1000)
+    parser.add_argument("--budget", type=int, metavar="N", help="the most positions to visit for one deal")
+
+
+def run_evaluate(args: argparse.Namespace) -> None:
+    """Play agents on the same deals, and compare each with the first."""
+    check_new_files(args.json, args.save_games, args.plot)
+    if args.plot:
+        plots = require("solitaire_agents.plots", "plot")
+        plots.plot_format(args.plot)
+    report = evaluate(args.game, _read_agents(args.agents), seed=args.seed, bound=args.bound, **_shared(args))
+    if args.json:
+        write_json(args.json, report.as_json())
+    print(report)
+    if args.plot:
+        plots.plot_evaluation(report.as_json(), args.plot)
+
+
+def run_solve(args: argparse.Namespace) -> None:
+    """Find which deals can be won with every card in view."""
+    check_new_files(args.json, args.save_games)
+    bound = solve(args.game, budget=args.budget, **_shared(args))
+    if args.json:
+        write_json(args.json, bound.as_json())
+    print(bound)
+
+
+def _add_shared(parser: argparse.ArgumentParser, default_deals: int) -> None:
+    add_game(parser)
+    deals = parser.add_mutually_exclusive_group()
+    deals.add_argument("--deals", type=int, default=default_deals, metavar="N", help="how many (default: %(default)s)")
+    deals.add_argument("--deal-file", type=Path, metavar="FILE", help="one deal a line: a number or a pack")
+    parser.add_argument("--split", choices=SPLITS, default="test")
+    parser.add_argument("--start", type=int, default=0, metavar="K", help="skip the split's first K deals")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write every figure")
+    parser.add_argument("--save-games", type=Path, metavar="FILE", help="write the games as JSON Lines")
+    parser.add_argument("--threads", type=int, metavar="N", help="default: one for each core")
+    parser.add_argument("--chunk-size", type=int, metavar="N", help="deals in one piece of work")
+    add_cluster(parser)
+
+
+def _shared(args: argparse.Namespace) -> dict[str, Any]:
+    passed_on = {
+        name: getattr(args, name) for name in ("split", "start", "save_games", "threads", "cluster", "chunk_size")
+    }
+    return passed_on | {"deals": args.deal_file or args.deals, "rules": read_pairs(args.rules), "progress": True}
+
+
+def _read_agents(words: list[str]) -> dict[str, Any]:
+    agents: dict[str, Any] = {}
+    for word in words:
+        name, equals, runs = (word, "", "") if Path(word).is_dir() else word.partition("=")
+        if name in agents:
+            raise ValueError(f"the agent {name!r} is listed twice")
+        agents[name] = name if not equals else runs.split(",") if "," in runs else runs
+    return agents

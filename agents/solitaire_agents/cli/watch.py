@@ -1,0 +1,98 @@
+"""The `watch` and `replay` commands."""
+
+import argparse
+import importlib
+import sys
+import time
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from solitaire_agents.agent import game_seeds, play_games
+from solitaire_agents.cli.arguments import add_command, add_game, chosen_ruleset
+from solitaire_agents.cli.terminal import show_table
+from solitaire_agents.loading import as_agent, strongest
+from solitaire_env.checks import MAX_SEED, require, whole_number
+from solitaire_env.files import check_new_files
+from solitaire_env.game import MAX_MOVES
+from solitaire_env.records import read_games, replay
+from solitaire_env.registry import find_ruleset
+from solitaire_env.ruleset import Ruleset
+
+LAST_FRAME_SECONDS = 2
+
+
+def add_commands(commands: Any) -> None:
+    watch = add_command(commands, "watch", run_watch)
+    add_game(watch)
+    watch.add_argument("--agent", metavar="NAME", help="default: expert")
+    watch.add_argument("--deal", type=int, default=0, metavar="N")
+    watch.add_argument("--seed", type=int, default=0, metavar="N", help="of the agent's randomness")
+
+    replayer = add_command(commands, "replay", run_replay)
+    replayer.add_argument("file", type=Path, metavar="FILE", help="from --save-games")
+    replayer.add_argument("--game", type=int, metavar="N", help="show the Nth (default: check all, and show the first)")
+    replayer.add_argument("--module", metavar="NAME", help="import this first, for a game of your own")
+
+    for parser in (watch, replayer):
+        output = parser.add_mutually_exclusive_group()
+        output.add_argument("--gif", type=Path, metavar="FILE", help="write a GIF instead of showing the game")
+        output.add_argument("--window", action="store_true", help="show it in a window instead of the terminal")
+        parser.add_argument("--fps", type=int, default=4, metavar="N", help="moves a second (default: %(default)s)")
+
+
+def run_watch(args: argparse.Namespace) -> None:
+    """Watch an agent play a deal."""
+    _check_output(args)
+    ruleset = chosen_ruleset(args)
+    name, deck = args.agent or strongest(ruleset), ruleset.numbered_deck(args.deal)
+    agent, seeds = as_agent(name, ruleset), game_seeds(whole_number("--seed", args.seed, 0, MAX_SEED), range(1))
+    actions = np.full((1, MAX_MOVES), -1, np.int8)
+    play_games(ruleset, name, agent, deck[None], seeds, actions)
+    title = f"{ruleset.env_id}, deal {args.deal}, played by {agent.version or name}"
+    _show(args, ruleset, replay(ruleset, deck, actions[actions >= 0].tolist()), title)
+
+
+def run_replay(args: argparse.Namespace) -> None:
+    """Check saved games move by move, and show one."""
+    _check_output(args)
+    if args.module:
+        importlib.import_module(args.module)
+    number = 1 if args.game is None else whole_number("--game", args.game, 1, sys.maxsize)
+    chosen, count = None, 0
+    for count, record in enumerate(islice(read_games(args.file), args.game), 1):
+        chosen = record if count == number else chosen
+    if chosen is None:
+        raise ValueError(f"{args.file} has no game {number}: it holds {count}")
+    title = f"{chosen.env}, game {number} of {args.file}, played by {chosen.agent!r}"
+    _show(args, find_ruleset(chosen.env, chosen.rules), chosen._tables, title)
+    print(f"Every move is legal in the {count:,} game(s) read.")
+
+
+def _check_output(args: argparse.Namespace) -> None:
+    whole_number("--fps", args.fps, 1, 50 if args.gif else 1000)  # Viewers slow down any GIF that is faster.
+    check_new_files(args.gif)
+    if args.window:
+        require("solitaire_env.rendering.window", "window")
+
+
+def _show(args: argparse.Namespace, ruleset: Ruleset, tables: np.ndarray, title: str) -> None:
+    if args.gif:
+        from solitaire_env.rendering.gif import write_gif
+
+        write_gif(ruleset, tables, args.gif, args.fps, LAST_FRAME_SECONDS)
+        print(f"Wrote {args.gif}: {title}")
+    elif args.window:
+        from solitaire_env.rendering.picture import draw_picture
+        from solitaire_env.rendering.window import Window
+
+        window = Window(title)
+        for table in [*tables, *[tables[-1]] * LAST_FRAME_SECONDS * args.fps]:
+            window.show(draw_picture(ruleset, table), args.fps)
+        window.close()
+    else:
+        for table in tables:
+            show_table(ruleset, table, title)
+            time.sleep(sys.stdout.isatty() / args.fps)

@@ -1,0 +1,110 @@
+"""Plays agents on the same deals."""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from solitaire_agents.agent import Agent, game_seeds, play_games
+from solitaire_agents.evaluation.deals import Deals, choose_deals
+from solitaire_agents.evaluation.job import Job, open_job
+from solitaire_agents.evaluation.report import Report, Result
+from solitaire_agents.evaluation.solving import run_solver
+from solitaire_agents.evaluation.stored_verdicts import stored_bound
+from solitaire_agents.loading import as_agent
+from solitaire_agents.solver import solver_for
+from solitaire_env.checks import MAX_SEED, one_of, whole_number
+from solitaire_env.files import PathLike
+from solitaire_env.game import MAX_MOVES
+from solitaire_env.records import game_line
+from solitaire_env.registry import find_ruleset
+from solitaire_env.ruleset import Ruleset
+
+BOUNDS = ["auto", "solve", "none"]
+
+
+def evaluate(
+    env_id: str,
+    agents: Mapping[str, Any] | Iterable[Any] | Any,
+    deals: int | Iterable[Any] | PathLike = 10_000,
+    split: str = "test",
+    seed: int = 0,
+    *,
+    start: int = 0,
+    rules: dict[str, Any] | None = None,
+    bound: str = "auto",
+    save_games: PathLike | None = None,
+    threads: int | None = None,
+    cluster: str | None = None,
+    chunk_size: int | None = None,
+    progress: bool = False,
+) -> Report:
+    """Play every agent on the same deals, and compare each with the first.
+
+    agents: `{name: agent}`, a list, or just one. An agent is a name, a run's folder, an `Agent`, a `MaskablePPO` or a
+        callable `(observations, masks) -> actions`. A list under one name is a group of runs, such as several seeds.
+    deals: how many of `split` to play, from `start`; or a list of deal numbers and packs; or a deal file's path.
+    bound: "auto" gives the clairvoyant bound if it is stored or quick, "solve" always, and "none" never.
+    threads, cluster, chunk_size: where and how the work is done. They never change a result.
+    """
+    ruleset = find_ruleset(env_id, rules)
+    seed, bound = whole_number("seed", seed, 0, MAX_SEED), one_of("bound", bound, BOUNDS)
+    players, groups = _players(agents, ruleset)
+    chosen, solver = choose_deals(ruleset, deals, split, start), solver_for(ruleset)
+    with open_job(chosen, save_games, threads, cluster, chunk_size, progress) as job:
+        results = {name: _run_agent(job, ruleset, name, agent, seed) for name, agent in players.items()}
+        winnable = None if bound == "none" else stored_bound(ruleset, chosen)
+        if winnable is None and (bound == "solve" or (bound == "auto" and solver.is_quick)):
+            winnable = run_solver(job, solver)
+    return Report(ruleset, chosen, seed, results, groups, winnable, wanted_bound=bound != "none")
+
+
+def _players(agents: Any, ruleset: Ruleset) -> tuple[dict[str, Agent], dict[str, list[str]]]:
+    if isinstance(agents, Mapping):
+        entries = [(str(name), given) for name, given in agents.items()]
+    else:
+        listed = agents if isinstance(agents, Iterable) and not isinstance(agents, str) else [agents]
+        entries = [(_name_of(given, "agent"), given) for given in listed]
+    players, groups = {}, {}
+    for name, given in entries:
+        members = [(name, given)]
+        if isinstance(given, list | tuple):
+            if len(given) < 2:
+                raise ValueError(f"the group {name!r} needs at least two runs")
+            members = [(_name_of(member, f"{name}[{i}]"), member) for i, member in enumerate(given)]
+            groups[name] = [member_name for member_name, _ in members]
+        for member_name, member in members:
+            if member_name in players:
+                raise ValueError(f"the agent {member_name!r} is listed twice")
+            players[member_name] = as_agent(member, ruleset)
+    if not players:
+        raise ValueError("give at least one agent")
+    return players, groups
+
+
+def _name_of(given: Any, otherwise: str) -> str:
+    return str(given) if isinstance(given, str | Path) else otherwise
+
+
+def _run_agent(job: Job, ruleset: Ruleset, name: str, agent: Agent, seed: int) -> Result:
+    result = Result(ruleset, len(job.deals), agent.version or name, agent.trained_rules)
+    play = partial(_play_chunk, ruleset, result.agent, agent, seed, job.games_file is not None)
+    for start, placed, seconds in job.run(name, play, agent.chunk_size, agent.thread_safe):
+        result._add(start, placed)
+        result.seconds += seconds
+    return result
+
+
+def _play_chunk(
+    ruleset: Ruleset, name: str, agent: Agent, seed: int, saves_games: bool, chunk: Deals
+) -> tuple[np.ndarray, str]:
+    decks = chunk.decks(ruleset)
+    actions = np.full((len(decks), MAX_MOVES + 1 if saves_games else 0), -1, np.int8)
+    placed = play_games(ruleset, name, agent, decks, game_seeds(seed, chunk.places), actions)["foundation_cards"].copy()
+    games = (
+        game_line(ruleset, name, deck, moves, bool(cards == ruleset.cards))
+        for deck, moves, cards in zip(decks, actions, placed, strict=True)
+    )
+    return placed, "".join(games) if saves_games else ""

@@ -1,0 +1,84 @@
+"""What evaluating and solving share: a checked request, its chunks, and its output files."""
+
+import json
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, BinaryIO, TypeVar
+
+import solitaire_env
+from solitaire_agents.evaluation.deals import Deals
+from solitaire_agents.progress import progress_bar
+from solitaire_agents.workers import Workers, open_workers
+from solitaire_env.checks import whole_number
+from solitaire_env.files import PathLike, check_new_files, replacing, write_file
+from solitaire_env.ruleset import Ruleset
+
+FORMAT = 1
+MAX_CHUNK_SIZE = 2**16
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Job:
+    deals: Deals
+    workers: Workers
+    games_file: BinaryIO | None
+    chunk_size: int | None
+    progress: bool
+
+    def run(
+        self, name: str, function: Callable[[Deals], tuple[R, str]], chunk_size: int, thread_safe: bool = True
+    ) -> Iterator[tuple[int, R, float]]:
+        """`function` gives a chunk's result and its saved games. Yield each start, result and seconds of one core."""
+        size = self.chunk_size or chunk_size
+        results = self.workers.map(partial(_timed, function), self.deals.chunks(size), thread_safe)
+        with progress_bar(name, len(self.deals), "deals", self.progress, leave=False) as bar:
+            for places, (result, games), seconds in results:
+                if self.games_file:
+                    self.games_file.write(games.encode())
+                bar.update(len(places))
+                yield places.start, result, seconds
+
+
+@contextmanager
+def open_job(
+    deals: Deals,
+    save_games: PathLike | None,
+    threads: int | None,
+    cluster: str | None,
+    chunk_size: int | None,
+    progress: bool,
+) -> Iterator[Job]:
+    if chunk_size is not None:
+        whole_number("chunk_size", chunk_size, 1, MAX_CHUNK_SIZE)
+    check_new_files(save_games)
+    with ExitStack() as stack:
+        workers = stack.enter_context(open_workers(threads, cluster))
+        games_file = None if save_games is None else stack.enter_context(replacing(save_games))
+        yield Job(deals, workers, games_file, chunk_size, progress)
+
+
+def _timed(function: Callable[[Deals], R], chunk: Deals) -> tuple[range, R, float]:
+    started = time.thread_time()
+    result = function(chunk)
+    return chunk.places, result, time.thread_time() - started
+
+
+def describe_rules(rules: dict[str, Any]) -> str:
+    return " ".join(f"{name}={str(value).lower()}" for name, value in rules.items())
+
+
+def heading(ruleset: Ruleset, deals: Deals) -> str:
+    return f"{ruleset.env_id} {describe_rules(ruleset.options)}".strip() + f", {deals}"
+
+
+def json_heading(ruleset: Ruleset, deals: Deals) -> dict[str, Any]:
+    package = {"format": FORMAT, "version": solitaire_env.__version__}
+    return package | {"env": ruleset.env_id, "rules": ruleset.options, "deals": deals.about}
+
+
+def write_json(path: PathLike, content: dict[str, Any]) -> None:
+    write_file(path, json.dumps(content, indent=2) + "\n")

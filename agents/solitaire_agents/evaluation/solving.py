@@ -1,0 +1,57 @@
+"""Runs the solver over a list of deals."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from solitaire_agents.evaluation.deals import Deals, choose_deals
+from solitaire_agents.evaluation.job import Job, open_job
+from solitaire_agents.evaluation.winnability import Winnability
+from solitaire_agents.solver import Solver, solver_for
+from solitaire_env.files import PathLike
+from solitaire_env.records import VERDICTS, game_line
+from solitaire_env.registry import find_ruleset
+
+
+def solve(
+    env_id: str,
+    deals: int | Iterable[Any] | PathLike = 1000,
+    split: str = "test",
+    *,
+    start: int = 0,
+    rules: dict[str, Any] | None = None,
+    budget: int | None = None,
+    save_games: PathLike | None = None,
+    threads: int | None = None,
+    cluster: str | None = None,
+    chunk_size: int | None = None,
+    progress: bool = False,
+) -> Winnability:
+    """Find which deals can be won with every card in view, visiting at most `budget` positions for each.
+
+    The other arguments are those of `evaluate`.
+    """
+    ruleset = find_ruleset(env_id, rules)
+    solver, chosen = solver_for(ruleset, budget), choose_deals(ruleset, deals, split, start)
+    with open_job(chosen, save_games, threads, cluster, chunk_size, progress) as job:
+        return run_solver(job, solver, saves_games=save_games is not None)
+
+
+def run_solver(job: Job, solver: Solver, saves_games: bool = False) -> Winnability:
+    bound = Winnability(solver.ruleset, job.deals, solver.budget)
+    for start, verdicts, seconds in job.run("solver", partial(_solve_chunk, solver, saves_games), solver.chunk_size):
+        bound._add(start, verdicts)
+        bound.seconds += seconds
+    return bound
+
+
+def _solve_chunk(solver: Solver, saves_games: bool, chunk: Deals) -> tuple[np.ndarray, str]:
+    ruleset, decks = solver.ruleset, chunk.decks(solver.ruleset)
+    verdicts, _, lines = solver.solve(ruleset.deal(decks), decks)
+    games = (
+        game_line(ruleset, "solver", deck, line, VERDICTS[verdict] == "won", verdict=VERDICTS[verdict])
+        for deck, line, verdict in zip(decks, lines, verdicts, strict=True)
+    )
+    return verdicts, "".join(games) if saves_games else ""

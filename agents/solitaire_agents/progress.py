@@ -1,0 +1,13 @@
+"""Progress bars, on standard error."""
+
+import sys
+from typing import Any
+
+from tqdm import tqdm
+
+
+def progress_bar(name: str, total: int, unit: str, shown: bool = True, **more: Any) -> "tqdm[Any]":
+    """It appears only once the work has taken a second. In a log file it adds a line every few seconds."""
+    every = 0.2 if sys.stderr.isatty() else 3
+    options = {"unit_scale": total >= 10_000, "delay": 1, "mininterval": every, "miniters": 0, "dynamic_ncols": True}
+    return tqdm(desc=name, total=total, unit=f" {unit}", disable=not shown, **options, **more)

@@ -1,0 +1,42 @@
+"""Solves Eagle Wing. docs/solver.md argues why each pass is sound."""
+
+import numpy as np
+
+from solitaire_agents.search.depth_first import LOST, UNKNOWN, WON, prune_nothing
+from solitaire_agents.solver.any_game import Solutions, Solver
+from solitaire_env.bits import highest
+from solitaire_env.engine import greedy
+from solitaire_env.game import Table
+from solitaire_env.games.eagle_wing.rules import OPTIONS, PLAY, REQUIRED
+from solitaire_env.jit import jitable
+
+OPTIONAL = OPTIONS["refill"].choices.index("optional")
+
+
+@jitable
+def play_at_once(table: Table, legal: int) -> int:
+    return 1 << highest(legal) if legal >> PLAY else legal
+
+
+@jitable
+def play_at_once_until_the_body_opens(table: Table, legal: int) -> int:
+    return play_at_once(table, legal) if table.body_size > 1 else legal
+
+
+class EagleWingSolver(Solver):
+    default_budget = 1_000_000_000
+    memory_bits = 18
+    chunk_size = 4096
+    is_quick = True
+
+    def _decide(self, tables: np.ndarray, decks: np.ndarray, found: Solutions) -> None:
+        # Where gaps may stay open, playing at once is always safe; and what is lost there is lost where they may not.
+        relaxed = tables.copy()
+        relaxed["refill"] = OPTIONAL
+        self._search(relaxed, decks, found, greedy, play_at_once)
+
+        undecided = (found.verdicts == WON) & (tables["refill"] == REQUIRED)
+        for prune in (play_at_once, play_at_once_until_the_body_opens, prune_nothing):  # Only the last proves a loss.
+            found.verdicts[undecided] = UNKNOWN
+            self._search(tables, decks, found, greedy, prune)
+            undecided &= found.verdicts == LOST

@@ -1,0 +1,62 @@
+"""A table as a picture."""
+
+import functools
+import math
+
+from PIL import Image, ImageDraw
+
+from solitaire_env.cards import NO_CARD, rank_label
+from solitaire_env.game import Spot, Table
+from solitaire_env.rendering import sprites
+from solitaire_env.rendering.scene import is_face_down, last_move, status
+from solitaire_env.ruleset import Ruleset
+
+STEP_X, STEP_Y, MARGIN, FOOTER = 74, 106, 22, 54
+FOOTER_COLOUR, PALE = "#143f2e", "#cfe6d9"
+
+
+def corner_of(spot: Spot) -> tuple[int, int]:
+    return MARGIN + round(spot.x * STEP_X), MARGIN + round(spot.y * STEP_Y)
+
+
+def draw_picture(ruleset: Ruleset, table: Table) -> Image.Image:
+    layout = ruleset.game.layout(table)
+    right, bottom = map(max, zip(*map(corner_of, layout.spots), strict=True))
+    # Video codecs want sides that are multiples of 16.
+    width = 16 * math.ceil((right + sprites.WIDTH + MARGIN) / 16)
+    height = 16 * math.ceil((bottom + STEP_Y + FOOTER) / 16)
+    picture = Image.new("RGB", (width, height), sprites.FELT)
+
+    for spot in layout.spots:
+        x, y = corner_of(spot)
+        if spot is layout.landed:
+            _paste(picture, sprites.halo(), x - 4, y - 4)
+        blank = sprites.back() if is_face_down(spot) else sprites.empty_place()
+        _paste(picture, blank if spot.card == NO_CARD else sprites.face(int(spot.card)), x, y)
+        if spot.pile_size is not None:
+            caption = _words(f"{spot.name} {spot.pile_size}" if len(spot.name) < 8 else str(spot.pile_size), 13, PALE)
+            _paste(picture, caption, x + (sprites.WIDTH - caption.width) // 2, y + sprites.HEIGHT + 3)
+
+    top = height - FOOTER
+    picture.paste(FOOTER_COLOUR, (0, top, width, height))
+    move, card = last_move(ruleset, table)
+    words = _words(move if card == NO_CARD else f"{move}, {rank_label(card)}", 16, sprites.WHITE)
+    _paste(picture, words, MARGIN, top + 6)
+    if card != NO_CARD:
+        _paste(picture, sprites.suit_mark(int(card), 13), MARGIN + words.width + 1, top + 10)
+    _paste(picture, _words(status(ruleset, table), 16, PALE), MARGIN, top + 28)
+    note = _words(layout.note, 16, sprites.GOLD)
+    _paste(picture, note, width - MARGIN - note.width, top + 28)
+    return picture
+
+
+@functools.lru_cache(2048)
+def _words(text: str, size: int, colour: str) -> Image.Image:
+    font = sprites.font(size)
+    image = Image.new("RGBA", (math.ceil(font.getlength(text)), size + 5))
+    ImageDraw.Draw(image).text((0, 0), text, colour, font)
+    return image
+
+
+def _paste(picture: Image.Image, sprite: Image.Image, x: int, y: int) -> None:
+    picture.paste(sprite, (x, y), sprite)

@@ -1,0 +1,57 @@
+"""Puts the action mask in the observation, where many libraries look for it."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import VectorEnv, VectorWrapper
+from gymnasium.vector.utils import batch_space
+from numpy.typing import DTypeLike
+
+
+def with_mask(
+    env: Any, observation_key: str = "observation", mask_key: str = "action_mask", dtype: DTypeLike = np.int8
+) -> Any:
+    """Wrap a single or a vector env so that it observes `{observation_key: ..., mask_key: ...}`."""
+    if observation_key == mask_key:
+        raise ValueError(f"the observation and the mask cannot both have the key {mask_key!r}")
+    wrapper = VectorMaskObservation if isinstance(env, VectorEnv) else MaskObservation
+    return wrapper(env, observation_key=observation_key, mask_key=mask_key, dtype=np.dtype(dtype).name)
+
+
+class Joining:
+    def __init__(self, env: Any, observation_key: str, mask_key: str, dtype: str) -> None:
+        self.env, self._observation_key, self._mask_key, self._dtype = env, observation_key, mask_key, dtype
+
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        return self._join(observation, info["action_mask"]), info
+
+    def step(self, action: Any) -> Any:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        for game in np.flatnonzero(info.get("_final_obs", ())):
+            info["final_obs"][game] = self._join(info["final_obs"][game], info["final_info"]["action_mask"][game])
+        return self._join(observation, info["action_mask"]), reward, terminated, truncated, info
+
+    def _join(self, observation: np.ndarray, mask: np.ndarray) -> dict[str, np.ndarray]:
+        return {self._observation_key: observation, self._mask_key: mask.astype(self._dtype)}
+
+    def _joined_space(self, observations: Any, actions: Any) -> gym.spaces.Dict:
+        masks = gym.spaces.Box(0, 1, (int(actions.n),), np.dtype(self._dtype).type)
+        return gym.spaces.Dict({self._observation_key: observations, self._mask_key: masks})
+
+
+class MaskObservation(Joining, gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+    def __init__(self, env: gym.Env[Any, Any], **names: str) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self, _disable_deepcopy=False, **names)
+        gym.Wrapper.__init__(self, env)
+        Joining.__init__(self, env, **names)
+        self.observation_space = self._joined_space(env.observation_space, env.action_space)
+
+
+class VectorMaskObservation(Joining, VectorWrapper):
+    def __init__(self, env: VectorEnv, **names: str) -> None:
+        VectorWrapper.__init__(self, env)
+        Joining.__init__(self, env, **names)
+        self.single_observation_space = self._joined_space(env.single_observation_space, env.single_action_space)
+        self.observation_space = batch_space(self.single_observation_space, env.num_envs)

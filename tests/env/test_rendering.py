@@ -1,0 +1,94 @@
+import itertools
+import re
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from helpers import EAGLE_WING, EVERY_GAME, WINDMILL, play
+
+from solitaire_env.cards import PACK, card_label
+from solitaire_env.registry import GAMES
+from solitaire_env.rendering import sprites
+from solitaire_env.rendering.picture import corner_of
+
+
+def some_positions(env):
+    for _ in itertools.islice(play(env, 4), 0, None, 9):
+        yield GAMES[env.spec.id].layout(env.unwrapped.table).spots
+
+
+@pytest.mark.parametrize("env_id", EVERY_GAME)
+def test_the_picture_has_each_visible_card_in_its_place(env_id):
+    env, inside = gym.make(env_id, render_mode="rgb_array"), np.s_[6:78, 6:58, :3]
+    for spots in some_positions(env):
+        picture = env.render()
+        for spot in spots:
+            x, y = corner_of(spot)
+            blank = sprites.back() if spot.pile_size else sprites.empty_place()
+            assert np.array_equal(
+                picture[y:, x:][inside], np.array(sprites.face(spot.card) if spot.card else blank)[inside]
+            )
+
+
+def test_every_card_has_its_own_face():
+    assert len({sprites.face(card).tobytes() for card in PACK.tolist()}) == 52
+
+
+@pytest.mark.parametrize("env_id", EVERY_GAME)
+def test_the_text_has_each_visible_card_and_each_piles_count(env_id):
+    env = gym.make(env_id, render_mode="ansi")
+    for spots in some_positions(env):
+        board = env.render().partition("\nMove")[0]
+        assert sorted(re.findall(r"[\[<] ?(\w+[♣♦♥♠])", board)) == sorted(card_label(s.card) for s in spots if s.card)
+        counts = re.findall(r"(?<!\S)\d+(?!\S)", board.partition("\nThe deal")[0])
+        assert sorted(map(int, counts)) == sorted(spot.pile_size for spot in spots if spot.pile_size is not None)
+
+
+@pytest.mark.parametrize(
+    ("env_id", "name", "dealt"), [(EAGLE_WING, "wing", slice(13, 21)), (WINDMILL, "sail", slice(1, 9))]
+)
+def test_the_layout_shows_the_cards_where_the_deal_put_them(env_id, name, dealt):
+    env = gym.make(env_id)
+    pack = [rank + suit for rank in "A23456789TJQK" for suit in "CDHS" * GAMES[env_id].PACKS]
+    if env_id == EAGLE_WING:
+        pack[0], pack[21] = pack[21], pack[0]  # So that no wing has the base rank.
+    env.reset(options={"pack": pack})
+    shown = [card_label(spot.card) for spot in GAMES[env_id].layout(env.unwrapped.table).spots if spot.name == name]
+    assert shown == [card.translate(str.maketrans("CDHS", "♣♦♥♠")) for card in pack[dealt]]
+
+
+def test_the_redeals_the_restriction_and_the_last_move_show():
+    env = gym.make(EAGLE_WING, render_mode="ansi")
+    assert {re.search(r"redeals left: (\d)", env.render())[1] for _ in play(env, 0)} == {"0", "1", "2"}
+    env = gym.make(WINDMILL, render_mode="ansi")
+    seen = {("One in a row" in env.render(), "corner to centre" in env.render()) for _ in play(env, 4)}
+    assert seen == {(False, False), (True, True), (True, False)}
+
+
+def test_a_vector_env_renders_every_game():
+    envs, env = gym.make_vec(WINDMILL, 2, render_mode="rgb_array"), gym.make(WINDMILL, render_mode="rgb_array")
+    envs.reset(options={"deal": [0, 1]})
+    env.reset(options={"deal": 1})
+    assert np.array_equal(envs.render()[1], env.render())
+
+
+def test_the_window_shows_the_same_picture():
+    pygame = pytest.importorskip("pygame")
+    window, picture = (gym.make(WINDMILL, render_mode=mode) for mode in ("human", "rgb_array"))
+    for env in (window, picture):
+        env.reset(seed=0)
+        env.step(0)
+    surface = window.unwrapped._renderer._window._window.get_surface()
+    assert np.array_equal(pygame.surfarray.array3d(surface).swapaxes(0, 1), picture.render())
+    window.close()
+
+
+def test_record_video(tmp_path):
+    moviepy = pytest.importorskip("moviepy")
+    env = gym.wrappers.RecordVideo(gym.make(EAGLE_WING, render_mode="rgb_array"), str(tmp_path / "videos"))
+    env.reset(seed=0)
+    for _ in range(7):
+        env.step(0)
+    env.close()
+    with moviepy.VideoFileClip(next(tmp_path.rglob("*.mp4"))) as video:
+        assert video.duration == pytest.approx(8 / env.metadata["render_fps"])

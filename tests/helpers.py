@@ -1,0 +1,82 @@
+import itertools
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+
+from examples import carpet
+from solitaire_env.registry import GAMES
+
+ROOT = Path(__file__).parents[1]
+STORED = ROOT / "tests" / "stored"
+EAGLE_WING, WINDMILL, CARPET = "Solitaire/EagleWing-v0", "Solitaire/Windmill-v0", carpet.ENV_ID
+SHIPPED_GAMES, EVERY_GAME = [EAGLE_WING, WINDMILL], list(GAMES)
+COMMAND = [sys.executable, "-c", "from solitaire_agents.cli import main; main()"]
+
+
+def rule_options(env_id):
+    options = GAMES[env_id].OPTIONS
+    return [
+        dict(zip(options, chosen, strict=True)) for chosen in itertools.product(*(o.choices for o in options.values()))
+    ]
+
+
+EVERY_RULESET = [(env_id, rules) for env_id in SHIPPED_GAMES for rules in rule_options(env_id)]
+MAIN_RULESETS = [(env_id, rules) for env_id, rules in EVERY_RULESET if rules.get("redeals", 0) in (0, 2)]
+
+
+def legal(info):
+    return np.flatnonzero(info["action_mask"]).tolist()
+
+
+def greedy(observations, masks):
+    return masks.shape[-1] - 1 - masks[..., ::-1].argmax(axis=-1)
+
+
+def lively(masks, rng):
+    """Mostly greedy, so that games go deep, but any legal action may come up."""
+    anything = (rng.random(masks.shape) * masks).argmax(axis=-1)
+    return np.where(rng.random(masks.shape[:-1]) < 0.15, anything, greedy(None, masks))
+
+
+def play(env, deal):
+    """Play a lively game, and yield the observation and info of each position."""
+    rng = np.random.default_rng(deal)
+    observation, info = env.reset(options={"deal": deal})
+    yield observation, info
+    ended = False
+    while not ended:
+        observation, _, ended, _, info = env.step(lively(info["action_mask"], rng))
+        yield observation, info
+
+
+def with_unseen_reshuffled(env, rng):
+    """The current pack, with its hidden cards in another order."""
+    game, table, pack = GAMES[env.spec.id], env.unwrapped.table, np.array(env.unwrapped.pack)
+    hidden = [place for place in range(len(pack)) if game.is_hidden(table, place)]
+    pack[hidden] = rng.permutation(pack[hidden])
+    return pack.tolist()
+
+
+def referee(game):
+    """Replay a saved game, as a dict, through the public env. Return whether it has ended, and whether it is won."""
+    env = gym.make(game["env"], on_illegal="raise", **game["rules"])
+    _, info = env.reset(options={"pack": game["pack"]})
+    ended = False
+    for action in game["actions"]:
+        assert not ended
+        _, _, ended, _, info = env.step(action)
+    return ended, info["is_success"]
+
+
+def json_lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def python(code, cwd=ROOT, **options):
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=cwd, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
