@@ -5,8 +5,28 @@ from typing import Any
 import numpy as np
 
 from solitaire_env.toolkit import (
-    ACE, KING, NO_CARD, Layout, Option, Spot, Table, card_label, card_of, find, has, highest, jitable,
-    observation_dtype, pile_key, pop, push, register_game, splitmix, suit_of, table_dtype, turn_up,
+    ACE,
+    KING,
+    NO_CARD,
+    Layout,
+    Option,
+    Spot,
+    Table,
+    card_label,
+    card_of,
+    find,
+    has,
+    highest,
+    jitable,
+    observation_dtype,
+    pile_key,
+    pop,
+    push,
+    register_game,
+    splitmix,
+    suit_of,
+    table_dtype,
+    turn_up,
 )  # fmt: skip
 
 ENV_ID = "Solitaire/Carpet-v0"

@@ -37,8 +37,10 @@ class Batch:
 
     def deal(self, games: np.ndarray, decks: np.ndarray) -> None:
         """Start the chosen games anew."""
-        self.decks[games] = decks
-        self.tables[games] = self.ruleset.deal(decks)
+        self.start(games, self.ruleset.deal(decks), decks)
+
+    def start(self, games: np.ndarray, tables: np.ndarray, decks: np.ndarray) -> None:
+        self.tables[games], self.decks[games] = tables, decks
         self.slots["steps"][games] = self.slots["ended"][games] = 0
 
     def step(self, actions: Any, restart: bool) -> Step:

@@ -36,17 +36,17 @@ def best_actions(scores: np.ndarray) -> np.ndarray:
 class Positions:
     """A batch of public positions. `noise` holds 64 random bits for each, new at every move."""
 
-    ruleset: Ruleset
+    _ruleset: Ruleset
     tables: np.ndarray
     noise: np.ndarray
 
     @cached_property
     def observations(self) -> np.ndarray:
-        return self.ruleset.show(self.tables)[0]
+        return self._ruleset.show(self.tables)[0]
 
     @cached_property
     def masks(self) -> np.ndarray:
-        return self.ruleset.masks(self.tables)
+        return self._ruleset.masks(self.tables)
 
 
 class Agent:
@@ -73,12 +73,12 @@ class Agent:
         return self._choose(ruleset_of(table), as_array(table))
 
     def _choose(self, ruleset: Ruleset, tables: np.ndarray) -> int:
-        self.check_game(ruleset)
+        self._check_game(ruleset)
         self._choices += 1
         positions = Positions(ruleset, tables, game_seeds(self.seed, range(self._choices - 1, self._choices)))
         return int(self.act(positions)[0]) if positions.masks[0, 1:].any() else 0
 
-    def check_game(self, ruleset: Ruleset) -> None:
+    def _check_game(self, ruleset: Ruleset) -> None:
         if self.env_id not in (None, ruleset.env_id):
             raise ValueError(f"{self.version or 'the agent'} plays {self.env_id}, not {ruleset.env_id}")
 
@@ -94,7 +94,7 @@ class CompiledAgent(Agent):
 
     def act(self, positions: Positions) -> np.ndarray:
         actions = np.empty(len(positions.tables), np.int64)
-        positions.ruleset.kernel(ask_policy, policy=self.policy)(positions.tables, positions.noise, actions)
+        positions._ruleset.kernel(ask_policy, policy=self.policy)(positions.tables, positions.noise, actions)
         return actions
 
 
@@ -123,7 +123,7 @@ class ModelAgent(Agent):
     def act(self, positions: Positions) -> np.ndarray:
         return self.model.predict(positions.observations, action_masks=positions.masks, deterministic=True)[0]
 
-    def check_game(self, ruleset: Ruleset) -> None:
+    def _check_game(self, ruleset: Ruleset) -> None:
         spaces = (self.model.observation_space.shape, self.model.action_space.n)
         if spaces != ((ruleset.observation_size,), ruleset.action_count):
             raise ValueError(f"the model was trained for another game or observation than {ruleset.env_id}")

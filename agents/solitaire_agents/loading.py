@@ -47,7 +47,7 @@ def as_agent(given: Any, ruleset: Ruleset) -> Agent:
         agent = FunctionAgent(given)
     else:
         raise ValueError(f"{given!r} is not an agent's name, an Agent, a MaskablePPO or a callable")
-    agent.check_game(ruleset)
+    agent._check_game(ruleset)
     return agent
 
 

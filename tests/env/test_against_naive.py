@@ -5,9 +5,9 @@ import random
 import gymnasium as gym
 import numpy as np
 import pytest
+
 from helpers import EAGLE_WING, EVERY_RULESET, MAIN_RULESETS, WINDMILL, legal
 from naive import NAIVE
-
 from solitaire_env.registry import find_ruleset
 
 

@@ -1,10 +1,10 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import EAGLE_WING, WINDMILL
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from helpers import EAGLE_WING, WINDMILL
 from solitaire_env import deal_numbers
 
 

@@ -8,9 +8,9 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
-from helpers import EVERY_GAME, greedy, legal, lively, play, rule_options, with_unseen_reshuffled
 from scipy import stats
 
+from helpers import EVERY_GAME, greedy, legal, lively, play, rule_options, with_unseen_reshuffled
 from solitaire_env.cards import PACK, rank_of, suit_of
 from solitaire_env.registry import GAMES, find_ruleset
 

@@ -3,8 +3,8 @@ import json
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import STORED, json_lines
 
+from helpers import STORED, json_lines
 from solitaire_env import read_games
 
 GAMES = STORED / "games-1.jsonl"

@@ -4,8 +4,8 @@ import re
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import EAGLE_WING, EVERY_GAME, WINDMILL, play
 
+from helpers import EAGLE_WING, EVERY_GAME, WINDMILL, play
 from solitaire_env.cards import PACK, card_label
 from solitaire_env.registry import GAMES
 from solitaire_env.rendering import sprites

@@ -1,8 +1,8 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from helpers import EVERY_GAME, WINDMILL, legal, play
 
+from helpers import EVERY_GAME, WINDMILL, legal, play
 from solitaire_env import Simulator
 
 

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode
-from helpers import EAGLE_WING, WINDMILL, greedy
 
+from helpers import EAGLE_WING, WINDMILL, greedy
 from solitaire_env import with_mask
 
 

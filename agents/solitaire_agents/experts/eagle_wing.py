@@ -19,7 +19,7 @@ class EagleWingExpert(Agent):
     thread_safe = True
 
     def act(self, positions: Positions) -> np.ndarray:
-        ruleset, tables = positions.ruleset, positions.tables
+        ruleset, tables = positions._ruleset, positions.tables
         actions = CompiledAgent(engine.greedy).act(positions)
         endgames = np.flatnonzero(tables["body_size"] <= 1)
         endgames = endgames[ruleset.masks(tables.take(endgames)).sum(axis=1) > 1]

@@ -32,13 +32,13 @@ class WindmillExpert(Agent):
     chunk_size = 8
     thread_safe = True
 
-    def __init__(self, weights: Weights, candidates: int = 4, margin: float = 0.03) -> None:
+    def __init__(self, weights: Weights, candidates: int = 3, margin: float = 0.005) -> None:
         """Look past at most `candidates` endings, whose chances are within `margin` of the best."""
         self.trained_rules = weights.about["rules"]
         self._network, self._candidates, self._margin = new_network(weights), candidates, margin
 
     def act(self, positions: Positions) -> np.ndarray:
-        ruleset, tables = positions.ruleset, positions.tables
+        ruleset, tables = positions._ruleset, positions.tables
         turns = new_turn(ruleset, TURN_SIZE), new_turn(ruleset, NEXT_TURN_SIZE)
         lists = np.empty(TURN_SIZE), np.empty(self._candidates, np.int64)
         mind = Mind(self._network.for_another_thread(), *turns, *lists, self._margin)

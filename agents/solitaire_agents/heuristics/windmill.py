@@ -2,8 +2,9 @@
 
 1. Play to the centre whenever you can, and from the waste to a corner.
 2. Play a reserve card to a corner, unless it is your only one of a rank that the centre needs very soon.
-3. Park the waste's top if that frees a playable card. Otherwise park it if you have gaps to spare: keep one back for
-   each card of its rank in the reserve, and one more if neither the centre nor a corner will take it soon.
+3. Park the waste's top if that frees a playable card. Otherwise park it if you have gaps to spare. Keep one back for
+   each card of its rank in the reserve, one if no foundation will take it soon, and one if it is an Ace or a Two,
+   which block little; keep one fewer if it lies on a card of its own rank.
 4. Draw.
 """
 
@@ -17,7 +18,7 @@ from solitaire_env.games.windmill.observation import AHEAD, corner_wait
 from solitaire_env.games.windmill.rules import CORNER_TO_CENTRE, DRAW, PARK, WASTE_TO_CORNER
 from solitaire_env.jit import jitable
 
-VERY_SOON, SOON_FOR_CENTRE, SOON_FOR_CORNER = 2, 4, 3
+VERY_SOON, SOON = 2, 3
 
 
 @jitable
@@ -38,8 +39,9 @@ def heuristic(table: Table, legal: int, noise: np.uint64) -> int:
     if has(legal, PARK):
         corners, beneath = rules.corner_needs(table), rank_of(table.waste[1])
         frees_a_card = beneath != NO_CARD and (ahead[beneath] == 0 or has(corners, beneath) == 1)
-        is_far = ahead[top] > SOON_FOR_CENTRE and corner_wait(corners, top) > SOON_FOR_CORNER
-        if frees_a_card or in_reserve(table, NO_CARD) > in_reserve(table, top) + is_far:
+        is_far = ahead[top] > SOON and corner_wait(corners, top) > SOON
+        kept_back = in_reserve(table, top) + is_far + (top <= 2) - (top == beneath)
+        if frees_a_card or in_reserve(table, NO_CARD) > kept_back:
             return PARK
     return DRAW if has(legal, DRAW) else highest(legal)
 

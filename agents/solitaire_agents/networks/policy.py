@@ -26,6 +26,6 @@ class NetworkAgent(Agent):
     def act(self, positions: Positions) -> np.ndarray:
         actions = positions.masks.argmax(axis=1)
         open_choices = np.flatnonzero(positions.masks.sum(axis=1) > 1)
-        observations, masks = positions.ruleset.show(positions.tables.take(open_choices))
+        observations, masks = positions._ruleset.show(positions.tables.take(open_choices))
         actions[open_choices] = np.where(masks, self.logits(observations), -np.inf).argmax(axis=1)
         return actions

@@ -1,54 +1,78 @@
-"""The rollout agent: flat Monte Carlo over a base policy, for any game."""
+"""The rollout agent, for any game: play each legal action out with a base policy, on the same samples."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from solitaire_agents.agent import Agent, Positions, best_actions
-from solitaire_env.bits import has, highest, is_single, splitmix
+from solitaire_agents.agent import Agent, Positions
+from solitaire_env.bits import has, is_single, splitmix
 from solitaire_env.engine import is_won, move, play_out, sample_deck
-from solitaire_env.game import Game
-from solitaire_env.jit import UNBOUND, generic
+from solitaire_env.game import Game, Table
+from solitaire_env.jit import UNBOUND, generic, jitable
 
 game: Game = UNBOUND
+policy: Any = UNBOUND
 
-WIN_BONUS = 50
-"""In cards. The cards placed break ties, and guide play while no sample is won."""
+WIN_BONUS = 30
+"""In cards. The cards placed guide play while no sample is won."""
+ROUND = 24
+"""After each round of samples, the actions that clearly trail drop out, which leaves more time for close calls."""
+STANDARD_ERRORS = 1.3
 
 
 class RolloutAgent(Agent):
     chunk_size = 8
     thread_safe = True
 
-    def __init__(self, base_policy: Callable[..., int], samples: int = 64) -> None:
-        self.base_policy, self.samples = base_policy, samples
+    def __init__(self, base_policy: Callable[..., int], most_samples: int = 10 * ROUND) -> None:
+        self.base_policy, self.most_samples = base_policy, most_samples
 
     def act(self, positions: Positions) -> np.ndarray:
-        ruleset = positions.ruleset
-        scores = np.zeros((len(positions.tables), ruleset.action_count), np.int64)
-        scratch = ruleset.blank.copy(), np.zeros((2, ruleset.cards), np.int8)
-        kernel = ruleset.kernel(score_actions, policy=self.base_policy)
-        kernel(positions.tables, positions.noise, self.samples, *scratch, scores)
-        return best_actions(scores)
+        ruleset, actions = positions._ruleset, np.empty(len(positions.tables), np.int64)
+        scores = np.zeros((ruleset.action_count, self.most_samples), np.int64)
+        scratch = ruleset.blank.copy(), np.zeros((2, ruleset.cards), np.int8), scores
+        ruleset.kernel(race_tables, policy=self.base_policy)(positions.tables, positions.noise, *scratch, actions)
+        return actions
 
 
 @generic
-def score_actions(
-    tables: np.ndarray, noise: np.ndarray, samples: int, trial: np.ndarray, decks: np.ndarray, scores: np.ndarray
+def race_tables(
+    tables: np.ndarray, noise: np.ndarray, trial: np.ndarray, decks: np.ndarray, scores: np.ndarray, actions: np.ndarray
 ) -> None:
-    """Play every legal action out on the same samples of the unseen cards. Only legal actions score above 0."""
-    deck, no_record = decks[0], decks[0, :0]
     for i in range(len(tables)):
-        legal = game.legal(tables[i])
-        if is_single(legal):
-            scores[i, highest(legal)] = 1
-            continue
-        for sample in range(samples):
-            seed = splitmix(noise[i], sample)
-            sample_deck(tables[i], deck, decks[1], seed)
-            for action in range(len(game.ACTIONS)):
-                if has(legal, action):
-                    trial[0] = tables[i]
-                    move(trial[0], deck, action)
-                    play_out(trial[0], deck, seed, no_record)
-                    scores[i, action] += 1 + trial[0].foundation_cards + WIN_BONUS * is_won(trial[0])
+        actions[i] = race(tables[i], noise[i], trial, decks, scores)
+
+
+@generic
+def race(table: Table, noise: np.uint64, trial: np.ndarray, decks: np.ndarray, scores: np.ndarray) -> int:
+    deck, no_record, running = decks[0], decks[0, :0], game.legal(table)
+    leader, samples = int(policy(table, running, noise)), 0  # So ties go the base policy's way.
+    while samples < scores.shape[1] and not is_single(running):
+        seed = splitmix(noise, samples)
+        sample_deck(table, deck, decks[1], seed)
+        for action in range(len(scores)):
+            if has(running, action):
+                trial[0] = table
+                move(trial[0], deck, action)
+                play_out(trial[0], deck, seed, no_record)
+                scores[action, samples] = trial[0].foundation_cards + WIN_BONUS * is_won(trial[0])
+        samples += 1
+        if samples % ROUND == 0:
+            for action in range(len(scores)):
+                if has(running, action) and lead(scores, action, leader, samples) > 0:
+                    leader = action
+            for action in range(len(scores)):
+                is_close = -STANDARD_ERRORS < lead(scores, action, leader, samples)
+                running &= ~(int(action != leader and not is_close) << action)
+    return leader
+
+
+@jitable
+def lead(scores: np.ndarray, action: int, other: int, samples: int) -> float:
+    """By how many standard errors one action beats another. One that made no difference at all counts as far behind."""
+    total = squares = 0
+    for sample in range(samples):
+        difference = scores[action, sample] - scores[other, sample]
+        total, squares = total + difference, squares + difference * difference
+    return total / np.sqrt(squares) if squares else -np.inf

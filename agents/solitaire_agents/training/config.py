@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field, ValidationError
 from pydantic.dataclasses import dataclass
 
+from solitaire_agents.solver import solver_for
 from solitaire_env.checks import MAX_ENVS, MAX_THREADS, one_of
 from solitaire_env.files import check_format, read_lines
 from solitaire_env.registry import find_ruleset
@@ -42,6 +43,9 @@ class Config:
     reward: Literal["cards", "win"] = "cards"
     skip_forced: Annotated[bool, Field(strict=True)] = True
     min_greedy_cards: Annotated[int, Field(strict=True, ge=0)] = 0
+    hard_deals: Share = 0.0
+    blunder_penalty: Amount = 0.0
+    retries: Annotated[Amount, Field(lt=1)] = 0.0
     n_envs: Annotated[Count, Field(le=MAX_ENVS)] = 1024
 
     shared_layers: Layers = (128,)
@@ -80,6 +84,10 @@ class Config:
         ruleset = self.ruleset()
         if self.min_greedy_cards > ruleset.cards:
             raise ValueError(f"min_greedy_cards cannot be above the game's {ruleset.cards} cards")
+        if (self.hard_deals or self.blunder_penalty) and not solver_for(ruleset).is_quick:
+            raise ValueError("hard_deals and blunder_penalty need a game that is quick to solve, as Eagle Wing is")
+        if self.retries and not self.blunder_penalty:
+            raise ValueError("retries needs a blunder_penalty, which finds the positions to try again")
         object.__setattr__(self, "rules", ruleset.options)
 
     def ruleset(self) -> Ruleset:

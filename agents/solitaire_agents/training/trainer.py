@@ -22,7 +22,7 @@ from solitaire_agents.progress import progress_bar
 from solitaire_agents.training.config import Config
 from solitaire_agents.training.model import build_model, export_arrays, import_arrays
 from solitaire_agents.training.run_folder import METRICS, RunFolder
-from solitaire_agents.training.vec_env import TrainingVecEnv
+from solitaire_agents.training.training_env import TrainingVecEnv
 from solitaire_env import deal_numbers
 
 
@@ -41,7 +41,7 @@ class Trainer:
         )
         set_random_seed(int(torch_seed) % 2**32)
         torch.set_num_threads(config.threads)
-        self.env = TrainingVecEnv(config.settings(), config.n_envs, [int(deal_seed)], config.min_greedy_cards)
+        self.env = TrainingVecEnv(config, int(deal_seed))
         self.model: MaskablePPO = build_model(config, self.env)
         self.model.set_logger(Logger(None, []))
         self.model.num_timesteps = self.before["decisions"]

@@ -1,7 +1,6 @@
 """The native batch as a Stable-Baselines3 VecEnv."""
 
 import time
-from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -18,7 +17,7 @@ from solitaire_env.settings import METADATA, Settings, check_reset_options
 class SolitaireVecEnv(VecEnv):
     """All games draw their deals from one stream, so that neighbouring seeds share none."""
 
-    def __init__(self, settings: Settings, n_envs: int, seed: int | Sequence[int] | None) -> None:
+    def __init__(self, settings: Settings, n_envs: int, seed: int | None) -> None:
         self.batch, self.ruleset = Batch(settings, n_envs), settings.ruleset
         self.render_mode = settings.render_mode
         super().__init__(n_envs, self.ruleset.observation_space(), gym.spaces.Discrete(self.ruleset.action_count))
@@ -44,7 +43,9 @@ class SolitaireVecEnv(VecEnv):
                 decks[game] = self.ruleset.numbered_deck(options["deal"])
         self._reset_options()
         self._is_dealt = True
-        return self._deal(np.arange(self.num_envs), decks)
+        self.batch.deal(np.arange(self.num_envs), decks)
+        self._returns[:] = 0
+        return self.ruleset.show(self.batch.tables)[0]
 
     def step_async(self, actions: np.ndarray) -> None:
         if not self._is_dealt:
@@ -52,13 +53,15 @@ class SolitaireVecEnv(VecEnv):
         self._actions = actions
 
     def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict[str, Any]]]:
-        step = self.batch.step(self._actions, restart=False)
+        step = self._step()
         self._returns += step.rewards
         dones = step.terminated | step.truncated
         ended = np.flatnonzero(dones)
         infos = self._infos(step, ended)
         if len(ended):
-            step.observations[ended] = self._deal(ended, self._new_decks(len(ended)))
+            self._restart(ended)
+            self._returns[ended] = 0
+            step.observations[ended] = self.ruleset.show(self.batch.tables.take(ended))[0]
         return step.observations, step.rewards.astype(np.float32), dones, infos
 
     def action_masks(self) -> np.ndarray:
@@ -87,13 +90,14 @@ class SolitaireVecEnv(VecEnv):
         # It reports episodes as a Monitor does, and SB3's evaluation warns unless it is told so.
         return [wrapper_class.__name__ == "Monitor" for _ in self._get_indices(indices)]
 
+    def _step(self) -> Step:
+        return self.batch.step(self._actions, restart=False)
+
     def _new_decks(self, count: int) -> np.ndarray:
         return self.ruleset.numbered_decks(random_train_deals(self._rng, count))
 
-    def _deal(self, games: np.ndarray, decks: np.ndarray) -> np.ndarray:
-        self.batch.deal(games, decks)
-        self._returns[games] = 0
-        return self.ruleset.show(self.batch.tables.take(games))[0]
+    def _restart(self, games: np.ndarray) -> None:
+        self.batch.deal(games, self._new_decks(len(games)))
 
     def _infos(self, step: Step, ended: np.ndarray) -> list[dict[str, Any]]:
         facts = (step.won, step.foundation_cards, step.illegal, step.truncated)
@@ -107,40 +111,3 @@ class SolitaireVecEnv(VecEnv):
             infos[game]["episode"] = {"r": float(self._returns[game]), "l": steps, "t": seconds}
             infos[game]["terminal_observation"] = step.observations[game].copy()
         return infos
-
-
-class TrainingVecEnv(SolitaireVecEnv):
-    """For our own runs: it keeps totals instead of an info for each game, and can pass over hopeless deals."""
-
-    def __init__(self, settings: Settings, n_envs: int, seed: Sequence[int], min_greedy_cards: int) -> None:
-        super().__init__(settings, n_envs, seed)
-        self._min_greedy_cards = min_greedy_cards
-        self._spare_decks = self.batch.decks[:0]
-        self._ended_moves = self.games = self.wins = 0
-
-    @property
-    def moves(self) -> int:
-        """All moves so far, forced ones too."""
-        return self._ended_moves + int(self.batch.tables["moves"].sum())
-
-    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
-        return [self.action_masks()]  # MaskablePPO stacks this list and then reshapes it; one piece stacks fastest.
-
-    def _infos(self, step: Step, ended: np.ndarray) -> list[dict[str, Any]]:
-        self._ended_moves += int(self.batch.tables["moves"][ended].sum())
-        self.games += len(ended)
-        self.wins += int(step.won.sum())
-        return [{}] * self.num_envs
-
-    def _new_decks(self, count: int) -> np.ndarray:
-        while len(self._spare_decks) < count:
-            decks = super()._new_decks(4096)
-            if self._min_greedy_cards:
-                tables = self.ruleset.deal(decks)
-                self.ruleset.play_out(tables, decks)
-                decks = decks[tables["foundation_cards"] >= self._min_greedy_cards]
-                if not len(decks):
-                    raise ValueError(f"min_greedy_cards is too high: greedy places fewer than {self._min_greedy_cards}")
-            self._spare_decks = np.concatenate([self._spare_decks, decks])
-        decks, self._spare_decks = np.split(self._spare_decks, [count])
-        return decks

@@ -1,0 +1,34 @@
+"""Time and peak memory as the deals grow tenfold: `python benchmarks/scale.py`. Linux, on an idle machine."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from tabulate import tabulate
+
+COMMAND = Path(sys.executable).with_name("solitaire-rl")
+JOBS = {
+    "evaluate eagle-wing --agents greedy heuristic": (10**6, 10**7),
+    "solve eagle-wing": (10**6, 10**7),
+    "solve windmill": (50, 500),
+}
+
+
+def measure(line):
+    """Run a `solitaire-rl` command, and return its seconds and its peak memory in MB."""
+    started = time.perf_counter()
+    process = subprocess.Popen([COMMAND, *line.split()], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"solitaire-rl {line} failed")
+    return time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6
+
+
+if __name__ == "__main__":
+    rows = []
+    for job, counts in JOBS.items():
+        measure(f"{job} --deals 2")  # Fills Numba's cache.
+        rows += [[f"`{job}`", count, *measure(f"{job} --deals {count}")] for count in counts]
+    print(tabulate(rows, ["Command", "Deals", "Seconds", "Peak MB"], "github", floatfmt=".1f", intfmt=","))

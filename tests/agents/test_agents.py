@@ -1,0 +1,111 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from helpers import (
+    CARPET,
+    EAGLE_WING,
+    MAIN_RULESETS,
+    SHIPPED_GAMES,
+    WINDMILL,
+    json_lines,
+    legal,
+    referee,
+    with_unseen_reshuffled,
+)
+from solitaire_agents import evaluate, load_agent
+from solitaire_agents.networks.weights import PRETRAINED, Weights
+
+NAMES = ["random", "greedy", "heuristic", "rollout", "ppo", "expert"]
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(("env_id", "rules"), [(EAGLE_WING, {"redeals": 0}), (WINDMILL, {"refill": "auto"})], ids=str)
+def test_no_agent_sees_a_hidden_card(env_id, rules, name, tmp_path):
+    """Two deals that differ only in the cards that were unseen at some move get the same moves up to it."""
+
+    def moves(pack, file):
+        evaluate(env_id, name, [pack], rules=rules, bound="none", save_games=tmp_path / file)
+        return json_lines(tmp_path / file)[0]["actions"]
+
+    env = gym.make(env_id, **rules)
+    env.reset(options={"deal": 13})
+    actions = moves(env.unwrapped.pack, "first")
+    shared = len(actions) // 2
+    for action in actions[:shared]:
+        env.step(action)
+    other_pack = with_unseen_reshuffled(env, np.random.default_rng(0))
+    assert other_pack != env.unwrapped.pack
+    assert moves(other_pack, "second")[: shared + 1] == actions[: shared + 1]
+
+
+@pytest.mark.parametrize(("env_id", "rules"), MAIN_RULESETS, ids=str)
+def test_every_agent_plays_whole_legal_games_under_any_rules(env_id, rules, tmp_path):
+    report = evaluate(env_id, NAMES, [4, 13], rules=rules, bound="none", save_games=tmp_path / "games")
+    games = json_lines(tmp_path / "games")
+    assert [referee(game) for game in games] == [(True, won) for name in NAMES for won in report[name].won]
+    assert ("ppo was trained on other rules" in str(report)) == (rules != gym.make(env_id).unwrapped.rules)
+
+
+@pytest.mark.parametrize("name", ["random", "heuristic", "ppo", "expert"])
+@pytest.mark.parametrize("env_id", SHIPPED_GAMES)
+def test_choose_plays_in_a_hand_written_loop(env_id, name):
+    env, agent = gym.make(env_id), load_agent(name, env_id)
+    _, info = env.reset(seed=0)
+    ended = False
+    while not ended:
+        action = agent.choose(env)
+        assert action in legal(info)
+        _, _, ended, _, info = env.step(action)
+    assert agent.choose(env) == 0
+
+
+def test_random_is_uniform_over_the_legal_actions():
+    env, agent = gym.make(WINDMILL), load_agent("random", WINDMILL)
+    info = next(info for deal in range(99) if len(legal(info := env.reset(options={"deal": deal})[1])) == 3)
+    counts = np.bincount([agent.choose(env) for _ in range(900)], minlength=19)
+    assert np.all(abs(counts[legal(info)] - 300) < 50)
+
+
+@pytest.mark.parametrize(
+    ("env_id", "weaker", "stronger", "deals"),
+    [
+        (EAGLE_WING, "greedy", "heuristic", 200_000),
+        (EAGLE_WING, "heuristic", "ppo", 30_000),
+        (WINDMILL, "greedy", "heuristic", 2000),
+        (WINDMILL, "heuristic", "ppo", 500),
+        (WINDMILL, "greedy", "rollout", 30),
+        (WINDMILL, "heuristic", "expert", 30),
+        (CARPET, "greedy", "rollout", 300),
+    ],
+)
+def test_the_stronger_agent_wins_more_of_the_same_deals(env_id, weaker, stronger, deals):
+    figures = evaluate(env_id, [weaker, stronger], deals, "validation", bound="none").as_json()
+    assert figures["agents"][stronger]["against_first"]["interval"][0] > 0
+
+
+def test_eagle_wings_expert_wins_the_winnable_deals():
+    report = evaluate(EAGLE_WING, "expert", 30_000, "validation")
+    assert report["expert"].wins >= 0.999 * report.bound.won.sum() > 1500
+
+
+def test_names_mean_the_newest_version_and_unknown_ones_list_the_choices():
+    assert load_agent("ppo", WINDMILL).version == load_agent("ppo-v0", WINDMILL).version == "ppo-v0"
+    with pytest.raises(ValueError, match=r"unknown agent 'best'.*rollout, ppo, expert"):
+        load_agent("best", WINDMILL)
+    with pytest.raises(ValueError, match=r"unknown game 'klondike'.*windmill"):
+        load_agent("greedy", "klondike")
+
+
+def test_an_agent_of_another_game_is_refused():
+    with pytest.raises(ValueError, match="plays Solitaire/Windmill-v0"):
+        evaluate(EAGLE_WING, load_agent("ppo", WINDMILL), 1)
+
+
+def test_weights_for_another_game_or_observation_are_refused(tmp_path):
+    weights = Weights.read(PRETRAINED / "Windmill-v0.ppo-v0.safetensors")
+    Weights(weights.arrays, weights.about | {"observation": "waste:96"}).write(tmp_path / "weights.safetensors")
+    with pytest.raises(ValueError, match="another observation"):
+        load_agent(tmp_path, WINDMILL)
+    with pytest.raises(ValueError, match="trained for Solitaire/Windmill-v0"):
+        load_agent(tmp_path, EAGLE_WING)

@@ -1,0 +1,120 @@
+import json
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+import solitaire_env
+from helpers import COMMAND, EAGLE_WING, ROOT, STORED, WINDMILL, json_lines
+from solitaire_agents import evaluate
+
+
+def test_evaluate_prints_the_reports_table_and_writes_its_files(cli):
+    rules = {"corner_runs": True, "refill": "auto"}
+    done = cli(
+        "evaluate windmill --agents greedy mine=helpers:greedy --rules corner_runs=True refill=auto --deals 20 "
+        "--split validation --start 3 --seed 1 --json out.json --save-games games.jsonl --plot plot.png"
+    )
+    report = evaluate(WINDMILL, {"greedy": "greedy", "mine": "greedy"}, 20, "validation", 1, start=3, rules=rules)
+    assert (done.code, done.out) == (0, f"{report}\n")
+    figures = json.loads(Path("out.json").read_text())
+    assert figures == report.as_json()
+    assert (figures["format"], figures["version"], figures["rules"]) == (1, solitaire_env.__version__, rules)
+    assert len(json_lines(Path("games.jsonl"))) == 40
+    assert Image.open("plot.png").width > 1000
+
+
+def test_a_name_stays_text_in_a_plot(cli):
+    assert cli(r"evaluate eagle-wing --agents $\nonsense$<b>=greedy,random --deals 9 --plot plot.svg").code == 0
+    assert "<b>" not in Path("plot.svg").read_text()
+
+
+def test_solve_takes_a_deal_file(cli):
+    Path("deals.txt").write_text("0\n13\n")
+    done = cli("solve eagle-wing --deal-file deals.txt --json out.json --save-games games.jsonl")
+    assert "1 won, 1 lost, 0 unknown" in done.out
+    assert [game["verdict"] for game in json_lines(Path("games.jsonl"))] == ["lost", "won"]
+    assert json.loads(Path("out.json").read_text())["won"] == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("evaluate klondike --agents greedy", "eagle-wing, windmill"),
+        ("evaluate nowhere:Game-v0 --agents greedy", "nowhere"),
+        ("evaluate windmill --agents best", "random, greedy"),
+        ("evaluate windmill --agents greedy greedy", "twice"),
+        ("evaluate windmill --agents helpers:nothing", "nothing"),
+        ("evaluate windmill --agents .", "not the folder of a run"),
+        ("evaluate windmill --agents greedy --rules runs=true", "'corner_runs', 'refill'"),
+        ("evaluate windmill --agents greedy --rules refill", "KEY=VALUE"),
+        ("evaluate eagle-wing --agents greedy --rules redeals=10", "redeals cannot be 10"),
+        ("evaluate windmill --agents greedy --deals 0", "number of deals"),
+        ("evaluate windmill --agents greedy --deals 100000001", "100,000,000"),
+        ("evaluate windmill --agents greedy --seed -1", "seed"),
+        ("evaluate windmill --agents greedy --deal-file missing.txt", "missing.txt"),
+        ("evaluate windmill --agents greedy --json kept", "already exists"),
+        ("evaluate windmill --agents greedy --json same --save-games same", "a file of its own"),
+        ("evaluate windmill --agents greedy --plot plot.txt", "'png'"),
+        ("solve windmill --save-games no/folder", "no folder"),
+        ("solve windmill --budget 0", "budget"),
+        ("play windmill --deal -1", "deal number"),
+        ("watch windmill --agent greedy --gif kept", "already exists"),
+        ("replay kept", "line 1"),
+    ],
+)
+def test_a_mistake_gets_one_line_that_names_it_and_nothing_is_written(cli, line, cause):
+    Path("kept").write_text("mine")
+    code, out, err = cli(line)
+    assert (code, out, err.count("\n")) == (1, "", 1)
+    assert cause in err
+    assert {path.name: path.read_text() for path in Path().iterdir()} == {"kept": "mine"}
+
+
+def test_watch_shows_every_move_in_the_terminal_a_gif_or_a_window(cli):
+    shown = cli("watch eagle-wing --agent greedy --deal 13").out
+    assert "Won: 52 of 52" in shown
+    assert cli("watch eagle-wing --agent greedy --deal 13 --gif game.gif").code == 0
+    assert Image.open("game.gif").n_frames == shown.count("played by greedy")
+    assert cli("watch eagle-wing --agent greedy --window --fps 100").code == 0
+
+
+def test_replay_shows_a_saved_game_and_refuses_a_bad_one(cli):
+    games = json_lines(STORED / "games-1.jsonl")
+    assert f"Move {len(games[1]['actions'])}:" in cli(f"replay {STORED}/games-1.jsonl --game 2").out
+    games[1]["actions"][0] = 1
+    Path("bad").write_text("\n".join(map(json.dumps, games)))
+    assert "line 2: move 1: action 1 (park) is illegal" in cli("replay bad").err
+
+
+def test_a_whole_game_through_play(cli):
+    evaluate(EAGLE_WING, "greedy", [13], save_games="games")
+    masks = [step.mask for step in next(solitaire_env.read_games("games")).transitions()]
+    done = cli("play eagle-wing --deal 13", "".join(str(mask.sum()) for mask in masks))  # Greedy's is the last key.
+    assert done.code == 0
+    for words in ("from a wing to its foundation", "Won: 52 of 52", "could win this deal", "expert agent won it"):
+        assert words in done.out
+
+
+def test_play_takes_hints_undo_wrong_keys_and_the_end_of_input(cli):
+    done = cli("play windmill --deal 4 --agent greedy --rules refill=auto", "u?h1u")
+    screens = done.out.split("Solitaire/Windmill-v0, deal 4")[1:]
+    assert "nothing to undo" in screens[1]
+    assert "'?' is not one of the keys" in screens[2]
+    assert "Hint: 1  draw a card" in screens[3]
+    assert "Move 1: draw" in screens[4]
+    assert screens[5].startswith(screens[0].rstrip())
+    assert done.code == 0
+    assert "play windmill --deal 4 --rules corner_runs=false refill=auto" in done.out
+
+
+def test_ctrl_c_stops_a_long_run_and_leaves_no_file(tmp_path):
+    arguments = ["solve", "eagle-wing", "--deals", "100000000", "--save-games", tmp_path / "games"]
+    process = subprocess.Popen([*COMMAND, *arguments], cwd=ROOT, stderr=subprocess.PIPE)
+    assert process.stderr.read(20)  # The progress bar.
+    process.send_signal(signal.SIGINT)
+    assert b"Traceback" not in process.communicate()[1]
+    assert process.returncode == 130
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,53 @@
+import pytest
+
+from helpers import EAGLE_WING
+from solitaire_agents.evaluation import deals
+from solitaire_env.cards import card_names
+from solitaire_env.registry import find_ruleset
+
+RULESET = find_ruleset(EAGLE_WING)
+PACK = card_names(RULESET.numbered_deck(5))
+
+
+def read(tmp_path, content):
+    (tmp_path / "deals").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return deals.choose_deals(RULESET, tmp_path / "deals").decks(RULESET).tolist()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"3\n{' '.join(PACK)}\n18446744073709551615\n",
+        f"\ufeff3 \r\n\r\n{' '.join(PACK).lower()}\r\n18446744073709551615",
+        f"Deal,,\r\n3,,,\r\n{','.join(PACK)}\r\n,,,\r\n18446744073709551615,,,\r\n",
+        f'My favourite deals\n"3"\n"{", ".join(PACK)}"\n"18446744073709551615"\n',
+        f"# run 7\n3;;\r{';'.join(PACK)}  # a hard one\r\t18446744073709551615\t\r",
+    ],
+    ids=["clean", "Notepad", "spreadsheet", "quoted", "comments"],
+)
+def test_files_as_people_save_them_give_the_same_deals(tmp_path, text):
+    assert read(tmp_path, text) == RULESET.numbered_decks([3, 5, 2**64 - 1]).tolist()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("\n# nothing\n", "has no deals"),
+        ("1\nseven\n", "line 2: 'seven' is not a card"),
+        ("AC KD\n1\n", "line 1: .*missing"),
+        ("1\n\n1,234\n", "line 3: '1,234' is not one deal number"),
+        ("1.84467E+19\n", "line 1: .*spreadsheet"),
+        ("-1\n", "line 1: '-1' is not one deal number"),
+        (f"{2**64}\n", "line 1: a deal number must be"),
+        ("1\n2\n".encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_line_and_the_cause(tmp_path, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, content)
+
+
+def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(deals, "MAX_LISTED_DEALS", 2)
+    with pytest.raises(ValueError, match="more than the limit of 2 deals"):
+        read(tmp_path, "1\n2\n3\n")

@@ -1,0 +1,68 @@
+import ast
+
+from helpers import ROOT, python
+
+# A module may import from its own layer and from those above it here.
+LAYERS = [
+    "solitaire_env.jit solitaire_env.checks solitaire_env.files",
+    "solitaire_env.bits solitaire_env.cards solitaire_env.deals",
+    "solitaire_env.game",
+    "solitaire_env.engine solitaire_env.ruleset",
+    "solitaire_env.games",
+    "solitaire_env",
+    "solitaire_agents",
+    "solitaire_agents.evaluation",
+    "solitaire_agents.training solitaire_agents.sb3",
+    "solitaire_agents.cli",
+]
+
+
+def layer(module):
+    prefixes = {prefix: depth for depth, line in enumerate(LAYERS) for prefix in line.split()}
+    return prefixes[max((prefix for prefix in prefixes if f"{module}.".startswith(f"{prefix}.")), key=len)]
+
+
+def imports():
+    for root, package in ((ROOT, "solitaire_env"), (ROOT / "agents", "solitaire_agents")):
+        for path in (root / package).rglob("*.py"):
+            module = ".".join(path.relative_to(root).with_suffix("").parts)
+            for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+                if isinstance(node, ast.Import):
+                    yield from ((module, alias.name) for alias in node.names)
+                elif isinstance(node, ast.ImportFrom) and not node.level:
+                    yield from ((module, f"{node.module}.{alias.name}") for alias in node.names)
+
+
+def test_imports_run_one_way():
+    ours = [(a, b) for a, b in imports() if b.startswith("solitaire_") and a != "solitaire_agents.__init__"]
+    assert len(ours) > 100
+    assert [(a, b) for a, b in ours if layer(a) < layer(b)] == []
+
+
+def test_only_training_imports_torch():
+    users = {a for a, b in imports() if b.split(".")[0] in ("torch", "stable_baselines3", "sb3_contrib")}
+    assert {user.rpartition(".")[0] for user in users} == {"solitaire_agents.training"}
+
+
+def test_importing_the_envs_loads_neither_torch_nor_a_renderer():
+    code = "import sys, gymnasium; gymnasium.make('solitaire_env:Solitaire/Windmill-v0'); print(*sys.modules)"
+    assert not {"torch", "PIL", "pygame", "matplotlib", "solitaire_agents"} & set(python(code).split())
+
+
+def test_without_the_extras_shipped_agents_play_and_other_commands_say_what_to_install():
+    code = """
+import sys
+sys.modules.update(dict.fromkeys(["torch", "sb3_contrib", "matplotlib", "pygame", "distributed"]))
+sys.stderr = sys.stdout
+from solitaire_agents.cli import main
+main("evaluate eagle-wing --agents ppo expert --deals 5".split())
+for line in ("train windmill", "watch windmill --window", "solve windmill --cluster x",
+             "evaluate windmill --agents ppo --plot p.png"):
+    try:
+        main(line.split())
+    except SystemExit:
+        pass
+"""
+    printed = python(code)
+    assert "expert-v0" in printed
+    assert all(f'pip install ".[{extra}]"' in printed for extra in ("train", "window", "cluster", "plot"))

@@ -1,0 +1,83 @@
+"""What a release must keep. Add to the files in tests/stored; never change one."""
+
+import hashlib
+import inspect
+import json
+import shutil
+from pathlib import Path
+
+import gymnasium as gym
+import pytest
+
+import solitaire_agents
+import solitaire_env
+from helpers import STORED, WINDMILL, json_lines
+from solitaire_agents import evaluate, load_sb3_model
+from solitaire_agents.networks.weights import PRETRAINED
+
+
+def playthrough(game):
+    """One line a move: the action, the reward, the mask, and a digest of the observation."""
+    env = gym.make(game["env"], **game["rules"])
+    observation, info = env.reset(options={"pack": game["pack"]})
+    steps = [("-", observation, 0, False, False, info), *((action, *env.step(action)) for action in game["actions"])]
+    return [
+        f"{action} {reward:.4f} {int(ended)} {''.join(map(str, info['action_mask']))} "
+        f"{hashlib.sha256(seen).hexdigest()[:8]}"
+        for action, seen, reward, ended, _, info in steps
+    ]
+
+
+def test_the_envs_play_the_recorded_games_as_they_did():
+    lines = [line for game in json_lines(STORED / "games-1.jsonl") for line in playthrough(game)]
+    assert lines == (STORED / "playthroughs.txt").read_text().splitlines()
+
+
+def test_known_deals_keep_their_cards_and_versioned_agents_their_moves(tmp_path):
+    for deal, game in enumerate(json_lines(STORED / "games-1.jsonl"), 13):
+        evaluate(game["env"], game["agent"], [deal], rules=game["rules"], save_games=tmp_path / str(deal))
+        assert json_lines(tmp_path / str(deal)) == [game]
+
+
+def test_shipped_weights_never_change():
+    for line in (STORED / "pretrained.sha256").read_text().splitlines():
+        digest, name = line.split()
+        assert hashlib.sha256((PRETRAINED / name).read_bytes()).hexdigest() == digest
+
+
+def test_a_stored_run_plays_loads_and_resumes(cli):
+    shutil.copytree(STORED / "run-1", "run")
+    stored = json.loads((STORED / "evaluation-1.json").read_text())
+    for agent in ("run", load_sb3_model("run")):
+        figures = evaluate(WINDMILL, {"run": agent}, 10).as_json()
+        assert figures.keys() >= stored.keys()
+        assert figures["agents"]["run"]["card_counts"] == stored["agents"]["run"]["card_counts"]
+    assert cli(f"train {STORED}/config-1.toml --out run --resume --total-steps 1024").code == 0
+    assert Path("run/metrics.csv").read_text().startswith((STORED / "run-1/metrics.csv").read_text())
+    assert Path("run/checkpoints/000000000001024.safetensors").exists()
+
+
+def public_names():
+    def entry(name, value):
+        if inspect.isfunction(value):
+            parameters = [p.replace(annotation=p.empty) for p in inspect.signature(value).parameters.values()]
+            return f"{name}{inspect.Signature(parameters)}"
+        return name
+
+    for package in (solitaire_env, solitaire_agents):
+        for name in package.__all__:
+            value = getattr(package, name)
+            yield entry(f"{package.__name__}.{name}", value)
+            members = vars(value) | getattr(value, "__annotations__", {}) if inspect.isclass(value) else {}
+            for member in sorted(member for member in members if not member.startswith("_")):
+                yield entry(f"{package.__name__}.{name}.{member}", getattr(value, member, None))
+
+
+def test_the_public_names_are_the_listed_ones():
+    assert list(public_names()) == (STORED / "public-names.txt").read_text().splitlines()
+
+
+@pytest.mark.parametrize("line", (STORED / "flags.txt").read_text().splitlines())
+def test_the_commands_keep_their_flags(cli, line):
+    command, *flags = line.split()
+    assert set(cli(f"{command} --help").out.split()) >= set(flags)

@@ -1,0 +1,194 @@
+import csv
+import json
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from helpers import COMMAND, ROOT, WINDMILL, greedy
+from solitaire_agents import evaluate, load_sb3_model
+from solitaire_agents.networks.weights import Weights, policy_weights
+from solitaire_agents.training import windmill_value
+from solitaire_agents.training.config import load_config
+from solitaire_agents.training.model import export_arrays
+from solitaire_agents.training.run_folder import RunFolder
+from solitaire_agents.training.trainer import Trainer
+from solitaire_agents.training.training_env import TrainingVecEnv
+from solitaire_env.registry import find_ruleset
+
+SMALL = "--set n_envs=16 validation_deals=20 test_deals=20 threads=1 checkpoint_seconds=0"
+TINY = f"train windmill-quick --total-steps 1024 {SMALL}"
+
+
+def metrics(run):
+    return list(csv.DictReader(Path(run, "metrics.csv").read_text().splitlines()))
+
+
+def checkpoints(run):
+    return sorted(Path(run, "checkpoints").glob("*.safetensors"))
+
+
+def contents(run):
+    return {path: path.read_bytes() for path in Path(run).rglob("*") if path.is_file()}
+
+
+def test_a_run_leaves_its_folder_and_a_table(cli):
+    done = cli(f"{TINY} --rules corner_runs=true")
+    run = Path("runs/windmill-quick")
+    assert all(name in done.out for name in ("random", "greedy", "heuristic", str(run)))
+    record = json.loads((run / "run.json").read_text())
+    assert record["config"]["rules"] == {"corner_runs": True, "refill": "optional"}
+    assert record["versions"]["torch"] == torch.__version__
+    assert [int(row["decisions"]) for row in metrics(run)] == [256, 512, 768, 1024]
+    assert int(metrics(run)[-1]["moves"]) > 1024
+    assert len(EventAccumulator(str(run / "tensorboard")).Reload().Scalars("moves")) == 4
+    best = max(float(row["validation_win_rate"]) for row in metrics(run))
+    assert json.loads((run / "weights.json").read_text())["validation_win_rate"] == best
+    assert len(checkpoints(run)) == 2
+    assert (run / "learning-curve.png").exists()
+    report = evaluate(WINDMILL, {"folder": run, "live": load_sb3_model(run)}, 30)
+    assert np.array_equal(report["folder"].card_counts, report["live"].card_counts)
+
+
+def test_the_same_seed_gives_the_same_weights_and_no_run_is_overwritten(cli):
+    for seed in (3, 3, 2**64 - 1):
+        assert cli(f"{TINY} --seed {seed}").code == 0
+    first, second, third = (path.read_bytes() for path in sorted(Path("runs").glob("*/weights.safetensors")))
+    assert first == second != third
+    before = contents("runs")
+    assert "is not empty" in cli(f"{TINY} --out runs/windmill-quick").err
+    assert contents("runs") == before
+
+
+def test_training_learns(cli, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    line = f"train {ROOT}/examples/carpet.toml --out run --total-steps 100000 --set n_envs=128 batch_size=256 threads=1"
+    assert cli(f"{line} validation_deals=200 test_deals=10").code == 0
+    report = evaluate("Solitaire/Carpet-v0", ["random", "run"], 1000, "validation")
+    assert report["run"].mean_cards > report["random"].mean_cards + 5
+
+
+def test_a_run_goes_on_after_a_real_kill(cli):
+    process = subprocess.Popen([*COMMAND, *f"train windmill-quick --total-steps 30720 --out run {SMALL}".split()])
+    while not checkpoints("run"):
+        assert process.poll() is None
+        time.sleep(0.01)
+    assert "another run is using" in cli("train windmill-quick --out run --resume").err
+    process.kill()
+    assert process.wait() < 0
+
+    assert cli("train windmill-quick --out run --resume").code == 0
+    rows = metrics("run")
+    assert [int(row["decisions"]) for row in rows] == list(range(256, 30721, 256))
+    assert np.allclose(np.diff([float(row["learning_rate"]) for row in rows]), -2e-3 / 120)
+    assert np.all(np.diff([int(row["moves"]) for row in rows]) > 0)
+    assert Weights.read(checkpoints("run")[-1]).arrays["adam/policy.0.weight/step"] == 120
+
+
+def test_resuming_restores_the_network_and_the_optimiser_and_deals_afresh(cli):
+    cli(f"{TINY} --out run")
+    config = load_config("windmill-quick", {"n_envs": 16})
+    resumed, new = (Trainer(config, RunFolder(Path(run)), None) for run in ("run", "new"))
+    stored, restored = Weights.read(checkpoints("run")[-1]).arrays, export_arrays(resumed.model, with_optimiser=True)
+    assert stored.keys() == restored.keys()
+    assert all(np.array_equal(stored[name], restored[name]) for name in stored)
+    assert len(np.unique(np.vstack([resumed.env.reset(), new.env.reset()]), axis=0)) == 32
+
+
+def test_a_failed_write_loses_nothing(cli, monkeypatch):
+    def disk_full(file):
+        if checkpoints("run"):
+            raise OSError(28, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("os.fsync", disk_full)
+        assert "No space left" in cli(f"{TINY} --out run").err
+    assert cli(f"{TINY} --out run --resume").code == 0
+    assert [int(row["decisions"]) for row in metrics("run")] == [256, 512, 768, 1024]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda data: data[: len(data) // 2], "damaged, truncated"),
+        (lambda data: data[:-9] + bytes([data[-9] ^ 1]) + data[-8:], "damaged, truncated"),
+        (lambda data: data.replace(b'format\\": 1', b'format\\": 2', 1), "format 2, newer"),
+    ],
+    ids=["truncated", "one bit", "newer"],
+)
+def test_a_bad_checkpoint_is_reported_and_left_as_it_is(cli, spoil, message):
+    cli(f"{TINY} --out run")
+    checkpoints("run")[-1].write_bytes(spoil(checkpoints("run")[-1].read_bytes()))
+    before = contents("run")
+    assert message in cli(f"{TINY} --out run --resume").err
+    assert contents("run") == before
+
+
+def test_resuming_with_another_config_is_refused(cli):
+    cli(f"{TINY} --out run")
+    assert "has seed = 0" in cli(f"{TINY} --out run --resume --seed 1").err
+
+
+def test_a_run_starts_from_the_shipped_weights_or_from_another_runs(cli):
+    assert cli(f"{TINY} start_from=ppo learning_rate=1e-9 --out first").code == 0
+    assert cli(f"{TINY} start_from=first learning_rate=1e-9 --out second").code == 0
+    shipped, second = (policy_weights(find_ruleset(WINDMILL), source).arrays for source in ("ppo", "second"))
+    assert all(np.allclose(shipped[name], second[name], atol=1e-6) for name in shipped)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("nothing", "eagle-wing-quick"),
+        ("windmill --set learning_rat=1", "'learning_rate'"),
+        ("windmill --set n_envs=many", "n_envs cannot be 'many'"),
+        ("windmill --set gamma=1.5", "gamma cannot be 1.5"),
+        ("windmill --set n_envs=1 n_steps=65 batch_size=64", "batch_size 64 leaves a last minibatch of one"),
+        ("windmill --set hard_deals=0.5", "quick to solve"),
+        ("windmill --set device=cuda:99", "device 'cuda:99'"),
+        ("windmill --set start_from=nowhere", "nowhere"),
+        ("windmill --total-steps 0", "total_steps"),
+        ("windmill --seeds 1 1", "twice"),
+        ("windmill --resume", "no run to resume"),
+    ],
+)
+def test_a_bad_request_is_refused_before_any_folder_is_made(cli, arguments, cause):
+    done = cli(f"train {arguments}")
+    assert done.code == 1
+    assert cause in done.err
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize("name", ["eagle-wing", "eagle-wing-quick", "windmill", "windmill-quick"])
+def test_a_config_from_notepad_reads_as_the_shipped_one(name, tmp_path):
+    text = (ROOT / "configs" / f"{name}.toml").read_bytes()
+    (tmp_path / "mine.toml").write_bytes(b"\xef\xbb\xbf" + text.replace(b"\n", b" \r\n\r\n"))
+    assert load_config(tmp_path / "mine.toml") == load_config(name)
+
+
+def test_hard_deals_are_winnable_and_the_coach_ends_a_game_at_its_blunder():
+    env = TrainingVecEnv(load_config("eagle-wing", {"n_envs": 200, "hard_deals": 0.5, "retries": 0}), 0)
+    env.reset()
+    ruleset, decks = env.ruleset, env.batch.decks.copy()
+    ruleset.play_out(tables := ruleset.deal(decks), decks)
+    greedy_wins = tables["foundation_cards"] == 52
+    assert 0.35 < greedy_wins.mean() < 0.65
+
+    last_rewards = np.full(200, np.nan)
+    while np.isnan(last_rewards).any():
+        _, rewards, dones, _ = env.step(greedy(None, env.action_masks()))
+        last_rewards = np.where(dones & np.isnan(last_rewards), rewards, last_rewards)
+    assert np.array_equal(last_rewards > 0, greedy_wins)
+    tables, decks = env._coach.recall(50)
+    assert len(env._coach.find_lost(tables, decks)) < 5
+
+
+def test_the_value_network_learns_from_its_own_games(tmp_path):
+    recipe = windmill_value.Recipe(rounds=25, seed=0, games_a_round=16, shaped_rounds=1000, validation_deals=1)
+    windmill_value.learn(recipe, tmp_path / "value.safetensors")
+    endings, _ = windmill_value.play(Weights.read(tmp_path / "value.safetensors"), range(50), 256)
+    assert endings["foundation_cards"][:, -1].mean() > evaluate(WINDMILL, "random", 50)["random"].mean_cards + 15
