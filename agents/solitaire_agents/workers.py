@@ -1,5 +1,6 @@
 """Where chunks of work run: on this machine's threads, or on a Dask cluster."""
 
+import asyncio
 import functools
 import os
 from collections import deque
@@ -80,10 +81,17 @@ def _run(version: str, function: Callable[[T], R], chunk: T) -> R:
 
 def _connect(address: str) -> Any:
     distributed = require("distributed", "cluster")
+
+    async def greet() -> None:  # The client's own timeout does not cover a host that connects and then says nothing.
+        async with distributed.rpc(address) as scheduler:
+            await asyncio.wait_for(scheduler.identity(), CLUSTER_SECONDS)
+
     try:
+        with ThreadPoolExecutor(1) as aside:  # In a notebook, this thread already runs an event loop.
+            aside.submit(asyncio.run, greet()).result()
         return distributed.Client(address, timeout=CLUSTER_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise ConnectionError(f"no Dask scheduler answers at {address}: {error}") from None
+        raise ConnectionError(f"no Dask scheduler answers at {address}. {error}".strip()) from None
 
 
 def _check_cluster(client: Any, address: str) -> None:

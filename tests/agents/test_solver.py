@@ -23,7 +23,7 @@ from solitaire_env.ruleset import as_array
 
 @pytest.mark.parametrize(("env_id", "rules"), [*MAIN_RULESETS, (CARPET, {})], ids=str)
 def test_every_won_verdict_replays_to_a_win(env_id, rules, tmp_path):
-    deals = 1500 if env_id == EAGLE_WING else 12
+    deals = {2: 1500, 0: 30_000, None: 12}[rules.get("redeals")]
     bound = solve(env_id, deals, "validation", rules=rules, budget=100_000, save_games=tmp_path / "games")
     games = json_lines(tmp_path / "games")
     assert Counter(game["verdict"] for game in games) == +Counter(bound.counts)
@@ -54,7 +54,7 @@ def test_late_positions_agree_with_a_search_that_prunes_nothing(env_id, rules):
     cards_left = ruleset.cards - ends["foundation_cards"]
     for deal in [*np.flatnonzero(cards_left == 0)[:4], *np.argsort(np.where(cards_left, cards_left, 99))[:4]]:
         tables = [env.unwrapped.table for _ in play(env, int(deal))]
-        late = as_array(tables[-12])
+        late = as_array(tables[-12 if env_id == EAGLE_WING else -6])
         expected = can_win(ruleset, late, decks[deal], set())
         assert solver_for(ruleset).solve(late, decks[deal][None]).verdicts[0] == (WON if expected else LOST)
         outcomes[bool(expected)] += 1
