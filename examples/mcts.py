@@ -13,7 +13,7 @@ from solitaire_agents import Agent, Positions, evaluate
 from solitaire_env import Simulator
 
 
-def search(table, rng, simulations=100, exploration=4.0):
+def search(table, rng, simulations=200, exploration=4.0, expand_after=30):
     """Return the action whose simulations placed the most cards."""
     root = Simulator.sample(table, rng)
     actions = root.legal_actions()
@@ -29,7 +29,7 @@ def search(table, rng, simulations=100, exploration=4.0):
         for first in actions:  # The root's actions share each sample, so that luck cancels out between them.
             game, path = sample.copy(), [placed[root.key()][first]]
             game.step(first)
-            while path[-1] and (legal := game.legal_actions()):
+            while len(path[-1]) > expand_after and (legal := game.legal_actions()):
                 tried = placed[game.key()]
                 untried = [action for action in legal if not tried[action]]
                 visits = sum(map(len, tried.values()))

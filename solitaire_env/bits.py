@@ -19,7 +19,7 @@ def highest(bits: int) -> int:
 @overload(highest, jit_options={"forceinline": True})
 def _compiled_highest(bits: Any) -> Any:
     def count(bits: Any) -> Any:
-        return 63 - leading_zeros(np.int64(bits))
+        return 63 - leading_zeros(np.int64(bits))  # type: ignore[call-arg]
 
     return count
 

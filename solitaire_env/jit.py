@@ -65,7 +65,7 @@ def _bind(function: Any, bindings: tuple[tuple[str, Any], ...]) -> FunctionType:
         if getattr(scope.get(name), "is_generic", False):
             scope[name] = _helper(scope[name], bindings)
     copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__)
-    facts = [repr(numba.config.BOUNDSCHECK), repr(_OPTIONS), *_facts(copy, (), set())]
+    facts = [repr(vars(numba.config)["BOUNDSCHECK"]), repr(_OPTIONS), *_facts(copy, (), set())]
     copy.__qualname__ = f"{function.__name__}_{hashlib.sha256(' '.join(facts).encode()).hexdigest()[:16]}"
     return copy
 

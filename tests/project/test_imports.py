@@ -52,7 +52,11 @@ def test_importing_the_envs_loads_neither_torch_nor_a_renderer():
 def test_without_the_extras_shipped_agents_play_and_other_commands_say_what_to_install():
     code = """
 import sys
-sys.modules.update(dict.fromkeys(["torch", "sb3_contrib", "matplotlib", "pygame", "distributed"]))
+class NotInstalled:
+    def find_spec(name, *_):
+        if name in ("torch", "sb3_contrib", "matplotlib", "pygame", "distributed"):
+            raise ModuleNotFoundError(name=name)
+sys.meta_path.insert(0, NotInstalled)
 sys.stderr = sys.stdout
 from solitaire_agents.cli import main
 main("evaluate eagle-wing --agents ppo expert --deals 5".split())

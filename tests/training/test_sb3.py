@@ -88,7 +88,7 @@ def test_a_loaded_model_works_with_sb3s_own_tools():
     mean_return, _ = evaluate_policy(model, make_sb3_vec_env(WINDMILL, 20, 0), 20)
     assert mean_return > 1.8
     before = model.policy.action_net.weight.clone()
-    assert not torch.equal(model.learn(1).policy.action_net.weight, before)
+    assert not torch.equal(model.learn(40_000).policy.action_net.weight, before)
 
 
 def test_the_lean_policy_computes_what_the_stock_one_does():

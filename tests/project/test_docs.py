@@ -1,0 +1,79 @@
+import ast
+import dataclasses
+import json
+import re
+
+import gymnasium as gym
+import pytest
+from helpers import EAGLE_WING, ROOT, WINDMILL
+
+from solitaire_agents.training.config import Config
+from solitaire_env.registry import GAMES
+
+PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+GAME_PAGES = pytest.mark.parametrize(("page", "env_id"), [("eagle-wing.md", EAGLE_WING), ("windmill.md", WINDMILL)])
+
+
+def text(page):
+    return PAGES[page].read_text("utf-8")
+
+
+def section(page, heading):
+    return text(page).split(f"\n## {heading}\n")[1].split("\n## ")[0]
+
+
+def rows(page, heading):
+    lines = [line for line in section(page, heading).splitlines() if line.startswith("|")][2:]
+    return [[cell.strip().replace("`", "") for cell in line.split("|")[1:-1]] for line in lines]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if "```python" in text(page)])
+def test_the_python_snippets_run(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text(page), re.DOTALL)), {})
+    assert capsys.readouterr().out
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]+)#?([^)]*)\)", text(page)):
+        path = PAGES[page].parent / target
+        assert path.exists()
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text("utf-8").lower()
+
+
+@GAME_PAGES
+def test_the_observation_table_is_the_codes(page, env_id):
+    env = gym.make(env_id).unwrapped
+    parts = [[name, f"{part.start}:{part.stop}"] for name, part in env.observation_parts.items()]
+    assert [row[:2] for row in rows(page, "Observation")] == parts
+    assert f"from {env.observation_space.low[0]} to {env.observation_space.high[0]}" in section(page, "Observation")
+
+
+@GAME_PAGES
+def test_the_action_table_is_the_codes(page, env_id):
+    names, listed = GAMES[env_id].ACTIONS, []
+    for numbers, words, _ in rows(page, "Actions"):
+        ends = [int(number) for number in numbers.split(" to ")]
+        assert words.split(" ... ") == [names[end] for end in ends]
+        listed += range(ends[0], ends[-1] + 1)
+    assert listed == list(range(len(names)))
+
+
+@GAME_PAGES
+def test_the_option_table_is_the_codes(page, env_id):
+    documented = {
+        name: (ast.literal_eval(default), ast.literal_eval(values.replace(" to ", ", ")))
+        for name, default, values, _ in rows(page, "Options")
+    }
+    assert documented == {name: (default, (all[0], all[-1])) for name, (default, all) in GAMES[env_id].OPTIONS.items()}
+
+
+def test_the_info_table_is_the_codes():
+    assert [row[0] for row in rows("environments.md", "Info")] == list(gym.make(WINDMILL).reset()[1])
+
+
+def test_the_config_table_is_the_codes():
+    defaults = {field.name: field.default for field in dataclasses.fields(Config)} | {"rules": {}}
+    expected = [[name, "" if name == "game" else json.dumps(default)] for name, default in defaults.items()]
+    assert [row[:2] for row in rows("training.md", "Config keys")] == expected
