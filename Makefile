@@ -36,11 +36,13 @@ pictures: .venv/installed
 	$(BIN)/solitaire-rl watch eagle-wing --deal 13 --gif docs/images/eagle-wing.gif
 	$(BIN)/solitaire-rl watch windmill --deal 4 --gif docs/images/windmill.gif
 
+# After an interruption it goes on from the last step that ended, or the last checkpoint.
 reproduce: .venv/installed
-	$(BIN)/solitaire-rl train eagle-wing --out $(RETRAINED)/eagle-wing
-	$(BIN)/solitaire-rl train windmill --out $(RETRAINED)/windmill
-	$(BIN)/python -m solitaire_agents.training.windmill_value $(RETRAINED)/value.safetensors
-	$(BIN)/python -m solitaire_agents.evaluation.stored_verdicts windmill 10000 $(RETRAINED)/verdicts.json
+	mkdir -p $(RETRAINED)/eagle-wing $(RETRAINED)/windmill
+	$(BIN)/solitaire-rl train eagle-wing --out $(RETRAINED)/eagle-wing --resume
+	$(BIN)/solitaire-rl train windmill --out $(RETRAINED)/windmill --resume
+	test -e $(RETRAINED)/value.json || $(BIN)/python -m solitaire_agents.training.windmill_value $(RETRAINED)/value.safetensors
+	test -e $(RETRAINED)/verdicts.json || $(BIN)/solitaire-rl solve windmill --deals 10000 --json $(RETRAINED)/verdicts.json
 	$(BIN)/python benchmarks/results.py eagle-wing --retrained $(RETRAINED)
 	$(BIN)/python benchmarks/results.py windmill --retrained $(RETRAINED)
 	$(BIN)/python benchmarks/training.py

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from solitaire_agents import evaluate
+from solitaire_agents import evaluate, load_agent
 from solitaire_agents.experts.windmill import WindmillExpert
 from solitaire_agents.networks.weights import Weights, shipped_weights
 from solitaire_agents.plots import plot_evaluation
@@ -29,7 +29,7 @@ if __name__ == "__main__":
 
     agents = {name: name for name in ("greedy", "random", "heuristic", "ppo")}
     if args.retrained:
-        agents["ppo"] = args.retrained / args.game
+        agents["ppo"] = load_agent(args.retrained / args.game, args.game)
     if args.game == "windmill":
         value = shipped_weights(find_ruleset(args.game), "expert-v0")
         if args.retrained:

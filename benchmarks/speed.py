@@ -8,10 +8,10 @@ import tempfile
 import time
 
 import numpy as np
-import workloads
 from scipy import stats
 from tabulate import tabulate
 
+import workloads
 from solitaire_agents import evaluate, solve
 from solitaire_env.registry import SHORT_NAMES
 

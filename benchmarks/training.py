@@ -12,9 +12,9 @@ from statistics import median
 import gymnasium as gym
 import torch
 from sb3_contrib import MaskablePPO
-from scale import measure
 from tabulate import tabulate
 
+from scale import measure
 from solitaire_agents import evaluate
 from solitaire_agents.training.config import load_config
 from solitaire_agents.training.run_folder import RunFolder

@@ -31,6 +31,13 @@ def whole_number(name: str, value: Any, low: int, high: int) -> int:
     return int(value)
 
 
+def import_named(module: str) -> None:
+    """Import a module that a user names."""
+    if not all(part.isidentifier() for part in module.split(".")):
+        raise ValueError(f"{module!r} is not a module's name: write it as in an import, such as examples.carpet")
+    importlib.import_module(module)
+
+
 def require(module: str, extra: str) -> ModuleType:
     """Import a module that an extra provides, or say what to install."""
     try:

@@ -228,6 +228,8 @@ def play_out(table: Table, deck: np.ndarray, seed: np.uint64, actions: np.ndarra
     legal = game.legal(table)
     while legal:
         action = policy(table, legal, splitmix(seed, table.moves))
+        if not (0 <= action < len(game.ACTIONS) and has(legal, action)):
+            raise ValueError("the game's heuristic chose an illegal action")
         if table.moves < len(actions):
             actions[table.moves] = action
         legal = move(table, deck, action)

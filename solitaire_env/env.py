@@ -68,12 +68,13 @@ class SolitaireEnv(gym.Env[np.ndarray, Any]):
         else:
             self._deck = ruleset.numbered_decks(random_train_deals(self.np_random, 1))[0]
         self._tables = ruleset.deal(self._deck[None])
-        observations, masks = ruleset.show(self._tables)
+        # An action that is never legal only looks at the table, and spares compiling a second kernel.
+        observation, mask = np.empty(ruleset.observation_size, _FLOAT32), np.empty(ruleset.action_count, _INT8)
+        placed = self._step(self._tables, self._deck, ruleset.action_count, False, observation, mask)[0]
         if self.render_mode == "human":
             self.render()
-        placed = int(self._tables["foundation_cards"][0])
-        info = {"action_mask": masks[0], "is_success": False, "foundation_cards": placed, "illegal_action": False}
-        return observations[0], info
+        info = {"action_mask": mask, "is_success": False, "foundation_cards": placed, "illegal_action": False}
+        return observation, info
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         ruleset, settings, tables = self._ruleset, self._settings, self._dealt()

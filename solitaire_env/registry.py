@@ -5,6 +5,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from solitaire_env.checks import import_named
 from solitaire_env.game import MAX_MOVES, Table
 from solitaire_env.ruleset import Ruleset
 
@@ -34,7 +35,7 @@ def find_ruleset(name: str, options: dict[str, Any] | None = None) -> Ruleset:
     """Find a game by its short name, its env id, or `module:id`."""
     module, _, env_id = str(name).rpartition(":")
     if module:
-        importlib.import_module(module)
+        import_named(module)
     env_id = SHORT_NAMES.get(env_id.lower(), env_id)
     if env_id not in GAMES:
         raise ValueError(

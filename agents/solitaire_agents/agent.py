@@ -1,5 +1,6 @@
 """What an agent is, and what it is shown."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -118,6 +119,10 @@ class ModelAgent(Agent):
     """A live MaskablePPO, playing its best legal action."""
 
     def __init__(self, model: Any) -> None:
+        if "action_masks" not in inspect.signature(model.predict).parameters:
+            raise ValueError(
+                f"a {type(model).__name__} ignores masks: give a MaskablePPO, or a callable that obeys them"
+            )
         self.model = model
 
     def act(self, positions: Positions) -> np.ndarray:

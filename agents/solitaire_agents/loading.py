@@ -12,14 +12,13 @@ from solitaire_agents.baselines import baseline_agents, heuristic_for
 from solitaire_agents.experts.eagle_wing import EagleWingExpert
 from solitaire_agents.experts.windmill import WindmillExpert
 from solitaire_agents.networks.policy import NetworkAgent
-from solitaire_agents.networks.weights import policy_weights, shipped_weights
+from solitaire_agents.networks.weights import NEWEST, policy_weights, shipped_weights
 from solitaire_agents.search.rollout import RolloutAgent
 from solitaire_env.checks import MAX_SEED, whole_number
 from solitaire_env.files import PathLike
 from solitaire_env.registry import find_ruleset
 from solitaire_env.ruleset import Ruleset
 
-NEWEST = {"ppo": "ppo-v0", "expert": "expert-v0"}
 _EXPERTS: dict[str, Callable[[Ruleset], Agent]] = {
     EagleWingExpert.env_id: lambda ruleset: EagleWingExpert(),
     WindmillExpert.env_id: lambda ruleset: WindmillExpert(shipped_weights(ruleset, "expert-v0")),

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
+from solitaire_agents.evaluation.table import agent_label
 from solitaire_env.checks import one_of
 from solitaire_env.files import PathLike, replacing
 
@@ -24,7 +25,7 @@ def plot_format(path: PathLike) -> str:
 def plot_evaluation(figures: dict[str, Any], path: PathLike) -> None:
     """Draw `Report.as_json()`."""
     agents, games = figures["agents"], figures["deals"]["count"]
-    rows = [(name if agent["agent"] == name else f"{name} ({agent['agent']})", agent) for name, agent in agents.items()]
+    rows = [(agent_label(name, agent), agent) for name, agent in agents.items()]
     rows += [(f"{name} (mean)", group) for name, group in figures["groups"].items()]
     figure = Figure((10, max(3.4, 1.2 + 0.35 * len(rows))), layout="constrained")
     figure.suptitle(f"{figures['env']}, {games:,} {figures['deals'].get('split', 'listed')} deals")

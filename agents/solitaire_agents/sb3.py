@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from solitaire_agents.networks.weights import policy_weights, run_weights
+from solitaire_agents.networks.weights import names_shipped_policy, policy_weights, run_weights
 from solitaire_env.checks import require
 from solitaire_env.files import PathLike
 from solitaire_env.registry import find_ruleset
@@ -22,7 +22,7 @@ def load_sb3_model(name: PathLike, env_id: str | None = None, device: str = "cpu
     require("sb3_contrib", "train")
     from solitaire_agents.training.model import revive_model
 
-    if env_id is None and name in ("ppo", "ppo-v0"):
+    if env_id is None and names_shipped_policy(name):
         raise ValueError(f"say which game's {name} to load, with env_id")
     return revive_model(
         run_weights(name) if env_id is None else policy_weights(find_ruleset(env_id), name), name, device

@@ -17,7 +17,9 @@ def test_evaluate_prints_the_reports_table_and_writes_its_files(cli):
         "evaluate windmill --agents greedy mine=helpers:greedy --rules corner_runs=True refill=auto --deals 20 "
         "--split validation --start 3 --seed 1 --json out.json --save-games games.jsonl --plot plot.png"
     )
-    report = evaluate(WINDMILL, {"greedy": "greedy", "mine": "greedy"}, 20, "validation", 1, start=3, rules=rules)
+    report = evaluate(
+        WINDMILL, {"greedy": "greedy", "mine": "helpers:greedy"}, 20, "validation", 1, start=3, rules=rules
+    )
     assert (done.code, done.out) == (0, f"{report}\n")
     figures = json.loads(Path("out.json").read_text())
     assert figures == report.as_json()
@@ -44,6 +46,7 @@ def test_solve_takes_a_deal_file(cli):
     [
         ("evaluate klondike --agents greedy", "eagle-wing, windmill"),
         ("evaluate nowhere:Game-v0 --agents greedy", "nowhere"),
+        ("solve ./carpet.py:Game-v0", "not a module's name"),
         ("evaluate windmill --agents best", "random, greedy"),
         ("evaluate windmill --agents greedy greedy", "twice"),
         ("evaluate windmill --agents helpers:nothing", "nothing"),
@@ -102,7 +105,7 @@ def test_play_takes_hints_undo_wrong_keys_and_the_end_of_input(cli):
     done = cli("play windmill --deal 4 --agent greedy --rules refill=auto", "u?h1u")
     screens = done.out.split("Solitaire/Windmill-v0, deal 4")[1:]
     assert "nothing to undo" in screens[1]
-    assert "'?' is not one of the keys" in screens[2]
+    assert "is not one of the keys" in screens[2]
     assert "Hint: 1  draw a card" in screens[3]
     assert "Move 1: draw" in screens[4]
     assert screens[5].startswith(screens[0].rstrip())

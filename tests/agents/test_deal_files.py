@@ -33,8 +33,11 @@ def test_files_as_people_save_them_give_the_same_deals(tmp_path, text):
     ("content", "message"),
     [
         ("\n# nothing\n", "has no deals"),
-        ("1\nseven\n", "line 2: 'seven' is not a card"),
-        ("AC KD\n1\n", "line 1: .*missing"),
+        ("1\nseven\n", "line 2: 'seven' is neither one deal number nor a whole pack"),
+        ("#REF!\n1\n", "line 1: '#REF!' is neither"),
+        ("1\n#2\n", "line 2: '#2' is neither"),
+        (" ".join(PACK[1:]), f"line 1: .*missing: {PACK[0]}"),
+        ("AC KD\n1\n", "line 1: 'AC KD' is neither"),
         ("1\n\n1,234\n", "line 3: '1,234' is not one deal number"),
         ("1.84467E+19\n", "line 1: .*spreadsheet"),
         ("-1\n", "line 1: '-1' is not one deal number"),

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 
-from helpers import EAGLE_WING, WINDMILL, greedy, json_lines, referee
+from helpers import CARPET, EAGLE_WING, WINDMILL, greedy, json_lines, referee
 from solitaire_agents import Agent, evaluate
+from solitaire_agents.agent import CompiledAgent
 from solitaire_agents.evaluation.statistics import mean_interval, paired_difference, wilson
+from solitaire_env.toolkit import jitable
 
 
 def test_a_users_callable_is_evaluated_in_one_call():
@@ -72,6 +74,20 @@ def test_a_faulty_agent_is_named_and_leaves_no_file(policy, message, tmp_path):
     with pytest.raises(ValueError, match=message):
         evaluate(WINDMILL, {"mine": policy}, 3, save_games=tmp_path / "games")
     assert not list(tmp_path.iterdir())
+
+
+def test_listed_agents_get_names_and_renamed_ones_keep_their_own():
+    assert list(evaluate(WINDMILL, [greedy, greedy, "random"], 1)) == ["agent", "agent 2", "random"]
+    assert evaluate(WINDMILL, {"base": "heuristic"}, 1)["base"].agent == "heuristic"
+
+
+def test_a_compiled_policy_that_breaks_the_rules_is_stopped():
+    @jitable
+    def always_park(table, legal, noise):
+        return 1
+
+    with pytest.raises(ValueError, match="illegal action"):
+        evaluate(CARPET, CompiledAgent(always_park), 1)
 
 
 def test_a_group_reports_each_run_and_their_mean():

@@ -8,15 +8,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from helpers import CARPET, EAGLE_WING, EVERY_RULESET, MAIN_RULESETS, WINDMILL, json_lines, play, referee
+from helpers import CARPET, EAGLE_WING, EVERY_RULESET, MAIN_RULESETS, WINDMILL, json_lines, play, referee, rule_options
 from solitaire_agents import evaluate, solve
-from solitaire_agents.search.depth_first import LOST, WON, new_stack, prune_nothing, search_undecided
+from solitaire_agents.search.depth_first import LOST, WON, prune_nothing
 from solitaire_agents.solver import solver_for
 from solitaire_agents.solver.any_game import Solver
 from solitaire_agents.solver.eagle_wing import play_at_once_until_the_body_opens
 from solitaire_agents.windmill.counting import most_placed
 from solitaire_agents.windmill.refutation import is_refuted, new_workspace
-from solitaire_env import engine
+from solitaire_agents.windmill.tightness import IMPOSSIBLE, clearing_cost, new_schedules
+from solitaire_env import engine, read_games
 from solitaire_env.registry import find_ruleset
 from solitaire_env.ruleset import as_array
 
@@ -81,9 +82,7 @@ def test_eagle_wing_from_the_deal_agrees_with_a_search_that_prunes_nothing():
     decks = ruleset.numbered_decks(range(400))
     plain = Solver(ruleset, 1).solve(tables := ruleset.deal(decks), decks)
     plain.budgets[:] = 50_000
-    ruleset.kernel(search_undecided, policy=engine.greedy, prune=prune_nothing)(
-        new_stack(ruleset, 18), tables, decks, *plain
-    )
+    Solver(ruleset)._search(tables, decks, plain, engine.greedy, prune_nothing)
     decided = np.isin(plain.verdicts, [WON, LOST])
     assert decided.sum() > 200
     assert np.array_equal(plain.verdicts[decided], solver_for(ruleset).solve(tables, decks).verdicts[decided])
@@ -112,6 +111,22 @@ def test_the_counting_argument_refutes_no_deal_that_was_won_under_the_easiest_ru
     )
     assert refuted.sum() > 20
     assert not (refuted & won).any()
+
+
+@pytest.mark.parametrize("rules", rule_options(WINDMILL), ids=str)
+def test_no_position_of_a_won_game_is_called_dead(rules, tmp_path):
+    ruleset, dead = find_ruleset(WINDMILL, rules), Counter()
+    evaluate(WINDMILL, "heuristic", 40, rules=rules, save_games=tmp_path / "games")
+    for game in read_games(tmp_path / "games"):
+        schedules, costs = new_schedules(ruleset.read_deck(game.pack)), np.empty(len(game._tables), int)
+        ruleset.kernel(clearing_costs)(schedules, game._tables, costs)
+        dead[game.won] += int((costs >= IMPOSSIBLE).any())
+    assert dead[True] == 0 < dead[False]
+
+
+def clearing_costs(schedules, tables, costs):
+    for i in range(len(tables)):
+        costs[i] = clearing_cost(schedules, tables[i])
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)

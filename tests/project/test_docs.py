@@ -5,8 +5,8 @@ import re
 
 import gymnasium as gym
 import pytest
-from helpers import EAGLE_WING, ROOT, WINDMILL
 
+from helpers import EAGLE_WING, ROOT, WINDMILL
 from solitaire_agents.training.config import Config
 from solitaire_env.registry import GAMES
 

@@ -2,9 +2,8 @@
 
 import runpy
 
-from helpers import ROOT, WINDMILL
-
 from examples.mcts import TreeSearch
+from helpers import ROOT, WINDMILL
 from solitaire_agents import evaluate
 
 
@@ -31,5 +30,5 @@ def test_the_dqn_learns_and_never_stores_a_reset(monkeypatch, capsys):
 
 
 def test_the_tree_search_places_more_cards_than_greedy():
-    report = evaluate(WINDMILL, {"greedy": "greedy", "mcts": TreeSearch()}, 3, "validation")
+    report = evaluate(WINDMILL, {"greedy": "greedy", "mcts": TreeSearch()}, 4, "validation", start=2)
     assert report["mcts"].mean_cards > report["greedy"].mean_cards

@@ -11,7 +11,7 @@ LAYERS = [
     "solitaire_env.games",
     "solitaire_env",
     "solitaire_agents",
-    "solitaire_agents.evaluation",
+    "solitaire_agents.evaluation solitaire_agents.plots",
     "solitaire_agents.training solitaire_agents.sb3",
     "solitaire_agents.cli",
 ]

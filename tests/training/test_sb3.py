@@ -6,6 +6,7 @@ from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.evaluation import evaluate_policy
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from sb3_contrib.common.maskable.utils import get_action_masks
+from stable_baselines3 import PPO
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecNormalize
@@ -66,6 +67,11 @@ def test_the_native_vec_env_truncates_a_policy_that_is_stuck():
     *_, (_, _, (done,), (info,)) = (envs.step(np.ones(1, int)) for _ in range(1000))
     assert done
     assert info["TimeLimit.truncated"]
+
+
+def test_a_model_that_ignores_masks_is_refused():
+    with pytest.raises(ValueError, match="a PPO ignores masks"):
+        evaluate(WINDMILL, PPO("MlpPolicy", gym.make(WINDMILL)), 1)
 
 
 def test_neighbouring_seeds_share_no_deal():

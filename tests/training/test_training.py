@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -74,7 +75,7 @@ def test_training_learns(cli, monkeypatch):
 
 def test_a_run_goes_on_after_a_real_kill(cli):
     process = subprocess.Popen([*COMMAND, *f"train windmill-quick --total-steps 30720 --out run {SMALL}".split()])
-    while not checkpoints("run"):
+    while not checkpoints("run")[1:]:
         assert process.poll() is None
         time.sleep(0.01)
     assert "another run is using" in cli("train windmill-quick --out run --resume").err
@@ -101,7 +102,7 @@ def test_resuming_restores_the_network_and_the_optimiser_and_deals_afresh(cli):
 
 def test_a_failed_write_loses_nothing(cli, monkeypatch):
     def disk_full(file):
-        if checkpoints("run"):
+        if checkpoints("run")[1:]:
             raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
@@ -128,9 +129,32 @@ def test_a_bad_checkpoint_is_reported_and_left_as_it_is(cli, spoil, message):
     assert contents("run") == before
 
 
-def test_resuming_with_another_config_is_refused(cli):
+@pytest.mark.parametrize(
+    ("change", "flags", "cause"),
+    [
+        (lambda: None, "--seed 1", "has seed = 0"),
+        (lambda: None, "--total-steps 256", "less than the 1,024"),
+        (lambda: shutil.rmtree("run/checkpoints"), "", "no checkpoint left"),
+        (lambda: Path("run/metrics.csv").write_text("decisions;moves\n"), "", "other columns"),
+    ],
+)
+def test_a_resume_that_would_spoil_the_run_is_refused(cli, change, flags, cause):
     cli(f"{TINY} --out run")
-    assert "has seed = 0" in cli(f"{TINY} --out run --resume --seed 1").err
+    change()
+    before = contents("run")
+    assert cause in cli(f"{TINY} --out run --resume {flags}").err
+    assert contents("run") == before
+
+
+def test_resuming_ignores_a_users_copy_of_a_checkpoint_and_keeps_the_first_versions(cli, monkeypatch):
+    cli(f"{TINY} --out run")
+    shutil.copy(checkpoints("run")[0], "run/checkpoints/keep.safetensors")
+    before = metrics("run")
+    monkeypatch.setattr("platform.python_version", lambda: "9.9")
+    assert cli(f"{TINY} --out run --resume").code == 0
+    assert metrics("run") == before
+    record = json.loads(Path("run/run.json").read_text())
+    assert record["versions"]["python"] != record["resumed_with"][0]["python"] == "9.9"
 
 
 def test_a_run_starts_from_the_shipped_weights_or_from_another_runs(cli):
@@ -138,6 +162,8 @@ def test_a_run_starts_from_the_shipped_weights_or_from_another_runs(cli):
     assert cli(f"{TINY} start_from=first learning_rate=1e-9 --out second").code == 0
     shipped, second = (policy_weights(find_ruleset(WINDMILL), source).arrays for source in ("ppo", "second"))
     assert all(np.allclose(shipped[name], second[name], atol=1e-6) for name in shipped)
+    shutil.rmtree("first")
+    assert cli("train windmill-quick --out second --resume --total-steps 1280").code == 0
 
 
 @pytest.mark.parametrize(
@@ -170,13 +196,14 @@ def test_a_config_from_notepad_reads_as_the_shipped_one(name, tmp_path):
     assert load_config(tmp_path / "mine.toml") == load_config(name)
 
 
-def test_hard_deals_are_winnable_and_the_coach_ends_a_game_at_its_blunder():
-    env = TrainingVecEnv(load_config("eagle-wing", {"n_envs": 200, "hard_deals": 0.5, "retries": 0}), 0)
+@pytest.mark.parametrize("share", [0.05, 0.5])
+def test_hard_deals_are_winnable_and_the_coach_ends_a_game_at_its_blunder(share):
+    env = TrainingVecEnv(load_config("eagle-wing", {"n_envs": 200, "hard_deals": share, "retries": 0}), 0)
     env.reset()
     ruleset, decks = env.ruleset, env.batch.decks.copy()
     ruleset.play_out(tables := ruleset.deal(decks), decks)
     greedy_wins = tables["foundation_cards"] == 52
-    assert 0.35 < greedy_wins.mean() < 0.65
+    assert 1 - greedy_wins.mean() == pytest.approx(share, rel=0.6)
 
     last_rewards = np.full(200, np.nan)
     while np.isnan(last_rewards).any():

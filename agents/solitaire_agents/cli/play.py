@@ -51,8 +51,8 @@ def _play(ruleset: Ruleset, deck: np.ndarray, title: str, adviser: Agent, keys: 
     while legal := ruleset.legal(tables := history[-1]):
         moves = dict(zip(MOVE_KEYS, members(legal), strict=False))
         menu = {action: f"{key}  {ruleset.game.describe(tables[0], action)}" for key, action in moves.items()}
-        show_table(ruleset, tables[0], title, "\n".join([*menu.values(), "", "u  undo   h  hint   q  quit"]))
-        print(message, flush=True)
+        show_table(ruleset, tables[0], title)
+        print(*menu.values(), f"u  undo   h  hint   q  quit   {message}".rstrip(), sep="\n", flush=True)
         key, message = next(keys, "q").lower(), ""
         if key == "q":
             return False
@@ -67,7 +67,7 @@ def _play(ruleset: Ruleset, deck: np.ndarray, title: str, adviser: Agent, keys: 
         elif key == "u" and len(history) > 1:
             history.pop()
         else:
-            message = "There is nothing to undo." if key == "u" else f"{key!r} is not one of the keys."
+            message = "There is nothing to undo." if key == "u" else "That is not one of the keys."
     show_table(ruleset, tables[0], title)
     return True
 

@@ -14,13 +14,9 @@ _CLEAR = "\x1b[H\x1b[2J"
 _COLOURS = {"♦♥": "38;5;160;48;5;231", "♣♠": "38;5;16;48;5;231", "#": "38;5;111;48;5;25"}
 
 
-def show_table(ruleset: Ruleset, table: Table, title: str, beside: str = "") -> None:
-    """Draw a table in place of the one before, with `beside` to its right."""
-    lines, notes = draw_text(ruleset, table).splitlines(), beside.splitlines()
-    width = max(map(len, lines)) + 3
-    lines += [""] * (len(notes) - len(lines))
-    lines[: len(notes)] = [f"{line:{width}}{note}".rstrip() for line, note in zip(lines, notes, strict=False)]
-    text = "\n".join([title, "", *lines])
+def show_table(ruleset: Ruleset, table: Table, title: str) -> None:
+    """Draw a table in place of the one before."""
+    text = f"{title}\n\n{draw_text(ruleset, table)}"
     print(_CLEAR + _coloured(text) if sys.stdout.isatty() else f"\n{text}", flush=True)
 
 

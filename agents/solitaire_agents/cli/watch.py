@@ -1,7 +1,6 @@
 """The `watch` and `replay` commands."""
 
 import argparse
-import importlib
 import sys
 import time
 from itertools import islice
@@ -14,7 +13,7 @@ from solitaire_agents.agent import game_seeds, play_games
 from solitaire_agents.cli.arguments import add_command, add_game, chosen_ruleset
 from solitaire_agents.cli.terminal import show_table
 from solitaire_agents.loading import as_agent, strongest
-from solitaire_env.checks import MAX_SEED, require, whole_number
+from solitaire_env.checks import MAX_SEED, import_named, require, whole_number
 from solitaire_env.files import check_new_files
 from solitaire_env.game import MAX_MOVES
 from solitaire_env.records import read_games, replay
@@ -59,7 +58,7 @@ def run_replay(args: argparse.Namespace) -> None:
     """Check saved games move by move, and show one."""
     _check_output(args)
     if args.module:
-        importlib.import_module(args.module)
+        import_named(args.module)
     number = 1 if args.game is None else whole_number("--game", args.game, 1, sys.maxsize)
     chosen, count = None, 0
     for count, record in enumerate(islice(read_games(args.file), args.game), 1):

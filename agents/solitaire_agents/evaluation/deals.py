@@ -17,7 +17,8 @@ from solitaire_env.ruleset import Ruleset
 
 MAX_LISTED_DEALS = 2_000_000
 MAX_DEAL_FILE_BYTES = 2**30
-_TITLE = re.compile(r"(?![ATJQK][CDHS]\b)[^\d♣♦♥♠]+", re.IGNORECASE)  # No digit, and no card at its start.
+_COMMENT = re.compile(r"#(?!\d|N/A|[A-Z/0]+[!?]).*")  # Neither #12 nor a spreadsheet's #REF! may pass for one.
+_TITLE = re.compile(r"(?!#|[ATJQK][CDHS]\b)[^\d♣♦♥♠]+", re.IGNORECASE)  # No digit, and no card at its start.
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def _deal_lines(path: PathLike) -> Iterator[tuple[int, Any]]:
     may_be_title = True
     for number, line in read_lines(path, MAX_DEAL_FILE_BYTES):
         # Spreadsheets quote cells, and pad short rows with separators.
-        text = line.partition("#")[0].replace('"', " ").strip(" \t,;")
+        text = _COMMENT.sub("", line).replace('"', " ").strip(" \t,;")
         if text and not (may_be_title and _TITLE.fullmatch(text)):
             yield number, text
         may_be_title &= not text
@@ -97,6 +98,10 @@ def _read_deal(ruleset: Ruleset, entry: Any) -> int | bytes:
                 f"{entry[:40]!r} is not one deal number in plain digits (a spreadsheet must keep them as text)"
             )
         entry = int(entry)
+    if isinstance(entry, str) and len(re.findall(r"[^\s,;]+", entry)) < ruleset.cards // 2:
+        raise ValueError(
+            f"{entry[:40]!r} is neither one deal number nor a whole pack; start a title or a note with '# '"
+        )
     if isinstance(entry, Iterable):
         return ruleset.read_deck(entry).tobytes()
     return whole_number("a deal number", entry, 0, LAST_DEAL)

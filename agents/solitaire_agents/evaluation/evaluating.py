@@ -47,26 +47,28 @@ def evaluate(
         callable `(observations, masks) -> actions`. A list under one name is a group of runs, such as several seeds.
     deals: how many of `split` to play, from `start`; or a list of deal numbers and packs; or a deal file's path.
     bound: "auto" gives the clairvoyant bound if it is stored or quick, "solve" always, and "none" never.
-    threads, cluster, chunk_size: where and how the work is done. They never change a result.
+    threads, cluster, chunk_size: where and how the work is done. They change no result, but that a live torch
+        model's rounding, and so a rare move, may differ with the chunk's size.
     """
     ruleset = find_ruleset(env_id, rules)
     seed, bound = whole_number("seed", seed, 0, MAX_SEED), one_of("bound", bound, BOUNDS)
     players, groups = _players(agents, ruleset)
     chosen, solver = choose_deals(ruleset, deals, split, start), solver_for(ruleset)
     with open_job(chosen, save_games, threads, cluster, chunk_size, progress) as job:
-        results = {name: _run_agent(job, ruleset, name, agent, seed) for name, agent in players.items()}
+        results = {name: _run_agent(job, ruleset, name, *player, seed) for name, player in players.items()}
         winnable = None if bound == "none" else stored_bound(ruleset, chosen)
         if winnable is None and (bound == "solve" or (bound == "auto" and solver.is_quick)):
             winnable = run_solver(job, solver)
     return Report(ruleset, chosen, seed, results, groups, winnable, wanted_bound=bound != "none")
 
 
-def _players(agents: Any, ruleset: Ruleset) -> tuple[dict[str, Agent], dict[str, list[str]]]:
+def _players(agents: Any, ruleset: Ruleset) -> tuple[dict[str, tuple[Agent, str]], dict[str, list[str]]]:
+    """Each agent with the exact name that outputs record, and each group's members."""
     if isinstance(agents, Mapping):
         entries = [(str(name), given) for name, given in agents.items()]
     else:
         listed = agents if isinstance(agents, Iterable) and not isinstance(agents, str) else [agents]
-        entries = [(_name_of(given, "agent"), given) for given in listed]
+        entries = [(_name_of(given, f"agent {i + 1}" if i else "agent"), given) for i, given in enumerate(listed)]
     players, groups = {}, {}
     for name, given in entries:
         members = [(name, given)]
@@ -78,7 +80,8 @@ def _players(agents: Any, ruleset: Ruleset) -> tuple[dict[str, Agent], dict[str,
         for member_name, member in members:
             if member_name in players:
                 raise ValueError(f"the agent {member_name!r} is listed twice")
-            players[member_name] = as_agent(member, ruleset)
+            agent = as_agent(member, ruleset)
+            players[member_name] = agent, agent.version or _name_of(member, member_name)
     if not players:
         raise ValueError("give at least one agent")
     return players, groups
@@ -88,8 +91,8 @@ def _name_of(given: Any, otherwise: str) -> str:
     return str(given) if isinstance(given, str | Path) else otherwise
 
 
-def _run_agent(job: Job, ruleset: Ruleset, name: str, agent: Agent, seed: int) -> Result:
-    result = Result(ruleset, len(job.deals), agent.version or name, agent.trained_rules)
+def _run_agent(job: Job, ruleset: Ruleset, name: str, agent: Agent, exact_name: str, seed: int) -> Result:
+    result = Result(ruleset, len(job.deals), exact_name, agent.trained_rules)
     play = partial(_play_chunk, ruleset, result.agent, agent, seed, job.games_file is not None)
     for start, placed, seconds in job.run(name, play, agent.chunk_size, agent.thread_safe):
         result._add(start, placed)

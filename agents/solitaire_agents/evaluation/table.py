@@ -12,7 +12,7 @@ def draw_table(figures: dict[str, Any]) -> str:
     agents = figures["agents"]
     rows = []
     for name, agent in agents.items():
-        row = _row(name if agent["agent"] == name else f"{name} ({agent['agent']})", agent)
+        row = _row(agent_label(name, agent), agent)
         if agent["share_of_winnable"]:
             row["of winnable"] = percent_range(agent["share_of_winnable"])
         if paired := agent["against_first"]:
@@ -27,6 +27,10 @@ def draw_table(figures: dict[str, Any]) -> str:
         if agent["trained_rules"] not in (None, figures["rules"])
     ]
     return "\n".join([tabulate(rows, "keys", disable_numparse=True, stralign="right", colalign=["left"]), *notes])
+
+
+def agent_label(name: str, figures: dict[str, Any]) -> str:
+    return name if figures["agent"] == name else f"{name} ({figures['agent']})"
 
 
 def _row(label: str, figures: dict[str, Any]) -> dict[str, str]:

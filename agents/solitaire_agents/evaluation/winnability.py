@@ -11,6 +11,9 @@ from solitaire_agents.evaluation.statistics import Interval, wilson
 from solitaire_agents.search.depth_first import LOST, WON
 from solitaire_env.ruleset import Ruleset
 
+LETTERS = "LW?"  # In the order of the verdicts' numbers.
+MAX_LETTERS = 100_000
+
 
 class Winnability:
     """Made by `solve`. `won`, `lost` and `unknown` have one bool for each deal."""
@@ -46,7 +49,10 @@ class Winnability:
         return wilson(len(self._won), games)[0], wilson(games - len(self._lost), games)[1]
 
     def as_json(self) -> dict[str, Any]:
-        return json_heading(self._ruleset, self._deals) | self._figures()
+        """Every figure and, unless the deals are very many, a letter for each."""
+        is_short = len(self._deals) <= MAX_LETTERS
+        letters = "".join(LETTERS[code] for code in self.won + 2 * self.unknown) if is_short else None
+        return json_heading(self._ruleset, self._deals) | self._figures() | {"verdicts": letters}
 
     def __str__(self) -> str:
         return f"{heading(self._ruleset, self._deals)}\n{self._summary()}"

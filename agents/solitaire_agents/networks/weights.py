@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,12 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from solitaire_env.files import check_format, write_file
+from solitaire_env.files import PathLike, check_format, write_file
 from solitaire_env.ruleset import Ruleset
 
 FORMAT = 1
 WEIGHTS_FILE = "weights.safetensors"
+NEWEST = {"ppo": "ppo-v0", "expert": "expert-v0"}
 PRETRAINED = Path(__file__).parents[1] / "pretrained"
 
 
@@ -87,16 +89,20 @@ def shipped_weights(ruleset: Ruleset, version: str) -> Weights:
 _read_once = functools.cache(Weights.read)
 
 
-def policy_weights(ruleset: Ruleset, source: str | Path) -> Weights:
+def names_shipped_policy(source: object) -> bool:
+    return isinstance(source, str) and re.fullmatch(r"ppo(-v\d+)?", source) is not None
+
+
+def policy_weights(ruleset: Ruleset, source: PathLike) -> Weights:
     """Read the shipped policy ("ppo"), or the best one in a run's folder."""
-    if source in ("ppo", "ppo-v0"):
-        return shipped_weights(ruleset, "ppo-v0")
+    if names_shipped_policy(source):
+        return shipped_weights(ruleset, NEWEST.get(str(source), str(source)))
     weights = run_weights(source)
     weights.check_game(ruleset, source)
     return weights
 
 
-def run_weights(folder: str | Path) -> Weights:
+def run_weights(folder: PathLike) -> Weights:
     path = Path(folder) / WEIGHTS_FILE
     if not path.exists():
         raise FileNotFoundError(

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from solitaire_agents.search.transpositions import forget_all, is_new, new_transpositions
+from solitaire_env.bits import has
 from solitaire_env.engine import is_won
 from solitaire_env.game import MAX_MOVES, Game, Table
 from solitaire_env.jit import UNBOUND, generic, jitable
@@ -16,6 +17,8 @@ policy: Any = UNBOUND
 """Picks the move to try next from the untried ones."""
 prune: Any = UNBOUND
 """`(table, legal) -> actions`: some of the legal actions, of which one wins if any does."""
+is_dead: Any = UNBOUND
+"""`(judge, table) -> bool`: true only if the position cannot be won."""
 
 LOST, WON, UNKNOWN = map(VERDICTS.index, ("lost", "won", "unknown"))
 
@@ -36,8 +39,13 @@ def prune_nothing(table: Table, legal: int) -> int:
     return legal
 
 
+@jitable
+def never_dead(judge: Any, table: Table) -> bool:
+    return False
+
+
 @generic
-def search(stack: Stack, deck: np.ndarray, budget: int, line: np.ndarray) -> tuple[int, int]:
+def search(stack: Stack, judge: Any, deck: np.ndarray, budget: int, line: np.ndarray) -> tuple[int, int]:
     """Search from `stack.tables[0]`. Return the verdict and what is left of the budget. A won `line` ends at a -1."""
     tables, untried, seen = stack
     forget_all(seen)
@@ -54,6 +62,8 @@ def search(stack: Stack, deck: np.ndarray, budget: int, line: np.ndarray) -> tup
             return UNKNOWN, 0
         budget -= 1
         action = policy(tables[depth], untried[depth], np.uint64(0))
+        if not (0 <= action < len(game.ACTIONS) and has(untried[depth], action)):
+            raise ValueError("the game's heuristic chose an action that it was not offered")
         untried[depth] ^= 1 << action
         branched |= untried[depth] != 0
         line[depth] = action
@@ -62,15 +72,21 @@ def search(stack: Stack, deck: np.ndarray, budget: int, line: np.ndarray) -> tup
         # No game repeats a position, so one that was met before has failed. None can recur before the first choice.
         if not branched or is_new(seen, game.key(tables[depth + 1])):
             depth += 1
-            untried[depth] = prune(tables[depth], game.legal(tables[depth]))
+            untried[depth] = 0 if is_dead(judge, tables[depth]) else prune(tables[depth], game.legal(tables[depth]))
     return LOST, budget
 
 
 @generic
 def search_undecided(
-    stack: Stack, tables: np.ndarray, decks: np.ndarray, verdicts: np.ndarray, budgets: np.ndarray, lines: np.ndarray
+    stack: Stack,
+    judge: Any,
+    tables: np.ndarray,
+    decks: np.ndarray,
+    verdicts: np.ndarray,
+    budgets: np.ndarray,
+    lines: np.ndarray,
 ) -> None:
     for i in range(len(tables)):
         if verdicts[i] == UNKNOWN:
             stack.tables[0] = tables[i]
-            verdicts[i], budgets[i] = search(stack, decks[i], budgets[i], lines[i])
+            verdicts[i], budgets[i] = search(stack, judge, decks[i], budgets[i], lines[i])

@@ -63,7 +63,7 @@ def race(table: Table, noise: np.uint64, trial: np.ndarray, decks: np.ndarray, s
                 if has(running, action) and lead(scores, action, leader, samples) > 0:
                     leader = action
             for action in range(len(scores)):
-                is_close = -STANDARD_ERRORS < lead(scores, action, leader, samples)
+                is_close = lead(scores, action, leader, samples) > -STANDARD_ERRORS
                 running &= ~(int(action != leader and not is_close) << action)
     return leader
 

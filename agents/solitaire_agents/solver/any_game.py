@@ -1,11 +1,11 @@
 """The solver for any game: depth-first search, with the game's own `heuristic` and `prune` if it has them."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from solitaire_agents.search.depth_first import UNKNOWN, WON, new_stack, prune_nothing, search_undecided
+from solitaire_agents.search.depth_first import UNKNOWN, WON, never_dead, new_stack, prune_nothing, search_undecided
 from solitaire_env.checks import whole_number
 from solitaire_env.engine import greedy
 from solitaire_env.game import MAX_MOVES
@@ -54,7 +54,9 @@ class Solver:
         found: Solutions,
         order: Callable[..., int],
         prune: Callable[..., int],
+        is_dead: Callable[..., bool] = never_dead,
+        judge: Any = None,
     ) -> None:
         if (found.verdicts == UNKNOWN).any():
-            stack = new_stack(self.ruleset, self.memory_bits)
-            self.ruleset.kernel(search_undecided, policy=order, prune=prune)(stack, tables, decks, *found)
+            search = self.ruleset.kernel(search_undecided, policy=order, prune=prune, is_dead=is_dead)
+            search(new_stack(self.ruleset, self.memory_bits), judge, tables, decks, *found)

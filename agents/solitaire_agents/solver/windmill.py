@@ -1,5 +1,6 @@
-"""Solves Windmill: a counting argument proves the losses, and ever wider beams find the wins."""
+"""Solves Windmill: counting arguments prove the losses, and ever wider beams find the wins."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,15 @@ from solitaire_agents.search.beam import new_beam, sweep
 from solitaire_agents.search.depth_first import LOST, UNKNOWN, prune_nothing
 from solitaire_agents.solver.any_game import Solutions, Solver
 from solitaire_agents.windmill.refutation import is_refuted, new_workspace
-from solitaire_agents.windmill.tightness import IMPOSSIBLE, clearing_cost, new_schedules
+from solitaire_agents.windmill.tightness import IMPOSSIBLE, Schedules, clearing_cost, new_schedules
 from solitaire_agents.windmill.value import log_odds, new_network
 from solitaire_env.engine import greedy
 from solitaire_env.game import Table
 from solitaire_env.games.windmill.rules import SAILS
 from solitaire_env.jit import jitable
 
-SHORT_SEARCH = 20_000
+NARROW_BEAMS, WIDE_BEAMS = (1, 4, 16, 64, 256), (2**11, 2**14, 2**17)
+POSITIONS_A_WIDTH = 1000  # About what a beam needs to reach the last draw.
 
 
 @jitable
@@ -27,42 +29,52 @@ def learned_score(judge: Any, table: Table) -> float:
 
 
 @jitable
-def counted_score(judge: Any, table: Table) -> float:
+def counted_score(schedules: Schedules, table: Table) -> float:
     """Far cheaper than the network, and with other blind spots."""
-    cost, gaps = clearing_cost(judge[1], table), 0
+    cost, gaps = clearing_cost(schedules, table), 0
     for sail in range(SAILS):
         gaps += not table.reserve[sail]
     return -np.inf if cost >= IMPOSSIBLE else table.foundation_cards + gaps - 0.3 * cost
 
 
-BEAMS = [
-    *((learned_score, width) for width in (1, 4, 16, 64, 256)),
-    *((counted_score, 2**bits) for bits in (11, 14, 17)),
-]
+@jitable
+def cannot_clear_waste(schedules: Schedules, table: Table) -> bool:
+    return clearing_cost(schedules, table) >= IMPOSSIBLE
 
 
 class WindmillSolver(Solver):
-    default_budget = 25_000_000
-    memory_bits = 16
+    default_budget = 28_000_000
+    memory_bits = 21
     chunk_size = 16
 
     def _decide(self, tables: np.ndarray, decks: np.ndarray, found: Solutions) -> None:
-        ruleset, (verdicts, budgets, lines) = self.ruleset, found
+        network = new_network(shipped_weights(self.ruleset, "expert-v0"))
         for i, deck in enumerate(decks):
-            is_lost, budgets[i] = ruleset.kernel(is_refuted)(new_workspace(deck), deck, budgets[i])
-            verdicts[i] = LOST if is_lost else UNKNOWN
+            one = slice(i, i + 1)
+            this = Solutions(*(array[one] for array in found))
+            is_lost, this.budgets[0] = self.ruleset.kernel(is_refuted)(new_workspace(deck), deck, this.budgets[0])
+            this.verdicts[0] = LOST if is_lost else UNKNOWN
+            schedules = new_schedules(deck)
+            self._sweep(tables[one], deck, this, learned_score, (network, schedules), NARROW_BEAMS)
 
-        # The tree is too large to exhaust unless the game is nearly over, so this gets only a little of the budget.
-        kept_back = np.maximum(budgets - SHORT_SEARCH, 0)
-        budgets -= kept_back
-        self._search(tables, decks, found, greedy, prune_nothing)
-        budgets += kept_back
+            # The tree can be exhausted only where nearly every line dies early, so this gets little of the budget.
+            kept_back = this.budgets[0] - min(this.budgets[0], max(this.budgets[0] // 10, POSITIONS_A_WIDTH))
+            this.budgets[0] -= kept_back
+            self._search(tables[one], decks[one], this, greedy, prune_nothing, cannot_clear_waste, schedules)
+            this.budgets[0] += kept_back
+            self._sweep(tables[one], deck, this, counted_score, schedules, WIDE_BEAMS)
 
-        network = new_network(shipped_weights(ruleset, "expert-v0"))
-        for i in np.flatnonzero(verdicts == UNKNOWN):
-            judge = network, new_schedules(decks[i])
-            for score, width in BEAMS:
-                if verdicts[i] == UNKNOWN and budgets[i] > 100 * width:  # With less it could not reach the last draw.
-                    search = ruleset.kernel(sweep, score=score)
-                    beam = new_beam(ruleset, width)
-                    verdicts[i], budgets[i] = search(beam, judge, tables[i : i + 1], decks[i], budgets[i], lines[i])
+    def _sweep(
+        self,
+        table: np.ndarray,
+        deck: np.ndarray,
+        found: Solutions,
+        score: Callable[..., float],
+        judge: Any,
+        widths: tuple[int, ...],
+    ) -> None:
+        verdicts, budgets, lines = found
+        for width in widths:
+            if verdicts[0] == UNKNOWN and budgets[0] > POSITIONS_A_WIDTH * width:
+                search, beam = self.ruleset.kernel(sweep, score=score), new_beam(self.ruleset, width)
+                verdicts[0], budgets[0] = search(beam, judge, table, deck, budgets[0], lines[0])

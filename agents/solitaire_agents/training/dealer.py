@@ -40,4 +40,6 @@ class Dealer:
         hard = np.concatenate(
             [self._rng.permutation(4)[hard >> 4] << 4 | hard & 15 for _ in range(RENAMINGS)], dtype=np.int8
         )
-        return self._rng.permutation(np.concatenate([hard, easy[: round(len(hard) * (1 - share) / share)]]))
+        total = min(len(hard) / share, len(easy) / (1 - share) if share < 1 else np.inf)
+        chosen = [hard[: round(total * share)], easy[: round(total * (1 - share))]]
+        return self._rng.permutation(np.concatenate(chosen))

@@ -53,10 +53,15 @@ class RunFolder:
             if changed:
                 differences = ", ".join(f"{key} = {stored[key]!r}" for key in changed)
                 raise ValueError(f"cannot resume with another config: the run in {self.path} has {differences}")
+            if self.weights.exists() and not self.has_checkpoint():
+                raise FileNotFoundError(f"{self.path} has no checkpoint left: begin a new run with start_from")
         elif self.path.exists() and any(
             path != self._lock and path.suffix != ".partial" for path in self.path.iterdir()
         ):
             raise FileExistsError(f"{self.path} is not empty: choose another --out, or go on with --resume")
+
+    def has_checkpoint(self) -> bool:
+        return bool(self._checkpoint_files())
 
     def read_overrides(self) -> dict[str, Any]:
         """What the command line changed in the config, which need not be said again to resume."""
@@ -78,13 +83,16 @@ class RunFolder:
 
     def begin(self, config: Config, overrides: dict[str, Any], decisions: int) -> None:
         """Record the config, and drop what a crash left from beyond `decisions`."""
+        kept = [row.values() for row in self.read_metrics() if int(row["decisions"]) <= decisions]
         versions = {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
-        record = {"format": FORMAT, "config": config.as_json(), "overrides": overrides, "versions": versions}
+        record = self._read_record() if self._record.exists() else {"format": FORMAT, "versions": versions}
+        if versions not in (record["versions"], *record.get("resumed_with", [])):
+            record.setdefault("resumed_with", []).append(versions)
+        record |= {"config": config.as_json(), "overrides": overrides}
         write_file(self._record, json.dumps(record, indent=2) + "\n")
         self._checkpoints.mkdir(exist_ok=True)
         for partial in self.path.rglob("*.partial"):
             partial.unlink()
-        kept = [row.values() for row in self.read_metrics() if int(row["decisions"]) <= decisions]
         write_file(self._metrics, "".join(",".join(row) + "\n" for row in (METRICS, *kept)))
 
     def add_metrics(self, row: dict[str, Any]) -> None:
@@ -93,6 +101,8 @@ class RunFolder:
 
     def read_metrics(self) -> list[dict[str, str]]:
         lines = self._metrics.read_text("utf-8-sig").splitlines(keepends=True) if self._metrics.exists() else []
+        if lines and lines[0].strip() != ",".join(METRICS):
+            raise ValueError(f"{self._metrics} has other columns than training wrote: restore it, or move it away")
         return list(csv.DictReader(line for line in lines if line.endswith("\n")))  # A kill may cut the last one short.
 
     def write_checkpoint(self, checkpoint: Weights) -> None:
@@ -123,12 +133,12 @@ class RunFolder:
             old.unlink()
 
     def _checkpoint_files(self) -> list[Path]:
-        return sorted(self._checkpoints.glob("*.safetensors"))
+        return sorted(self._checkpoints.glob("[0-9]" * 15 + ".safetensors"))
 
     def _read_record(self) -> dict[str, Any]:
         try:
             record = json.loads(self._record.read_text("utf-8-sig"))
             check_format(self._record, record["format"], FORMAT)
-            return {"config": {**record["config"]}, "overrides": {**record["overrides"]}}
+            return record | {name: {**record[name]} for name in ("config", "overrides", "versions")}
         except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
             raise ValueError(f"{self._record} is damaged") from None

@@ -32,9 +32,10 @@ def plan_run(config_name: str, overrides: dict[str, Any], out: Path, resume: boo
     if resume:
         overrides = overridden(folder.read_overrides(), overrides)
     config, start = load_config(config_name, overrides), None
-    if config.start_from:
+    if config.start_from and not (resume and folder.has_checkpoint()):
         start = policy_weights(config.ruleset(), config.start_from)
-        config = load_config(config_name, {name: start.about["config"][name] for name in LAYERS} | overrides)
+        overrides = {name: start.about["config"][name] for name in LAYERS} | overrides
+        config = load_config(config_name, overrides)
         if any(config.as_json()[name] != start.about["config"][name] for name in LAYERS):
             raise ValueError(f"a run that starts from {config.start_from} keeps its layers: do not set others")
     folder.check_usable(config, resume)
@@ -56,14 +57,22 @@ def train(runs: list[Run], cluster: str | None = None, progress: bool = False) -
                 Trainer(run.config, run.folder, run.start).run(run.overrides, progress)
         else:
             results = workers.map(_train_elsewhere, [(run, run.folder.pack()) for run in runs])
-            for files, run in zip(results, runs, strict=True):
+            faults = []
+            for (files, fault), run in zip(results, runs, strict=True):
                 run.folder.unpack(files)
+                faults += [fault] if fault else []
+            if faults:
+                raise faults[0]
 
 
-def _train_elsewhere(parcel: tuple[Run, dict[str, bytes]]) -> dict[str, bytes]:
+def _train_elsewhere(parcel: tuple[Run, dict[str, bytes]]) -> tuple[dict[str, bytes], Exception | None]:
+    """A fault is returned, not raised, so that this run's checkpoints and the other runs still come back."""
     run, files = parcel
     with _ONE_AT_A_TIME, TemporaryDirectory() as path:
         folder = RunFolder(Path(path))
         folder.unpack(files)
-        Trainer(run.config, folder, run.start).run(run.overrides, progress=False)
-        return folder.pack()
+        try:
+            Trainer(run.config, folder, run.start).run(run.overrides, progress=False)
+        except Exception as fault:
+            return folder.pack(), fault
+        return folder.pack(), None

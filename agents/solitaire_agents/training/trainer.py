@@ -10,11 +10,11 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import set_random_seed
-from threadpoolctl import threadpool_limits
 from torch.utils.tensorboard import SummaryWriter
 
-from solitaire_agents.agent import Agent, game_seeds, play_games
+from solitaire_agents.agent import Agent
 from solitaire_agents.baselines import baseline_agents
+from solitaire_agents.evaluation.evaluating import evaluate
 from solitaire_agents.networks.policy import NetworkAgent
 from solitaire_agents.networks.weights import Weights, describe_game
 from solitaire_agents.plots import plot_learning
@@ -23,7 +23,6 @@ from solitaire_agents.training.config import Config
 from solitaire_agents.training.model import build_model, export_arrays, import_arrays
 from solitaire_agents.training.run_folder import METRICS, RunFolder
 from solitaire_agents.training.training_env import TrainingVecEnv
-from solitaire_env import deal_numbers
 
 
 class Trainer:
@@ -52,7 +51,11 @@ class Trainer:
 
     def run(self, overrides: dict[str, Any], progress: bool) -> None:
         config, model, folder = self.config, self.model, self.folder
+        if model.num_timesteps >= config.total_steps + config.n_envs * config.n_steps:
+            raise ValueError(f"total_steps is less than the {model.num_timesteps:,} that the run has taken")
         folder.begin(config, overrides, model.num_timesteps)
+        if not folder.has_checkpoint():
+            folder.write_checkpoint(self._weights(with_optimiser=True))
         baselines = {name: self._validate(agent) for name, agent in baseline_agents(self.ruleset).items()}
         _, callback = model._setup_learn(config.total_steps - model.num_timesteps, reset_num_timesteps=False)
         callback.on_training_start({}, {})
@@ -113,16 +116,9 @@ class Trainer:
         return Weights(export_arrays(self.model, with_optimiser), about)
 
     def _validate(self, agent: Agent) -> float:
-        wins, count = 0, self.config.validation_deals
-        with threadpool_limits(1):
-            for start in range(0, count, 1024):
-                places = range(start, min(start + 1024, count))
-                decks = self.ruleset.numbered_decks(deal_numbers("validation", len(places), start))
-                tables = play_games(
-                    self.ruleset, "", agent, decks, game_seeds(0, places), np.empty((len(decks), 0), np.int8)
-                )
-                wins += int((tables["foundation_cards"] == self.ruleset.cards).sum())
-        return wins / count
+        config = self.config
+        how: dict[str, Any] = {"rules": config.rules, "bound": "none", "threads": config.threads}
+        return evaluate(config.game, {"": agent}, config.validation_deals, "validation", **how)[""].win_rate
 
 
 @contextmanager

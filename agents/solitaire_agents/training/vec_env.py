@@ -9,6 +9,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
 from solitaire_env.batch import Batch, Step
+from solitaire_env.checks import one_of
 from solitaire_env.deals import random_train_deals
 from solitaire_env.rendering import Renderer
 from solitaire_env.settings import METADATA, Settings, check_reset_options
@@ -19,7 +20,7 @@ class SolitaireVecEnv(VecEnv):
 
     def __init__(self, settings: Settings, n_envs: int, seed: int | None) -> None:
         self.batch, self.ruleset = Batch(settings, n_envs), settings.ruleset
-        self.render_mode = settings.render_mode
+        self.render_mode = one_of("a VecEnv's render_mode", settings.render_mode, [None, "rgb_array"])
         super().__init__(n_envs, self.ruleset.observation_space(), gym.spaces.Discrete(self.ruleset.action_count))
         self.metadata = dict(METADATA)
         self._renderer = Renderer(self.ruleset, "rgb_array")

@@ -88,7 +88,6 @@ def learn(recipe: Recipe, out: Path) -> None:
         schedule.step()
         if done % REPORT_EVERY == 0:
             print(f"round {done} of {recipe.rounds}: won {np.mean(win_rates[-REPORT_EVERY:]):.1%}", flush=True)
-            Weights(export(network).arrays, about | {"games": done * recipe.games_a_round}).publish(out)
 
     _, values = play(export(network), deal_numbers("validation", recipe.validation_deals), recipe.turn_size)
     score = {"games": recipe.rounds * recipe.games_a_round, "validation_win_rate": values[:, -1].mean()}

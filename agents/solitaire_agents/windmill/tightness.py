@@ -1,4 +1,4 @@
-"""How hard the waste will be to clear, with the stock's order known. It guides the solver's beams.
+"""How hard the waste will be to clear, with the stock's order known. For the solver alone.
 
 When a waste card is uncovered, every other card drawn by then, but for those beneath it, is on a foundation or in the
 reserve. So count what cannot fit on the foundations: if that is over eight at every later moment, the game is lost.
