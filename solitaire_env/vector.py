@@ -114,7 +114,8 @@ class SolitaireVectorEnv(VectorEnv):
         return None if self.render_mode in (None, "human") else frames
 
     def close_extras(self, **kwargs: Any) -> None:
-        self._renderer.close()
+        if hasattr(self, "_renderer"):  # Gymnasium 1.2 also closes an env whose arguments were refused.
+            self._renderer.close()
 
     def _given_decks(self, options: dict[str, Any], games: np.ndarray) -> np.ndarray | None:
         for name, read in (("deal", self._ruleset.numbered_deck), ("pack", self._ruleset.read_deck)):

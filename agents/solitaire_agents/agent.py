@@ -120,9 +120,7 @@ class ModelAgent(Agent):
 
     def __init__(self, model: Any) -> None:
         if "action_masks" not in inspect.signature(model.predict).parameters:
-            raise ValueError(
-                f"a {type(model).__name__} ignores masks: give a MaskablePPO, or a callable that obeys them"
-            )
+            raise ValueError(f"a {type(model).__name__} ignores masks: give a MaskablePPO, or a callable")
         self.model = model
 
     def act(self, positions: Positions) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Shows pictures in a pygame window."""
 
+import warnings
+
 import pygame
 from PIL import Image
 
@@ -21,6 +23,8 @@ class Window:
                 self._window = pygame.Window(self._title, picture.size)
             except pygame.error as error:
                 raise OSError(f"cannot open a window: {error}") from None
+            if pygame.display.get_driver() == "offscreen":
+                warnings.warn("there is no display, so the window cannot be seen", stacklevel=2)
         self._window.get_surface().blit(pygame.image.frombytes(picture.tobytes(), picture.size, "RGB"))
         self._window.flip()
         self._clock.tick(fps)

@@ -3,11 +3,11 @@ import json
 import shutil
 import subprocess
 import time
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from helpers import COMMAND, ROOT, WINDMILL, greedy
@@ -43,7 +43,7 @@ def test_a_run_leaves_its_folder_and_a_table(cli):
     assert all(name in done.out for name in ("random", "greedy", "heuristic", str(run)))
     record = json.loads((run / "run.json").read_text())
     assert record["config"]["rules"] == {"corner_runs": True, "refill": "optional"}
-    assert record["versions"]["torch"] == torch.__version__
+    assert record["versions"]["torch"] == version("torch")
     assert [int(row["decisions"]) for row in metrics(run)] == [256, 512, 768, 1024]
     assert int(metrics(run)[-1]["moves"]) > 1024
     assert len(EventAccumulator(str(run / "tensorboard")).Reload().Scalars("moves")) == 4
