@@ -107,7 +107,7 @@ class Ruleset:
         names = self.game.ACTIONS
         if not 0 <= action < len(names):
             return ValueError(f"action {action} is outside the action space, 0 to {len(names) - 1}")
-        legal = ", ".join(f"{i} ({names[i]})" for i in np.flatnonzero(self.masks(as_array(table))))
+        legal = ", ".join(f"{i} ({names[i]})" for i in np.flatnonzero(self.masks(as_array(table))).tolist())
         return ValueError(f"action {action} ({names[action]}) is illegal; the legal actions are {legal}")
 
     def observation_space(self) -> gym.spaces.Box:

@@ -130,7 +130,7 @@ def checked_device(name: str) -> str:
 def _parameters(model: MaskablePPO) -> dict[str, Tensor]:
     """The parameters by the names in our files, which do not follow SB3's."""
     policy = model.policy
-    parts = {
+    parts: dict[str, list[nn.Module]] = {
         "shared": [policy.features_extractor],
         "policy": [policy.mlp_extractor.policy_net, policy.action_net],
         "value": [policy.mlp_extractor.value_net, policy.value_net],

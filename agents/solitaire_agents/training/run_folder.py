@@ -85,7 +85,8 @@ class RunFolder:
         """Record the config, and drop what a crash left from beyond `decisions`."""
         kept = [row.values() for row in self.read_metrics() if int(row["decisions"]) <= decisions]
         versions = {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
-        record = self._read_record() if self._record.exists() else {"format": FORMAT, "versions": versions}
+        fresh: dict[str, Any] = {"format": FORMAT, "versions": versions}
+        record = self._read_record() if self._record.exists() else fresh
         if versions not in (record["versions"], *record.get("resumed_with", [])):
             record.setdefault("resumed_with", []).append(versions)
         record |= {"config": config.as_json(), "overrides": overrides}

@@ -31,7 +31,7 @@ class Trainer:
     def __init__(self, config: Config, folder: RunFolder, start: Weights | None) -> None:
         self.config, self.folder, self.ruleset = config, folder, config.ruleset()
         checkpoint = folder.read_checkpoint()
-        self.before = checkpoint.about if checkpoint else {"decisions": 0, "moves": 0, "seconds": 0.0}
+        self.before: dict[str, Any] = checkpoint.about if checkpoint else {"decisions": 0, "moves": 0, "seconds": 0.0}
         self.started = time.monotonic()
 
         # Seeded with the step count too, so that a resumed run gets fresh deals.

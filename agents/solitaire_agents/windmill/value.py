@@ -6,7 +6,7 @@ Shipped weights depend on these features: a change to them needs a new version b
 
 import math
 from collections import namedtuple
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -60,7 +60,7 @@ _GROUPS = {
     "dig_jam": (DIG_DEPTHS + 1) * JAMS,
 }
 *_STARTS, FEATURES = np.cumsum([0, *_GROUPS.values()]).tolist()
-AT = namedtuple("Starts", _GROUPS)(*_STARTS)  # type: ignore[misc]
+AT: Any = namedtuple("Starts", _GROUPS)(*_STARTS)
 
 
 class Network(NamedTuple):
