@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
-from numba.extending import overload
+from numba.extending import intrinsic, overload
 
 from solitaire_env.jit import jitable
 
 _GAMMA = np.uint64(0x9E3779B97F4A7C15)
+BITS_OF_BYTE = np.array([[byte >> bit & 1 for bit in range(8)] for byte in range(256)], np.int8)
 
 
 def highest(bits: int) -> int:
@@ -20,6 +21,24 @@ def highest(bits: int) -> int:
 def _compiled_highest(bits: Any) -> Any:
     def count(bits: Any) -> Any:
         return 63 - leading_zeros(np.int64(bits))  # type: ignore[call-arg]
+
+    return count
+
+
+def size_of(bits: int) -> int:
+    """How many members a set of bits has."""
+    return int(bits).bit_count()
+
+
+@intrinsic
+def _population_count(context: Any, bits: Any) -> Any:
+    return bits(bits), lambda context, builder, signature, arguments: builder.ctpop(*arguments)
+
+
+@overload(size_of, jit_options={"forceinline": True})
+def _compiled_size_of(bits: Any) -> Any:
+    def count(bits: Any) -> Any:
+        return _population_count(np.int64(bits))
 
     return count
 

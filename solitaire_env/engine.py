@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_env.bits import has, highest, is_single, splitmix
+from solitaire_env.bits import BITS_OF_BYTE, has, highest, is_single, splitmix
 from solitaire_env.cards import CARD_CODES, PACK
 from solitaire_env.deals import next_train_deal, shuffle
 from solitaire_env.game import Game, Table
@@ -98,7 +98,7 @@ def show(table: Table, legal: int, observation: np.ndarray, mask: np.ndarray) ->
 def write_mask(legal: int, mask: np.ndarray) -> None:
     legal |= legal == 0  # A finished game allows action 0.
     for action in range(len(game.ACTIONS)):
-        mask[action] = has(legal, action)
+        mask[action] = BITS_OF_BYTE[legal >> (action & ~7) & 255, action & 7]
 
 
 @generic

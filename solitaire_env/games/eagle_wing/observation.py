@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_env.cards import KING, NO_CARD, rank_of, suit_of
+from solitaire_env.bits import BITS_OF_BYTE, size_of
+from solitaire_env.cards import CARD_CODES, KING, NO_CARD, rank_of, suit_of
 from solitaire_env.game import Table, observation_dtype
-from solitaire_env.games.eagle_wing.rules import BODY, CARDS, STOCK, WINGS, is_first_pass
+from solitaire_env.games.eagle_wing.rules import BODY, CARDS, STOCK, WINGS
 from solitaire_env.jit import jitable
 
 TOP_CARDS = 4
@@ -30,9 +31,12 @@ OBSERVATION = observation_dtype(
 )
 OBSERVATION_RANGE = (-1.0, 4.5)
 
-# WAIT[the rank that a foundation needs, a card's rank]
-WAIT = np.array([[(rank - need) % KING for rank in range(16)] for need in range(16)], np.uint8)
-TO_COME = np.array([[wait < KING - size for wait in range(KING)] for size in range(KING + 1)], np.float32)
+# PLACE[the card that a foundation needs, the rank of a card of its suit]
+PLACE = np.array(
+    [[KING * (need // 16) + (rank - need % 16) % KING for rank in range(16)] for need in range(CARD_CODES)], np.uint8
+)
+NONE_ONE_OR_MORE = np.array([min(cards, 2) / 2 for cards in range(KING)], np.float32)
+FLAGS = BITS_OF_BYTE.astype(np.float32)
 NEARNESS = np.array([1 - depth / STOCK for depth in range(STOCK)], np.float32)
 SCALED_WAIT = np.array([(1 + place % KING) / 4 for place in range(CARDS)], np.float32)
 EARLIER = np.array([(1 << place) - (1 << place - place % KING) for place in range(CARDS)], np.int64)
@@ -40,21 +44,30 @@ EARLIER = np.array([(1 << place) - (1 << place - place % KING) for place in rang
 
 @jitable
 def wait_of(table: Table, card: int) -> int:
-    return int(np.int64(WAIT[rank_of(table.needs[suit_of(card) & 3]), rank_of(card)]))
+    return int(np.int64(place_of(table, card))) - KING * suit_of(card)
 
 
 @jitable
 def place_of(table: Table, card: int) -> np.uint8:
-    return np.uint8(KING * suit_of(card) + wait_of(table, card))
+    return PLACE[np.uint8(table.needs[suit_of(card) & 3]), rank_of(card)]
 
 
 @jitable
-def mark(table: Table, out: Any, part: np.ndarray, card: int, value: float) -> int:
+def mark(table: Table, part: np.ndarray, card: int, value: float) -> int:
     """Return the card's place as a bit."""
     place = place_of(table, card)
     part[place] = value
-    out.unseen[place] = 0
     return 1 << int(place)
+
+
+@jitable
+def mark_pile(table: Table, part: np.ndarray, pile: np.ndarray, sign: np.float32) -> int:
+    places = 0
+    for depth in range(STOCK):
+        if pile[depth] == NO_CARD:
+            break
+        places |= mark(table, part, pile[depth], sign * NEARNESS[depth])
+    return places
 
 
 @jitable
@@ -72,34 +85,32 @@ def describe_tops(table: Table, pile: np.ndarray, size: int, cards: int, others:
 
 @jitable
 def none_one_or_more(cards: int) -> float:
-    return (int(cards != 0) + int(cards & (cards - 1) != 0)) / 2
+    return NONE_ONE_OR_MORE[size_of(cards)]
 
 
 @jitable
 def observe(table: Table, out: Any) -> None:
+    unseen = gaps = 0
     for suit in range(4):
-        size = np.uint8(table.foundation_sizes[suit])
+        size = int(np.int64(table.foundation_sizes[suit]))
         out.foundation_sizes[suit] = size * (1 / KING)
-        for wait in range(KING):
-            out.unseen[KING * suit + wait] = TO_COME[size, wait]
-
-    gaps = 0
+        unseen |= (1 << KING) - 1 >> size << KING * suit
     for wing in range(WINGS):
         if table.wings[wing] == NO_CARD:
             gaps += 1
         else:
-            mark(table, out, out.face_up, table.wings[wing], 1.0)
+            unseen ^= mark(table, out.face_up, table.wings[wing], 1.0)
     if table.body_card != NO_CARD:
-        mark(table, out, out.face_up, table.body_card, 0.5)
+        unseen ^= mark(table, out.face_up, table.body_card, 0.5)
 
-    seen_stock = 0 if is_first_pass(table) else table.stock_size
-    waste = stock = 0
-    for depth in range(table.waste_size):
-        waste |= mark(table, out, out.order, table.waste[depth], NEARNESS[depth])
-    for depth in range(seen_stock):
-        stock |= mark(table, out, out.order, table.stock[depth], -NEARNESS[depth])
+    waste = mark_pile(table, out.order, table.waste, np.float32(1))
+    stock = mark_pile(table, out.order, table.stock, np.float32(-1))
+    unseen ^= waste | stock
+    for first in range(0, CARDS, 4):
+        for bit in range(4):
+            out.unseen[first + bit] = FLAGS[unseen >> first & 15, bit]
     describe_tops(table, table.waste, table.waste_size, waste, stock, out.waste_tops)
-    describe_tops(table, table.stock, seen_stock, stock, waste, out.stock_tops)
+    describe_tops(table, table.stock, size_of(stock), stock, waste, out.stock_tops)
 
     out.body_size = table.body_size * (1 / BODY)
     out.body_is_open = table.body_size <= 1

@@ -42,6 +42,13 @@ OBSERVATION_RANGE = (0.0, 8.0)
 # AHEAD[centre_size, rank]: how many cards the centre takes before it needs that rank.
 AHEAD = np.array([[(rank - ACE - size) % KING for rank in range(16)] for size in range(53)], np.uint8)
 NEARNESS = np.array([1 / (1 + wait) for wait in range(KING)] + [0], np.float32)
+# These spare `observe` its conversions, and the branches that random play would mispredict.
+INDEX = np.array([max(rank - ACE, 0) for rank in range(16)], np.uint8)
+IS_CARD = np.array([ACE <= rank <= KING for rank in range(16)], np.float32)
+CAPPED_WAIT = np.array([lowest(needs | 1 << LONG_WAIT) for needs in range(1 << LONG_WAIT)], np.uint8)
+DEPTH_NEARNESS = np.array([1 - depth * (1 / NEAR_CARDS) for depth in range(NEAR_CARDS)], np.float32)
+# RUNS[a rank, the rank beneath it]: whether that is the next one up, and the next one down.
+RUNS = np.array([[(b == a % KING + 1, b == a - 1 != NO_CARD) for b in range(16)] for a in range(16)], np.float32)
 
 
 @jitable
@@ -57,32 +64,32 @@ def observe(table: Table, out: Any) -> None:
     for rank in range(ACE, KING + 1):
         out.unseen_ahead[ahead[rank]] = np.float32(table.unseen_ranks[rank]) * np.float32(1 / 4)
 
-    # An empty place adds 0 somewhere instead of being skipped: random play mispredicts branches.
     gaps = 0
     for sail in range(SAILS):
         rank = rank_of(table.reserve[sail])
-        out.reserve[rank - ACE] += np.float32(rank != NO_CARD)
-        out.reserve_ahead[ahead[rank]] += np.float32(rank != NO_CARD)
-        out.reserve_corner_waits[min(corner_wait(needs, rank), LONG_WAIT)] += np.float32(rank != NO_CARD) / 2
+        count = IS_CARD[rank]  # An empty place adds 0 somewhere.
+        out.reserve[INDEX[rank]] += count
+        out.reserve_ahead[ahead[rank]] += count
+        out.reserve_corner_waits[CAPPED_WAIT[needs >> rank & len(CAPPED_WAIT) - 1]] += count * np.float32(1 / 2)
         gaps += rank == NO_CARD
     for corner in range(CORNERS):
         need = KING - int(table.corner_sizes[corner]) & 15
-        out.corners_need[need - ACE] += np.float32(need != NO_CARD)
-        out.corner_tops_ahead[ahead[need + 1]] += np.float32(need != KING)
+        out.corners_need[INDEX[need]] += IS_CARD[need]
+        out.corner_tops_ahead[ahead[need + 1]] += IS_CARD[need + 1]
 
     for depth in range(STOCK + 1):
         out.waste[depth] = np.float32(np.int8(rank_of(table.waste[depth]))) * np.float32(1 / KING)
-    for depth in range(min(table.waste_size, NEAR_CARDS) - 1, -1, -1):
-        out.waste_nearness_ahead[ahead[rank_of(table.waste[depth])]] = 1 - depth * (1 / NEAR_CARDS)
-    for depth in range(min(table.waste_size, TOP_CARDS)):
+    for depth in range(NEAR_CARDS - 1, -1, -1):
         rank = rank_of(table.waste[depth])
+        out.waste_nearness_ahead[ahead[rank]] = DEPTH_NEARNESS[depth] * IS_CARD[rank]
+    for depth in range(min(table.waste_size, TOP_CARDS)):
+        rank, beneath = rank_of(table.waste[depth]), rank_of(table.waste[depth + 1])
         out.waste_tops_ahead[depth, ahead[rank]] = 1
         out.waste_corner_nearness[depth] = NEARNESS[corner_wait(needs, rank)]
-        out.waste_reserve_copies[depth] = out.reserve[rank - ACE]
-        beneath = rank_of(table.waste[depth + 1])
-        out.waste_runs[depth, 0] = beneath == (ACE if rank == KING else rank + 1)
-        out.waste_runs[depth, 1] = beneath == rank - 1 != NO_CARD
-    out.waste_top[rank_of(table.waste[0]) - ACE] = table.waste_size > 0
+        out.waste_reserve_copies[depth] = out.reserve[INDEX[rank]]
+        out.waste_runs[depth, 0], out.waste_runs[depth, 1] = RUNS[rank, beneath, 0], RUNS[rank, beneath, 1]
+    top = rank_of(table.waste[0])
+    out.waste_top[INDEX[top]] = IS_CARD[top]
 
     out.centre_size = table.centre_size * (1 / 26)
     out.corner_cards = (table.foundation_cards - table.centre_size) * (1 / 26)
