@@ -12,7 +12,7 @@ COMMAND = Path(sys.executable).with_name("solitaire-rl")
 JOBS = {
     "evaluate eagle-wing --agents greedy heuristic": (10**6, 10**7),
     "solve eagle-wing": (10**6, 10**7),
-    "solve windmill": (50, 500),
+    "solve windmill": (200, 2000),
 }
 
 
@@ -29,6 +29,6 @@ def measure(line):
 if __name__ == "__main__":
     rows = []
     for job, counts in JOBS.items():
-        measure(f"{job} --deals 2")  # Fills Numba's cache.
+        measure(f"{job} --deals {counts[0]}")  # Fills Numba's cache, also with what only hard deals need.
         rows += [[f"`{job}`", count, *measure(f"{job} --deals {count}")] for count in counts]
     print(tabulate(rows, ["Command", "Deals", "Seconds", "Peak MB"], "github", floatfmt=".1f", intfmt=","))
