@@ -38,7 +38,7 @@ def _population_count(context: Any, bits: Any) -> Any:
 @overload(size_of, jit_options={"forceinline": True})
 def _compiled_size_of(bits: Any) -> Any:
     def count(bits: Any) -> Any:
-        return _population_count(np.int64(bits))
+        return _population_count(np.int64(bits))  # type: ignore[call-arg]
 
     return count
 
