@@ -41,7 +41,7 @@ class Batch:
 
     def start(self, games: np.ndarray, tables: np.ndarray, decks: np.ndarray) -> None:
         self.tables[games], self.decks[games] = tables, decks
-        self.slots["steps"][games] = self.slots["ended"][games] = 0
+        self.slots["steps"][games] = self.slots["legal"][games] = self.slots["ended"][games] = 0
 
     def step(self, actions: Any, restart: bool) -> Step:
         """Take one action in each game. With `restart`, a game that ended on the step before is dealt anew instead."""

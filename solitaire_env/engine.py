@@ -14,8 +14,10 @@ game: Game = UNBOUND
 policy: Any = UNBOUND
 """A jitable `(table, legal, noise) -> action`, where `legal` is a set of bits and `noise` 64 random ones."""
 
-# What a batch keeps for each game beside its position.
-SLOT = np.dtype((np.record, [("deal", np.uint64), ("steps", np.int64), ("ended", np.bool_)]), align=True)
+# What a batch keeps for each game beside its position. `legal` is remembered from the last step, or else 0.
+SLOT = np.dtype(
+    (np.record, [("deal", np.uint64), ("steps", np.int64), ("legal", np.int64), ("ended", np.bool_)]), align=True
+)
 
 
 @generic
@@ -74,9 +76,8 @@ def move(table: Table, deck: np.ndarray, action: int) -> int:
 
 
 @generic
-def step(table: Table, deck: np.ndarray, action: int, skip_forced: bool) -> tuple[int, bool]:
+def step(table: Table, deck: np.ndarray, legal: int, action: int, skip_forced: bool) -> tuple[int, bool]:
     """Take any action of the space. Return the actions that are legal next, and whether this one was illegal."""
-    legal = game.legal(table)
     if not has(legal, action):
         return legal, legal != 0 or action != 0
     while True:
@@ -135,7 +136,7 @@ def step_single(
     """Return the foundation cards before and after, whether the game has ended, and whether the action was illegal."""
     table = tables[0]
     before = table.foundation_cards
-    legal, illegal = step(table, deck, action, skip_forced)
+    legal, illegal = step(table, deck, game.legal(table), action, skip_forced)
     show(table, legal, observation, mask)
     return before, table.foundation_cards, legal == 0, illegal
 
@@ -182,14 +183,14 @@ def step_batch(
             legal, illegal[i], gained = game.legal(table), False, 0
         else:
             before = table.foundation_cards
-            legal, illegal[i] = step(table, deck, actions[i], skip_forced)
+            legal, illegal[i] = step(table, deck, slot.legal or game.legal(table), actions[i], skip_forced)
             gained = table.foundation_cards - before
             slot.steps += 1
         show(table, legal, observations[i], masks[i])
         won[i], foundation_cards[i] = is_won(table), table.foundation_cards
         rewards[i] = gained * card_reward + (won[i] and gained > 0)
         terminated[i], truncated[i] = legal == 0, legal != 0 and slot.steps >= step_limit
-        slot.ended = terminated[i] or truncated[i]
+        slot.legal, slot.ended = legal, terminated[i] or truncated[i]
 
 
 @generic
