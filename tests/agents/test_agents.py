@@ -70,8 +70,8 @@ def test_random_is_uniform_over_the_legal_actions():
 @pytest.mark.parametrize(
     ("env_id", "weaker", "stronger", "deals"),
     [
-        (EAGLE_WING, "greedy", "heuristic", 200_000),
-        (EAGLE_WING, "heuristic", "ppo", 30_000),
+        (EAGLE_WING, "greedy", "heuristic", 30_000),
+        (EAGLE_WING, "heuristic", "ppo", 100_000),
         (WINDMILL, "greedy", "heuristic", 2000),
         (WINDMILL, "heuristic", "ppo", 500),
         (WINDMILL, "greedy", "rollout", 30),

@@ -1,9 +1,12 @@
 """A way to play Eagle Wing that a person can follow.
 
-1. Play to the foundations whenever you can: the waste's top first, then the body's last card, then the suit of the
-   waste's top.
-2. Fill a gap from the waste if its top will be needed soon, or buries a playable card or an earlier one of its suit.
-3. Draw.
+1. Play the waste's top and the body's last card whenever you can, and the wings while the body refills them.
+2. After that a gap would swallow the next card drawn, so hold the wings' plays back, and draw.
+3. Spend a play, and park the waste's top in its gap, only if
+   - the top has at most one card to wait for; or
+   - it has at most three, and covers no earlier card of its suit, and the stock's next card is not known to have two
+     or fewer; or
+   - late in the last pass, the stock's next card would cover an earlier one of its suit.
 """
 
 import numpy as np
@@ -15,26 +18,40 @@ from solitaire_env.games.eagle_wing.observation import wait_of
 from solitaire_env.games.eagle_wing.rules import DRAW, PARK, PLAY
 from solitaire_env.jit import jitable
 
-SOON = 3
+VERY_SOON, SOON, FAIRLY_SOON = 1, 2, 3
+LATE = 15  # Cards left in the stock.
 
 
 @jitable
 def heuristic(table: Table, legal: int, noise: np.uint64) -> int:
-    top = table.waste[0]
-    if legal >> PLAY:
-        if top != table.needs[suit_of(top)] and table.body_card == table.needs[suit_of(table.body_card)]:
-            return PLAY + suit_of(table.body_card)
-        return PLAY + suit_of(top) if top != NO_CARD and has(legal, PLAY + suit_of(top)) else highest(legal)
-    if has(legal, PARK) and has(legal, DRAW):
-        return PARK if wait_of(table, top) <= SOON or buries_a_needed_card(table) else DRAW
-    return highest(legal)
+    if table.body_size > 1:
+        return highest(legal)
+    for card in (np.int64(table.waste[0]), np.int64(table.body_card)):
+        if card == table.needs[suit_of(card)]:
+            return PLAY + suit_of(card)
+    if legal >> PARK and table.waste_size > 0 and is_worth_a_gap(table):
+        return PARK if has(legal, PARK) else highest(legal)
+    return DRAW if has(legal, DRAW) else highest(legal)
 
 
 @jitable
-def buries_a_needed_card(table: Table) -> bool:
-    top = table.waste[0]
-    for depth in range(1, table.waste_size):
-        card = table.waste[depth]
-        if wait_of(table, card) < (wait_of(table, top) if suit_of(card) == suit_of(top) else 1):
+def is_worth_a_gap(table: Table) -> bool:
+    top, coming = table.waste[0], table.stock[0]
+    if wait_of(table, top) <= VERY_SOON:
+        return True
+    if coming != NO_CARD:
+        if table.redeals_left == 0 and table.stock_size <= LATE and covers_an_earlier_card(table, coming):
+            return True
+        if wait_of(table, coming) <= SOON:
+            return False
+    return wait_of(table, top) <= FAIRLY_SOON and not covers_an_earlier_card(table, top)
+
+
+@jitable
+def covers_an_earlier_card(table: Table, card: int) -> bool:
+    """Whether the waste holds a card that this one's foundation takes before it."""
+    for depth in range(table.waste_size):
+        other = table.waste[depth]
+        if suit_of(other) == suit_of(card) and wait_of(table, other) < wait_of(table, card):
             return True
     return False
