@@ -26,12 +26,18 @@ LATE = 15  # Cards left in the stock.
 def heuristic(table: Table, legal: int, noise: np.uint64) -> int:
     if table.body_size > 1:
         return highest(legal)
-    for card in (np.int64(table.waste[0]), np.int64(table.body_card)):
-        if card == table.needs[suit_of(card)]:
-            return PLAY + suit_of(card)
+    if is_playable(table, table.waste[0]):
+        return PLAY + suit_of(table.waste[0])
+    if is_playable(table, table.body_card):
+        return PLAY + suit_of(table.body_card)
     if legal >> PARK and table.waste_size > 0 and is_worth_a_gap(table):
         return PARK if has(legal, PARK) else highest(legal)
     return DRAW if has(legal, DRAW) else highest(legal)
+
+
+@jitable
+def is_playable(table: Table, card: int) -> bool:
+    return card == table.needs[suit_of(card)]
 
 
 @jitable
