@@ -5,9 +5,9 @@ from pathlib import Path
 
 from solitaire_agents import evaluate, load_agent
 from solitaire_agents.experts.windmill import WindmillExpert
-from solitaire_agents.networks.weights import Weights, shipped_weights
-from solitaire_agents.plots import plot_evaluation
-from solitaire_env.registry import find_ruleset
+from solitaire_agents.core.weights import Weights, shipped_weights
+from solitaire_agents.evaluation.plots import plot_evaluation
+from solitaire_env.core.registry import find_ruleset
 
 DEALS = {"eagle-wing": 1_000_000, "windmill": 10_000}
 ROLLOUT_DEALS = {"eagle-wing": 20_000, "windmill": 4000}  # It is slow, and weaker than the expert.

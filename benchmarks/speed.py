@@ -13,7 +13,7 @@ from tabulate import tabulate
 
 import workloads
 from solitaire_agents import evaluate, solve
-from solitaire_env.registry import SHORT_NAMES
+from solitaire_env.core.registry import SHORT_NAMES
 
 FIRST_STEP = "import gymnasium as gym; env = gym.make('solitaire_env:{}'); env.reset(); env.step(0)"
 

@@ -16,8 +16,8 @@ from tabulate import tabulate
 
 from scale import measure
 from solitaire_agents import evaluate
-from solitaire_agents.training.config import load_config
-from solitaire_agents.training.run_folder import RunFolder
+from solitaire_agents.training.run.config import load_config
+from solitaire_agents.training.run.folder import RunFolder
 
 ENV_ID, TARGET, CONFIG = "Solitaire/Windmill-v0", 0.35, load_config("windmill-quick")
 

@@ -6,7 +6,7 @@ Random legal actions are recorded first and then replayed, so that no env is cha
 import gymnasium as gym
 import numpy as np
 
-from solitaire_env.registry import find_ruleset
+from solitaire_env.core.registry import find_ruleset
 
 
 def random_legal(space, info, rng):

@@ -1,19 +1,23 @@
 """Saved games: JSON Lines, one game a line."""
 
+import functools
 import json
+import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from solitaire_env import engine
-from solitaire_env.cards import card_names
-from solitaire_env.checks import one_of
-from solitaire_env.files import PathLike, check_format, read_lines
-from solitaire_env.registry import registered_ruleset
-from solitaire_env.ruleset import Ruleset
-from solitaire_env.settings import CARD_REWARDS
+from solitaire_env.core.cards import card_names
+from solitaire_env.core.checks import one_of, whole_number
+from solitaire_env.core.errors import InputError
+from solitaire_env.core.files import PathLike, check_format, read_lines
+from solitaire_env.core.game import is_won
+from solitaire_env.core.registry import registered_ruleset
+from solitaire_env.core.ruleset import Ruleset
+from solitaire_env.envs.settings import CARD_REWARDS
+from solitaire_env.envs.stepping import reward_for
 
 FORMAT = 1
 VERDICTS = ("lost", "won", "unknown")
@@ -39,77 +43,85 @@ class GameRecord:
     pack: list[str]
     actions: list[int]
     won: bool
-    verdict: str | None
-    _tables: np.ndarray = field(repr=False, compare=False)
+    verdict: str | None = None
 
-    def transitions(self, skip_forced: bool = False, reward: str = "cards") -> Iterator[Transition]:
+    def transitions(
+        self, skip_forced: bool = False, reward: str = "cards", observation: str = "standard"
+    ) -> Iterator[Transition]:
         """Yield the steps that an env with these options would give."""
-        ruleset = registered_ruleset(self.env, self.rules)
-        observations, masks = ruleset.show(self._tables)
+        ruleset, _, tables = replay_record(self)
+        observations, masks = ruleset.observer(observation)(tables), ruleset.masks(tables).view(np.int8)
         is_step = masks[:-1].sum(axis=1) > 1 if skip_forced else np.ones(len(self.actions), np.bool_)
         is_step[:1] = True  # A reset never skips.
         starts = np.flatnonzero(is_step)
-        placed = self._tables["foundation_cards"][[*starts, -1]]
-        rewards = np.diff(placed) * CARD_REWARDS[one_of("reward", reward, CARD_REWARDS)] + (placed[1:] == ruleset.cards)
+        stops = tables[[*starts, -1]]
+        card_reward = CARD_REWARDS[one_of("reward", reward, CARD_REWARDS)]
+        rewards = reward_for(np.diff(stops["foundation_cards"]), is_won(stops[1:]), card_reward)
         for start, earned in zip(starts, rewards.tolist(), strict=True):
             yield Transition(observations[start], masks[start], self.actions[start], earned)
 
 
+def replay_record(record: GameRecord) -> tuple[Ruleset, np.ndarray, np.ndarray]:
+    """A record's ruleset, its deck, and its tables from the deal on."""
+    ruleset = registered_ruleset(record.env, record.rules)
+    deck = ruleset.read_deck(record.pack)
+    return ruleset, deck, ruleset.replay(deck, record.actions)
+
+
 def read_games(path: PathLike) -> Iterator[GameRecord]:
     """Yield a file's games one at a time, each checked move by move. A bad one is refused with its line."""
+    reader = _Reader(path)
     for number, line in read_lines(path):
         if line:
-            try:
-                yield _read_game(line)
-            except ValueError as error:
-                raise ValueError(f"{path}, line {number}: {error}") from None
+            yield reader.read(number, line)
 
 
-def game_line(ruleset: Ruleset, agent: str, deck: np.ndarray, actions: np.ndarray, won: bool, **more: str) -> str:
-    """One line of a file of games. `actions` ends at a -1."""
+def read_game(path: PathLike, place: int) -> GameRecord:
+    """The game at that place in a file, counted from 1. Those before it are passed over unchecked."""
+    count, place = 0, whole_number("--game", place, 1, sys.maxsize)
+    for number, line in read_lines(path):
+        count += bool(line)
+        if count == place:
+            return _Reader(path).read(number, line)
+    raise InputError(f"{path} has no game {place}: it holds {count}")
+
+
+def game_line(ruleset: Ruleset, agent: str, deck: np.ndarray, actions: list[int], won: bool, **more: str) -> str:
+    """One line of a file of games."""
     game = {"format": FORMAT, "env": ruleset.env_id, "rules": ruleset.options, "agent": agent}
-    return (
-        json.dumps(
-            game
-            | {"pack": card_names(deck), "actions": actions[: actions.tobytes().index(255)].tolist(), "won": won}
-            | more
-        )
-        + "\n"
-    )
+    return json.dumps(game | {"pack": card_names(deck), "actions": actions, "won": won} | more) + "\n"
 
 
-def _read_game(line: str) -> GameRecord:
-    try:
-        game = json.loads(line)
-    except (json.JSONDecodeError, RecursionError):
-        game = None
-    if not isinstance(game, dict):
-        raise ValueError("not a game record, which is one whole JSON object on one line")
-    check_format("the record", game.get("format"), FORMAT)
-    for name, kind in _FIELDS.items():
-        if not isinstance(game.get(name), kind):
-            raise ValueError(f"{name!r} is missing, or is not a {kind.__name__}")
-    ruleset = registered_ruleset(game["env"], game["rules"])
-    deck, verdict = ruleset.read_deck(game["pack"]), one_of("verdict", game.get("verdict"), [None, *VERDICTS])
-    tables = replay(ruleset, deck, game["actions"])
-    if game["won"] != (tables["foundation_cards"][-1] == ruleset.cards):
-        raise ValueError(f"'won' is {json.dumps(game['won'])}, but the moves say otherwise")
-    pack = card_names(deck)
-    return GameRecord(
-        ruleset.env_id, ruleset.options, game["agent"], pack, game["actions"], game["won"], verdict, tables
-    )
+def listed_moves(row: np.ndarray) -> list[int]:
+    """The moves in a row of int8 that ends at a -1."""
+    return list(row.tobytes().partition(b"\xff")[0])
 
 
-def replay(ruleset: Ruleset, deck: np.ndarray, actions: list[Any]) -> np.ndarray:
-    """The tables of a game, from the deal on."""
-    tables = ruleset.deal(deck[None]).repeat(len(actions) + 1)
-    in_space = [action if type(action) is int and 0 <= action < ruleset.action_count else -1 for action in actions]
-    made = ruleset.kernel(engine.replay)(tables, deck, np.array(in_space, np.int64))
-    if made < len(actions):
-        fault: object = f"{actions[made]!r} is not an action"
-        if not ruleset.legal(tables[made:]):
-            fault = "the game has ended"
-        elif type(actions[made]) is int:
-            fault = ruleset.refusal(tables[made], actions[made])
-        raise ValueError(f"move {made + 1}: {fault}")
-    return tables
+class _Reader:
+    def __init__(self, path: PathLike) -> None:
+        self._path = path
+        self._ruleset = functools.cache(lambda env_id, rules: registered_ruleset(env_id, json.loads(rules)))
+
+    def read(self, number: int, line: str) -> GameRecord:
+        try:
+            return self._checked(line)
+        except InputError as error:
+            raise InputError(f"{self._path}, line {number}: {error}") from None
+
+    def _checked(self, line: str) -> GameRecord:
+        try:
+            game = json.loads(line)
+        except (ValueError, RecursionError):
+            game = None
+        if not isinstance(game, dict):
+            raise InputError("not a game record, which is one whole JSON object on one line")
+        check_format("the record", game.get("format"), FORMAT)
+        for name, kind in _FIELDS.items():
+            if not isinstance(game.get(name), kind):
+                raise InputError(f"{name!r} is missing, or is not a {kind.__name__}")
+        ruleset = self._ruleset(game["env"], json.dumps(game["rules"]))
+        deck, verdict = ruleset.read_deck(game["pack"]), one_of("verdict", game.get("verdict"), [None, *VERDICTS])
+        if game["won"] != is_won(ruleset.replay(deck, game["actions"], keep_all=False)[0]):
+            raise InputError(f"'won' is {json.dumps(game['won'])}, but the moves say otherwise")
+        rules, pack = dict(ruleset.options), card_names(deck)
+        return GameRecord(ruleset.env_id, rules, game["agent"], pack, game["actions"], game["won"], verdict)

@@ -1,33 +1,38 @@
-"""A playable copy of a position for users' planners, which knows only what the player knows."""
+"""Playable copies of positions for users' planners. They know only what the player knows."""
 
 import operator
 from typing import Any
 
 import numpy as np
 
-from solitaire_env import engine
-from solitaire_env.bits import has, members
-from solitaire_env.game import Table
-from solitaire_env.registry import ruleset_of
-from solitaire_env.ruleset import Ruleset, as_array
+from solitaire_env.core.checks import whole_number, whole_numbers
+from solitaire_env.core.errors import InputError
+from solitaire_env.core.game import MAX_ACTIONS, Table, is_won
+from solitaire_env.core.ruleset import IllegalMoveError, Ruleset, read_table, read_tables
+
+MAX_SAMPLES = 2**24
+_FIRST = np.zeros(1, np.int64)
+
+
+def _sampled_decks(ruleset: Ruleset, tables: np.ndarray, rng: np.random.Generator | int | None) -> np.ndarray:
+    return ruleset.sampled_decks(tables, np.random.default_rng(rng).integers(2**64, size=len(tables), dtype=np.uint64))
 
 
 class Simulator:
-    """Made by `Simulator.sample`."""
+    """One game. Made by `Simulator.sample`."""
 
-    def __init__(self, ruleset: Ruleset, tables: np.ndarray, deck: np.ndarray) -> None:
-        self._ruleset, self._tables, self._deck = ruleset, tables, deck
+    def __init__(self, ruleset: Ruleset, tables: np.ndarray, decks: np.ndarray) -> None:
+        self._ruleset, self._tables, self._decks = ruleset, tables, decks
 
     @classmethod
     def sample(cls, table: Table, rng: np.random.Generator | int | None = None) -> "Simulator":
         """Copy a public table, such as `env.unwrapped.table`, and deal its unseen cards at random."""
-        ruleset, tables = ruleset_of(table), as_array(table)
-        noise = np.random.default_rng(rng).integers(2**64, size=1, dtype=np.uint64)
-        return cls(ruleset, tables, ruleset.sampled_decks(tables, noise)[0])
+        ruleset, tables = read_table(table)
+        return cls(ruleset, tables, _sampled_decks(ruleset, tables, rng))
 
     def copy(self) -> "Simulator":
         """A copy with the same sample of the unseen cards."""
-        return Simulator(self._ruleset, self._tables.copy(), self._deck)
+        return Simulator(self._ruleset, self._tables.copy(), self._decks)
 
     __copy__ = copy
 
@@ -41,35 +46,100 @@ class Simulator:
 
     @property
     def won(self) -> bool:
-        return self.foundation_cards == self._ruleset.cards
+        return bool(is_won(self._tables[0]))
 
     @property
     def ended(self) -> bool:
-        return not self._ruleset.legal(self._tables)
+        return not self._ruleset.legal(self._tables)[0]
 
     def legal_actions(self) -> list[int]:
         """Empty once the game has ended."""
-        return members(self._ruleset.legal(self._tables))
+        return self._ruleset.legal_actions(self._tables)
 
     def step(self, action: Any) -> None:
         """Make a legal move."""
         action = operator.index(action)
-        if action < 0 or not has(self._ruleset.legal(self._tables), action):
-            raise ValueError("the game has ended") if self.ended else self._ruleset.refusal(self._tables[0], action)
-        self._ruleset.kernel(engine.move_single)(self._tables, self._deck, action)
+        if not 0 <= action < MAX_ACTIONS:
+            raise InputError(self._ruleset.refusal(self._tables[0], action))
+        self._ruleset.move(self._tables, self._decks, _FIRST, np.array([action]))
 
-    def observation(self) -> np.ndarray:
-        return self._ruleset.show(self._tables)[0][0]
+    def observation(self, observation: str = "standard") -> np.ndarray:
+        return self._ruleset.observer(observation)(self._tables)[0]
 
     def action_masks(self) -> np.ndarray:
         return self._ruleset.masks(self._tables)[0]
 
     def key(self) -> int:
         """A 64-bit hash of the public position, equal for positions that play alike."""
-        return int(self._ruleset.kernel(engine.key_single)(self._tables))
+        return int(self._ruleset.keys(self._tables)[0])
 
     def playout(self) -> int:
         """Play a copy greedily to the end, and return how many cards are then on the foundations."""
-        tables = self._tables.copy()
-        self._ruleset.play_out(tables, self._deck[None])
-        return int(tables["foundation_cards"][0])
+        return int(self._ruleset.play_out(self._tables, self._decks)["foundation_cards"][0])
+
+
+class SimulatorBatch:
+    """Many games, worked on in one compiled call. Made by `SimulatorBatch.sample`. Results have a row for each game."""
+
+    def __init__(self, ruleset: Ruleset, tables: np.ndarray, decks: np.ndarray) -> None:
+        self._ruleset, self._tables, self._decks = ruleset, tables, decks
+
+    @classmethod
+    def sample(
+        cls, tables: np.ndarray, rng: np.random.Generator | int | None = None, copies: int = 1
+    ) -> "SimulatorBatch":
+        """Copy public tables, and deal the unseen cards of each copy at random. Each table's copies lie together."""
+        ruleset, tables = read_tables(tables)
+        tables = tables.repeat(whole_number("copies", copies, 1, MAX_SAMPLES // len(tables)))
+        return cls(ruleset, tables, _sampled_decks(ruleset, tables, rng))
+
+    def __len__(self) -> int:
+        return len(self._tables)
+
+    def __getitem__(self, rows: Any) -> "SimulatorBatch":
+        """A copy of the games that a NumPy index chooses, with the same samples of the unseen cards."""
+        rows = np.arange(len(self))[rows].reshape(-1)
+        return SimulatorBatch(self._ruleset, self._tables.take(rows), self._decks[rows])
+
+    @property
+    def tables(self) -> np.ndarray:
+        return self._tables.copy()
+
+    @property
+    def foundation_cards(self) -> np.ndarray:
+        return self._tables["foundation_cards"].astype(np.int64)
+
+    @property
+    def won(self) -> np.ndarray:
+        return is_won(self._tables)
+
+    @property
+    def ended(self) -> np.ndarray:
+        return self._ruleset.legal(self._tables) == 0
+
+    def step(self, actions: Any) -> None:
+        """Make a legal move in each game that has not ended. If one is illegal, no game changes."""
+        actions, playing = whole_numbers("the actions", actions, len(self)), np.flatnonzero(~self.ended)
+        try:
+            self._ruleset.move(self._tables, self._decks, playing, actions[playing])
+        except IllegalMoveError as error:
+            raise InputError(f"game {error.game}: {error}") from None
+
+    def expand(self) -> tuple["SimulatorBatch", np.ndarray, np.ndarray]:
+        """A batch of every legal move's result, each one's row in this batch, and its move."""
+        children, parents, actions = self._ruleset.expand(self._tables, self._decks)
+        return SimulatorBatch(self._ruleset, children, self._decks.take(parents, axis=0)), parents, actions
+
+    def observations(self, observation: str = "standard") -> np.ndarray:
+        return self._ruleset.observer(observation)(self._tables)
+
+    def action_masks(self) -> np.ndarray:
+        return self._ruleset.masks(self._tables)
+
+    def keys(self) -> np.ndarray:
+        """A 64-bit hash of each public position, equal for positions that play alike."""
+        return self._ruleset.keys(self._tables)
+
+    def playout(self) -> np.ndarray:
+        """Play copies greedily to the end, and return how many cards each then has on the foundations."""
+        return self._ruleset.play_out(self._tables, self._decks)["foundation_cards"].astype(np.int64)

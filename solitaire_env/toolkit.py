@@ -1,13 +1,39 @@
-"""The names that a new game is written with. Provisional: they may change between releases."""
+"""The names that a new game is written with."""
 
-from solitaire_env.bits import has, highest, lowest, splitmix
-from solitaire_env.cards import ACE, KING, NO_CARD, card_label, card_of, find, pop, push, rank_of, suit_of
-from solitaire_env.game import Game, Layout, Option, Spot, Table, observation_dtype, pile_key, table_dtype, turn_up
-from solitaire_env.jit import jitable
-from solitaire_env.registry import register_game
+from solitaire_env.conformance import check_game
+from solitaire_env.core.bits import has, highest, lowest, only, splitmix
+from solitaire_env.core.cards import (
+    ACE,
+    KING,
+    NO_CARD,
+    card_label,
+    card_of,
+    find,
+    is_card,
+    is_pile,
+    pop,
+    push,
+    rank_of,
+    suit_of,
+)  # fmt: skip
+from solitaire_env.core.game import (
+    Game,
+    Layout,
+    Observation,
+    Option,
+    Spot,
+    Table,
+    allow,
+    observation_dtype,
+    pile_key,
+    table_dtype,
+    turn_up,
+)  # fmt: skip
+from solitaire_env.core.jit import jitable
+from solitaire_env.core.registry import register_game
 
 __all__ = [
-    "ACE", "KING", "NO_CARD", "Game", "Layout", "Option", "Spot", "Table", "card_label", "card_of", "find", "has",
-    "highest", "jitable", "lowest", "observation_dtype", "pile_key", "pop", "push", "rank_of", "register_game",
-    "splitmix", "suit_of", "table_dtype", "turn_up",
+    "ACE", "KING", "NO_CARD", "Game", "Layout", "Observation", "Option", "Spot", "Table", "allow", "card_label",
+    "card_of", "check_game", "find", "has", "highest", "is_card", "is_pile", "jitable", "lowest", "observation_dtype",
+    "only", "pile_key", "pop", "push", "rank_of", "register_game", "splitmix", "suit_of", "table_dtype", "turn_up",
 ]  # fmt: skip

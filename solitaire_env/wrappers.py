@@ -8,13 +8,15 @@ from gymnasium.vector import VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 from numpy.typing import DTypeLike
 
+from solitaire_env.core.errors import InputError
+
 
 def with_mask(
     env: Any, observation_key: str = "observation", mask_key: str = "action_mask", dtype: DTypeLike = np.int8
 ) -> Any:
     """Wrap a single or a vector env so that it observes `{observation_key: ..., mask_key: ...}`."""
     if observation_key == mask_key:
-        raise ValueError(f"the observation and the mask cannot both have the key {mask_key!r}")
+        raise InputError(f"the observation and the mask cannot both have the key {mask_key!r}")
     wrapper = VectorMaskObservation if isinstance(env, VectorEnv) else MaskObservation
     return wrapper(env, observation_key=observation_key, mask_key=mask_key, dtype=np.dtype(dtype).name)
 

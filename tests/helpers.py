@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from examples import carpet
-from solitaire_env.registry import GAMES
+from solitaire_env.core.registry import GAMES
 
 ROOT = Path(__file__).parents[1]
 STORED = ROOT / "tests" / "stored"

@@ -1,22 +1,33 @@
-"""Agents, the solver and evaluation for the games of `solitaire_env`."""
+"""Agents, training, evaluation and the solver for the games of `solitaire_env`."""
 
-from solitaire_agents.agent import Agent, Positions
+from solitaire_agents.analysis.advice import advise
+from solitaire_agents.analysis.reviewing import Review, review
+from solitaire_agents.catalogue import load_agent
+from solitaire_agents.core.agent import Agent, Positions
 from solitaire_agents.evaluation.evaluating import evaluate
-from solitaire_agents.evaluation.report import Report, Result
+from solitaire_agents.evaluation.report import Report
+from solitaire_agents.evaluation.result import Comparison, Result
 from solitaire_agents.evaluation.solving import solve
 from solitaire_agents.evaluation.winnability import Winnability
-from solitaire_agents.loading import load_agent
-from solitaire_agents.sb3 import load_sb3_model, make_sb3_vec_env
+from solitaire_agents.training.api import Run, plot_learning, train
+from solitaire_agents.training.sb3 import load_sb3_model, make_sb3_vec_env
 
 __all__ = [
     "Agent",
+    "Comparison",
     "Positions",
     "Report",
     "Result",
+    "Review",
+    "Run",
     "Winnability",
+    "advise",
     "evaluate",
     "load_agent",
     "load_sb3_model",
     "make_sb3_vec_env",
+    "plot_learning",
+    "review",
     "solve",
+    "train",
 ]

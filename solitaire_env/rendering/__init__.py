@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_env.checks import require
-from solitaire_env.ruleset import Ruleset
+from solitaire_env.core.checks import require
+from solitaire_env.core.ruleset import Ruleset
 
 
 class Renderer:

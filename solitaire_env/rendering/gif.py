@@ -3,9 +3,9 @@
 import numpy as np
 from PIL import Image
 
-from solitaire_env.files import PathLike, replacing
+from solitaire_env.core.files import PathLike, creating
+from solitaire_env.core.ruleset import Ruleset
 from solitaire_env.rendering.picture import draw_picture
-from solitaire_env.ruleset import Ruleset
 
 
 def write_gif(ruleset: Ruleset, tables: np.ndarray, path: PathLike, fps: int, last_seconds: int) -> None:
@@ -15,6 +15,8 @@ def write_gif(ruleset: Ruleset, tables: np.ndarray, path: PathLike, fps: int, la
     first, *rest = (
         draw_picture(ruleset, table).quantize(palette=palette, dither=Image.Dither.NONE) for table in tables
     )
-    durations = [1000 // fps] * len(rest) + [1000 * last_seconds]
-    with replacing(path) as file:
+    # A GIF counts in hundredths of a second. Rounding the frames' starts, not their lengths, keeps the pace true.
+    starts = [10 * round(100 * frame / fps) for frame in range(len(tables))]
+    durations = [*np.diff(starts).tolist(), 1000 * last_seconds]
+    with creating(path) as file:
         first.save(file, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)

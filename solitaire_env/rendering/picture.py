@@ -2,16 +2,18 @@
 
 import functools
 import math
+from collections.abc import Sequence
 
 from PIL import Image, ImageDraw
 
-from solitaire_env.cards import NO_CARD, rank_label
-from solitaire_env.game import Spot, Table
+from solitaire_env.core.cards import NO_CARD, rank_label
+from solitaire_env.core.game import Spot, Table
+from solitaire_env.core.ruleset import Ruleset
 from solitaire_env.rendering import sprites
 from solitaire_env.rendering.scene import is_face_down, last_move, status
-from solitaire_env.ruleset import Ruleset
 
 STEP_X, STEP_Y, MARGIN, FOOTER = 74, 106, 22, 54
+TILE_X, TILE_Y, LABEL_WIDTH = sprites.TILE_WIDTH + 1, sprites.TILE_HEIGHT + 2, 40
 FOOTER_COLOUR, PALE = "#143f2e", "#cfe6d9"
 
 
@@ -24,7 +26,9 @@ def draw_picture(ruleset: Ruleset, table: Table) -> Image.Image:
     right, bottom = map(max, zip(*map(corner_of, layout.spots), strict=True))
     # Video codecs want sides that are multiples of 16.
     width = 16 * math.ceil((right + sprites.WIDTH + MARGIN) / 16)
-    height = 16 * math.ceil((bottom + STEP_Y + FOOTER) / 16)
+    columns = max((width - 2 * MARGIN - LABEL_WIDTH) // TILE_X, 1)
+    pile_heights = [TILE_Y * math.ceil(len(pile) / columns) for pile in layout.piles.values()]  # Room for the fullest.
+    height = 16 * math.ceil((bottom + STEP_Y + sum(pile_heights) + FOOTER) / 16)
     picture = Image.new("RGB", (width, height), sprites.FELT)
 
     for spot in layout.spots:
@@ -37,6 +41,9 @@ def draw_picture(ruleset: Ruleset, table: Table) -> Image.Image:
             caption = _words(f"{spot.name} {spot.pile_size}" if len(spot.name) < 8 else str(spot.pile_size), 13, PALE)
             _paste(picture, caption, x + (sprites.WIDTH - caption.width) // 2, y + sprites.HEIGHT + 3)
 
+    for place, (name, pile) in enumerate(layout.piles.items()):
+        _spread(picture, name, pile, bottom + STEP_Y + sum(pile_heights[:place]), columns)
+
     top = height - FOOTER
     picture.paste(FOOTER_COLOUR, (0, top, width, height))
     move, card = last_move(ruleset, table)
@@ -48,6 +55,15 @@ def draw_picture(ruleset: Ruleset, table: Table) -> Image.Image:
     note = _words(layout.note, 16, sprites.GOLD)
     _paste(picture, note, width - MARGIN - note.width, top + 28)
     return picture
+
+
+def _spread(picture: Image.Image, name: str, pile: Sequence[int], y: int, columns: int) -> None:
+    cards = [int(card) for card in pile if card != NO_CARD]
+    if cards:
+        _paste(picture, _words(name, 13, PALE), MARGIN, y + 4)
+    for depth, card in enumerate(cards):
+        row, column = divmod(depth, columns)
+        _paste(picture, sprites.tile(card), MARGIN + LABEL_WIDTH + column * TILE_X, y + row * TILE_Y)
 
 
 @functools.lru_cache(2048)

@@ -1,12 +1,8 @@
 """What every renderer shows of a table, beyond the game's layout."""
 
-from solitaire_env.cards import NO_CARD, SUITS, card_label, suit_of
-from solitaire_env.game import Spot, Table
-from solitaire_env.ruleset import Ruleset, as_array
-
-
-def is_red(card: int) -> bool:
-    return SUITS[suit_of(card)] in "DH"
+from solitaire_env.core.cards import NO_CARD, card_label
+from solitaire_env.core.game import Spot, Table, is_won
+from solitaire_env.core.ruleset import Ruleset, as_array
 
 
 def is_face_down(spot: Spot) -> bool:
@@ -15,9 +11,9 @@ def is_face_down(spot: Spot) -> bool:
 
 def status(ruleset: Ruleset, table: Table) -> str:
     placed = f"{table.foundation_cards} of {ruleset.cards} cards placed"
-    if ruleset.legal(as_array(table)):
+    if ruleset.legal(as_array(table))[0]:
         return placed
-    return f"{'Won' if table.foundation_cards == ruleset.cards else 'Lost'}: {placed}"
+    return f"{'Won' if is_won(table) else 'Lost'}: {placed}"
 
 
 def last_move(ruleset: Ruleset, table: Table) -> tuple[str, int]:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from solitaire_env.cards import SUITS, rank_label, suit_of
-from solitaire_env.rendering.scene import is_red
+from solitaire_env.core.cards import SUITS, is_red, rank_label, suit_of
 
 WIDTH, HEIGHT = 64, 84
+TILE_WIDTH, TILE_HEIGHT = 18, 26
 FELT, OUTLINE, WHITE, GOLD = "#1f6347", "#5c9a7e", "#fdfcf7", "#ffd34e"
 RED, BLACK, BLUE, PALE_BLUE = "#c4202c", "#1b1b22", "#2b4a8b", "#6f8fd0"
 _ZOOM = 4  # Pillow's shapes have jagged edges, so they are drawn large and then reduced.
@@ -26,6 +26,17 @@ def face(card: int) -> Image.Image:
     ink = RED if is_red(card) else BLACK
     draw.text((6 * _ZOOM, 3 * _ZOOM), rank_label(card), ink, font(27 * _ZOOM), stroke_width=2)
     _draw_suit(draw, card, 38 * _ZOOM, 57 * _ZOOM, 18 * _ZOOM, ink)
+    return image.reduce(_ZOOM)
+
+
+@functools.cache
+def tile(card: int) -> Image.Image:
+    """A small face, for a pile that is spread out."""
+    image = Image.new("RGBA", (TILE_WIDTH * _ZOOM, TILE_HEIGHT * _ZOOM))
+    draw, ink, middle = ImageDraw.Draw(image), RED if is_red(card) else BLACK, TILE_WIDTH * _ZOOM / 2
+    draw.rounded_rectangle((0, 0, image.width - 1, image.height - 1), 3 * _ZOOM, WHITE)
+    draw.text((middle, 8 * _ZOOM), rank_label(card), ink, font(13 * _ZOOM), "mm", stroke_width=1)
+    _draw_suit(draw, card, middle, 19.5 * _ZOOM, 4.5 * _ZOOM, ink)
     return image.reduce(_ZOOM)
 
 

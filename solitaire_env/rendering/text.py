@@ -1,13 +1,15 @@
 """A table as text."""
 
+import textwrap
 from collections import defaultdict
 
-from solitaire_env.cards import NO_CARD
-from solitaire_env.game import Spot, Table
+from solitaire_env.core.cards import NO_CARD
+from solitaire_env.core.game import Spot, Table
+from solitaire_env.core.ruleset import Ruleset
 from solitaire_env.rendering.scene import is_face_down, label, last_move, status
-from solitaire_env.ruleset import Ruleset
 
 COLUMNS, ROWS = 7, 2  # For one card, gaps included.
+WIDTH = 78
 
 
 def draw_text(ruleset: Ruleset, table: Table) -> str:
@@ -26,6 +28,9 @@ def draw_text(ruleset: Ruleset, table: Table) -> str:
         "".join(rows[row].get(column, " ") for column in range(max(rows[row], default=0) + 1)).rstrip()
         for row in range(first, max(rows) + 1)
     ]
+    for name, pile in layout.piles.items():
+        if cards := " ".join(label(card) for card in pile if card != NO_CARD):
+            lines += textwrap.wrap(f"{name.capitalize()}, from the top: {cards}", WIDTH, subsequent_indent="  ")
     move, card = last_move(ruleset, table)
     return (
         "\n".join([*lines, "", f"{move} {label(card)}".rstrip(), status(ruleset, table), layout.note]).rstrip() + "\n"

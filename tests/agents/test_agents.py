@@ -14,7 +14,7 @@ from helpers import (
     with_unseen_reshuffled,
 )
 from solitaire_agents import evaluate, load_agent
-from solitaire_agents.networks.weights import PRETRAINED, Weights
+from solitaire_agents.core.weights import PRETRAINED, Weights
 
 NAMES = ["random", "greedy", "heuristic", "rollout", "ppo", "expert"]
 

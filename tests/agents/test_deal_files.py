@@ -2,8 +2,8 @@ import pytest
 
 from helpers import EAGLE_WING
 from solitaire_agents.evaluation import deals
-from solitaire_env.cards import card_names
-from solitaire_env.registry import find_ruleset
+from solitaire_env.core.cards import card_names
+from solitaire_env.core.registry import find_ruleset
 
 RULESET = find_ruleset(EAGLE_WING)
 PACK = card_names(RULESET.numbered_deck(5))

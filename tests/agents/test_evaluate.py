@@ -3,7 +3,7 @@ import pytest
 
 from helpers import CARPET, EAGLE_WING, WINDMILL, greedy, json_lines, referee
 from solitaire_agents import Agent, evaluate
-from solitaire_agents.agent import CompiledAgent
+from solitaire_agents.core.agent import CompiledAgent
 from solitaire_agents.evaluation.statistics import mean_interval, paired_difference, wilson
 from solitaire_env.toolkit import jitable
 

@@ -12,14 +12,14 @@ from helpers import CARPET, EAGLE_WING, EVERY_RULESET, MAIN_RULESETS, WINDMILL, 
 from solitaire_agents import evaluate, solve
 from solitaire_agents.search.depth_first import LOST, WON, prune_nothing
 from solitaire_agents.solver import solver_for
-from solitaire_agents.solver.any_game import Solver
-from solitaire_agents.solver.eagle_wing import play_at_once_until_the_body_opens
-from solitaire_agents.windmill.counting import most_placed
-from solitaire_agents.windmill.refutation import is_refuted, new_workspace
-from solitaire_agents.windmill.tightness import IMPOSSIBLE, clearing_cost, new_schedules
+from solitaire_agents.search.solver import Solver
+from solitaire_agents.games.eagle_wing.solver import play_at_once_until_the_body_opens
+from solitaire_env.games.windmill.counting import most_placed
+from solitaire_agents.games.windmill.refutation import is_refuted, new_workspace
+from solitaire_agents.games.windmill.tightness import IMPOSSIBLE, clearing_cost, new_schedules
 from solitaire_env import engine, read_games
-from solitaire_env.registry import find_ruleset
-from solitaire_env.ruleset import as_array
+from solitaire_env.core.registry import find_ruleset
+from solitaire_env.core.ruleset import as_array
 
 
 @pytest.mark.parametrize(("env_id", "rules"), [*MAIN_RULESETS, (CARPET, {})], ids=str)

@@ -8,7 +8,7 @@ import pytest
 
 from helpers import EAGLE_WING, EVERY_RULESET, MAIN_RULESETS, WINDMILL, legal
 from naive import NAIVE
-from solitaire_env.registry import find_ruleset
+from solitaire_env.core.registry import find_ruleset
 
 
 def greedy_cards(ruleset, count):

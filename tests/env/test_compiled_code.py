@@ -7,7 +7,7 @@ import sys
 from helpers import ROOT, python
 
 GAME = """
-from solitaire_env.jit import jitable
+from solitaire_env.core.jit import jitable
 from {name}_helper import helper
 
 @jitable
@@ -15,7 +15,7 @@ def legal(table):
     return helper(table)
 """
 HELPER = """
-from solitaire_env.jit import jitable
+from solitaire_env.core.jit import jitable
 
 @jitable
 def helper(table):
@@ -23,8 +23,8 @@ def helper(table):
 """
 ASK = """
 import importlib, numpy as np
-from solitaire_env import engine
-from solitaire_env.jit import compiled
+from solitaire_env.core import engine
+from solitaire_env.core.jit import compiled
 for name in {names}:
     kernel = compiled(engine.legal_single, game=importlib.import_module(name))
     print(kernel(np.zeros(1, int)), "cached" if kernel.stats.cache_hits else "compiled")

@@ -1,7 +1,7 @@
 import gymnasium as gym
 
 from helpers import EAGLE_WING, legal
-from solitaire_env.cards import card_names
+from solitaire_env.core.cards import card_names
 
 DRAW, PARK, CLUB, DIAMOND, HEART, SPADE = range(6)
 PACK = [rank + suit for rank in "KQJT98765432A" for suit in "SHDC"]

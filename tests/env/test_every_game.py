@@ -11,8 +11,8 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 from scipy import stats
 
 from helpers import EVERY_GAME, greedy, legal, lively, play, rule_options, with_unseen_reshuffled
-from solitaire_env.cards import PACK, rank_of, suit_of
-from solitaire_env.registry import GAMES, find_ruleset
+from solitaire_env.core.cards import PACK, rank_of, suit_of
+from solitaire_env.core.registry import GAMES, find_ruleset
 
 pytestmark = pytest.mark.parametrize("env_id", EVERY_GAME)
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from helpers import EAGLE_WING, EVERY_GAME, WINDMILL, play
-from solitaire_env.cards import PACK, card_label
-from solitaire_env.registry import GAMES
+from solitaire_env.core.cards import PACK, card_label
+from solitaire_env.core.registry import GAMES
 from solitaire_env.rendering import sprites
 from solitaire_env.rendering.picture import corner_of
 

@@ -2,7 +2,7 @@ import gymnasium as gym
 
 from helpers import WINDMILL, legal
 from naive import RANKS
-from solitaire_env.cards import card_names
+from solitaire_env.core.cards import card_names
 
 DRAW, PARK, WASTE_TO_CORNER, CORNER_TO_CENTRE, WASTE_TO_CENTRE, RESERVE_TO_CENTRE = 0, 1, 2, 16, 17, 18
 

@@ -7,8 +7,8 @@ import gymnasium as gym
 import pytest
 
 from helpers import EAGLE_WING, ROOT, WINDMILL
-from solitaire_agents.training.config import Config
-from solitaire_env.registry import GAMES
+from solitaire_agents.training.run.config import Config
+from solitaire_env.core.registry import GAMES
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 GAME_PAGES = pytest.mark.parametrize(("page", "env_id"), [("eagle-wing.md", EAGLE_WING), ("windmill.md", WINDMILL)])

@@ -4,15 +4,15 @@ from helpers import ROOT, python
 
 # A module may import from its own layer and from those above it here.
 LAYERS = [
-    "solitaire_env.jit solitaire_env.checks solitaire_env.files",
-    "solitaire_env.bits solitaire_env.cards solitaire_env.deals",
-    "solitaire_env.game",
-    "solitaire_env.engine solitaire_env.ruleset",
+    "solitaire_env.core.jit solitaire_env.core.checks solitaire_env.core.files",
+    "solitaire_env.core.bits solitaire_env.core.cards solitaire_env.core.deals",
+    "solitaire_env.core.game",
+    "solitaire_env.core.engine solitaire_env.core.ruleset",
     "solitaire_env.games",
     "solitaire_env",
     "solitaire_agents",
-    "solitaire_agents.evaluation solitaire_agents.plots",
-    "solitaire_agents.training solitaire_agents.sb3",
+    "solitaire_agents.evaluation solitaire_agents.evaluation.plots",
+    "solitaire_agents.training solitaire_agents.training.sb3",
     "solitaire_agents.cli",
 ]
 

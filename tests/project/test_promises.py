@@ -13,7 +13,7 @@ import solitaire_agents
 import solitaire_env
 from helpers import STORED, WINDMILL, json_lines
 from solitaire_agents import evaluate, load_sb3_model
-from solitaire_agents.networks.weights import PRETRAINED
+from solitaire_agents.core.weights import PRETRAINED
 
 
 def playthrough(game):

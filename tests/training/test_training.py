@@ -12,14 +12,14 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from helpers import COMMAND, ROOT, WINDMILL, greedy
 from solitaire_agents import evaluate, load_sb3_model
-from solitaire_agents.networks.weights import Weights, policy_weights
+from solitaire_agents.core.weights import Weights, policy_weights
 from solitaire_agents.training import windmill_value
-from solitaire_agents.training.config import load_config
-from solitaire_agents.training.model import export_arrays
-from solitaire_agents.training.run_folder import RunFolder
-from solitaire_agents.training.trainer import Trainer
-from solitaire_agents.training.training_env import TrainingVecEnv
-from solitaire_env.registry import find_ruleset
+from solitaire_agents.training.run.config import load_config
+from solitaire_agents.training.ppo.model import export_arrays
+from solitaire_agents.training.run.folder import RunFolder
+from solitaire_agents.training.run.trainer import Trainer
+from solitaire_agents.training.ppo.training_env import TrainingVecEnv
+from solitaire_env.core.registry import find_ruleset
 
 SMALL = "--set n_envs=16 validation_deals=20 test_deals=20 threads=1 checkpoint_seconds=0"
 TINY = f"train windmill-quick --total-steps 1024 {SMALL}"

@@ -1,42 +1,62 @@
 """The `solitaire-rl` command."""
 
 import argparse
-import io
 import os
 import sys
 import warnings
 from collections.abc import Sequence
 
 import solitaire_env
-from solitaire_agents.cli import evaluate, play, train, watch
+from solitaire_agents.cli import evaluate, play, review, train, watch
+from solitaire_agents.cli.arguments import run_command
+from solitaire_agents.cli.terminal import noting_compilation, spell_out_suits, stopping_on_sigterm
+from solitaire_env.core.errors import InputError, MissingExtraError, is_blamed
+from solitaire_env.core.files import NameTakenWarning
 
 INTERRUPTED = 130
+_REFUSALS = (InputError, MissingExtraError, OSError, MemoryError)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """A refusal gets one line. A fault in the user's code, or in ours, keeps its traceback."""
     parser = argparse.ArgumentParser("solitaire-rl", description="Train, evaluate, solve, play and watch solitaire.")
     parser.add_argument("--version", action="version", version=solitaire_env.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (train, evaluate, play, watch):
+    for module in (train, evaluate, play, watch, review):
         module.add_commands(commands)
     args = parser.parse_args(arguments)
 
     sys.path.append("")  # So that `module:object` finds the user's files, as it would under `python`.
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # Not every terminal has suit marks.
+    spell_out_suits()
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: print(f"solitaire-rl: warning: {message}", file=sys.stderr)
-            args.run(args)
-            sys.stdout.flush()
+        _run(args)
     except KeyboardInterrupt as interrupt:
-        print(
-            f"\nsolitaire-rl: stopped{''.join(f'; {advice}' for advice in interrupt.args)}", file=sys.stderr, flush=True
-        )
+        _say(f"stopped{''.join(f'; {advice}' for advice in interrupt.args)}", start="\n")
         os._exit(INTERRUPTED)  # A normal exit would wait for the threads that are in compiled code.
-    except BrokenPipeError:
-        os._exit(1)  # The reader, such as `head`, has seen enough.
-    except (ValueError, OSError, ImportError, MemoryError) as error:
-        cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
-        print(f"solitaire-rl: error: {cause}", file=sys.stderr)
+    except _REFUSALS as error:
+        if is_blamed(error):
+            raise
+        if isinstance(error, BrokenPipeError):
+            os._exit(1)  # The reader, such as `head`, has seen enough.
+        _say(f"error: {f'{error.filename}: {error.strerror}' if isinstance(error, OSError) and error.filename else error}")
         sys.exit(1)
+
+
+def _run(args: argparse.Namespace) -> None:
+    warned: set[type[Warning]] = set()
+
+    def show_warning(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
+        warned.add(category)
+        _say(f"warning: {message}")
+
+    with warnings.catch_warnings(), stopping_on_sigterm(), noting_compilation():
+        warnings.simplefilter("always", NameTakenWarning)
+        warnings.showwarning = show_warning
+        run_command(args)
+        sys.stdout.flush()
+    if NameTakenWarning in warned:
+        sys.exit(1)  # A script must not go on to read the other program's file.
+
+
+def _say(message: str, start: str = "") -> None:
+    print(f"{start}solitaire-rl: {message}", file=sys.stderr, flush=True)

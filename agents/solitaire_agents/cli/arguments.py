@@ -5,14 +5,24 @@ import tomllib
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from solitaire_env.registry import find_ruleset
-from solitaire_env.ruleset import Ruleset
+from solitaire_env.core.checks import import_named
+from solitaire_env.core.errors import InputError
+from solitaire_env.core.registry import SHORT_NAMES, find_ruleset
+from solitaire_env.core.ruleset import Ruleset
 
 
 def add_command(commands: Any, name: str, run: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
     parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__, allow_abbrev=False)
     parser.set_defaults(run=run)
+    modules = "import this first, for a run or a saved game that has parts of your own"
+    parser.add_argument("--module", action="append", default=[], metavar="NAME", help=modules)
     return parser
+
+
+def run_command(args: argparse.Namespace) -> None:
+    for module in args.module:
+        import_named(module)
+    args.run(args)
 
 
 def add_list(parser: Any, flag: str, metavar: str, help: str, **more: Any) -> None:
@@ -24,7 +34,7 @@ def add_rules(parser: argparse.ArgumentParser) -> None:
 
 
 def add_game(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("game", metavar="GAME", help="eagle-wing, windmill or module:EnvId")
+    parser.add_argument("game", metavar="GAME", help=f"{', '.join(SHORT_NAMES)} or module:EnvId")
     add_rules(parser)
 
 
@@ -42,7 +52,7 @@ def read_pairs(pairs: Iterable[str]) -> dict[str, Any]:
     for pair in pairs:
         key, equals, text = pair.partition("=")
         if not equals:
-            raise ValueError(f"write {pair!r} as KEY=VALUE")
+            raise InputError(f"write {pair!r} as KEY=VALUE")
         try:
             values[key] = tomllib.loads(f"value = {text.lower() if text.isalpha() else text}")["value"]
         except tomllib.TOMLDecodeError:

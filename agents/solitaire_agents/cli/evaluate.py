@@ -5,17 +5,21 @@ from pathlib import Path
 from typing import Any
 
 from solitaire_agents.cli.arguments import add_cluster, add_command, add_game, add_list, read_pairs
+from solitaire_agents.cli.outputs import check_plot, deliver
+from solitaire_agents.core.parts import import_part, is_reference
+from solitaire_agents.evaluation import table
 from solitaire_agents.evaluation.evaluating import BOUNDS, evaluate
-from solitaire_agents.evaluation.job import write_json
+from solitaire_agents.evaluation.job import as_json_text
 from solitaire_agents.evaluation.solving import solve
-from solitaire_env.checks import require
-from solitaire_env.deals import SPLITS
-from solitaire_env.files import check_new_files
+from solitaire_env.core.checks import one_of
+from solitaire_env.core.deals import SPLITS
+from solitaire_env.core.errors import InputError
+from solitaire_env.core.files import check_new_files
 
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "evaluate", run_evaluate)
-    names = "random, greedy, heuristic, rollout, ppo, expert, a run's folder, module:object, or GROUP=RUN,RUN,..."
+    names = "random, greedy, heuristic, rollout, ppo, expert, a run's folder or file, module:object, or GROUP=RUN,RUN,..."
     add_list(parser, "--agents", "NAME", names, required=True)
     _add_shared(parser, 10_000)
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="of the agents' randomness")
@@ -23,6 +27,11 @@ def add_commands(commands: Any) -> None:
         "--bound", choices=BOUNDS, default="auto", help="auto shows it if it is stored or quick to solve"
     )
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the results as png, svg, pdf or jpg")
+    parser.add_argument("--table", type=Path, metavar="FILE", help="write the table as csv, md or tex")
+    observation = "what your function or model is shown: a name, or module:function"
+    parser.add_argument("--observation", default="standard", metavar="NAME", help=observation)
+    parser.add_argument("--best-legal", action="store_true", help="play a model that knows no masks, such as a DQN")
+    parser.add_argument("--trust", action="store_true", help="open SB3's .zip files, which can run any code")
 
     parser = add_command(commands, "solve", run_solve)
     _add_shared(parser, 1000)
@@ -31,25 +40,25 @@ def add_commands(commands: Any) -> None:
 
 def run_evaluate(args: argparse.Namespace) -> None:
     """Play agents on the same deals, and compare each with the first."""
-    check_new_files(args.json, args.save_games, args.plot)
-    if args.plot:
-        plots = require("solitaire_agents.plots", "plot")
-        plots.plot_format(args.plot)
-    report = evaluate(args.game, _read_agents(args.agents), seed=args.seed, bound=args.bound, **_shared(args))
-    if args.json:
-        write_json(args.json, report.as_json())
-    print(report)
-    if args.plot:
-        plots.plot_evaluation(report.as_json(), args.plot)
+    check_new_files(args.json, args.save_games, args.plot, args.table)
+    plot_kind = check_plot(args.plot)
+    table_kind = args.table and one_of("a table's file type", args.table.suffix.lower()[1:], table.KINDS)
+    observation = import_part(args.observation) if is_reference(args.observation) else args.observation
+    how = {name: getattr(args, name) for name in ("seed", "bound", "best_legal", "trust")}
+    report = evaluate(args.game, _read_agents(args.agents), observation=observation, **how, **_shared(args))
+    deliver(
+        report,
+        (args.json, lambda: as_json_text(report.as_json())),
+        (args.table, lambda: report.as_table(table_kind)),
+        (args.plot, lambda: report.plot().image(plot_kind)),
+    )
 
 
 def run_solve(args: argparse.Namespace) -> None:
     """Find which deals can be won with every card in view."""
     check_new_files(args.json, args.save_games)
     bound = solve(args.game, budget=args.budget, **_shared(args))
-    if args.json:
-        write_json(args.json, bound.as_json())
-    print(bound)
+    deliver(bound, (args.json, lambda: as_json_text(bound.as_json())))
 
 
 def _add_shared(parser: argparse.ArgumentParser, default_deals: int) -> None:
@@ -76,8 +85,8 @@ def _shared(args: argparse.Namespace) -> dict[str, Any]:
 def _read_agents(words: list[str]) -> dict[str, Any]:
     agents: dict[str, Any] = {}
     for word in words:
-        name, equals, runs = (word, "", "") if Path(word).is_dir() else word.partition("=")
+        name, equals, runs = (word, "", "") if Path(word).exists() else word.partition("=")
         if name in agents:
-            raise ValueError(f"the agent {name!r} is listed twice")
+            raise InputError(f"the agent {name!r} is listed twice")
         agents[name] = name if not equals else runs.split(",") if "," in runs else runs
     return agents

@@ -1,23 +1,77 @@
-"""The terminal: tables in colour, and single keys."""
+"""The terminal: tables in colour, single keys, signals, and a word while Numba compiles."""
 
+import codecs
+import io
 import os
 import re
+import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
-from solitaire_env.game import Table
+from numba.core import event
+
+from solitaire_env.core.cards import SUIT_MARKS, SUITS
+from solitaire_env.core.game import Table
+from solitaire_env.core.ruleset import Ruleset
 from solitaire_env.rendering.text import draw_text
-from solitaire_env.ruleset import Ruleset
 
 _CLEAR = "\x1b[H\x1b[2J"
 _COLOURS = {"♦♥": "38;5;160;48;5;231", "♣♠": "38;5;16;48;5;231", "#": "38;5;111;48;5;25"}
+
+
+def spell_out_suits() -> None:
+    """Where the output's encoding has no suit marks, as in a Windows pipe, print their letters."""
+
+    def letters(error: Any) -> tuple[str, int]:
+        marks = error.object[error.start : error.end]
+        return "".join(SUITS[SUIT_MARKS.index(mark)] if mark in SUIT_MARKS else "?" for mark in marks), error.end
+
+    codecs.register_error("suit_letters", letters)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="suit_letters")
+
+
+@contextmanager
+def stopping_on_sigterm() -> Iterator[None]:
+    """Slurm and Kubernetes end a job with SIGTERM. Treat it as Ctrl-C, which cleans up."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+class _CompilationNote(event.Listener):
+    is_due = True
+
+    def on_start(self, _: Any) -> None:
+        if self.is_due and getattr(sys.stderr, "isatty", bool)():
+            print("Compiling, which only the first use has to wait for...", file=sys.stderr, flush=True)
+        self.is_due = False
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+_NOTE = _CompilationNote()
+
+
+def noting_compilation() -> Any:
+    """A context in which a person at a terminal is told, once a screen, that the wait is Numba's."""
+    return event.install_listener("numba:compile", _NOTE)
 
 
 def show_table(ruleset: Ruleset, table: Table, title: str) -> None:
     """Draw a table in place of the one before."""
     text = f"{title}\n\n{draw_text(ruleset, table)}"
     print(_CLEAR + _coloured(text) if sys.stdout.isatty() else f"\n{text}", flush=True)
+    _NOTE.is_due = True
 
 
 def _coloured(text: str) -> str:

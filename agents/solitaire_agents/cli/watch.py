@@ -3,22 +3,21 @@
 import argparse
 import sys
 import time
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from solitaire_agents.agent import game_seeds, play_games
+from solitaire_agents.catalogue import as_agent, strongest
 from solitaire_agents.cli.arguments import add_command, add_game, chosen_ruleset
 from solitaire_agents.cli.terminal import show_table
-from solitaire_agents.loading import as_agent, strongest
-from solitaire_env.checks import MAX_SEED, import_named, require, whole_number
-from solitaire_env.files import check_new_files
-from solitaire_env.game import MAX_MOVES
-from solitaire_env.records import read_games, replay
-from solitaire_env.registry import find_ruleset
-from solitaire_env.ruleset import Ruleset
+from solitaire_agents.core.playing import play_games
+from solitaire_env.core.checks import MAX_SEED, require, whole_number
+from solitaire_env.core.errors import InputError
+from solitaire_env.core.files import check_new_files
+from solitaire_env.core.game import MAX_MOVES
+from solitaire_env.core.ruleset import Ruleset
+from solitaire_env.records import listed_moves, read_game, read_games, replay_record
 
 LAST_FRAME_SECONDS = 2
 
@@ -33,7 +32,6 @@ def add_commands(commands: Any) -> None:
     replayer = add_command(commands, "replay", run_replay)
     replayer.add_argument("file", type=Path, metavar="FILE", help="from --save-games")
     replayer.add_argument("--game", type=int, metavar="N", help="show the Nth (default: check all, and show the first)")
-    replayer.add_argument("--module", metavar="NAME", help="import this first, for a game of your own")
 
     for parser in (watch, replayer):
         output = parser.add_mutually_exclusive_group()
@@ -47,26 +45,24 @@ def run_watch(args: argparse.Namespace) -> None:
     _check_output(args)
     ruleset = chosen_ruleset(args)
     name, deck = args.agent or strongest(ruleset), ruleset.numbered_deck(args.deal)
-    agent, seeds = as_agent(name, ruleset), game_seeds(whole_number("--seed", args.seed, 0, MAX_SEED), range(1))
-    actions = np.full((1, MAX_MOVES), -1, np.int8)
-    play_games(ruleset, name, agent, deck[None], seeds, actions)
+    agent, seed = as_agent(name, ruleset), whole_number("--seed", args.seed, 0, MAX_SEED)
     title = f"{ruleset.env_id}, deal {args.deal}, played by {agent.version or name}"
-    _show(args, ruleset, replay(ruleset, deck, actions[actions >= 0].tolist()), title)
+    if sys.stdout.isatty() and not (args.gif or args.window):  # Something to look at while the agent plays.
+        show_table(ruleset, ruleset.deal(deck[None])[0], title)
+    actions = np.full((1, MAX_MOVES), -1, np.int8)
+    play_games(ruleset, name, agent, deck[None], seed, range(1), actions)
+    _show(args, ruleset, ruleset.replay(deck, listed_moves(actions[0])), title)
 
 
 def run_replay(args: argparse.Namespace) -> None:
     """Check saved games move by move, and show one."""
     _check_output(args)
-    if args.module:
-        import_named(args.module)
-    number = 1 if args.game is None else whole_number("--game", args.game, 1, sys.maxsize)
-    chosen, count = None, 0
-    for count, record in enumerate(islice(read_games(args.file), args.game), 1):
-        chosen = record if count == number else chosen
+    games = read_games(args.file) if args.game is None else iter([read_game(args.file, args.game)])
+    chosen, count = next(games, None), 1 + sum(1 for _ in games)
     if chosen is None:
-        raise ValueError(f"{args.file} has no game {number}: it holds {count}")
-    title = f"{chosen.env}, game {number} of {args.file}, played by {chosen.agent!r}"
-    _show(args, find_ruleset(chosen.env, chosen.rules), chosen._tables, title)
+        raise InputError(f"{args.file} has no game 1: it holds 0")
+    ruleset, _, tables = replay_record(chosen)
+    _show(args, ruleset, tables, f"{chosen.env}, game {args.game or 1} of {args.file}, played by {chosen.agent!r}")
     print(f"Every move is legal in the {count:,} game(s) read.")
 
 

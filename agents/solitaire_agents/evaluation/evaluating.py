@@ -7,20 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_agents.agent import Agent, game_seeds, play_games
-from solitaire_agents.evaluation.deals import Deals, choose_deals
+from solitaire_agents.catalogue import Adapting, as_agent, runs_in, shipped_version
+from solitaire_agents.core.agent import Agent
+from solitaire_agents.core.observing import ObservationChoice
+from solitaire_agents.core.playing import play_games
+from solitaire_agents.evaluation.deal_list import Deals, choose_deals
 from solitaire_agents.evaluation.job import Job, open_job
-from solitaire_agents.evaluation.report import Report, Result
+from solitaire_agents.evaluation.report import Report
+from solitaire_agents.evaluation.result import Result
 from solitaire_agents.evaluation.solving import run_solver
 from solitaire_agents.evaluation.stored_verdicts import stored_bound
-from solitaire_agents.loading import as_agent
-from solitaire_agents.solver import solver_for
-from solitaire_env.checks import MAX_SEED, one_of, whole_number
-from solitaire_env.files import PathLike
-from solitaire_env.game import MAX_MOVES
-from solitaire_env.records import game_line
-from solitaire_env.registry import find_ruleset
-from solitaire_env.ruleset import Ruleset
+from solitaire_agents.games import kit_for
+from solitaire_env.core.checks import MAX_SEED, one_of, whole_number
+from solitaire_env.core.errors import InputError
+from solitaire_env.core.files import PathLike
+from solitaire_env.core.game import MAX_MOVES, is_won
+from solitaire_env.core.registry import find_ruleset
+from solitaire_env.core.ruleset import Ruleset
+from solitaire_env.records import game_line, listed_moves
 
 BOUNDS = ["auto", "solve", "none"]
 
@@ -40,20 +44,28 @@ def evaluate(
     cluster: str | None = None,
     chunk_size: int | None = None,
     progress: bool = False,
+    observation: ObservationChoice = "standard",
+    best_legal: bool = False,
+    trust: bool = False,
 ) -> Report:
     """Play every agent on the same deals, and compare each with the first.
 
-    agents: `{name: agent}`, a list, or just one. An agent is a name, a run's folder, an `Agent`, a `MaskablePPO` or a
-        callable `(observations, masks) -> actions`. A list under one name is a group of runs, such as several seeds.
+    agents: `{name: agent}`, a list, or just one. An agent is a name, a run's folder or file, an `Agent`, an SB3
+        model or a callable `(observations, masks) -> actions`. A list or a dict under one name is a group of runs, and
+        so is a folder of several seeds.
     deals: how many of `split` to play, from `start`; or a list of deal numbers and packs; or a deal file's path.
     bound: "auto" gives the clairvoyant bound if it is stored or quick, "solve" always, and "none" never.
     threads, cluster, chunk_size: where and how the work is done. They change no result, but that a live torch
         model's rounding, and so a rare move, may differ with the chunk's size.
+    observation: what callables are shown, by name or as a function of the tables. Models need only a function given.
+    best_legal: let a model that knows no masks, such as a plain PPO or DQN, play its best legal action.
+    trust: open SB3's .zip files, which are pickles and can run any code.
     """
     ruleset = find_ruleset(env_id, rules)
     seed, bound = whole_number("seed", seed, 0, MAX_SEED), one_of("bound", bound, BOUNDS)
-    players, groups = _players(agents, ruleset)
-    chosen, solver = choose_deals(ruleset, deals, split, start), solver_for(ruleset)
+    observation = observation if callable(observation) else ruleset.observer(observation).name
+    players, groups = _players(agents, ruleset, Adapting(observation, best_legal, trust))
+    chosen, solver = choose_deals(ruleset, deals, split, start), kit_for(ruleset).make_solver(ruleset)
     with open_job(chosen, save_games, threads, cluster, chunk_size, progress) as job:
         results = {name: _run_agent(job, ruleset, name, *player, seed) for name, player in players.items()}
         winnable = None if bound == "none" else stored_bound(ruleset, chosen)
@@ -62,7 +74,7 @@ def evaluate(
     return Report(ruleset, chosen, seed, results, groups, winnable, wanted_bound=bound != "none")
 
 
-def _players(agents: Any, ruleset: Ruleset) -> tuple[dict[str, tuple[Agent, str]], dict[str, list[str]]]:
+def _players(agents: Any, ruleset: Ruleset, adapting: Adapting) -> tuple[dict[str, tuple[Agent, str]], dict[str, list[str]]]:
     """Each agent with the exact name that outputs record, and each group's members."""
     if isinstance(agents, Mapping):
         entries = [(str(name), given) for name, given in agents.items()]
@@ -71,19 +83,22 @@ def _players(agents: Any, ruleset: Ruleset) -> tuple[dict[str, tuple[Agent, str]
         entries = [(_name_of(given, f"agent {i + 1}" if i else "agent"), given) for i, given in enumerate(listed)]
     players, groups = {}, {}
     for name, given in entries:
+        if not shipped_version(given, ruleset) and (runs := runs_in(given)):
+            given = runs if len(runs) > 1 else runs[0]
         members = [(name, given)]
-        if isinstance(given, list | tuple):
+        if isinstance(given, list | tuple | Mapping):
             if len(given) < 2:
-                raise ValueError(f"the group {name!r} needs at least two runs")
-            members = [(_name_of(member, f"{name}[{i}]"), member) for i, member in enumerate(given)]
+                raise InputError(f"the group {name!r} needs at least two runs")
+            named = ((_name_of(member, f"{name}[{i}]"), member) for i, member in enumerate(given))
+            members = list(given.items() if isinstance(given, Mapping) else named)
             groups[name] = [member_name for member_name, _ in members]
         for member_name, member in members:
             if member_name in players:
-                raise ValueError(f"the agent {member_name!r} is listed twice")
-            agent = as_agent(member, ruleset)
+                raise InputError(f"the agent {member_name!r} is listed twice")
+            agent = as_agent(member, ruleset, adapting)
             players[member_name] = agent, agent.version or _name_of(member, member_name)
     if not players:
-        raise ValueError("give at least one agent")
+        raise InputError("give at least one agent")
     return players, groups
 
 
@@ -93,7 +108,7 @@ def _name_of(given: Any, otherwise: str) -> str:
 
 def _run_agent(job: Job, ruleset: Ruleset, name: str, agent: Agent, exact_name: str, seed: int) -> Result:
     result = Result(ruleset, len(job.deals), exact_name, agent.trained_rules)
-    play = partial(_play_chunk, ruleset, result.agent, agent, seed, job.games_file is not None)
+    play = partial(_play_chunk, ruleset, name, result.agent, agent, seed, job.games_file is not None)
     for start, placed, seconds in job.run(name, play, agent.chunk_size, agent.thread_safe):
         result._add(start, placed)
         result.seconds += seconds
@@ -101,13 +116,13 @@ def _run_agent(job: Job, ruleset: Ruleset, name: str, agent: Agent, exact_name: 
 
 
 def _play_chunk(
-    ruleset: Ruleset, name: str, agent: Agent, seed: int, saves_games: bool, chunk: Deals
+    ruleset: Ruleset, name: str, exact_name: str, agent: Agent, seed: int, saves_games: bool, chunk: Deals
 ) -> tuple[np.ndarray, str]:
     decks = chunk.decks(ruleset)
     actions = np.full((len(decks), MAX_MOVES + 1 if saves_games else 0), -1, np.int8)
-    placed = play_games(ruleset, name, agent, decks, game_seeds(seed, chunk.places), actions)["foundation_cards"].copy()
+    ends = play_games(ruleset, name, agent, decks, seed, chunk.places, actions)
     games = (
-        game_line(ruleset, name, deck, moves, bool(cards == ruleset.cards))
-        for deck, moves, cards in zip(decks, actions, placed, strict=True)
+        game_line(ruleset, exact_name, deck, listed_moves(moves), bool(won))
+        for deck, moves, won in zip(decks, actions, is_won(ends), strict=True)
     )
-    return placed, "".join(games) if saves_games else ""
+    return ends["foundation_cards"].copy(), "".join(games) if saves_games else ""

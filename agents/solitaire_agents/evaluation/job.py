@@ -1,6 +1,7 @@
 """What evaluating and solving share: a checked request, its chunks, and its output files."""
 
 import json
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,12 +10,13 @@ from functools import partial
 from typing import Any, BinaryIO, TypeVar
 
 import solitaire_env
-from solitaire_agents.evaluation.deals import Deals
-from solitaire_agents.progress import progress_bar
-from solitaire_agents.workers import Workers, open_workers
-from solitaire_env.checks import whole_number
-from solitaire_env.files import PathLike, check_new_files, replacing, write_file
-from solitaire_env.ruleset import Ruleset
+from solitaire_agents.core.cluster import Cluster
+from solitaire_agents.core.progress import progress_bar
+from solitaire_agents.core.workers import Threads, map_chunks, open_workers
+from solitaire_agents.evaluation.deal_list import Deals
+from solitaire_env.core.checks import whole_number
+from solitaire_env.core.files import PathLike, check_new_files, creating
+from solitaire_env.core.ruleset import Ruleset
 
 FORMAT = 1
 MAX_CHUNK_SIZE = 2**16
@@ -24,7 +26,7 @@ R = TypeVar("R")
 @dataclass(frozen=True)
 class Job:
     deals: Deals
-    workers: Workers
+    workers: Threads | Cluster
     games_file: BinaryIO | None
     chunk_size: int | None
     progress: bool
@@ -33,14 +35,17 @@ class Job:
         self, name: str, function: Callable[[Deals], tuple[R, str]], chunk_size: int, thread_safe: bool = True
     ) -> Iterator[tuple[int, R, float]]:
         """`function` gives a chunk's result and its saved games. Yield each start, result and seconds of one core."""
-        size = self.chunk_size or chunk_size
-        results = self.workers.map(partial(_timed, function), self.deals.chunks(size), thread_safe)
+        size, done = self.chunk_size or whole_number(f"{name}'s chunk_size", chunk_size, 1, sys.maxsize), 0
+        results = map_chunks(self.workers, partial(_timed, function), self.deals.chunks(size), thread_safe)
         with progress_bar(name, len(self.deals), "deals", self.progress, leave=False) as bar:
             for places, (result, games), seconds in results:
                 if self.games_file:
                     self.games_file.write(games.encode())
                 bar.update(len(places))
+                done += len(places)
                 yield places.start, result, seconds
+        if done != len(self.deals):
+            raise RuntimeError(f"{name} finished only {done:,} of {len(self.deals):,} deals")
 
 
 @contextmanager
@@ -57,7 +62,7 @@ def open_job(
     check_new_files(save_games)
     with ExitStack() as stack:
         workers = stack.enter_context(open_workers(threads, cluster))
-        games_file = None if save_games is None else stack.enter_context(replacing(save_games))
+        games_file = None if save_games is None else stack.enter_context(creating(save_games))
         yield Job(deals, workers, games_file, chunk_size, progress)
 
 
@@ -80,5 +85,5 @@ def json_heading(ruleset: Ruleset, deals: Deals) -> dict[str, Any]:
     return package | {"env": ruleset.env_id, "rules": ruleset.options, "deals": deals.about}
 
 
-def write_json(path: PathLike, content: dict[str, Any]) -> None:
-    write_file(path, json.dumps(content, indent=2) + "\n")
+def as_json_text(content: dict[str, Any]) -> str:
+    return json.dumps(content, indent=2) + "\n"

@@ -1,65 +1,18 @@
 """The figures of an evaluation."""
 
+import dataclasses
 from collections.abc import Iterator, Mapping
 from statistics import fmean
 from typing import Any
 
-import numpy as np
-
-from solitaire_agents.evaluation.deal_set import DealSet
-from solitaire_agents.evaluation.deals import Deals
+from solitaire_agents.core.libraries import require_plotting
+from solitaire_agents.evaluation import table
+from solitaire_agents.evaluation.deal_list import Deals
 from solitaire_agents.evaluation.job import heading, json_heading
-from solitaire_agents.evaluation.statistics import Interval, mean_interval, paired_difference, wilson
-from solitaire_agents.evaluation.table import draw_table
+from solitaire_agents.evaluation.result import Comparison, Result, compare, group_interval, won_alone
 from solitaire_agents.evaluation.winnability import Winnability
-from solitaire_env.ruleset import Ruleset
-
-
-class Result:
-    """How one agent did."""
-
-    def __init__(self, ruleset: Ruleset, games: int, agent: str, trained_rules: dict[str, Any] | None) -> None:
-        self._won, self._trained_rules = DealSet(games), trained_rules
-        self.agent, self.games = agent, games
-        self.card_counts = np.zeros(ruleset.cards + 1, np.int64)
-        """How many games ended with each number of cards on the foundations."""
-        self.seconds = 0.0
-        """Of one core, in all."""
-
-    @property
-    def won(self) -> np.ndarray:
-        """One bool for each deal."""
-        return self._won.flags()
-
-    @property
-    def wins(self) -> int:
-        return int(self.card_counts[-1])
-
-    @property
-    def win_rate(self) -> float:
-        return self.wins / self.games
-
-    @property
-    def interval(self) -> Interval:
-        """Wilson's 95% interval of the win rate."""
-        return wilson(self.wins, self.games)
-
-    @property
-    def mean_cards(self) -> float:
-        return int(self.card_counts @ np.arange(len(self.card_counts))) / self.games
-
-    def _add(self, start: int, placed: np.ndarray) -> None:
-        self._won.add(start, placed == len(self.card_counts) - 1)
-        self.card_counts += np.bincount(placed, minlength=len(self.card_counts))
-
-    def _against(self, other: "Result") -> dict[str, Any]:
-        only_this, only_other = self._won.count_outside(other._won), other._won.count_outside(self._won)
-        return {
-            "difference": (only_this - only_other) / self.games,
-            "interval": list(paired_difference(self.wins - only_this, only_this, only_other, self.games)),
-            "only_this_won": only_this,
-            "only_first_won": only_other,
-        }
+from solitaire_env.core.checks import one_of
+from solitaire_env.core.ruleset import Ruleset
 
 
 class Report(Mapping[str, Result]):
@@ -89,14 +42,24 @@ class Report(Mapping[str, Result]):
         return len(self._results)
 
     def __str__(self) -> str:
-        lines = [f"{heading(self._ruleset, self._deals)}, seed {self._seed}", draw_table(self.as_json())]
-        if self.bound:
-            lines.append(self.bound._summary())
-        elif self._wanted_bound:
-            lines.append(
-                'No clairvoyant bound is stored for these rules and deals: ask with --bound solve (bound="solve").'
-            )
-        return "\n".join(lines)
+        figures = self.as_json()
+        return "\n".join([self._heading(), table.as_text(figures), *self._notes(figures)])
+
+    def _repr_html_(self) -> str:
+        figures = self.as_json()
+        return table.as_html(figures, self._heading(), self._notes(figures))
+
+    def compare(self, this: str, other: str) -> Comparison:
+        """How much more often `this` won than `other`. Either may be a group, whose seeds' luck then counts too."""
+        return compare(self._runs(this), self._runs(other))
+
+    def as_table(self, kind: str) -> str:
+        """The table as "csv", "md" (Markdown) or "tex" (LaTeX)."""
+        return table.KINDS[one_of("the kind of table", kind, table.KINDS)](self.as_json())
+
+    def plot(self) -> Any:
+        """A Matplotlib figure of the win rates and of the cards placed."""
+        return require_plotting("solitaire_agents.evaluation.plots").draw_evaluation(self.as_json())
 
     def as_json(self) -> dict[str, Any]:
         return json_heading(self._ruleset, self._deals) | {
@@ -106,8 +69,23 @@ class Report(Mapping[str, Result]):
             "bound": self.bound and self.bound._figures(),
         }
 
+    def _runs(self, name: str) -> list[Result]:
+        name = one_of("the name to compare", str(name), dict.fromkeys([*self, *self._groups]))
+        return [self[run] for run in self._groups.get(name, [name])]
+
+    def _heading(self) -> str:
+        return f"{heading(self._ruleset, self._deals)}, seed {self._seed}"
+
+    def _notes(self, figures: dict[str, Any]) -> list[str]:
+        notes = table.notes(figures)
+        if self.bound:
+            return [*notes, self.bound._summary()]
+        advice = 'No clairvoyant bound is stored for these rules and deals: ask with --bound solve (bound="solve").'
+        return [*notes, advice] if self._wanted_bound else notes
+
     def _figures(self, result: Result) -> dict[str, Any]:
         first, share = next(iter(self.values())), self.bound and self.bound._share(result._won)
+        alone = dict(zip(("only_this_won", "only_first_won"), won_alone(result, first), strict=True))
         return {
             "agent": result.agent,
             "trained_rules": result._trained_rules,
@@ -115,16 +93,21 @@ class Report(Mapping[str, Result]):
             "win_rate": result.win_rate,
             "interval": list(result.interval),
             "mean_cards": result.mean_cards,
-            "against_first": None if result is first else result._against(first),
+            "against_first": None if result is first else _as_json(compare([result], [first])) | alone,
             "share_of_winnable": share and list(share),
             "card_counts": result.card_counts.tolist(),
         }
 
-    def _group_figures(self, runs: list[str]) -> dict[str, Any]:
-        rates, cards = [self[run].win_rate for run in runs], [self[run].mean_cards for run in runs]
+    def _group_figures(self, names: list[str]) -> dict[str, Any]:
+        runs, first = [self[name] for name in names], next(iter(self.values()))
         return {
-            "runs": runs,
-            "win_rate": fmean(rates),
-            "interval": list(mean_interval(rates)),
-            "mean_cards": fmean(cards),
+            "runs": names,
+            "win_rate": fmean(run.win_rate for run in runs),
+            "interval": list(group_interval(runs)),
+            "mean_cards": fmean(run.mean_cards for run in runs),
+            "against_first": None if first in runs else _as_json(compare(runs, [first])),
         }
+
+
+def _as_json(comparison: Comparison) -> dict[str, Any]:
+    return dataclasses.asdict(comparison) | {"interval": list(comparison.interval)}

@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_agents.evaluation.deals import Deals, choose_deals
+from solitaire_agents.evaluation.deal_list import Deals, choose_deals
 from solitaire_agents.evaluation.job import Job, open_job
 from solitaire_agents.evaluation.winnability import Winnability
-from solitaire_agents.solver import Solver, solver_for
-from solitaire_env.files import PathLike
-from solitaire_env.records import VERDICTS, game_line
-from solitaire_env.registry import find_ruleset
+from solitaire_agents.games import kit_for
+from solitaire_agents.search.depth_first import WON
+from solitaire_agents.search.solver import Solver
+from solitaire_env.core.files import PathLike
+from solitaire_env.core.registry import find_ruleset
+from solitaire_env.records import VERDICTS, game_line, listed_moves
 
 
 def solve(
@@ -34,7 +36,7 @@ def solve(
     The other arguments are those of `evaluate`.
     """
     ruleset = find_ruleset(env_id, rules)
-    solver, chosen = solver_for(ruleset, budget), choose_deals(ruleset, deals, split, start)
+    solver, chosen = kit_for(ruleset).make_solver(ruleset, budget), choose_deals(ruleset, deals, split, start)
     with open_job(chosen, save_games, threads, cluster, chunk_size, progress) as job:
         return run_solver(job, solver, saves_games=save_games is not None)
 
@@ -51,7 +53,7 @@ def _solve_chunk(solver: Solver, saves_games: bool, chunk: Deals) -> tuple[np.nd
     ruleset, decks = solver.ruleset, chunk.decks(solver.ruleset)
     verdicts, _, lines = solver.solve(ruleset.deal(decks), decks)
     games = (
-        game_line(ruleset, "solver", deck, line, VERDICTS[verdict] == "won", verdict=VERDICTS[verdict])
+        game_line(ruleset, "solver", deck, listed_moves(line), bool(verdict == WON), verdict=VERDICTS[verdict])
         for deck, line, verdict in zip(decks, lines, verdicts, strict=True)
     )
     return verdicts, "".join(games) if saves_games else ""

@@ -4,17 +4,17 @@ import json
 
 import numpy as np
 
-from solitaire_agents.evaluation.deals import Deals
+from solitaire_agents.evaluation.deal_list import Deals
 from solitaire_agents.evaluation.job import FORMAT
 from solitaire_agents.evaluation.winnability import LETTERS, Winnability
-from solitaire_agents.networks.weights import shipped_file
-from solitaire_env.files import check_format
-from solitaire_env.ruleset import Ruleset
+from solitaire_agents.games import kit_for
+from solitaire_env.core.files import check_format
+from solitaire_env.core.ruleset import Ruleset
 
 
 def stored_bound(ruleset: Ruleset, deals: Deals) -> Winnability | None:
-    path = shipped_file(ruleset, "verdicts.json")
-    if path is None:
+    folder = kit_for(ruleset).pretrained
+    if folder is None or not (path := folder / "verdicts.json").exists():
         return None
     stored = json.loads(path.read_text("utf-8"))
     check_format(path, stored["format"], FORMAT)

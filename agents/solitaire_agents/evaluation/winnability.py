@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from solitaire_agents.evaluation.deal_list import Deals
 from solitaire_agents.evaluation.deal_set import DealSet
-from solitaire_agents.evaluation.deals import Deals
 from solitaire_agents.evaluation.job import heading, json_heading
 from solitaire_agents.evaluation.statistics import Interval, wilson
 from solitaire_agents.search.depth_first import LOST, WON
-from solitaire_env.ruleset import Ruleset
+from solitaire_env.core.ruleset import Ruleset
 
 LETTERS = "LW?"  # In the order of the verdicts' numbers.
 MAX_LETTERS = 100_000

@@ -7,15 +7,14 @@ import numpy as np
 from solitaire_agents.search.depth_first import UNKNOWN, WON
 from solitaire_agents.search.transpositions import forget_all, is_new, new_transpositions
 from solitaire_agents.search.turns import DRAW, Turn, explore, new_turn
-from solitaire_env.bits import has
-from solitaire_env.engine import is_won
-from solitaire_env.game import Game
-from solitaire_env.jit import UNBOUND, generic, jitable
-from solitaire_env.ruleset import Ruleset
+from solitaire_env.core.bits import has
+from solitaire_env.core.game import Game, is_won
+from solitaire_env.core.jit import UNBOUND, generic, jitable
+from solitaire_env.core.ruleset import Ruleset
 
 game: Game = UNBOUND
 score: Any = UNBOUND
-"""`(judge, table) -> float`: how promising a position is, before a draw."""
+"""`(scratch, table) -> float`: how promising a position is, before a draw."""
 
 TURN_SIZE = 512
 MAX_LEVELS = 128
@@ -56,7 +55,7 @@ def sift_down(heap: np.ndarray, scores: np.ndarray) -> None:
 
 @generic
 def sweep(
-    beam: Beam, judge: Any, start: np.ndarray, deck: np.ndarray, budget: int, line: np.ndarray
+    beam: Beam, scratch: Any, start: np.ndarray, deck: np.ndarray, budget: int, line: np.ndarray
 ) -> tuple[int, int]:
     """Search from `start[0]`. Return WON, with the moves in `line`, or UNKNOWN; and what is left of the budget."""
     turn, scores, heap = beam.turn, beam.scores, beam.heap
@@ -83,7 +82,7 @@ def sweep(
                     retrace(beam, level, start, deck, line)
                     return WON, budget
                 if has(game.legal(table), DRAW) and is_new(beam.seen, game.key(table)):
-                    value, worst = score(judge, table), heap[0]
+                    value, worst = score(scratch, table), heap[0]
                     if value > scores[worst]:
                         after[worst], scores[worst] = table, value
                         game.apply(after[worst], deck, DRAW)

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from solitaire_agents.search.transpositions import forget_all, is_new, new_transpositions
-from solitaire_env.bits import has
-from solitaire_env.engine import is_won
-from solitaire_env.game import MAX_MOVES, Game, Table
-from solitaire_env.jit import UNBOUND, generic, jitable
+from solitaire_env.core.bits import without
+from solitaire_env.core.engine import is_among
+from solitaire_env.core.errors import InputError
+from solitaire_env.core.game import ENDLESS, MAX_MOVES, Game, Table, is_won
+from solitaire_env.core.jit import UNBOUND, generic, jitable
+from solitaire_env.core.ruleset import Ruleset
 from solitaire_env.records import VERDICTS
-from solitaire_env.ruleset import Ruleset
 
 game: Game = UNBOUND
 policy: Any = UNBOUND
@@ -18,7 +19,7 @@ policy: Any = UNBOUND
 prune: Any = UNBOUND
 """`(table, legal) -> actions`: some of the legal actions, of which one wins if any does."""
 is_dead: Any = UNBOUND
-"""`(judge, table) -> bool`: true only if the position cannot be won."""
+"""`(scratch, table) -> bool`: true only if the position cannot be won. `scratch` is whatever the caller passed in."""
 
 LOST, WON, UNKNOWN = map(VERDICTS.index, ("lost", "won", "unknown"))
 
@@ -40,12 +41,12 @@ def prune_nothing(table: Table, legal: int) -> int:
 
 
 @jitable
-def never_dead(judge: Any, table: Table) -> bool:
+def never_dead(scratch: Any, table: Table) -> bool:
     return False
 
 
 @generic
-def search(stack: Stack, judge: Any, deck: np.ndarray, budget: int, line: np.ndarray) -> tuple[int, int]:
+def search(stack: Stack, scratch: Any, deck: np.ndarray, budget: int, line: np.ndarray) -> tuple[int, int]:
     """Search from `stack.tables[0]`. Return the verdict and what is left of the budget. A won `line` ends at a -1."""
     tables, untried, seen = stack
     forget_all(seen)
@@ -60,11 +61,13 @@ def search(stack: Stack, judge: Any, deck: np.ndarray, budget: int, line: np.nda
             continue
         if budget == 0:
             return UNKNOWN, 0
+        if depth == MAX_MOVES:
+            raise InputError(ENDLESS)
         budget -= 1
         action = policy(tables[depth], untried[depth], np.uint64(0))
-        if not (0 <= action < len(game.ACTIONS) and has(untried[depth], action)):
-            raise ValueError("the game's heuristic chose an action that it was not offered")
-        untried[depth] ^= 1 << action
+        if not is_among(untried[depth], action):
+            raise InputError("the game's heuristic chose an action that it was not offered")
+        untried[depth] = without(untried[depth], action)
         branched |= untried[depth] != 0
         line[depth] = action
         tables[depth + 1] = tables[depth]
@@ -72,14 +75,15 @@ def search(stack: Stack, judge: Any, deck: np.ndarray, budget: int, line: np.nda
         # No game repeats a position, so one that was met before has failed. None can recur before the first choice.
         if not branched or is_new(seen, game.key(tables[depth + 1])):
             depth += 1
-            untried[depth] = 0 if is_dead(judge, tables[depth]) else prune(tables[depth], game.legal(tables[depth]))
+            is_over = is_dead(scratch, tables[depth])
+            untried[depth] = 0 if is_over else prune(tables[depth], game.legal(tables[depth]))
     return LOST, budget
 
 
 @generic
 def search_undecided(
     stack: Stack,
-    judge: Any,
+    scratch: Any,
     tables: np.ndarray,
     decks: np.ndarray,
     verdicts: np.ndarray,
@@ -89,4 +93,4 @@ def search_undecided(
     for i in range(len(tables)):
         if verdicts[i] == UNKNOWN:
             stack.tables[0] = tables[i]
-            verdicts[i], budgets[i] = search(stack, judge, decks[i], budgets[i], lines[i])
+            verdicts[i], budgets[i] = search(stack, scratch, decks[i], budgets[i], lines[i])

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_agents.agent import Agent, Positions
-from solitaire_env.bits import has, is_single, splitmix
-from solitaire_env.engine import is_won, move, play_out, sample_deck
-from solitaire_env.game import Game, Table
-from solitaire_env.jit import UNBOUND, generic, jitable
+from solitaire_agents.core.agent import Agent, Positions
+from solitaire_env.core.bits import has, is_single, splitmix, without
+from solitaire_env.core.engine import move, play_out, sample_deck
+from solitaire_env.core.game import Game, Table, is_won
+from solitaire_env.core.jit import UNBOUND, generic, jitable
+from solitaire_env.core.ruleset import ruleset_of
 
 game: Game = UNBOUND
 policy: Any = UNBOUND
@@ -29,7 +30,7 @@ class RolloutAgent(Agent):
         self.base_policy, self.most_samples = base_policy, most_samples
 
     def act(self, positions: Positions) -> np.ndarray:
-        ruleset, actions = positions._ruleset, np.empty(len(positions.tables), np.int64)
+        ruleset, actions = ruleset_of(positions.tables), np.empty(len(positions.tables), np.int64)
         scores = np.zeros((ruleset.action_count, self.most_samples), np.int64)
         scratch = ruleset.blank.copy(), np.zeros((2, ruleset.cards), np.int8), scores
         ruleset.kernel(race_tables, policy=self.base_policy)(positions.tables, positions.noise, *scratch, actions)
@@ -63,8 +64,8 @@ def race(table: Table, noise: np.uint64, trial: np.ndarray, decks: np.ndarray, s
                 if has(running, action) and lead(scores, action, leader, samples) > 0:
                     leader = action
             for action in range(len(scores)):
-                is_close = lead(scores, action, leader, samples) > -STANDARD_ERRORS
-                running &= ~(int(action != leader and not is_close) << action)
+                if action != leader and lead(scores, action, leader, samples) <= -STANDARD_ERRORS:
+                    running = without(running, action)
     return leader
 
 

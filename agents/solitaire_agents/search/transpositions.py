@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from solitaire_env.jit import jitable
+from solitaire_env.core.jit import jitable
 
 
 def new_transpositions(bits: int) -> np.ndarray:

@@ -1,14 +1,14 @@
-"""A turn: all that a player can do before the next draw, which is action 0."""
+"""Lists every position of a turn, for any game in which a turn ends with a draw, and that is action 0."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from solitaire_agents.search.transpositions import forget_all, is_new, new_transpositions
-from solitaire_env.bits import highest
-from solitaire_env.game import Game
-from solitaire_env.jit import UNBOUND, generic
-from solitaire_env.ruleset import Ruleset
+from solitaire_env.core.bits import highest, without
+from solitaire_env.core.game import Game
+from solitaire_env.core.jit import UNBOUND, generic
+from solitaire_env.core.ruleset import Ruleset
 
 game: Game = UNBOUND
 
@@ -35,19 +35,19 @@ def explore(turn: Turn, deck: np.ndarray) -> int:
     """List what `turn.tables[0]` reaches without a draw, depth first, as far as it fits. Return the count."""
     tables, untried = turn.tables, turn.untried
     forget_all(turn.seen)
-    turn.parents[0], untried[0] = -1, game.legal(tables[0]) & ~(1 << DRAW)
+    turn.parents[0], untried[0] = -1, without(game.legal(tables[0]), DRAW)
     node, count = 0, 1
     while node >= 0 and count < len(tables):
         if not untried[node]:
             node = turn.parents[node]
             continue
         action = highest(untried[node])
-        untried[node] ^= 1 << action
+        untried[node] = without(untried[node], action)
         tables[count] = tables[node]
         game.apply(tables[count], deck, action)
         if is_new(turn.seen, game.key(tables[count])):
             turn.parents[count], turn.actions[count] = node, action
-            untried[count] = game.legal(tables[count]) & ~(1 << DRAW)
+            untried[count] = without(game.legal(tables[count]), DRAW)
             node, count = count, count + 1
     return count
 

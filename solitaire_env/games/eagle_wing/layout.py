@@ -1,7 +1,7 @@
 """Eagle Wing as a player sees and says it."""
 
-from solitaire_env.cards import KING, NO_CARD, card_label, card_of, rank_label
-from solitaire_env.game import Layout, Spot, Table
+from solitaire_env.core.cards import KING, NO_CARD, card_label, card_of, rank_label
+from solitaire_env.core.game import Layout, Spot, Table
 from solitaire_env.games.eagle_wing import rules
 
 WING_PLACES = ((0, 0.9), (1, 1.1), (2, 1.3), (3, 1.45), (5, 1.45), (6, 1.3), (7, 1.1), (8, 0.9))
@@ -24,7 +24,8 @@ def layout(table: Table) -> Layout:
     waste = Spot("waste", 4.5, 2.8, table.waste[0], table.waste_size)
     spots = [*foundations, *wings, body, stock, waste]
     landed = next((spot for spot in spots if spot.card == table.last_card != NO_CARD), None)
-    return Layout(spots, f"Base rank {rank_label(table.base_rank)}, redeals left: {table.redeals_left}", landed)
+    note = f"Base rank {rank_label(table.base_rank)}, redeals left: {table.redeals_left}"
+    return Layout(spots, note, landed, {"waste": table.waste, "stock": table.stock})
 
 
 def describe(table: Table, action: int) -> str:

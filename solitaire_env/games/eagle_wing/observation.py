@@ -1,17 +1,18 @@
-"""What an Eagle Wing player knows, as numbers. docs/eagle-wing.md explains each part.
+"""Eagle Wing's standard observation. docs/eagle-wing.md explains each part.
 
-A card is placed by its suit and its *wait*: how many cards its foundation takes before it.
+A card's *wait* is how many cards its foundation takes before it. Its *slot* in the observation is 13 * suit + wait,
+and sets of cards are held here as sets of slots.
 """
 
 from typing import Any
 
 import numpy as np
 
-from solitaire_env.bits import BITS_OF_BYTE, size_of
-from solitaire_env.cards import CARD_CODES, KING, NO_CARD, rank_of, suit_of
-from solitaire_env.game import Table, observation_dtype
-from solitaire_env.games.eagle_wing.rules import BODY, CARDS, STOCK, WINGS
-from solitaire_env.jit import jitable
+from solitaire_env.core.bits import BITS_OF_BYTE, only, size_of
+from solitaire_env.core.cards import CARD_CODES, KING, NO_CARD, rank_of, suit_of
+from solitaire_env.core.game import Table, observation_dtype
+from solitaire_env.core.jit import jitable
+from solitaire_env.games.eagle_wing.rules import BODY, CARDS, GAP, STOCK, WINGS
 
 TOP_CARDS = 4
 
@@ -31,90 +32,112 @@ OBSERVATION = observation_dtype(
 )
 OBSERVATION_RANGE = (-1.0, 4.5)
 
-# PLACE[the card that a foundation needs, the rank of a card of its suit]
-PLACE = np.array(
+# These tables spare `observe` its divisions and branches.
+# SLOT[the card that a foundation needs, the rank of a card of its suit]
+SLOT = np.array(
     [[KING * (need // 16) + (rank - need % 16) % KING for rank in range(16)] for need in range(CARD_CODES)], np.uint8
 )
 NONE_ONE_OR_MORE = np.array([min(cards, 2) / 2 for cards in range(KING)], np.float32)
 FLAGS = BITS_OF_BYTE.astype(np.float32)
 NEARNESS = np.array([1 - depth / STOCK for depth in range(STOCK)], np.float32)
-SCALED_WAIT = np.array([(1 + place % KING) / 4 for place in range(CARDS)], np.float32)
-EARLIER = np.array([(1 << place) - (1 << place - place % KING) for place in range(CARDS)], np.int64)
-
-
-@jitable
-def wait_of(table: Table, card: int) -> int:
-    return int(np.int64(place_of(table, card))) - KING * suit_of(card)
-
-
-@jitable
-def place_of(table: Table, card: int) -> np.uint8:
-    return PLACE[np.uint8(table.needs[suit_of(card) & 3]), rank_of(card)]
-
-
-@jitable
-def mark(table: Table, part: np.ndarray, card: int, value: float) -> int:
-    """Return the card's place as a bit."""
-    place = place_of(table, card)
-    part[place] = value
-    return 1 << int(place)
-
-
-@jitable
-def mark_pile(table: Table, part: np.ndarray, pile: np.ndarray, sign: np.float32) -> int:
-    places = 0
-    for depth in range(STOCK):
-        if pile[depth] == NO_CARD:
-            break
-        places |= mark(table, part, pile[depth], sign * NEARNESS[depth])
-    return places
-
-
-@jitable
-def describe_tops(table: Table, pile: np.ndarray, size: int, cards: int, others: int, out: np.ndarray) -> None:
-    """For each top card: its wait, and the earlier cards of its suit beneath it, above it and in the other pile."""
-    beneath = cards
-    for depth in range(min(size, TOP_CARDS)):
-        place = place_of(table, pile[depth])
-        earlier, beneath = EARLIER[place], beneath ^ 1 << int(place)
-        out[depth, 0] = SCALED_WAIT[place]
-        out[depth, 1] = none_one_or_more(earlier & beneath)
-        out[depth, 2] = none_one_or_more(earlier & (cards ^ beneath))
-        out[depth, 3] = none_one_or_more(earlier & others)
-
-
-@jitable
-def none_one_or_more(cards: int) -> float:
-    return NONE_ONE_OR_MORE[size_of(cards)]
+SCALED_WAIT = np.array([(1 + slot % KING) / 4 for slot in range(CARDS)], np.float32)
+# EARLIER[slot]: the cards of the same suit that must be played first.
+EARLIER = np.array([sum(1 << other for other in range(slot - slot % KING, slot)) for slot in range(CARDS)], np.int64)
+WHOLE_SUIT = (1 << KING) - 1
 
 
 @jitable
 def observe(table: Table, out: Any) -> None:
-    unseen = gaps = 0
+    face_up = mark_face_up(table, out)
+    waste = mark_order(table, table.waste, np.float32(1), out)
+    stock = mark_order(table, table.stock, np.float32(-1), out)
+    mark_unseen(unplayed(table) ^ face_up ^ waste ^ stock, out)
+    describe_tops(table, table.waste, waste, stock, out.waste_tops)
+    describe_tops(table, table.stock, stock, waste, out.stock_tops)
+    write_sizes(table, out)
+
+
+@jitable
+def slot_of(table: Table, card: int) -> np.uint8:
+    return SLOT[np.uint8(table.needs[suit_of(card) & 3]), rank_of(card)]
+
+
+@jitable
+def wait_of(table: Table, card: int) -> int:
+    return int(np.int64(slot_of(table, card))) - KING * suit_of(card)
+
+
+@jitable
+def unplayed(table: Table) -> int:
+    """The cards that are not on a foundation. With n of a suit played, the rest have the waits 0 to 12 - n."""
+    cards = 0
     for suit in range(4):
-        size = int(np.int64(table.foundation_sizes[suit]))
-        out.foundation_sizes[suit] = size * (1 / KING)
-        unseen |= (1 << KING) - 1 >> size << KING * suit
+        waits = WHOLE_SUIT >> int(np.int64(table.foundation_sizes[suit]))
+        cards |= waits << KING * suit
+    return cards
+
+
+@jitable
+def mark(table: Table, part: np.ndarray, card: int, value: float) -> int:
+    """Write `value` in the card's slot, and return the set with just that card."""
+    slot = slot_of(table, card)
+    part[slot] = value
+    return only(slot)
+
+
+@jitable
+def mark_face_up(table: Table, out: Any) -> int:
+    """Count the gaps, mark the wings' cards and the body's last, and return those cards."""
+    cards = gaps = 0
     for wing in range(WINGS):
-        if table.wings[wing] == NO_CARD:
+        if table.wings[wing] == GAP:
             gaps += 1
         else:
-            unseen ^= mark(table, out.face_up, table.wings[wing], 1.0)
+            cards |= mark(table, out.face_up, table.wings[wing], 1.0)
     if table.body_card != NO_CARD:
-        unseen ^= mark(table, out.face_up, table.body_card, 0.5)
+        cards |= mark(table, out.face_up, table.body_card, 0.5)
+    out.gaps = gaps * (1 / 2)
+    return cards
 
-    waste = mark_pile(table, out.order, table.waste, np.float32(1))
-    stock = mark_pile(table, out.order, table.stock, np.float32(-1))
-    unseen ^= waste | stock
-    for first in range(0, CARDS, 4):
+
+@jitable
+def mark_order(table: Table, pile: np.ndarray, sign: np.float32, out: Any) -> int:
+    """Mark how near each of a pile's cards is to its top, and return those cards."""
+    cards = 0
+    for depth in range(STOCK):
+        if pile[depth] == NO_CARD:
+            break
+        cards |= mark(table, out.order, pile[depth], sign * NEARNESS[depth])
+    return cards
+
+
+@jitable
+def mark_unseen(cards: int, out: Any) -> None:
+    for first in range(0, CARDS, 4):  # Four flags from one lookup.
         for bit in range(4):
-            out.unseen[first + bit] = FLAGS[unseen >> first & 15, bit]
-    describe_tops(table, table.waste, table.waste_size, waste, stock, out.waste_tops)
-    describe_tops(table, table.stock, size_of(stock), stock, waste, out.stock_tops)
+            out.unseen[first + bit] = FLAGS[cards >> first & 15, bit]
 
+
+@jitable
+def describe_tops(table: Table, pile: np.ndarray, cards: int, other_pile: int, out: np.ndarray) -> None:
+    """For each top card: its wait, and the earlier cards of its suit beneath it, above it and in the other pile."""
+    beneath = cards
+    for depth in range(min(size_of(cards), TOP_CARDS)):
+        slot = slot_of(table, pile[depth])
+        beneath ^= only(slot)
+        earlier, above = EARLIER[slot], cards ^ beneath
+        out[depth, 0] = SCALED_WAIT[slot]
+        out[depth, 1] = NONE_ONE_OR_MORE[size_of(earlier & beneath)]
+        out[depth, 2] = NONE_ONE_OR_MORE[size_of(earlier & above)]
+        out[depth, 3] = NONE_ONE_OR_MORE[size_of(earlier & other_pile)]
+
+
+@jitable
+def write_sizes(table: Table, out: Any) -> None:
+    for suit in range(4):
+        out.foundation_sizes[suit] = table.foundation_sizes[suit] * (1 / KING)
     out.body_size = table.body_size * (1 / BODY)
     out.body_is_open = table.body_size <= 1
     out.stock_size = table.stock_size * (1 / 10)
     out.waste_size = table.waste_size * (1 / 10)
-    out.gaps = gaps * (1 / 2)
     out.redeals_left = table.redeals_left * (1 / 2)

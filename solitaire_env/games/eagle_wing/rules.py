@@ -2,10 +2,23 @@
 
 import numpy as np
 
-from solitaire_env.bits import has, splitmix
-from solitaire_env.cards import ACE, KING, NO_CARD, card_of, find, pop, push, rank_of, suit_of
-from solitaire_env.game import Option, Table, pile_key, table_dtype, turn_up
-from solitaire_env.jit import jitable
+from solitaire_env.core.bits import has, only, splitmix
+from solitaire_env.core.cards import (
+    ACE,
+    KING,
+    NO_CARD,
+    PACK,
+    card_of,
+    find,
+    is_card,
+    is_pile,
+    pop,
+    push,
+    rank_of,
+    suit_of,
+)
+from solitaire_env.core.game import Option, Table, allow, pile_key, table_dtype, turn_up
+from solitaire_env.core.jit import jitable
 
 PACKS = 1
 FIXED_CARDS = 0
@@ -15,7 +28,8 @@ DRAW, PARK, PLAY = 0, 1, 2  # PLAY + suit plays that suit's next card.
 ACTIONS = ("draw", "park", "play club", "play diamond", "play heart", "play spade")
 
 OPTIONS = {"refill": Option("required", ("required", "optional")), "redeals": Option(2, range(10))}
-REQUIRED = 0
+REQUIRED, OPTIONAL = 0, 1
+GAP = NO_CARD
 
 TABLE = table_dtype(
     refill=(),
@@ -52,12 +66,13 @@ def deal(table: Table, deck: np.ndarray) -> None:
 @jitable
 def legal(table: Table) -> int:
     wings = wing_cards(table)
-    gap, waste = has(wings, NO_CARD), int(table.waste_size > 0)
-    may_redeal = waste & int(table.redeals_left > 0) & ~(gap & int(table.refill == REQUIRED))
-    actions = (int(table.stock_size > 0) | may_redeal) << DRAW | (gap & waste) << PARK
-    playable = wings | 1 << int(table.waste[0]) | 1 << int(table.body_card)
+    has_gap, has_waste = has(wings, GAP) == 1, table.waste_size > 0
+    gap_comes_first = has_gap & (table.refill == REQUIRED)
+    may_redeal = has_waste & (table.redeals_left > 0) & (not gap_comes_first)
+    actions = allow(DRAW, (table.stock_size > 0) | may_redeal) | allow(PARK, has_gap & has_waste)
+    playable = wings | only(table.waste[0]) | only(table.body_card)
     for suit in range(4):
-        actions |= has(playable, int(table.needs[suit])) << PLAY + suit
+        actions |= allow(PLAY + suit, has(playable, int(table.needs[suit])))
     return actions
 
 
@@ -100,11 +115,50 @@ def key(table: Table) -> np.uint64:
 
 
 @jitable
+def is_possible(table: Table) -> bool:
+    """Whether the piles match their sizes, and every card is in exactly one of them."""
+    seen_stock = 0 if is_first_pass(table) else table.stock_size
+    if not (
+        is_pile(table.waste, table.waste_size)
+        and is_pile(table.stock, seen_stock)
+        and 0 <= table.stock_size <= STOCK - table.waste_size
+        and 0 <= table.redeals_left <= table.redeals
+        and ACE <= table.base_rank <= KING
+        and 0 <= table.body_size <= BODY
+        and (is_card(table.body_card) if table.body_size == 1 else table.body_card == NO_CARD)
+    ):
+        return False
+    for wing in table.wings:
+        if not (is_card(wing) or (wing == GAP and table.body_size <= 1)):
+            return False
+    placed = 0
+    for suit in range(4):
+        size = table.foundation_sizes[suit]
+        if not 0 <= size <= KING or table.needs[suit] != card_of((table.base_rank + size - ACE) % KING + ACE, suit):
+            return False
+        placed += size
+    for card in PACK:
+        is_played = (rank_of(card) - table.base_rank) % KING < table.foundation_sizes[suit_of(card)]
+        copies = table.unseen[card] + is_played + (card == table.body_card)
+        if copies + copies_in(table.wings, card) + copies_in(table.waste, card) + copies_in(table.stock, card) != 1:
+            return False
+    return table.foundation_cards == placed
+
+
+@jitable
+def copies_in(places: np.ndarray, card: int) -> int:
+    copies = 0
+    for other in places:
+        copies += other == card
+    return copies
+
+
+@jitable
 def wing_cards(table: Table) -> int:
-    """The cards on the wings, as bits. Bit 0 is a gap."""
+    """The set of cards on the wings, with GAP if one is empty."""
     cards = 0
     for wing in range(WINGS):
-        cards |= 1 << int(table.wings[wing])
+        cards |= only(table.wings[wing])
     return cards
 
 

@@ -1,7 +1,7 @@
 """Windmill as a player sees and says it."""
 
-from solitaire_env.cards import KING, NO_CARD, card_label, find, rank_of
-from solitaire_env.game import Layout, Spot, Table
+from solitaire_env.core.cards import KING, NO_CARD, card_label, find, rank_of
+from solitaire_env.core.game import Layout, Spot, Table
 from solitaire_env.games.windmill import rules
 
 SAIL_PLACES = ((2, 0), (2, 1), (3, 2), (4, 2), (2, 3), (2, 4), (0, 2), (1, 2))
@@ -24,7 +24,7 @@ def layout(table: Table) -> Layout:
         targets = {rules.DRAW: [waste], rules.PARK: sails}.get(table.last_action, corners)
     landed = next((spot for spot in targets if spot.card == table.last_card != NO_CARD), None)
     note = "One in a row: no corner card next" if table.restricted else ""
-    return Layout([centre, *sails, *corners, stock, waste], note, landed)
+    return Layout([centre, *sails, *corners, stock, waste], note, landed, {"waste": table.waste})
 
 
 def describe(table: Table, action: int) -> str:

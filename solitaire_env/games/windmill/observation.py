@@ -1,4 +1,4 @@
-"""What a Windmill player knows, as numbers. docs/windmill.md explains each part.
+"""Windmill's standard observation. docs/windmill.md explains each part.
 
 Parts named `..._ahead` are indexed by how far a rank lies ahead of the one that the centre needs.
 """
@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_env.bits import lowest
-from solitaire_env.cards import ACE, KING, NO_CARD, rank_of
-from solitaire_env.game import Table, observation_dtype
-from solitaire_env.games.windmill.rules import CORNERS, SAILS, STOCK, corner_needs
-from solitaire_env.jit import jitable
+from solitaire_env.core.bits import lowest
+from solitaire_env.core.cards import ACE, KING, NO_CARD, rank_of
+from solitaire_env.core.game import Table, observation_dtype
+from solitaire_env.core.jit import jitable
+from solitaire_env.games.windmill.rules import CORNERS, GAP, SAILS, STOCK, corner_needs
 
 TOP_CARDS, NEAR_CARDS, LONG_WAIT = 3, 10, 5
 
@@ -60,10 +60,30 @@ def corner_wait(needs: int, rank: int) -> int:
 @jitable
 def observe(table: Table, out: Any) -> None:
     ahead, needs = AHEAD[np.uint8(table.centre_size)], corner_needs(table)
-    out.centre_needs[np.uint8(table.centre_size) % np.uint8(KING)] = 1
+    describe_foundations(table, ahead, out)
+    describe_reserve(table, ahead, needs, out)
+    describe_waste(table, ahead, out)
+    describe_waste_tops(table, ahead, needs, out)
     for rank in range(ACE, KING + 1):
         out.unseen_ahead[ahead[rank]] = np.float32(table.unseen_ranks[rank]) * np.float32(1 / 4)
+    out.centre_size = table.centre_size * (1 / 26)
+    out.corner_cards = (table.foundation_cards - table.centre_size) * (1 / 26)
+    out.stock_size = table.stock_size * (1 / 48)
+    out.waste_size = table.waste_size * (1 / 16)
+    out.restricted = table.restricted
 
+
+@jitable
+def describe_foundations(table: Table, ahead: np.ndarray, out: Any) -> None:
+    out.centre_needs[np.uint8(table.centre_size) % np.uint8(KING)] = 1
+    for corner in range(CORNERS):
+        need = KING - int(table.corner_sizes[corner]) & 15
+        out.corners_need[INDEX[need]] += IS_CARD[need]
+        out.corner_tops_ahead[ahead[need + 1]] += IS_CARD[need + 1]
+
+
+@jitable
+def describe_reserve(table: Table, ahead: np.ndarray, needs: int, out: Any) -> None:
     gaps = 0
     for sail in range(SAILS):
         rank = rank_of(table.reserve[sail])
@@ -71,17 +91,22 @@ def observe(table: Table, out: Any) -> None:
         out.reserve[INDEX[rank]] += count
         out.reserve_ahead[ahead[rank]] += count
         out.reserve_corner_waits[CAPPED_WAIT[needs >> rank & len(CAPPED_WAIT) - 1]] += count * np.float32(1 / 2)
-        gaps += rank == NO_CARD
-    for corner in range(CORNERS):
-        need = KING - int(table.corner_sizes[corner]) & 15
-        out.corners_need[INDEX[need]] += IS_CARD[need]
-        out.corner_tops_ahead[ahead[need + 1]] += IS_CARD[need + 1]
+        gaps += rank == GAP
+    out.gaps = gaps * (1 / 2)
 
+
+@jitable
+def describe_waste(table: Table, ahead: np.ndarray, out: Any) -> None:
     for depth in range(STOCK + 1):
         out.waste[depth] = np.float32(np.int8(rank_of(table.waste[depth]))) * np.float32(1 / KING)
-    for depth in range(NEAR_CARDS - 1, -1, -1):
+    for depth in range(NEAR_CARDS - 1, -1, -1):  # From below, so that each rank's nearest card is written last.
         rank = rank_of(table.waste[depth])
         out.waste_nearness_ahead[ahead[rank]] = DEPTH_NEARNESS[depth] * IS_CARD[rank]
+
+
+@jitable
+def describe_waste_tops(table: Table, ahead: np.ndarray, needs: int, out: Any) -> None:
+    """The reserve must have been described first."""
     for depth in range(min(table.waste_size, TOP_CARDS)):
         rank, beneath = rank_of(table.waste[depth]), rank_of(table.waste[depth + 1])
         out.waste_tops_ahead[depth, ahead[rank]] = 1
@@ -90,10 +115,3 @@ def observe(table: Table, out: Any) -> None:
         out.waste_runs[depth, 0], out.waste_runs[depth, 1] = RUNS[rank, beneath, 0], RUNS[rank, beneath, 1]
     top = rank_of(table.waste[0])
     out.waste_top[INDEX[top]] = IS_CARD[top]
-
-    out.centre_size = table.centre_size * (1 / 26)
-    out.corner_cards = (table.foundation_cards - table.centre_size) * (1 / 26)
-    out.stock_size = table.stock_size * (1 / 48)
-    out.waste_size = table.waste_size * (1 / 16)
-    out.gaps = gaps * (1 / 2)
-    out.restricted = table.restricted

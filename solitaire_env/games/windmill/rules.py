@@ -2,14 +2,28 @@
 
 import numpy as np
 
-from solitaire_env.bits import has, splitmix
-from solitaire_env.cards import ACE, KING, NO_CARD, RANKS, find, pop, push, rank_of
-from solitaire_env.game import Option, Table, pile_key, table_dtype, turn_up
-from solitaire_env.jit import jitable
+from solitaire_env.core.bits import has, only, splitmix, without
+from solitaire_env.core.cards import (
+    ACE,
+    KING,
+    NO_CARD,
+    RANK_BITS,
+    RANKS,
+    card_of,
+    find,
+    is_card,
+    is_pile,
+    pop,
+    push,
+    rank_of,
+)
+from solitaire_env.core.game import Option, Table, allow, pile_key, table_dtype, turn_up
+from solitaire_env.core.jit import jitable
+from solitaire_env.games.windmill.counting import CORNERS, FULL_CENTRE, IN_CENTRE, SAILS, count_in, one
 
 PACKS = 2
 FIXED_CARDS = 1  # The centre's Ace.
-CARDS, SAILS, CORNERS, STOCK = 104, 8, 4, 95
+CARDS, STOCK = 104, 95
 
 DRAW, PARK, WASTE_TO_CORNER = 0, 1, 2  # WASTE_TO_CORNER + rank plays that rank from the reserve.
 CORNER_TO_CENTRE, WASTE_TO_CENTRE, RESERVE_TO_CENTRE = 16, 17, 18
@@ -24,7 +38,7 @@ ACTIONS = (
 )
 
 OPTIONS = {"corner_runs": Option(False, (False, True)), "refill": Option("optional", ("optional", "auto"))}
-AUTO = 1
+OPTIONAL, AUTO = 0, 1
 
 TABLE = table_dtype(
     corner_runs=(),
@@ -41,6 +55,7 @@ TABLE = table_dtype(
     corners=(CORNERS, KING),
 )
 
+GAP = FULL = NO_CARD  # What an empty sail holds, and what a full corner needs, in sets of ranks.
 NO_RANK = 15
 CENTRE_NEEDS = np.array([*range(ACE, KING + 1)] * 4 + [NO_RANK], np.uint8)  # By the centre's size.
 
@@ -57,18 +72,16 @@ def deal(table: Table, deck: np.ndarray) -> None:
 
 @jitable
 def legal(table: Table) -> int:
-    reserve, corners = reserve_ranks(table), corner_needs(table)
-    waste, centre = rank_of(table.waste[0]), centre_needs(table)
-    corner_tops = corners << 1
-    corners &= ~1  # A full corner needs nothing.
+    reserve, waste_top = reserve_ranks(table), rank_of(table.waste[0])
+    corners_take, centre_takes = without(corner_needs(table), FULL), centre_needs(table)
     return (
-        int(table.stock_size > 0) << DRAW
-        | (has(reserve, NO_CARD) & int(waste != NO_CARD)) << PARK
-        | has(corners, waste) << WASTE_TO_CORNER
-        | (corners & reserve) << WASTE_TO_CORNER
-        | (has(corner_tops, centre) & int(not table.restricted)) << CORNER_TO_CENTRE
-        | int(waste == centre) << WASTE_TO_CENTRE
-        | has(reserve, centre) << RESERVE_TO_CENTRE
+        allow(DRAW, table.stock_size > 0)
+        | allow(PARK, has(reserve, GAP) & (waste_top != NO_CARD))
+        | allow(WASTE_TO_CORNER, has(corners_take, waste_top))
+        | reserve_to_corner(reserve & corners_take)
+        | allow(CORNER_TO_CENTRE, has(corner_tops(table), centre_takes) & (not table.restricted))
+        | allow(WASTE_TO_CENTRE, waste_top == centre_takes)
+        | allow(RESERVE_TO_CENTRE, has(reserve, centre_takes))
     )
 
 
@@ -108,13 +121,46 @@ def is_hidden(table: Table, place: int) -> bool:
 @jitable
 def key(table: Table) -> np.uint64:
     """Suits play no part, and the sails are interchangeable, as are the corners."""
-    reserve = corners = 0
-    for sail in range(SAILS):
-        reserve += 1 << 4 * rank_of(table.reserve[sail])
+    corners = 0
     for corner in range(CORNERS):
-        corners += 1 << 3 * int(table.corner_sizes[corner])
+        corners += 1 << 3 * int(table.corner_sizes[corner])  # How many have each size, in three bits a size.
     counts = int(table.stock_size) << 7 | int(table.centre_size) << 1 | int(table.restricted)
-    return pile_key(splitmix(splitmix(reserve, 0), corners << 14 | counts), table.waste, 15)
+    return pile_key(splitmix(splitmix(reserve_tally(table), 0), corners << 14 | counts), table.waste, RANK_BITS)
+
+
+@jitable
+def is_possible(table: Table) -> bool:
+    """Whether the piles match their sizes, and every card is in exactly one of them."""
+    if not (is_pile(table.waste, table.waste_size) and 1 <= table.centre_size <= FULL_CENTRE):
+        return False
+    on_corners = 0
+    for corner in range(CORNERS):
+        if not is_pile(table.corners[corner], table.corner_sizes[corner]):
+            return False
+        on_corners += table.corner_sizes[corner]
+    for card in table.reserve:
+        if card != NO_CARD and not is_card(card):
+            return False
+    unseen = 0
+    for rank in range(ACE, KING + 1):
+        in_stock, on_table = 0, IN_CENTRE[rank, table.centre_size] + count_in(reserve_tally(table), rank)
+        for suit in range(4):
+            in_stock += table.unseen[card_of(rank, suit)]
+        for corner in range(CORNERS):
+            on_table += table.corner_sizes[corner] > KING - rank
+        for depth in range(table.waste_size):
+            on_table += rank_of(table.waste[depth]) == rank
+        if in_stock != table.unseen_ranks[rank] or in_stock + on_table != 4 * PACKS:
+            return False
+        unseen += in_stock
+    counts_agree = table.stock_size == unseen <= STOCK and table.foundation_cards == table.centre_size + on_corners
+    return counts_agree and 0 <= table.restricted <= 1
+
+
+@jitable
+def reserve_to_corner(ranks: int) -> int:
+    """The actions that play these ranks from the reserve to a corner."""
+    return ranks << WASTE_TO_CORNER
 
 
 @jitable
@@ -124,19 +170,34 @@ def centre_needs(table: Table) -> int:
 
 @jitable
 def corner_needs(table: Table) -> int:
-    """The ranks that the corners need, as bits. Bit 0 is a full corner."""
+    """The set of ranks that the corners need, with FULL if one is."""
     ranks = 0
     for corner in range(CORNERS):
-        ranks |= 1 << KING - int(table.corner_sizes[corner])
+        ranks |= only(KING - table.corner_sizes[corner])
     return ranks
 
 
 @jitable
+def corner_tops(table: Table) -> int:
+    """The set of ranks on top of the corners: each is one above what its corner needs."""
+    return corner_needs(table) << 1
+
+
+@jitable
+def reserve_tally(table: Table) -> int:
+    """How many reserve cards there are of each rank. It counts the gaps as GAP."""
+    tally = 0
+    for sail in range(SAILS):
+        tally += one(rank_of(table.reserve[sail]))
+    return tally
+
+
+@jitable
 def reserve_ranks(table: Table) -> int:
-    """The ranks in the reserve, as bits. Bit 0 is a gap."""
+    """The set of ranks in the reserve, with GAP if it has one."""
     ranks = 0
     for sail in range(SAILS):
-        ranks |= 1 << rank_of(table.reserve[sail])
+        ranks |= only(rank_of(table.reserve[sail]))
     return ranks
 
 

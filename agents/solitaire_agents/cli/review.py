@@ -1,0 +1,27 @@
+"""The `review` command."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from solitaire_agents.analysis.reviewing import review
+from solitaire_agents.cli.arguments import add_command
+from solitaire_agents.cli.outputs import check_plot, deliver
+from solitaire_env.core.files import check_new_files
+from solitaire_env.records import read_game
+
+
+def add_commands(commands: Any) -> None:
+    parser = add_command(commands, "review", run_review)
+    parser.add_argument("file", type=Path, metavar="FILE", help="from --save-games, or saved after play")
+    parser.add_argument("--game", type=int, default=1, metavar="N", help="review the Nth (default: the first)")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the chance through the game")
+
+
+def run_review(args: argparse.Namespace) -> None:
+    """Show what a saved game's choices gave away, and what its cards brought."""
+    check_new_files(args.plot)
+    plot_kind, record = check_plot(args.plot), read_game(args.file, args.game)
+    game = review(record)
+    title = f"{record.env}, game {args.game} of {args.file}, played by {record.agent!r}"
+    deliver(f"{title}\n{game}", (args.plot, lambda: game.plot().image(plot_kind)))

@@ -1,0 +1,132 @@
+"""What an agent is, and what it is shown."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from solitaire_agents.core.observing import ObservationChoice, observe
+from solitaire_env import Simulator
+from solitaire_env.core.bits import splitmix
+from solitaire_env.core.errors import InputError
+from solitaire_env.core.game import Game
+from solitaire_env.core.jit import UNBOUND, generic
+from solitaire_env.core.registry import GAMES
+from solitaire_env.core.ruleset import Ruleset, as_array, read_table, ruleset_of
+
+game: Game = UNBOUND
+policy: Any = UNBOUND
+
+_AGENT_STREAM = 2**40  # Far from the outputs that the shuffle takes from the same generator.
+
+
+def game_seeds(seed: int, places: range) -> np.ndarray:
+    """The seeds of an agent's randomness in the games at these places of a list."""
+    stream = splitmix(np.array([seed], np.uint64), np.array([_AGENT_STREAM]))
+    return np.asarray(splitmix(stream, np.arange(places.start, places.stop)))
+
+
+def best_actions(scores: np.ndarray) -> np.ndarray:
+    """Each row's best action. Ties go the way of greedy."""
+    return scores.shape[1] - 1 - scores[:, ::-1].argmax(axis=1)
+
+
+def read_position(position: Any) -> tuple[Ruleset, np.ndarray]:
+    """The ruleset and the public table of a single env, a `Simulator` or a table."""
+    holder = position if isinstance(position, Simulator) else getattr(position, "unwrapped", None)
+    if not hasattr(holder, "table"):
+        return read_table(position)
+    tables = as_array(holder.table)
+    return ruleset_of(tables), tables
+
+
+@dataclass(frozen=True)
+class Positions:
+    """A batch of public positions, with a row for each."""
+
+    tables: np.ndarray
+    noise: np.ndarray
+    """64 random bits, new at every move."""
+    games: np.ndarray
+    """The game's place in the list of deals."""
+    _observation: ObservationChoice = "standard"
+
+    @cached_property
+    def observations(self) -> np.ndarray:
+        return observe(self._observation, self.tables)
+
+    @cached_property
+    def masks(self) -> np.ndarray:
+        return ruleset_of(self.tables).masks(self.tables)
+
+
+class Agent:
+    """Maps a batch of public positions to actions. Subclass it and define `act`."""
+
+    version: str | None = None
+    """The exact name that outputs record, such as ppo-v0."""
+    env_id: str | None = None
+    """The one game that it plays, if it cannot play any."""
+    trained_rules: dict[str, Any] | None = None
+    observation: ObservationChoice = "standard"
+    """What `positions.observations` holds: one of the game's by name, or a function of the tables."""
+    chunk_size = 1024
+    """How many games to play side by side."""
+    thread_safe = False
+    seed = 0
+    _choices = 0
+    _skips_forced = False
+    """Whether it is asked only where an env with `skip_forced` would ask it."""
+
+    def act(self, positions: Positions) -> np.ndarray:
+        """Return one legal action for each position."""
+        raise NotImplementedError
+
+    def choose(self, env: Any) -> int:
+        """Return an action for a single env, a table or a `Simulator`. Only the public table is read."""
+        ruleset, tables = read_position(env)
+        self._check_game(ruleset)
+        self._choices += 1
+        legal, noise = ruleset.legal_actions(tables), game_seeds(self.seed, range(self._choices - 1, self._choices))
+        if not legal or (len(legal) == 1 and self._skips_forced and tables["moves"][0]):
+            return max(legal, default=0)
+        return int(self.act(Positions(tables, noise, np.zeros(1, np.int64), self.observation))[0])
+
+    def _check_game(self, ruleset: Ruleset) -> None:
+        if self.env_id is not None and not (self.env_id in GAMES and ruleset.follows(GAMES[self.env_id])):
+            raise InputError(f"{self.version or 'the agent'} plays {self.env_id}, not {ruleset.env_id}")
+        if not callable(self.observation):
+            ruleset.observer(self.observation)
+
+
+class CompiledAgent(Agent):
+    """Plays a jitable `(table, legal, noise) -> action`, so that whole games run in compiled code."""
+
+    chunk_size = 8192
+    thread_safe = True
+
+    def __init__(self, policy: Callable[..., int]) -> None:
+        self.policy = policy
+
+    def act(self, positions: Positions) -> np.ndarray:
+        actions = np.empty(len(positions.tables), np.int64)
+        ruleset_of(positions.tables).kernel(ask_policy, policy=self.policy)(positions.tables, positions.noise, actions)
+        return actions
+
+
+@generic
+def ask_policy(tables: np.ndarray, noise: np.ndarray, actions: np.ndarray) -> None:
+    for i in range(len(tables)):
+        actions[i] = policy(tables[i], game.legal(tables[i]), noise[i])
+
+
+class FunctionAgent(Agent):
+    """A user's `(observations, masks) -> actions`."""
+
+    def __init__(self, function: Callable[[np.ndarray, np.ndarray], Any], observation: ObservationChoice) -> None:
+        self.function, self.observation = function, observation
+
+    def act(self, positions: Positions) -> np.ndarray:
+        return self.function(positions.observations, positions.masks)

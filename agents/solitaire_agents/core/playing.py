@@ -1,0 +1,48 @@
+"""Has an agent play whole games."""
+
+import numpy as np
+
+from solitaire_agents.core.agent import Agent, CompiledAgent, Positions, game_seeds
+from solitaire_env.core import engine
+from solitaire_env.core.bits import splitmix
+from solitaire_env.core.checks import whole_numbers
+from solitaire_env.core.errors import InputError, blaming
+from solitaire_env.core.ruleset import IllegalMoveError, Ruleset
+
+
+def play_games(
+    ruleset: Ruleset, name: str, agent: Agent, decks: np.ndarray, seed: int, places: range, actions: np.ndarray
+) -> np.ndarray:
+    """Play each deck to its end, and return the last tables. `actions` gets as many of each game's moves as fit.
+
+    `places` are the decks' in the list of deals, which with `seed` decide the agent's randomness.
+    """
+    tables, seeds = ruleset.deal(decks), game_seeds(seed, places)
+    if isinstance(agent, CompiledAgent):
+        ruleset.kernel(engine.play_out_tables, policy=agent.policy)(tables, decks, seeds, actions)
+        return tables
+
+    legal = ruleset.legal(tables)
+    while len(games := np.flatnonzero(legal)):
+        moves = tables["moves"][games]
+        if agent._skips_forced and (is_forced := (np.bitwise_count(legal[games]) == 1) & (moves > 0)).any():
+            games, moves = games[is_forced], moves[is_forced]
+            chosen = ruleset.masks(tables.take(games)).argmax(axis=1)
+        else:
+            noise = np.asarray(splitmix(seeds[games], moves))
+            chosen = _ask(name, agent, Positions(tables.take(games), noise, games + places.start, agent.observation))
+        try:
+            legal[games] = ruleset.move(tables, decks, games, chosen)
+        except IllegalMoveError as error:
+            raise InputError(f"agent {name!r} chose an illegal action: {error}") from None
+        if actions.shape[1]:
+            actions[games, moves] = chosen
+    return tables
+
+
+def _ask(name: str, agent: Agent, positions: Positions) -> np.ndarray:
+    with blaming(f"the agent {name!r}"):
+        answer = agent.act(positions)
+    if isinstance(answer, tuple) and len(answer) == 2 and np.ndim(answer[0]):
+        raise InputError(f"agent {name!r} must return only the actions, but gave a pair as predict does: add [0]")
+    return whole_numbers(f"what agent {name!r} returns", answer, len(positions.tables))

@@ -1,0 +1,89 @@
+"""Weight files: safetensors, with a description and a checksum in the header. Nothing is ever unpickled."""
+
+import functools
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from solitaire_env.core.errors import InputError
+from solitaire_env.core.files import check_format, replace_file
+from solitaire_env.core.registry import registered_ruleset
+from solitaire_env.core.ruleset import Ruleset
+
+FORMAT = 1
+WEIGHTS_FILE = "weights.safetensors"
+
+
+@dataclass(frozen=True)
+class Weights:
+    arrays: dict[str, np.ndarray]
+    about: dict[str, Any]
+
+    @classmethod
+    def read(cls, path: Path) -> "Weights":
+        try:
+            with safe_open(path, "numpy") as file:
+                header = json.loads((file.metadata() or {})["solitaire"])
+                arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            check_format(path, header["format"], FORMAT)
+            weights = cls(arrays, header["about"])
+            is_whole = weights._checksum() == header["checksum"]
+        except (SafetensorError, KeyError, TypeError, json.JSONDecodeError):
+            is_whole = False
+        if not is_whole:
+            raise InputError(f"{path} is damaged, truncated or not one of this package's weight files")
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            raise InputError(f"{path} holds weights that are not finite: the run that wrote it had diverged")
+        return weights
+
+    def write(self, path: Path) -> None:
+        header = {"format": FORMAT, "about": self.about, "checksum": self._checksum()}
+        replace_file(path, save(self.arrays, {"solitaire": json.dumps(header)}))
+
+    def publish(self, path: Path) -> None:
+        """Write the weights and, beside them, their description as JSON for people to read."""
+        self.write(path)
+        replace_file(path.with_suffix(".json"), json.dumps({"format": FORMAT, **self.about}, indent=2) + "\n")
+
+    def layers(self, prefix: str) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The weight and bias of `prefix.0`, `prefix.1` and so on."""
+        count = sum(name.startswith(f"{prefix}.") for name in self.arrays) // 2
+        return [(self.arrays[f"{prefix}.{i}.weight"], self.arrays[f"{prefix}.{i}.bias"]) for i in range(count)]
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """That of the run that trained them, with the keys that older files lack."""
+        return {"learner": "ppo", "observation": "standard", "features_extractor": ""} | self.about["config"]
+
+    def ruleset(self) -> Ruleset:
+        """The game that they were trained on."""
+        return registered_ruleset(self.about["env"], self.about["rules"])
+
+    def check_game(self, ruleset: Ruleset, source: object) -> None:
+        if not ruleset.follows(self.ruleset().game):
+            raise InputError(f"{source} was trained for {self.about['env']}, not {ruleset.env_id}")
+
+    def _checksum(self) -> str:
+        digest = hashlib.sha256(json.dumps(self.about).encode())
+        for name, array in sorted(self.arrays.items()):
+            digest.update(repr((name, array.dtype.str, array.shape)).encode() + array.tobytes())
+        return digest.hexdigest()
+
+
+read_shipped = functools.cache(Weights.read)
+"""For files that never change."""
+
+
+def read_weights(path: Path) -> Weights:
+    """Read a weight file, such as a checkpoint, or the best weights in a run's folder."""
+    if path.is_file():
+        return Weights.read(path)
+    if not (path / WEIGHTS_FILE).exists():
+        raise FileNotFoundError(f"{path} is not the folder of a run that has been validated: it has no {WEIGHTS_FILE}")
+    return Weights.read(path / WEIGHTS_FILE)

@@ -1,0 +1,50 @@
+"""A way to play Windmill that a person can follow.
+
+1. Play to the centre whenever you can, and from the waste to a corner.
+2. Play a reserve card to a corner, unless it is your only one of a rank that the centre needs very soon,
+   and the waste's top cannot follow it.
+3. Park the waste's top if that frees a playable card. Otherwise park it if you have gaps to spare. Keep one back for
+   each card of its rank in the reserve, one if no foundation will take it soon, and one if it is an Ace or a Two,
+   which block little; keep one fewer if it lies on a card of its own rank.
+4. Draw.
+"""
+
+import numpy as np
+
+from solitaire_env.core.bits import has, highest, only, without
+from solitaire_env.core.cards import NO_CARD, rank_of
+from solitaire_env.core.game import Table
+from solitaire_env.core.jit import jitable
+from solitaire_env.games.windmill import rules
+from solitaire_env.games.windmill.counting import count_in
+from solitaire_env.games.windmill.observation import AHEAD, corner_wait
+from solitaire_env.games.windmill.rules import CORNER_TO_CENTRE, DRAW, GAP, PARK, WASTE_TO_CORNER
+
+VERY_SOON, SOON = 2, 3
+
+
+@jitable
+def heuristic(table: Table, legal: int, noise: np.uint64) -> int:
+    if legal == only(DRAW) or highest(legal) >= CORNER_TO_CENTRE:
+        return highest(legal)
+    if has(legal, WASTE_TO_CORNER):
+        return WASTE_TO_CORNER
+
+    ahead, top = AHEAD[table.centre_size], rank_of(table.waste[0])
+    reserve, corners = rules.reserve_tally(table), rules.corner_needs(table)
+    ranks = legal >> WASTE_TO_CORNER  # Those that can go from the reserve to a corner.
+    while ranks:
+        rank = highest(ranks)
+        waste_follows = top != NO_CARD and top == rank - 1
+        if ahead[rank] > VERY_SOON or count_in(reserve, rank) > 1 or waste_follows:
+            return WASTE_TO_CORNER + rank
+        ranks = without(ranks, rank)
+
+    if has(legal, PARK):
+        beneath = rank_of(table.waste[1])
+        frees_a_card = beneath != NO_CARD and (ahead[beneath] == 0 or has(corners, beneath) == 1)
+        is_far = ahead[top] > SOON and corner_wait(corners, top) > SOON
+        kept_back = count_in(reserve, top) + is_far + (top <= 2) - (top == beneath)
+        if frees_a_card or count_in(reserve, GAP) > kept_back:
+            return PARK
+    return DRAW if has(legal, DRAW) else highest(legal)

@@ -1,0 +1,148 @@
+"""Training from Python. Torch is imported only when a run starts."""
+
+import itertools
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from solitaire_agents.catalogue import agent_from, runs_in
+from solitaire_agents.core.agent import Agent
+from solitaire_agents.core.libraries import require_plotting, require_training
+from solitaire_agents.core.weights import read_weights
+from solitaire_agents.evaluation.evaluating import evaluate
+from solitaire_agents.evaluation.job import as_json_text
+from solitaire_agents.evaluation.report import Report
+from solitaire_agents.training.run.metrics import read_metrics
+from solitaire_env.core.checks import MAX_SEED, whole_number
+from solitaire_env.core.errors import InputError
+from solitaire_env.core.files import PathLike, create_file, replace_file
+
+MAX_SEEDS = 1000
+
+
+@dataclass(frozen=True)
+class Run:
+    """Made by `train`."""
+
+    folder: Path
+    agent: Agent
+    """It plays the weights that did best on validation deals."""
+    metrics: dict[str, np.ndarray]
+    """The columns of metrics.csv, with NaN for the blanks."""
+    report: Report | None
+    """The last table, on test deals. Runs that were trained together share it."""
+
+
+def train(
+    recipe: PathLike,
+    out: PathLike | None = None,
+    *,
+    resume: bool = False,
+    seeds: Sequence[int] | None = None,
+    cluster: str | None = None,
+    progress: bool = False,
+    **overrides: Any,
+) -> Any:
+    """Train an agent, and return its `Run`; or with `seeds`, a list of one for each.
+
+    recipe: a shipped recipe's name, or a TOML file.
+    out: the run's folder; by default a new one under runs/.
+    overrides: any config key. For PPO, these four also take your own objects:
+        features_extractor: a subclass of SB3's BaseFeaturesExtractor.
+        observation: `tables -> a float array with a row for each table`.
+        reward: `(tables before, tables after) -> one float each`.
+        callback: an SB3 callback, or a list of them.
+    """
+    folder = choose_folder(recipe, out, resume)
+    given = {key: value for key, value in overrides.items() if value is not None}
+    runs = run_training(recipe, folder, resume, seeds, cluster, progress, given)
+    return runs[0] if runs[0].folder == folder else runs
+
+
+def run_training(
+    recipe: PathLike,
+    folder: Path,
+    resume: bool,
+    seeds: Sequence[int] | None,
+    cluster: str | None,
+    progress: bool,
+    overrides: dict[str, Any],
+) -> list[Run]:
+    launching, planning = (require_training(f"{__package__}.run.{module}") for module in ("launch", "plan"))
+    plans = [
+        planning.plan_run(recipe, overrides | seed, place, resume)
+        for place, seed in _places(folder, seeds, resume, overrides).items()
+    ]
+    if progress:
+        print(f"Training in {folder}", flush=True)
+    launching.launch(plans, cluster, progress)
+    agents = [agent_from(read_weights(plan.folder.path), plan.folder.path, plan.parts) for plan in plans]
+    if len(plans) > 1:
+        replace_file(folder / plans[0].folder.curve.name, plot_learning({folder.name: folder}).image("png"))
+    report = _test(folder, plans, agents, progress)
+    return [
+        Run(plan.folder.path, agent, read_metrics(plan.folder.path), report)
+        for plan, agent in zip(plans, agents, strict=True)
+    ]
+
+
+def plot_learning(runs: Mapping[str, Any]) -> Any:
+    """A Matplotlib figure of learning curves. Each name has a `Run` or a folder, or for a band, several of them."""
+
+    def folders(given: Any) -> list[Path]:
+        if isinstance(given, str | os.PathLike):
+            return runs_in(given) or [Path(given)]
+        return [given.folder] if isinstance(given, Run) else [path for part in given for path in folders(part)]
+
+    return require_plotting(f"{__package__}.run.curves").draw_groups({name: folders(run) for name, run in runs.items()})
+
+
+def choose_folder(recipe: PathLike, out: PathLike | None, resume: bool) -> Path:
+    """Without `out`: of runs/NAME, runs/NAME-2 and so on, the first that is free or, to resume, the last taken."""
+
+    def numbered(number: int) -> Path:
+        return Path("runs", f"{Path(recipe).stem}-{number}" if number > 1 else Path(recipe).stem)
+
+    if out is None:
+        out = numbered(next(number for number in itertools.count(1) if not numbered(number).exists()) - resume)
+    if resume and not Path(out).is_dir():
+        raise FileNotFoundError(f"there is no run to resume in {out}")
+    return Path(out)
+
+
+def _places(folder: Path, seeds: Any, resume: bool, overrides: dict[str, Any]) -> dict[Path, dict[str, int]]:
+    """Each run's folder, and the seed that it is given."""
+    if seeds is None and resume:
+        seeds = [int(path.name.removeprefix("seed-")) for path in runs_in(folder)] or None
+    if seeds is None:
+        return {folder: {}}
+    if "seed" in overrides or not hasattr(seeds, "__len__"):
+        raise InputError("give either one seed, or seeds as a list")
+    whole_number("the number of seeds", len(seeds), 1, MAX_SEEDS)
+    places = {folder / f"seed-{seed}": {"seed": whole_number("a seed", seed, 0, MAX_SEED)} for seed in seeds}
+    if len(places) < len(seeds):
+        raise InputError("--seeds lists a seed twice")
+    if (folder / "run.json").exists() or (not runs_in(folder) and folder.exists() and any(folder.glob("*.png"))):
+        raise FileExistsError(f"{folder} is not empty: choose another --out")
+    return places
+
+
+def _test(folder: Path, plans: list[Any], agents: list[Agent], progress: bool) -> Report | None:
+    """Compare the runs with the baselines on test deals, and save the table in their folder."""
+    config = plans[0].config
+    if not config.test_deals:
+        return None
+    players: dict[str, Any] = {"greedy": "greedy", "random": "random", "heuristic": "heuristic"}
+    name = f"./{folder}" if str(folder) in players else str(folder)
+    players[name] = agents[0] if len(agents) == 1 else {str(plan.folder.path): agent for plan, agent in zip(plans, agents, strict=True)}
+    report = evaluate(config.game, players, config.test_deals, rules=config.rules, progress=progress)
+    # A run that goes on gets a table for each length, so that none is ever replaced.
+    stem = f"report-{config.total_steps}" if (folder / "report.json").exists() else "report"
+    for suffix, content in ((".json", as_json_text(report.as_json())), (".txt", f"{report}\n")):
+        if not (folder / f"{stem}{suffix}").exists():
+            create_file(folder / f"{stem}{suffix}", content)
+    return report

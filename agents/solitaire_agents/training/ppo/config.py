@@ -1,0 +1,93 @@
+"""PPO's config keys."""
+
+import dataclasses
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field, JsonValue
+from pydantic.dataclasses import dataclass
+
+from solitaire_agents.games import kit_for
+from solitaire_agents.training.run.config import STRICT, Amount, Count, Flag, Positive, RunConfig, Share, Whole
+from solitaire_env.core.checks import MAX_ENVS
+from solitaire_env.core.errors import InputError
+from solitaire_env.envs.settings import Settings
+
+MAX_ROLLOUT = 2**21
+
+Layers = Annotated[tuple[Annotated[Count, Field(le=4096)], ...], Field(max_length=8)]
+
+
+@dataclass(frozen=True, config=STRICT)
+class PPOConfig(RunConfig):
+    PARTS: ClassVar = ("observation", "reward", "features_extractor", "callback")
+    NETWORK: ClassVar = (
+        "observation",
+        "features_extractor",
+        "features_extractor_kwargs",
+        "shared_layers",
+        "policy_layers",
+        "value_layers",
+    )
+    CHANGEABLE: ClassVar = (*RunConfig.CHANGEABLE, "device", "callback")
+
+    observation: str = "standard"
+    reward: str = "cards"
+    skip_forced: Flag = True
+    min_greedy_cards: Whole = 0
+    hard_deals: Share = 0.0
+    blunder_penalty: Amount = 0.0
+    retries: Annotated[Amount, Field(lt=1)] = 0.0
+    n_envs: Annotated[Count, Field(le=MAX_ENVS)] = 1024
+
+    features_extractor: str = ""
+    features_extractor_kwargs: dict[str, JsonValue] = dataclasses.field(default_factory=dict)
+    shared_layers: Layers = (128,)
+    policy_layers: Layers = (64,)
+    value_layers: Layers = (64,)
+
+    n_steps: Count = 32
+    batch_size: Annotated[Count, Field(ge=2)] = 2048
+    n_epochs: Count = 1
+    optimizer: Literal["adam", "muon"] = "adam"
+    weight_decay: Amount = 0.0
+    learning_rate: Positive = 2e-3
+    final_learning_rate: Amount = 0.0
+    ent_coef: Amount = 0.01
+    final_ent_coef: Amount = 0.0
+    gamma: Share = 1.0
+    gae_lambda: Share = 0.85
+    clip_range: Positive = 0.2
+    vf_coef: Amount = 0.5
+    max_grad_norm: Positive = 0.5
+    callback: str = ""
+    bfloat16: Flag = False
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        rollout, ruleset = self.n_envs * self.n_steps, self.settings().ruleset
+        if rollout > MAX_ROLLOUT:
+            raise InputError(f"n_envs * n_steps is {rollout:,}, above the limit of {MAX_ROLLOUT:,}")
+        if rollout % self.batch_size == 1:
+            raise InputError(
+                f"batch_size {self.batch_size} leaves a last minibatch of one sample "
+                f"from n_envs * n_steps = {rollout}, which gives NaN"
+            )
+        for key in ("features_extractor", "callback"):
+            if getattr(self, key) and ":" not in getattr(self, key):
+                raise InputError(f"{key} cannot be {getattr(self, key)!r}: write it as package.module:object")
+        if self.features_extractor_kwargs and not self.features_extractor:
+            raise InputError("features_extractor_kwargs needs a features_extractor")
+        if self.min_greedy_cards > ruleset.cards:
+            raise InputError(f"min_greedy_cards cannot be above the game's {ruleset.cards} cards")
+        if (self.hard_deals or self.blunder_penalty) and not kit_for(ruleset).solver.is_quick:
+            raise InputError("hard_deals and blunder_penalty need a game that is quick to solve, as Eagle Wing is")
+        if self.hard_deals and self.train_deals:
+            raise InputError("hard_deals renames suits to make new deals, so it cannot keep to train_deals")
+        if self.retries and not self.blunder_penalty:
+            raise InputError("retries needs a blunder_penalty, which finds the positions to try again")
+
+    def settings(self) -> Settings:
+        """The env's. Where a part is the user's own, the env keeps its default, and the part replaces the result."""
+        named = {key: getattr(self, key) for key in ("observation", "reward") if ":" not in getattr(self, key)}
+        return Settings(self.ruleset().game.__name__, skip_forced=self.skip_forced, **named, **self.rules)

@@ -1,0 +1,73 @@
+"""The env of our own runs: its config chooses the deals and rewards, and it makes infos only for a callback."""
+
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
+
+from solitaire_agents.core.parts import checked_output, name_of
+from solitaire_agents.training.ppo.blunders import Blunders
+from solitaire_agents.training.ppo.config import PPOConfig
+from solitaire_agents.training.ppo.curriculum import Curriculum
+from solitaire_agents.training.ppo.vec_env import SolitaireVecEnv
+from solitaire_env.core.errors import blaming
+from solitaire_env.envs.batch import Step
+
+
+class TrainingVecEnv(SolitaireVecEnv):
+    def __init__(self, config: PPOConfig, parts: dict[str, Any], pool: np.ndarray, seed: int | None) -> None:
+        super().__init__(config.settings(), config.n_envs, seed, own_observation=parts.get("observation"))
+        self._config, self._curriculum = config, Curriculum(config, pool, self._rng)
+        self._blunders = Blunders(self.ruleset, self._rng) if config.blunder_penalty else None
+        self._own_reward = parts.get("reward")
+        self.gives_infos = "callback" in parts
+        self._ended_moves = self.games = self.wins = 0
+
+    @property
+    def moves(self) -> int:
+        """All moves so far, forced ones too."""
+        return self._ended_moves + int(self.batch.tables["moves"].sum())
+
+    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
+        if self.gives_infos:
+            return super().env_method(method_name, *args, indices=indices, **kwargs)
+        return [self.action_masks()]  # MaskablePPO stacks this list and then reshapes it; one piece stacks fastest.
+
+    def own_rewards(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        assert self._own_reward is not None
+        part = f"the reward {name_of(self._own_reward)}"
+        with blaming(part):
+            rewards = self._own_reward(before.copy(), after.copy())
+        return checked_output(part, rewards, len(before), ())
+
+    def _step(self) -> Step:
+        if not (self._blunders or self._own_reward):
+            return super()._step()
+        before, step = self.tables, super()._step()
+        if self._own_reward:
+            step.rewards[:] = self.own_rewards(before, self.batch.tables)
+        if self._blunders:
+            lost = self._blunders.find_lost(self.batch.tables, self.batch.decks)
+            step.rewards[lost] -= self._config.blunder_penalty
+            step.terminated[lost] = True
+            new = lost[before["moves"][lost] > 0]  # A retry starts at move 0, and is kept already.
+            self._blunders.remember(before.take(new), self.batch.decks[new])
+        return step
+
+    def _restart(self, games: np.ndarray) -> None:
+        if self._blunders and self._blunders.count:
+            is_retry = self._rng.random(len(games)) < self._config.retries
+            tables, decks = self._blunders.recall(int(is_retry.sum()))
+            tables["moves"] = 0
+            self.batch.start(games[is_retry], tables, decks)
+            games = games[~is_retry]
+        super()._restart(games)
+
+    def _infos(self, step: Step, ended: np.ndarray) -> list[dict[str, Any]]:
+        self._ended_moves += int(self.batch.tables["moves"][ended].sum())
+        self.games += len(ended)
+        self.wins += int(step.won.sum())
+        return super()._infos(step, ended) if self.gives_infos else [{}] * self.num_envs
+
+    def _new_decks(self, count: int) -> np.ndarray:
+        return self._curriculum.take(count)

@@ -1,0 +1,146 @@
+"""The native batch as a Stable-Baselines3 VecEnv."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
+
+from solitaire_agents.core.observing import observation_space, observe
+from solitaire_env.core.checks import one_of
+from solitaire_env.core.deals import random_train_deals
+from solitaire_env.core.game import MAX_MOVES
+from solitaire_env.envs.batch import Batch, Facts, Step
+from solitaire_env.envs.settings import METADATA, Settings
+from solitaire_env.rendering import Renderer
+
+
+class SolitaireVecEnv(VecEnv):
+    """All games draw their deals from one stream, so that neighbouring seeds share none."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        n_envs: int,
+        seed: int | None,
+        step_limit: int | None = MAX_MOVES,
+        own_observation: Callable[[np.ndarray], Any] | None = None,
+    ) -> None:
+        self.batch, self.ruleset = Batch(settings, n_envs, step_limit), settings.ruleset
+        self.render_mode = one_of("a VecEnv's render_mode", settings.render_mode, [None, "rgb_array"])
+        self._own_observation = own_observation
+        space = observation_space(own_observation or settings.observation, self.ruleset)
+        super().__init__(n_envs, space, gym.spaces.Discrete(self.ruleset.action_count))
+        self.metadata = dict(METADATA)
+        self._renderer = Renderer(self.ruleset, "rgb_array")
+        self._rng = np.random.default_rng(seed)
+        self._returns = np.zeros(n_envs)
+        self._started = time.time()
+        self._actions: Any = None
+        self._is_dealt = False
+
+    @property
+    def tables(self) -> np.ndarray:
+        """A copy of the public positions."""
+        return self.batch.tables.copy()
+
+    def seed(self, seed: int | None = None) -> list[int | None]:
+        self._rng = np.random.default_rng(seed)
+        return [seed] * self.num_envs
+
+    def reset(self) -> np.ndarray:
+        everyone = np.arange(self.num_envs)
+        self.batch.deal(everyone, self._new_decks(self.num_envs), self._options)
+        self._reset_options()
+        self._is_dealt = True
+        return self._first_look(everyone)
+
+    def step_async(self, actions: np.ndarray) -> None:
+        if not self._is_dealt:
+            raise gym.error.ResetNeeded("call reset() first")
+        self._actions = actions
+
+    def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict[str, Any]]]:
+        step = self._step()
+        if self._own_observation:
+            step = step._replace(observations=self._observe(self.batch.tables))
+        self._returns += step.rewards
+        dones = step.terminated | step.truncated
+        ended = np.flatnonzero(dones)
+        infos = self._infos(step, ended)
+        if len(ended):
+            self._restart(ended)
+            step.observations[ended] = self._first_look(ended)
+        return step.observations, step.rewards.astype(np.float32), dones, infos
+
+    def action_masks(self) -> np.ndarray:
+        return self.ruleset.masks(self.batch.tables)
+
+    def get_images(self) -> list[np.ndarray | None]:
+        return list(self._renderer.render(self.batch.tables))
+
+    def close(self) -> None:
+        self._renderer.close()
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        try:
+            return [self.batch.attribute(attr_name, game % self.num_envs) for game in self._get_indices(indices)]
+        except AttributeError:
+            return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        raise NotImplementedError("the games of a native batch have no attributes of their own")
+
+    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
+        games = list(self._get_indices(indices))
+        if method_name == "action_masks":  # In one call, since MaskablePPO asks at every step.
+            return list(self.action_masks()[games])
+        if method_name == "get_wrapper_attr":
+            return self.get_attr(*args, indices=games, **kwargs)
+        return [self.batch.attribute(method_name, game % self.num_envs)(*args, **kwargs) for game in games]
+
+    def env_is_wrapped(
+        self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
+    ) -> list[bool]:
+        # It reports episodes as a Monitor does, and SB3's evaluation warns unless it is told so.
+        return [wrapper_class.__name__ == "Monitor" for _ in self._get_indices(indices)]
+
+    def _step(self) -> Step:
+        return self.batch.step(self._actions, restart=False)
+
+    def _new_decks(self, count: int) -> np.ndarray:
+        return self.batch.settings.drawn_decks(random_train_deals(self._rng, count))
+
+    def _restart(self, games: np.ndarray) -> None:
+        self.batch.deal(games, self._new_decks(len(games)))
+
+    def _observe(self, tables: np.ndarray) -> np.ndarray:
+        return observe(self._own_observation or self.batch.settings.observation, tables, self.observation_space.shape)
+
+    def _first_look(self, games: np.ndarray) -> np.ndarray:
+        """Note that these games have just started, and return their observations."""
+        observations, facts = self.batch.look(games)
+        self._returns[games] = 0
+        for game, info in zip(games.tolist(), _as_infos(facts), strict=True):
+            self.reset_infos[game] = info
+        return self._observe(self.batch.tables.take(games)) if self._own_observation else observations
+
+    def _infos(self, step: Step, ended: np.ndarray) -> list[dict[str, Any]]:
+        infos = _as_infos(step.facts)
+        for info, truncated in zip(infos, step.truncated.tolist(), strict=True):
+            info["TimeLimit.truncated"] = truncated
+        for game in ended:
+            steps, seconds = int(self.batch.slots["steps"][game]), time.time() - self._started
+            infos[game]["episode"] = {"r": float(self._returns[game]), "l": steps, "t": seconds}
+            infos[game]["terminal_observation"] = step.observations[game].copy()
+        return infos
+
+
+def _as_infos(facts: Facts) -> list[dict[str, Any]]:
+    return [
+        {"action_mask": mask, "is_success": won, "foundation_cards": cards, "illegal_action": illegal}
+        for mask, won, cards, illegal in zip(facts.action_mask, *(fact.tolist() for fact in facts[1:]), strict=True)
+    ]

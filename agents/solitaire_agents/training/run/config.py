@@ -1,0 +1,115 @@
+"""A training recipe: read from TOML, overridden by the caller, and checked before any work.
+
+The keys here are every learner's. A learner adds its own in a subclass.
+"""
+
+import dataclasses
+import importlib
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+from pydantic import ConfigDict, Field, ValidationError
+from pydantic.dataclasses import dataclass
+
+from solitaire_env.core.checks import MAX_LISTED_DEALS, MAX_THREADS, one_of
+from solitaire_env.core.errors import InputError, is_blamed
+from solitaire_env.core.files import PathLike, check_format, read_lines
+from solitaire_env.core.registry import find_ruleset
+from solitaire_env.core.ruleset import Ruleset
+
+FORMAT = 1
+MAX_CONFIG_BYTES = 2**20
+
+_TRAINING = Path(__file__).parents[1]
+RECIPES = _TRAINING / "recipes" if (_TRAINING / "recipes").is_dir() else _TRAINING.parents[2] / "configs"  # In a clone.
+
+STRICT = ConfigDict(extra="forbid")
+Flag = Annotated[bool, Field(strict=True)]
+Whole = Annotated[int, Field(strict=True, ge=0)]
+Count = Annotated[Whole, Field(ge=1)]
+Amount = Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)]
+Positive = Annotated[Amount, Field(gt=0)]
+Share = Annotated[Amount, Field(le=1)]
+
+
+@dataclass(frozen=True, config=STRICT)
+class RunConfig:
+    """docs/training.md explains each key. A default must never change: stored configs rely on it."""
+
+    PARTS: ClassVar[tuple[str, ...]] = ()
+    """The keys that may name an object of the user's."""
+    NETWORK: ClassVar[tuple[str, ...]] = ()
+    """The keys that a run takes over from the weights that it starts from."""
+    CHANGEABLE: ClassVar[tuple[str, ...]] = ("total_steps", "test_deals", "threads")
+    """The keys that may differ when a run is resumed."""
+
+    game: str
+    learner: str = "ppo"
+    rules: dict[str, Any] = dataclasses.field(default_factory=dict)
+    seed: Annotated[Whole, Field(lt=2**64)] = 0
+    total_steps: Count = 10_000_000
+    start_from: str = ""
+    train_deals: Annotated[Whole, Field(le=MAX_LISTED_DEALS)] | str = 0
+    validation_deals: Annotated[Count, Field(le=10**7)] = 4000
+    validations: Count = 10
+    test_deals: Annotated[Whole, Field(le=10**7)] = 10_000
+    checkpoint_seconds: Amount = 20.0
+    threads: Annotated[Count, Field(le=MAX_THREADS)] = 2
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rules", self.ruleset().options)
+
+    def ruleset(self) -> Ruleset:
+        return find_ruleset(self.game, self.rules)
+
+    def as_json(self) -> dict[str, Any]:
+        values = dataclasses.asdict(self).items()
+        return {"format": FORMAT} | {key: list(value) if isinstance(value, tuple) else value for key, value in values}
+
+
+def learner_class(name: Any) -> Any:
+    """Each folder beside this one that has a learner.py is a learner, and that module names its class as LEARNER."""
+    name = one_of("learner", name, sorted(path.parent.name for path in _TRAINING.glob("*/learner.py")))
+    return importlib.import_module(f"solitaire_agents.training.{name}.learner").LEARNER
+
+
+def make_config(source: object, values: Mapping[str, Any]) -> RunConfig:
+    values = dict(values)
+    check_format(source, values.pop("format", FORMAT), FORMAT)
+    config_class = learner_class(values.get("learner", "ppo")).Config
+    for key in values:
+        one_of(f"{source}: a key", key, [field.name for field in dataclasses.fields(config_class)])
+    try:
+        return config_class(**values)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        if is_blamed(cause := fault.get("ctx", {}).get("error")):
+            raise cause from None
+        key, message = str(*fault["loc"][:1]), fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "missing":
+            message = f"{key} is missing"
+        elif key:
+            message = f"{key} cannot be {fault['input']!r}: {message[0].lower()}{message[1:]}"
+        raise InputError(f"{source}: {message}") from None
+
+
+def read_recipe(name: PathLike) -> dict[str, Any]:
+    """Read a TOML file, or a shipped recipe by its name."""
+    shipped = {path.stem: path for path in sorted(RECIPES.glob("*.toml"))}
+    path = Path(name) if Path(name).is_file() else shipped.get(str(name))
+    if path is None:
+        raise FileNotFoundError(f"no config {str(name)!r}: give a TOML file, or one of {', '.join(shipped)}")
+    try:
+        return tomllib.loads("\n".join(line for _, line in read_lines(path, MAX_CONFIG_BYTES)))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+
+
+def overridden(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """An override of a table, such as `rules`, changes only the keys that it names."""
+    return {**values} | {
+        key: values[key] | value if isinstance(value, dict) and isinstance(values.get(key), dict) else value
+        for key, value in overrides.items()
+    }

@@ -1,0 +1,57 @@
+"""Learning curves: of one run, or of several together."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import EngFormatter, PercentFormatter
+
+from solitaire_agents.core.figures import Plot, styled
+from solitaire_agents.training.run.metrics import read_metrics
+from solitaire_env.core.errors import InputError
+
+
+@styled
+def draw_run(title: str, folder: Path, baselines: Mapping[str, float]) -> Plot:
+    plot, axes = _new_plot(title)
+    axes.plot(*_curve(folder, "train_win_rate"), color="C0", alpha=0.3, linewidth=0.8, label="training games, exploring")
+    axes.plot(*_curve(folder, "validation_win_rate"), color="C0", marker="o", label="validation deals")
+    for place, (name, rate) in enumerate(baselines.items(), 1):
+        axes.axhline(rate, color=f"C{place}", linestyle="--", label=name)
+    plot.legend(loc="outside lower center", ncols=3)
+    return plot
+
+
+@styled
+def draw_groups(groups: Mapping[str, Sequence[Path]]) -> Plot:
+    """Each group's mean on validation deals, in a band from its worst run to its best."""
+    plot, axes = _new_plot("Validation deals")
+    lines = {}
+    for name, folders in groups.items():
+        curves = [_curve(folder, "validation_win_rate") for folder in folders]
+        if not curves or not all(len(steps) for steps, _ in curves):
+            raise InputError(f"{name} has no curve yet: each of its runs needs a validation")
+        steps = np.unique(np.concatenate([steps for steps, _ in curves]))
+        steps = steps[(steps >= max(x[0] for x, _ in curves)) & (steps <= min(x[-1] for x, _ in curves))]
+        rates = np.array([np.interp(steps, *curve) for curve in curves])
+        (line,) = axes.plot(steps, rates.mean(axis=0), marker=".")
+        if len(curves) > 1:
+            axes.fill_between(steps, rates.min(axis=0), rates.max(axis=0), color=line.get_color(), alpha=0.2, lw=0)
+        lines[f"{name}: mean and range of {len(curves)} runs" if len(curves) > 1 else name] = line
+    plot.legend(lines.values(), lines, loc="outside lower center", ncols=2)
+    return plot
+
+
+def _curve(folder: Path, column: str) -> tuple[np.ndarray, np.ndarray]:
+    metrics = read_metrics(folder)
+    rates = metrics.get(column, np.empty(0))
+    return metrics["decisions"][np.isfinite(rates)], rates[np.isfinite(rates)]
+
+
+def _new_plot(title: str) -> tuple[Plot, Any]:
+    axes = (plot := Plot((7, 4))).subplots()
+    axes.set(title=title, xlabel="decisions", ylabel="win rate")
+    axes.xaxis.set_major_formatter(EngFormatter())
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return plot, axes

@@ -1,0 +1,87 @@
+"""Turns a request for a run into all that the run needs, and refuses a bad one before any work."""
+
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from solitaire_agents.catalogue import find_weights
+from solitaire_agents.core.parts import import_part, imported_part, name_of
+from solitaire_agents.core.weights import Weights
+from solitaire_agents.evaluation.deal_list import choose_deals
+from solitaire_agents.training.run.config import RunConfig, learner_class, make_config, overridden, read_recipe
+from solitaire_agents.training.run.folder import RunFolder
+from solitaire_env.core.errors import InputError
+from solitaire_env.core.files import PathLike
+from solitaire_env.core.ruleset import Ruleset
+
+
+@dataclass(frozen=True)
+class Plan:
+    """It holds no open file and needs no other, so it can be carried out on another machine."""
+
+    ruleset: Ruleset
+    config: RunConfig
+    overrides: dict[str, Any]
+    parts: dict[str, Any]
+    """The user's objects, by the config keys that name them."""
+    start: Weights | None
+    pool: np.ndarray
+    folder: RunFolder
+    resume: bool
+
+
+def plan_run(recipe: PathLike, given: dict[str, Any], out: Path, resume: bool) -> Plan:
+    """`given` overrides the recipe's keys, and may hold the user's objects themselves."""
+    folder, values = RunFolder(out), read_recipe(recipe)
+    remembered = folder.read_overrides() if resume else {}
+    part_keys = learner_class((values | remembered | given).get("learner", "ppo")).Config.PARTS
+    parts = {key: given[key] for key in part_keys if not isinstance(given.get(key, ""), str)}
+    given = {key: name_of(value) if key in parts else _plain(value) for key, value in given.items()}
+    typed, overrides = (values | given), overridden(remembered, given)
+    game_module = str(overrides.get("game", "")).rpartition(":")[0]
+    if game_module and overrides["game"] != typed.get("game") and game_module not in sys.modules:
+        raise InputError(f"the run plays {overrides['game']}: if you trust it, import it first or add --module")
+    config, start = make_config(recipe, overridden(values, overrides)), None
+
+    if config.start_from and not (resume and folder.has_checkpoint()):
+        start = _start_weights(config, wanted_observation=typed.get("observation"))
+        network = {key: value for key, value in start.config.items() if key in config.NETWORK}
+        overrides = network | overrides
+        config = make_config(recipe, overridden(values, overrides))
+        if changed := [key for key, value in network.items() if config.as_json()[key] != value]:
+            raise InputError(f"a run that starts from {config.start_from} keeps its {changed[0]}: do not set another")
+
+    for key in part_keys:
+        if key not in parts and ":" in (reference := getattr(config, key)):
+            parts[key] = import_part(reference) if typed.get(key) == reference else imported_part(reference)
+    folder.check_usable(config, resume)
+    return Plan(config.ruleset(), config, overrides, parts, start, _pool(config), folder, resume)
+
+
+def _plain(value: Any) -> Any:
+    """As it would be written in a file."""
+    if isinstance(value, dict):
+        return {key: _plain(part) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(part) for part in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value.item() if isinstance(value, np.generic) else value
+
+
+def _start_weights(config: RunConfig, wanted_observation: str | None) -> Weights:
+    """A shipped name means the newest network for the config's observation, so that a recipe keeps its meaning."""
+    observation = wanted_observation or getattr(config, "observation", None)
+    weights = find_weights(config.start_from, config.ruleset(), observation)
+    if weights.config["learner"] != config.learner or (weights.about.get("decisions") is None):
+        raise InputError(f"{config.start_from} was not trained by the {config.learner} learner, so it cannot be the start")
+    return weights
+
+
+def _pool(config: RunConfig) -> np.ndarray:
+    ruleset, deals = config.ruleset(), config.train_deals
+    if not deals:
+        return ruleset.no_pool
+    return choose_deals(ruleset, deals, "test" if isinstance(deals, str) else "train").decks(ruleset)

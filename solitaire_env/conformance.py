@@ -1,0 +1,218 @@
+"""Checks that a game keeps the protocol that the engine, the agents and the solver rely on."""
+
+import faulthandler
+import inspect
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from solitaire_env.core import engine
+from solitaire_env.core.cards import CARD_CODES, NO_CARD, PACK
+from solitaire_env.core.checks import import_named
+from solitaire_env.core.errors import InputError
+from solitaire_env.core.game import MAX_MOVES, Game
+from solitaire_env.core.jit import UNBOUND, generic
+from solitaire_env.core.observer import observations_of
+from solitaire_env.core.ruleset import Ruleset
+from solitaire_env.rendering.text import draw_text
+
+game: Game = UNBOUND
+policy: Any = UNBOUND
+prune: Any = UNBOUND
+
+GAMES, DRAWN_GAMES = 200, 2
+"""For each choice of options."""
+PATIENCE = 120
+"""The seconds that one call of a game's function may take, compiling included."""
+_PART, _FAULT = "checking: ", "broken: "
+
+
+def check_game(module: str) -> None:
+    """Play some hundreds of games with bounds checks on. Raise a ValueError that names the first broken part, if any.
+
+    The games are played in another process, so that even a crash gets a message.
+    """
+    if module == "__main__":
+        raise InputError("check_game needs a module that another process can import: give the file's name without .py")
+    _check_names(import_named(module))
+    environment = os.environ | {"NUMBA_BOUNDSCHECK": "1", "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    command = [sys.executable, "-X", "utf8", "-c", f"import {__name__} as c; c._play_all({module!r})"]
+    done = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8", errors="replace")
+    if done.returncode:
+        _, _, fault = done.stdout.partition(_FAULT)
+        part = done.stdout.rpartition(_PART)[2].partition("\n")[0]
+        raise InputError(f"{module}: {fault.strip() or f'{part} crashed or never returned'}\n{done.stderr}".strip())
+
+
+def _check_names(game: Any) -> None:
+    wanted = [*Game.__annotations__, *(name for name, _ in inspect.getmembers(Game) if not name.startswith("_"))]
+    if missing := [name for name in wanted if not hasattr(game, name)]:
+        raise InputError(f"{game.__name__} lacks {', '.join(missing)}")
+    if "env_tag" not in (getattr(game.TABLE, "names", None) or ()):
+        raise InputError(f"{game.__name__}.TABLE must come from table_dtype")
+    for name, option in game.OPTIONS.items():
+        if name not in game.TABLE.names or option.default not in option.choices:
+            raise InputError(f"the option {name!r} needs a field of that name in TABLE, and a default among its choices")
+    if not 0 <= game.FIXED_CARDS <= len(PACK) * game.PACKS:
+        raise InputError(f"{game.__name__}.FIXED_CARDS must be from 0 to the number of cards")
+    Ruleset(game.__name__, {})
+
+
+def _play_all(module: str) -> None:
+    """Under the default options, and with each option in turn at its first and its last choice."""
+    try:
+        options = import_named(module).OPTIONS
+        variants = [{name: option.choices[end]} for name, option in options.items() for end in (0, -1)]
+        rulesets = [Ruleset(module, chosen) for chosen in ({}, *variants)]
+        for ruleset in {repr(ruleset.options): ruleset for ruleset in rulesets}.values():
+            _Trial(ruleset).play()
+    except InputError as error:
+        print(_FAULT, error)
+        sys.exit(1)
+
+
+@contextmanager
+def _part(name: str) -> Iterator[None]:
+    print(_PART + name, flush=True)
+    faulthandler.dump_traceback_later(PATIENCE, exit=True)
+    try:
+        yield
+    except Exception as error:
+        fault = error if isinstance(error, InputError) else f"raised {type(error).__name__}: {error}"
+        raise InputError(f"{name} {fault}") from None
+
+
+def _expect(condition: Any, fault: str) -> None:
+    if not np.all(condition):
+        raise InputError(fault)
+
+
+def _positions(tables: np.ndarray) -> np.ndarray:
+    """A row of numbers for each table, without the fields that tell how it was reached."""
+    names = [name for name in tables.dtype.names or () if name not in ("moves", "last_action", "last_card")]
+    return np.hstack([tables[name].reshape(len(tables), -1).astype(np.int16) for name in names])
+
+
+class _Trial:
+    """Games played side by side, from nearly greedy to wholly random."""
+
+    def __init__(self, ruleset: Ruleset) -> None:
+        self.ruleset, self.rng = ruleset, np.random.default_rng(0)
+        self.legal_by_key: dict[int, tuple[int, int]] = {}
+
+    def play(self) -> None:
+        ruleset, decks = self.ruleset, self.ruleset.numbered_decks(range(GAMES))
+        with _part("deal"):
+            tables = ruleset.deal(decks)
+        self.check_secrecy("deal", tables, decks, ruleset.deal)
+        games = np.arange(GAMES)
+        visited: set[tuple[int, bytes]] = set()
+        for _ in range(MAX_MOVES + 1):
+            with _part("legal"):
+                legal = ruleset.legal(tables)
+                _expect(legal >> ruleset.action_count == 0, "allows an action that is not in ACTIONS")
+            self.check_positions(tables, decks, legal)
+            self.check_drawing(tables[games < DRAWN_GAMES])
+            with _part("apply"):
+                here = set(zip(games.tolist(), map(bytes, _positions(tables)), strict=True))
+                _expect(visited.isdisjoint(here), "lets a position repeat, so a game need never end")
+                visited |= here
+            games, tables, decks = games[legal != 0], tables[legal != 0], decks[legal != 0]
+            if not len(games):
+                return
+            tables = self.moved(games, tables, decks)
+        raise InputError(f"legal lets a game go on for over {MAX_MOVES:,} moves")
+
+    def moved(self, games: np.ndarray, tables: np.ndarray, decks: np.ndarray) -> np.ndarray:
+        masks = self.ruleset.masks(tables)
+        is_random = self.rng.random(len(games)) < (games % 5 / 4) ** 2
+        preference = np.where(is_random[:, None], self.rng.random(masks.shape), np.arange(masks.shape[1]))
+        actions = ((1 + preference) * masks).argmax(axis=1)
+
+        def move(decks: np.ndarray) -> np.ndarray:
+            self.ruleset.move(after := tables.copy(), decks, np.arange(len(games)), actions)
+            return after
+
+        with _part("apply"):
+            after = move(unchanged := decks.copy())
+            _expect(unchanged == decks, "changes the deck")
+            _expect(np.isin(after["last_card"], [NO_CARD, *PACK]), "must return the card that it moved, or NO_CARD")
+        self.check_secrecy("apply", after, decks, move)
+        return after
+
+    def hidden(self, tables: np.ndarray) -> np.ndarray:
+        with _part("is_hidden"):
+            self.ruleset.kernel(list_hidden)(tables, hidden := np.empty((len(tables), self.ruleset.cards), np.bool_))
+        return hidden
+
+    def check_secrecy(self, name: str, tables: np.ndarray, decks: np.ndarray, make: Any) -> None:
+        """The hidden cards are the unseen ones, and `make` gives the same tables with them in another order."""
+        hidden = self.hidden(tables)
+        with _part(f"is_hidden, after {name},"):
+            counts = [np.bincount(deck[places], minlength=CARD_CODES) for deck, places in zip(decks, hidden, strict=True)]
+            _expect(counts == tables["unseen"], "disagrees with the cards that were revealed through turn_up")
+        others = decks.copy()
+        for deck, places in zip(others, hidden, strict=True):
+            deck[places] = self.rng.permutation(deck[places])
+        with _part(name):
+            _expect(make(others) == tables, "leaks a hidden card: read the deck only through turn_up")
+
+    def check_positions(self, tables: np.ndarray, decks: np.ndarray, legal: np.ndarray) -> None:
+        ruleset, game, before = self.ruleset, self.ruleset.game, tables.copy()
+        with _part("foundation_cards"):
+            placed = tables["foundation_cards"]
+            _expect((placed >= 0) & (placed + tables["unseen"].sum(axis=1) <= ruleset.cards), "counts cards wrongly")
+            _expect(legal[placed == ruleset.cards] == 0, "counts every card, but legal still allows a move")
+        with _part("key"):
+            for key, *facts in zip(ruleset.keys(tables).tolist(), legal.tolist(), placed.tolist(), strict=True):
+                _expect(self.legal_by_key.setdefault(key, tuple(facts)) == tuple(facts), "is equal for unlike positions")
+        for name in observations_of(game):
+            with _part(f"observe, for the {name!r} observation,"):
+                observations, space = ruleset.observer(name)(tables), ruleset.observer(name).space()
+                _expect((space.low <= observations) & (observations <= space.high), "leaves OBSERVATION_RANGE")
+                _expect(tables == before, "changes the table")
+        if hasattr(game, "is_possible"):
+            with _part("is_possible"):
+                refused = ruleset.kernel(engine.first_impossible, is_possible=game.is_possible)(tables)
+                _expect(refused < 0, "refuses a position that was reached in play")
+        playing, answers = tables[legal != 0], np.empty(np.count_nonzero(legal), np.int64)
+        if hasattr(game, "heuristic"):
+            with _part("heuristic"):
+                ruleset.kernel(list_choices, policy=game.heuristic)(playing, answers)
+                _expect(legal[legal != 0] >> answers & 1, "chooses an illegal action")
+        if hasattr(game, "prune"):
+            with _part("prune"):
+                ruleset.kernel(list_pruned, prune=game.prune)(playing, answers)
+                _expect(answers & ~legal[legal != 0] == 0, "returns an action that is not legal")
+
+    def check_drawing(self, tables: np.ndarray) -> None:
+        for row, table in enumerate(tables):
+            with _part("layout"):
+                draw_text(self.ruleset, table)
+            with _part("describe"):
+                words = [self.ruleset.game.describe(table, action) for action in self.ruleset.legal_actions(tables[row:])]
+                _expect([isinstance(text, str) and text != "" for text in words], "must return a move in words")
+
+
+@generic
+def list_hidden(tables: np.ndarray, hidden: np.ndarray) -> None:
+    for i in range(len(tables)):
+        for place in range(hidden.shape[1]):
+            hidden[i, place] = game.is_hidden(tables[i], place)
+
+
+@generic
+def list_choices(tables: np.ndarray, actions: np.ndarray) -> None:
+    for i in range(len(tables)):
+        actions[i] = policy(tables[i], game.legal(tables[i]), np.uint64(i))
+
+
+@generic
+def list_pruned(tables: np.ndarray, actions: np.ndarray) -> None:
+    for i in range(len(tables)):
+        actions[i] = prune(tables[i], game.legal(tables[i]))

@@ -1,0 +1,101 @@
+"""Integer tools for compiled code: sets held as bits, and SplitMix64 for shuffles and hashes."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba.cpython.unsafe.numbers import leading_zeros
+from numba.extending import intrinsic, overload
+
+from solitaire_env.core.jit import F, jitable
+
+_GAMMA = np.uint64(0x9E3779B97F4A7C15)
+BITS_OF_BYTE = np.array([[byte >> bit & 1 for bit in range(8)] for byte in range(256)], np.int8)
+
+
+def _compiles_to(function: Any) -> Callable[[F], F]:
+    """Give `function` another body in compiled code, and show that body to the cache's digest."""
+
+    def register(body: F) -> F:
+        function.compiled_from = inspect.getsource(body)
+        return overload(function, jit_options={"forceinline": True})(body)
+
+    return register
+
+
+def highest(bits: int) -> int:
+    """The largest member of a set of bits, or -1 if it is empty."""
+    return int(bits).bit_length() - 1
+
+
+@_compiles_to(highest)
+def _compiled_highest(bits: Any) -> Any:
+    def count(bits: Any) -> Any:
+        return 63 - leading_zeros(np.int64(bits))  # type: ignore[call-arg]
+
+    return count
+
+
+def size_of(bits: int) -> int:
+    """How many members a set of bits has."""
+    return int(bits).bit_count()
+
+
+@intrinsic
+def _population_count(context: Any, bits: Any) -> Any:
+    return bits(bits), lambda context, builder, signature, arguments: builder.ctpop(*arguments)
+
+
+@_compiles_to(size_of)
+def _compiled_size_of(bits: Any) -> Any:
+    def count(bits: Any) -> Any:
+        return _population_count(np.int64(bits))  # type: ignore[call-arg]
+
+    return count
+
+
+@jitable
+def lowest(bits: int) -> int:
+    return highest(bits & -bits)
+
+
+@jitable
+def has(bits: int, member: int) -> int:
+    """1 if the set has this member, else 0."""
+    return bits >> member & 1
+
+
+@jitable
+def only(member: int) -> int:
+    """The set with just this member."""
+    return 1 << int(member)
+
+
+@jitable
+def without(bits: int, member: int) -> int:
+    return bits & ~only(member)
+
+
+@jitable
+def is_single(bits: int) -> bool:
+    return bits != 0 and bits & (bits - 1) == 0
+
+
+def members(bits: int) -> list[int]:
+    return [member for member in range(highest(bits) + 1) if has(bits, member)]
+
+
+@jitable
+def splitmix(seed: Any, index: Any) -> np.uint64:
+    """Output number `index`, counted from 0, of the SplitMix64 generator (Steele, Lea and Flood, 2014)."""
+    z = np.uint64(seed) + (np.uint64(index) + np.uint64(1)) * _GAMMA
+    z = (z ^ z >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ z >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return z ^ z >> np.uint64(31)
+
+
+@jitable
+def below(noise: np.uint64, limit: int) -> int:
+    """Turn 64 random bits into a number from 0 to `limit` - 1."""
+    return int(np.int64((noise >> np.uint64(32)) * np.uint64(limit) >> np.uint64(32)))

@@ -1,0 +1,103 @@
+"""Keeps Numba's disk cache honest.
+
+The cache notices neither edits in other files nor the difference between two kernels with one name. So each kernel's
+name carries a digest of all the code and constants that it reaches. One that reaches anything else is not cached.
+"""
+
+import contextlib
+import enum
+import hashlib
+from collections.abc import Iterator
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core.caching import FunctionCache
+
+_LIBRARIES = {"builtins", "math", "numba", "numpy", "operator", "_operator"}  # Numba itself compiles their parts.
+_CONSTANTS = int | float | complex | str | bytes | slice | np.generic | np.dtype | None
+
+
+class _UndescribableError(Exception):
+    pass
+
+
+def digest(function: FunctionType, options: dict[str, Any]) -> str | None:
+    """A fingerprint of what compiling `function` would take in, or None if that cannot be told."""
+    try:
+        facts = [repr((vars(numba.config)["BOUNDSCHECK"], options)), *_function_facts(function, set())]
+    except _UndescribableError:
+        return None
+    return hashlib.sha256(" ".join(facts).encode()).hexdigest()[:16]
+
+
+def _function_facts(function: FunctionType, seen: set[Any]) -> Iterator[str]:
+    names = tuple(_names_in(function.__code__))
+    captured = tuple(cell.cell_contents for cell in function.__closure__ or ())
+    used = tuple(function.__globals__.get(name) for name in names)
+    yield function.__module__
+    yield from _facts((function.__code__, function.__defaults__, captured, used), names, seen)
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    """Globals and attributes alike, in nested functions too."""
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)
+
+
+def _facts(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[str]:
+    """Describe `value`. Of a module, only the attributes in `names` can be reached."""
+    if isinstance(value, enum.Enum | enum.EnumType):
+        members: Any = value if isinstance(value, enum.EnumType) else type(value)
+        yield from _facts((str(value), *((member.name, member.value) for member in members)), names, seen)
+    elif isinstance(value, _CONSTANTS):
+        yield repr(value)
+    elif isinstance(value, np.ndarray):
+        yield repr((value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest()))
+    elif isinstance(value, tuple):
+        yield repr((len(value), getattr(value, "_fields", ())))
+        for part in value:
+            yield from _facts(part, names, seen)
+    elif isinstance(value, CodeType):
+        yield from _facts((value.co_code, value.co_names, value.co_consts), (), seen)
+    elif isinstance(value, ModuleType):
+        yield value.__name__
+        if value.__name__.partition(".")[0] not in _LIBRARIES and (value, names) not in seen:
+            seen.add((value, names))
+            yield from _facts(tuple(vars(value).get(name) for name in names), names, seen)
+    elif isinstance(value, FunctionType) and hasattr(value, "compiled_from"):
+        yield value.__qualname__
+        if value not in seen:
+            seen.add(value)
+            source = value.compiled_from
+            yield from _function_facts(source, seen) if callable(source) else [source]
+    elif isinstance(value, type) and issubclass(value, Exception | tuple):
+        yield repr((value, getattr(value, "_fields", ()), getattr(value, "_field_defaults", ())))
+    elif str(getattr(value, "__module__", "")).partition(".")[0] in _LIBRARIES and not hasattr(value, "py_func"):
+        yield f"{value.__module__}.{getattr(value, '__name__', value)}"
+    else:
+        raise _UndescribableError
+
+
+class _ForgivingCache(FunctionCache):
+    """A cache only saves time, so a damaged or read-only one means compiling afresh, and never an error."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        try:
+            return super().load_overload(*arguments)
+        except Exception:  # Unpickling a damaged file can raise anything.
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        with contextlib.suppress(Exception):
+            super().save_overload(*arguments)
+
+
+def enable_cache(kernel: Any, function: FunctionType) -> None:
+    with contextlib.suppress(RuntimeError, OSError):  # No folder that Numba would cache in can be written to.
+        kernel._cache = _ForgivingCache(function)

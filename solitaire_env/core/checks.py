@@ -1,0 +1,71 @@
+"""Checks of users' arguments, and the limits on them. Compiled code checks nothing, so all input passes here."""
+
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+from typing import Any, TypeVar
+
+import numpy as np
+
+from solitaire_env.core.errors import InputError, MissingExtraError, blaming
+
+T = TypeVar("T")
+
+MAX_ENVS = 2**20
+MAX_DEALS = 10**8
+MAX_LISTED_DEALS = 2_000_000
+MAX_THREADS = 1024
+MAX_SEED = 2**64 - 1
+
+
+def one_of(name: str, value: Any, choices: Iterable[T]) -> T:
+    """Return the choice that equals `value`. True is not 1 here, nor is 2.0 the same as 2."""
+    plain = value.item() if isinstance(value, np.generic) else value
+    choices = list(choices)
+    for choice in choices:
+        if type(choice) is type(plain) and choice == plain:
+            return choice
+    raise InputError(f"{name} cannot be {value!r}: choose from {', '.join(map(repr, choices))}")
+
+
+def whole_number(name: str, value: Any, low: int, high: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not low <= value <= high:
+        raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
+    return int(value)
+
+
+def whole_numbers(name: str, values: Any, count: int) -> np.ndarray:
+    """Return one int64 for each of `count` games."""
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"{name} must be {count} whole numbers, not a {type(values).__name__} of unlike parts") from None
+    if array.shape != (count,) or (count and array.dtype.kind not in "iu"):
+        raise InputError(f"{name} must be {count} whole numbers, not {array.dtype} of shape {array.shape}")
+    return array.astype(np.int64)
+
+
+def import_named(module: str) -> ModuleType:
+    """Import a module that a user names. That it is missing is a refusal; an error inside it is the module's fault."""
+    if not all(part.isidentifier() for part in module.split(".")):
+        raise InputError(f"{module!r} is not a module's name: write it as in an import, such as examples.carpet")
+    try:
+        with blaming(f"importing {module}"):
+            return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if f"{module}.".startswith(f"{error.name}."):
+            raise _UnknownModuleError(f"there is no module named {error.name!r}", name=error.name) from None
+        raise
+
+
+class _UnknownModuleError(ModuleNotFoundError, InputError):
+    """Callers catch it as either."""
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import a module that an extra provides, or say what to install."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        advice = f'{error.name} is not installed: run pip install ".[{extra}]" in the solitaire-env folder'
+        raise MissingExtraError(advice, name=error.name) from None

@@ -1,0 +1,122 @@
+"""Reading users' text files, and writing files so that a crash never leaves half of one."""
+
+import itertools
+import os
+import re
+import secrets
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, TypeAlias
+
+from solitaire_env.core.errors import InputError, is_blamed
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+MAX_LINE = 2**16
+MAX_FILE_BYTES = 2**36
+
+
+class NameTakenWarning(UserWarning):
+    """Another program wrote an output's file while we worked, so ours was saved beside it."""
+
+
+def read_lines(path: PathLike, max_bytes: int = MAX_FILE_BYTES) -> Iterator[tuple[int, str]]:
+    """Yield a UTF-8 file's lines, stripped, with their numbers."""
+    if Path(path).stat().st_size > max_bytes:
+        raise InputError(f"{path} is larger than the limit of {max_bytes:,} bytes")
+    with Path(path).open(encoding="utf-8-sig") as file:
+        try:
+            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
+                if len(line) > MAX_LINE:
+                    raise InputError(f"{path}, line {number}: longer than the limit of {MAX_LINE:,} characters")
+                yield number, line.strip()
+        except UnicodeDecodeError:
+            raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+
+
+def check_format(what: object, found: Any, newest: int) -> None:
+    if type(found) is not int or found < 1:
+        raise InputError(f"{what} has no valid format number")
+    if found > newest:
+        raise InputError(f"{what} has format {found}, newer than this version reads ({newest}): upgrade solitaire-env")
+
+
+def check_new_files(*paths: PathLike | None) -> None:
+    """Refuse, before any work, outputs that would overwrite a file or each other, or that cannot be written."""
+    chosen = [Path(path) for path in paths if path is not None]
+    if len({path.resolve() for path in chosen}) < len(chosen):
+        raise InputError("give each output a file of its own")
+    for path in chosen:
+        if os.path.lexists(path):
+            raise FileExistsError(f"{path} already exists: remove it or choose another name")
+        if not path.parent.is_dir():
+            raise FileNotFoundError(f"cannot write {path}: there is no folder {path.parent}")
+        if not os.access(path.parent, os.W_OK):
+            raise PermissionError(f"cannot write {path}: its folder is read-only")
+
+
+def creating(path: PathLike) -> AbstractContextManager[BinaryIO]:
+    """Write a user's output. It appears only when it is whole, and never in place of another file."""
+    return _writing(Path(path), _claim_free_name)
+
+
+def create_file(path: PathLike, content: str | bytes) -> None:
+    with creating(path) as file:
+        file.write(_as_bytes(content))
+
+
+def replace_file(path: PathLike, content: str | bytes) -> None:
+    """Write a file that is ours to keep up to date, such as a run's weights."""
+    with _writing(Path(path), lambda path: path) as file:
+        file.write(_as_bytes(content))
+
+
+def unfinished_target(path: Path) -> Path | None:
+    """The file that `path` was to become, if it is named as our half-written files are."""
+    match = re.fullmatch(r"(.+)\.\d+\.partial", path.name)
+    return path.with_name(match[1]) if match else None
+
+
+@contextmanager
+def naming_faults(path: PathLike) -> Iterator[None]:
+    """Say which file could not be written. A full disk's error names none."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is not None and not is_blamed(error):
+            error.filename = str(path)
+        raise
+
+
+@contextmanager
+def _writing(path: Path, destination: Callable[[Path], Path]) -> Iterator[BinaryIO]:
+    partial = path.with_name(f"{path.name}.{secrets.randbelow(10**9)}.partial")
+    try:
+        with naming_faults(path):
+            with partial.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            saved = partial.replace(destination(path))
+    finally:
+        partial.unlink(missing_ok=True)
+    if saved != path:
+        warnings.warn(f"{path} appeared while this ran, so the result is in {saved}", NameTakenWarning, stacklevel=2)
+
+
+def _as_bytes(content: str | bytes) -> bytes:
+    return content.encode() if isinstance(content, str) else content
+
+
+def _claim_free_name(path: Path) -> Path:
+    """Create the first of p.json, p-2.json and so on that is free. Of two programs, only one can create a file."""
+    for number in itertools.count(1):
+        name = path.with_stem(f"{path.stem}-{number}") if number > 1 else path
+        try:
+            name.touch(exist_ok=False)
+        except FileExistsError:
+            continue
+        break
+    return name

@@ -1,0 +1,44 @@
+"""One of a game's observations, by name: its space, its parts, and the numbers for any tables."""
+
+from collections.abc import Mapping
+from typing import Any, cast
+
+import gymnasium as gym
+import numpy as np
+
+from solitaire_env.core import engine
+from solitaire_env.core.checks import one_of
+from solitaire_env.core.game import Game, Observation
+from solitaire_env.core.jit import F, compiled
+
+_BYTES = np.dtype(np.float32).itemsize
+
+
+def observations_of(game: Game) -> dict[str, Observation]:
+    standard = Observation(game.OBSERVATION, game.OBSERVATION_RANGE, game.observe)
+    return {"standard": standard, **getattr(game, "OTHER_OBSERVATIONS", {})}
+
+
+class Observer:
+    def __init__(self, game: Game, name: str) -> None:
+        choices = observations_of(game)
+        self.name = one_of(f"{game.ENV_ID}'s observation", name, choices)
+        self._game, self._observation = game, choices[self.name]
+        self.size = self._observation.dtype.itemsize // _BYTES
+
+    def __call__(self, tables: np.ndarray) -> np.ndarray:
+        observations = np.empty((len(tables), self.size), np.float32)
+        self.kernel(engine.write_observations)(tables, observations)
+        return observations
+
+    def kernel(self, function: F) -> F:
+        return compiled(
+            function, game=self._game, observe=self._observation.observe, OBSERVATION=self._observation.dtype
+        )
+
+    def space(self) -> gym.spaces.Box:
+        return gym.spaces.Box(*self._observation.range, (self.size,), np.float32)
+
+    def parts(self) -> dict[str, slice]:
+        fields = cast(Mapping[str, Any], self._observation.dtype.fields)
+        return {name: slice(at // _BYTES, (at + part.itemsize) // _BYTES) for name, (part, at) in fields.items()}

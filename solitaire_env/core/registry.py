@@ -1,0 +1,55 @@
+"""Registers games with Gymnasium, and finds them again by name."""
+
+from typing import Any
+
+import gymnasium as gym
+
+from solitaire_env.core.checks import import_named
+from solitaire_env.core.errors import InputError
+from solitaire_env.core.game import MAX_MOVES
+from solitaire_env.core.jit import forget_kernels
+from solitaire_env.core.ruleset import Ruleset
+
+GAMES: dict[str, Any] = {}
+SHORT_NAMES: dict[str, str] = {}
+
+
+def register_game(module: str, short_name: str | None = None) -> None:
+    """Register the game that a module defines, by the module's name. Commands and configs also take `short_name`."""
+    ruleset = Ruleset(module, {})
+    env_id = ruleset.env_id
+    if short_name is not None and SHORT_NAMES.setdefault(short_name.lower(), env_id) != env_id:
+        raise InputError(f"the short name {short_name!r} is taken by {SHORT_NAMES[short_name.lower()]}")
+    if env_id in GAMES:
+        forget_kernels()
+    GAMES[env_id] = ruleset.game
+    gym.register(
+        env_id,
+        entry_point="solitaire_env.env:SolitaireEnv",
+        vector_entry_point="solitaire_env.vector:SolitaireVectorEnv",
+        max_episode_steps=MAX_MOVES,
+        kwargs={"game": module},
+        # Two wrappers fewer on every step: the env checks the order of calls itself, and the tests run the checker.
+        order_enforce=False,
+        disable_env_checker=True,
+    )
+
+
+def find_ruleset(name: str, options: dict[str, Any] | None = None) -> Ruleset:
+    """Find a game by its short name, its env id, or `module:id`."""
+    module, _, env_id = str(name).rpartition(":")
+    if module:
+        import_named(module)
+    env_id = SHORT_NAMES.get(env_id.lower(), env_id)
+    if env_id not in GAMES:
+        raise InputError(
+            f"unknown game {name!r}: choose from {', '.join([*SHORT_NAMES, *GAMES])}, or give module:EnvId"
+        )
+    return Ruleset(GAMES[env_id].__name__, options or {})
+
+
+def registered_ruleset(env_id: str, options: dict[str, Any]) -> Ruleset:
+    """For an id that comes from a file, which must not make us import a module."""
+    if env_id not in GAMES:
+        raise InputError(f"unknown game {env_id!r}: choose from {', '.join(GAMES)}, or first import the game's module")
+    return find_ruleset(env_id, options)

@@ -1,0 +1,145 @@
+"""Many games stepped in one compiled call: the core of the Gymnasium and Stable-Baselines3 vector envs."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from solitaire_env.core.cards import card_names
+from solitaire_env.core.checks import MAX_ENVS, MAX_THREADS, whole_number, whole_numbers
+from solitaire_env.core.errors import InputError
+from solitaire_env.core.game import MAX_MOVES, is_won
+from solitaire_env.envs.settings import METADATA, Settings
+from solitaire_env.envs.stepping import SLOT, first_refused, step_batch
+from solitaire_env.rendering import Renderer
+
+NO_LIMIT = 2**62
+
+
+class Facts(NamedTuple):
+    """What the infos hold, under their keys, with one entry for each game."""
+
+    action_mask: np.ndarray
+    is_success: np.ndarray
+    foundation_cards: np.ndarray
+    illegal_action: np.ndarray
+
+
+class Step(NamedTuple):
+    observations: np.ndarray
+    masks: np.ndarray
+    rewards: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray
+    won: np.ndarray
+    foundation_cards: np.ndarray
+    illegal: np.ndarray
+
+    @property
+    def facts(self) -> Facts:
+        return Facts(self.masks, self.won, self.foundation_cards, self.illegal)
+
+
+class Batch:
+    def __init__(self, settings: Settings, size: int, step_limit: int | None = MAX_MOVES, threads: int = 1) -> None:
+        self.settings, self.ruleset = settings, settings.ruleset
+        self.size = whole_number("the number of envs", size, 1, MAX_ENVS)
+        self.step_limit = whole_number(
+            "max_episode_steps", NO_LIMIT if step_limit in (None, -1) else step_limit, 1, NO_LIMIT
+        )
+        self.threads = min(whole_number("threads", threads, 1, MAX_THREADS), self.size)
+        self.tables = self.ruleset.blank.repeat(self.size)
+        self.decks = np.zeros((self.size, self.ruleset.cards), np.int8)
+        self.slots = np.zeros(self.size, SLOT)
+        self.renderer = Renderer(self.ruleset, settings.render_mode)
+
+    def deal(self, games: np.ndarray, decks: np.ndarray, options: Sequence[Mapping[str, Any]] = ()) -> None:
+        """Start the chosen games on `decks`, or as their own reset `options` say. If any is refused, none starts."""
+        tables = self.ruleset.deal(decks)
+        for row, own in enumerate(options):
+            if own:
+                given = self.settings.given_deck(own)
+                decks[row] = decks[row] if given is None else given
+                tables[row] = self.settings.first_table(decks[row], own)[0]
+        self.start(games, tables, decks)
+
+    def start(self, games: np.ndarray, tables: np.ndarray, decks: np.ndarray) -> None:
+        self.tables[games], self.decks[games] = tables, decks
+        self.slots["steps"][games] = self.slots["legal"][games] = self.slots["ended"][games] = 0
+
+    def look(self, games: np.ndarray) -> tuple[np.ndarray, Facts]:
+        """The observations and infos that a reset gives for the chosen games."""
+        tables = self.tables.take(games)
+        masks, placed = self.ruleset.masks(tables).view(np.int8), tables["foundation_cards"].astype(np.int64)
+        return self.settings.observer(tables), Facts(masks, is_won(tables), placed, np.zeros(len(games), np.bool_))
+
+    def attribute(self, name: str, game: int) -> Any:
+        """What a single env that played this game would have under that name."""
+        ruleset, settings, one = self.ruleset, self.settings, slice(game, game + 1)
+        makers = {
+            "table": lambda: self.tables[one].copy()[0],
+            "pack": lambda: card_names(self.decks[game]),
+            "action_masks": lambda: lambda: ruleset.masks(self.tables[one])[0],
+            "render": lambda: lambda: self.renderer.render(self.tables[one])[0],
+            "observation_space": settings.observer.space,
+            "action_space": lambda: gym.spaces.Discrete(ruleset.action_count),
+            "observation_parts": settings.observer.parts,
+            "action_names": lambda: ruleset.game.ACTIONS,
+            "rules": ruleset.options.copy,
+            "skip_forced": lambda: settings.skip_forced,
+            "render_mode": lambda: settings.render_mode,
+            "metadata": METADATA.copy,
+            "spec": lambda: dataclasses.replace(
+                gym.spec(ruleset.env_id), max_episode_steps=None if self.step_limit == NO_LIMIT else self.step_limit
+            ),
+        }
+        if name not in makers:
+            raise AttributeError(f"the games of a native batch have no {name!r}, only {', '.join(makers)}")
+        return makers[name]()  # type: ignore[operator]
+
+    def step(self, actions: Any, restart: bool) -> Step:
+        """Take one action in each game. With `restart`, a game that ended on the step before is dealt anew instead."""
+        ruleset, settings, size = self.ruleset, self.settings, self.size
+        actions, observer = self._checked(actions, restart), settings.observer
+        out = Step(
+            np.empty((size, observer.size), np.float32),
+            np.empty((size, ruleset.action_count), np.int8),
+            np.empty(size, np.float64),
+            np.empty(size, np.bool_),
+            np.empty(size, np.bool_),
+            np.empty(size, np.bool_),
+            np.empty(size, np.int64),
+            np.empty(size, np.bool_),
+        )
+        kernel: Any = observer.kernel(step_batch)
+        shared = (ruleset.blank, settings.pool, settings.card_reward, settings.skip_forced, self.step_limit, restart)
+        arrays = (self.tables, self.decks, self.slots, actions, *out)
+        if self.threads == 1:
+            kernel(*shared, *arrays)
+            return out
+        ends = [size * thread // self.threads for thread in range(self.threads + 1)]
+        mine, *others = ([array[start:end] for array in arrays] for start, end in pairwise(ends))
+        running = [_pool(os.getpid(), len(others)).submit(kernel, *shared, *part) for part in others]
+        kernel(*shared, *mine)
+        for future in running:
+            future.result()
+        return out
+
+    def _checked(self, given: Any, restart: bool) -> np.ndarray:
+        actions = whole_numbers("the actions", given, self.size)
+        refused = self.ruleset.kernel(first_refused)(self.tables, self.slots, actions, self.settings.strict, restart)
+        if refused >= 0:
+            raise InputError(f"game {refused}: {self.ruleset.refusal(self.tables[refused], given[refused])}")
+        return actions
+
+
+@functools.cache
+def _pool(process: int, threads: int) -> ThreadPoolExecutor:
+    """Kept by process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(threads)

@@ -1,0 +1,104 @@
+"""The compiled steps of the single env and of the batch. Run these through `Observer.kernel`."""
+
+from typing import Any
+
+import numpy as np
+
+from solitaire_env.core.bits import has
+from solitaire_env.core.deals import next_train_deal
+from solitaire_env.core.engine import choose_deck, step, write_mask, write_observation
+from solitaire_env.core.game import Game, is_won
+from solitaire_env.core.jit import UNBOUND, generic, jitable
+
+game: Game = UNBOUND
+
+# What a batch keeps for each game beside its position. `legal` is remembered from the last step, or else 0.
+SLOT = np.dtype(
+    (np.record, [("next_deal", np.uint64), ("steps", np.int64), ("legal", np.int64), ("ended", np.bool_)]), align=True
+)
+
+
+@jitable
+def reward_for(cards_gained: Any, won: Any, card_reward: float) -> Any:
+    """For one step or, in Python, arrays of them. A win pays only on the step that brings it."""
+    return cards_gained * card_reward + (won & (cards_gained > 0))
+
+
+@generic
+def step_single(
+    tables: np.ndarray,
+    deck: np.ndarray,
+    action: int,
+    skip_forced: bool,
+    card_reward: float,
+    observation: np.ndarray,
+    mask: np.ndarray,
+) -> tuple[float, bool, bool, int, bool]:
+    """Return the reward, whether the game has ended and is won, its cards, and whether the action was illegal."""
+    table = tables[0]
+    before = table.foundation_cards
+    legal, illegal = step(table, deck, game.legal(table), action, skip_forced)
+    write_observation(table, observation)
+    write_mask(legal, mask)
+    reward = reward_for(table.foundation_cards - before, is_won(table), card_reward)
+    return reward, legal == 0, is_won(table), table.foundation_cards, illegal
+
+
+@generic
+def first_refused(tables: np.ndarray, slots: np.ndarray, actions: np.ndarray, strict: bool, restart: bool) -> int:
+    """The first game whose action is outside the space or, if `strict`, illegal; -1 if there is none."""
+    for i in range(len(actions)):
+        if not 0 <= actions[i] < len(game.ACTIONS):
+            return i
+        if strict and not (restart and slots[i].ended) and not has(max(game.legal(tables[i]), 1), actions[i]):
+            return i
+    return -1
+
+
+@generic
+def step_batch(
+    blank: np.ndarray,
+    pool: np.ndarray,
+    card_reward: float,
+    skip_forced: bool,
+    step_limit: int,
+    restart: bool,
+    tables: np.ndarray,
+    decks: np.ndarray,
+    slots: np.ndarray,
+    actions: np.ndarray,
+    observations: np.ndarray,
+    masks: np.ndarray,
+    rewards: np.ndarray,
+    terminated: np.ndarray,
+    truncated: np.ndarray,
+    won: np.ndarray,
+    foundation_cards: np.ndarray,
+    illegal: np.ndarray,
+) -> None:
+    """Step every game. With `restart`, one that ended on the step before is dealt anew instead."""
+    for i in range(len(tables)):
+        table, deck, slot = tables[i], decks[i], slots[i]
+        if restart and slot.ended:
+            choose_deck(deck, slot.next_deal, pool)
+            slot.next_deal, slot.steps = next_train_deal(slot.next_deal), 0
+            tables[i] = blank[0]
+            game.deal(table, deck)
+            legal, illegal[i], gained = game.legal(table), False, 0
+            terminated[i] = False  # A deal with no move ends on its first step, as in the single env.
+        else:
+            before = table.foundation_cards
+            legal, illegal[i] = step(table, deck, slot.legal or game.legal(table), actions[i], skip_forced)
+            gained, terminated[i] = table.foundation_cards - before, legal == 0
+            slot.steps += 1
+        write_observation(table, observations[i])
+        write_mask(legal, masks[i])
+        won[i], foundation_cards[i] = is_won(table), table.foundation_cards
+        rewards[i] = reward_for(gained, won[i], card_reward)
+        truncated[i] = legal != 0 and slot.steps >= step_limit
+        slot.legal, slot.ended = legal, terminated[i] or truncated[i]
+
+
+def chain_deals(numbers: np.ndarray, following: np.ndarray) -> None:
+    for i in range(len(numbers)):
+        following[i] = next_train_deal(numbers[i])

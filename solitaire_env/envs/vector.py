@@ -1,0 +1,190 @@
+"""A batch of games as a Gymnasium VectorEnv."""
+
+import operator
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from solitaire_env.core.cards import card_names
+from solitaire_env.core.checks import one_of
+from solitaire_env.core.deals import random_train_deals
+from solitaire_env.core.errors import InputError
+from solitaire_env.core.game import MAX_MOVES
+from solitaire_env.core.jit import compiled
+from solitaire_env.envs.batch import Batch, Facts
+from solitaire_env.envs.settings import METADATA, Settings
+from solitaire_env.envs.stepping import chain_deals
+
+
+class SolitaireVectorEnv(VectorEnv):
+    """Made by `gym.make_vec`. Results are the same on any number of `threads`."""
+
+    metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+
+    def __init__(
+        self,
+        game: str,
+        num_envs: int = 1,
+        max_episode_steps: int | None = MAX_MOVES,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        threads: int = 1,
+        **options: Any,
+    ) -> None:
+        settings = Settings(game, **options)
+        mode = one_of("autoreset_mode", autoreset_mode, [*AutoresetMode, *(mode.value for mode in AutoresetMode)])
+        self.autoreset_mode = AutoresetMode(mode)
+        self._batch = Batch(settings, num_envs, max_episode_steps, threads)
+        self._everyone = np.ones(num_envs, np.bool_)
+        self._own_rngs: dict[int, np.random.Generator] = {}  # For the games that were given seeds of their own.
+        self._is_dealt = False
+        self.metadata = METADATA | {"autoreset_mode": self.autoreset_mode}
+        self.num_envs = self._batch.size
+        self.render_mode = settings.render_mode
+        self.single_observation_space = settings.observer.space()
+        self.single_action_space = gym.spaces.Discrete(settings.ruleset.action_count)
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+        self.observation_parts = settings.observer.parts()
+        self.action_names = settings.ruleset.game.ACTIONS
+        self.rules = dict(settings.ruleset.options)
+
+    @property
+    def tables(self) -> np.ndarray:
+        """A copy of the public positions."""
+        return self._dealt().tables.copy()
+
+    @property
+    def packs(self) -> list[list[str]]:
+        """The current deals, hidden cards included."""
+        return [card_names(deck) for deck in self._dealt().decks]
+
+    def action_masks(self) -> np.ndarray:
+        return self._batch.ruleset.masks(self._dealt().tables)
+
+    def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Each game's own attribute, or the result of its method, as in Gymnasium's vector envs."""
+        batch = self._dealt() if name in ("table", "pack", "action_masks", "render") else self._batch
+        values = (batch.attribute(name, game) for game in range(self.num_envs))
+        return tuple(value(*args, **kwargs) if callable(value) else value for value in values)
+
+    def get_attr(self, name: str) -> tuple[Any, ...]:
+        return self.call(name)
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        options = dict(options or {})
+        chosen = np.asarray(options.pop("reset_mask", self._everyone))
+        if chosen.shape != (self.num_envs,) or chosen.dtype != np.bool_:
+            raise InputError(f"reset_mask must be {self.num_envs} bools, not {chosen.dtype} of shape {chosen.shape}")
+        if not chosen.all():
+            self._dealt()
+        games = np.flatnonzero(chosen)
+        columns = {name: self._for_each_game(name, value) for name, value in options.items()}
+        own_options = [{name: column[game] for name, column in columns.items()} for game in games] if options else []
+        self._seed(seed, games)
+        self._deal(games, own_options)
+        self._is_dealt = True
+        if self.render_mode == "human":
+            self.render()
+        observations, facts = self._batch.look(np.arange(self.num_envs))
+        return observations, _info(facts, chosen)
+
+    def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        batch, mode = self._dealt(), self.autoreset_mode
+        if mode is AutoresetMode.DISABLED and batch.slots["ended"].any():
+            warnings.warn("a game that has ended was stepped: reset it with options={'reset_mask': ...}", stacklevel=2)
+        step = batch.step(actions, restart=mode is AutoresetMode.NEXT_STEP)
+        info = _info(step.facts, self._everyone)
+        if mode is AutoresetMode.NEXT_STEP and self._own_rngs:
+            self._draw_own_deals(batch.slots["next_deal"], np.flatnonzero(batch.slots["ended"]))
+        if mode is AutoresetMode.SAME_STEP and (ended := step.terminated | step.truncated).any():
+            games = np.flatnonzero(ended)
+            final_observations = np.full(self.num_envs, None, object)
+            for game in games:
+                final_observations[game] = step.observations[game].copy()
+            info |= {"final_obs": final_observations, "_final_obs": ended, "_final_info": ended.copy()}
+            info["final_info"] = _info(Facts(*(fact.copy() for fact in step.facts)), ended)
+            self._deal(games)
+            step.observations[games], first_facts = batch.look(games)
+            for fact, first in zip(step.facts, first_facts, strict=True):
+                fact[games] = first
+        if self.render_mode == "human":
+            self.render()
+        return step.observations, step.rewards, step.terminated, step.truncated, info
+
+    def render(self) -> Any:
+        """One frame for each game. The window shows the first game."""
+        frames = self._batch.renderer.render(self._dealt().tables, self.metadata["render_fps"])
+        return None if self.render_mode in (None, "human") else frames
+
+    def close_extras(self, **kwargs: Any) -> None:
+        if hasattr(self, "_batch"):  # Gymnasium 1.2 also closes an env whose arguments were refused.
+            self._batch.renderer.close()
+
+    def _for_each_game(self, name: str, value: Any) -> Any:
+        """A reset option holds one value for all the games, or one for each."""
+        one_of("a reset option", name, ["deal", "pack", "actions", "reset_mask"])
+        if not _is_list(value):
+            return [value] * self.num_envs
+        is_one_pack = name == "pack" and all(isinstance(card, str) and len(card.strip()) <= 4 for card in value)
+        if is_one_pack or (name == "actions" and not any(map(_is_list, value))):
+            return [value] * self.num_envs
+        if len(value) != self.num_envs:
+            raise InputError(f"give one {name} for all the games, or one for each of the {self.num_envs}")
+        return value
+
+    def _seed(self, seed: Any, games: np.ndarray) -> None:
+        if not _is_list(seed):
+            super().reset(seed=None if seed is None else operator.index(seed))
+            if seed is not None:
+                self._own_rngs.clear()
+            return
+        if len(seed) != self.num_envs:
+            raise InputError(f"give one seed, or one for each of the {self.num_envs} games")
+        for game in games.tolist():
+            if seed[game] is not None:
+                self._own_rngs[game] = gym.utils.seeding.np_random(operator.index(seed[game]))[0]
+
+    def _draw_own_deals(self, numbers: np.ndarray, games: np.ndarray) -> None:
+        """A game with a seed of its own gets the deals that a single env would get from that seed."""
+        for game in self._own_rngs.keys() & games.tolist():
+            numbers[game] = random_train_deals(self._own_rngs[game], 1)[0]
+
+    def _deal(self, games: np.ndarray, options: Sequence[dict[str, Any]] = ()) -> None:
+        # Drawn even when decks are given, because a game's later deals follow from its number.
+        numbers = np.zeros(self.num_envs, np.uint64)
+        numbers[games] = random_train_deals(self.np_random, len(games))
+        if not (options and options[0].keys() & {"deal", "pack"}):
+            self._draw_own_deals(numbers, games)
+        self._batch.deal(games, self._batch.settings.drawn_decks(numbers[games]), options)
+        compiled(chain_deals)(numbers[games], following := np.empty(len(games), np.uint64))
+        self._batch.slots["next_deal"][games] = following
+
+    def _dealt(self) -> Batch:
+        if not self._is_dealt:
+            raise gym.error.ResetNeeded("call reset() on every game first")
+        return self._batch
+
+
+def _is_list(value: Any) -> bool:
+    return hasattr(value, "__len__") and not isinstance(value, str) and getattr(value, "ndim", 1) > 0
+
+
+def _info(facts: Facts, present: np.ndarray) -> dict[str, Any]:
+    masks, won, placed, illegal = facts
+    return {
+        "action_mask": masks,
+        "_action_mask": present.copy(),
+        "is_success": won,
+        "_is_success": present.copy(),
+        "foundation_cards": placed,
+        "_foundation_cards": present.copy(),
+        "illegal_action": illegal,
+        "_illegal_action": present.copy(),
+    }
