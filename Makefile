@@ -3,10 +3,10 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
 RETRAINED := runs/reproduce
 
-.PHONY: train test lint integrations benchmarks results pictures reproduce
+.PHONY: train test lint lowest integrations benchmarks results pictures reproduce
 
 train: .venv/installed
-	$(BIN)/solitaire-rl train windmill-quick
+	$(BIN)/solitaire-rl train windmill-features-quick
 
 test: .venv/installed
 	$(BIN)/pytest -n 2 --dist loadgroup
@@ -15,6 +15,11 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+lowest:
+	$(PYTHON) -m venv .venv-lowest
+	.venv-lowest/bin/pip install --quiet -c constraints-lowest.txt -e ".[dev]"
+	.venv-lowest/bin/pytest -n 2 --dist loadgroup
 
 integrations: .venv/installed
 	$(INSTALL) --group integrations
@@ -26,10 +31,13 @@ benchmarks: .venv/installed
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/training.py
+	$(BIN)/python benchmarks/busy.py
+	$(BIN)/python benchmarks/learners.py
 
 results: .venv/installed
 	$(BIN)/python benchmarks/results.py eagle-wing
 	$(BIN)/python benchmarks/results.py windmill
+	$(BIN)/python benchmarks/calibration.py
 
 pictures: .venv/installed
 	rm -f docs/images/eagle-wing.gif docs/images/windmill.gif
@@ -38,10 +46,9 @@ pictures: .venv/installed
 
 # After an interruption it goes on from the last step that ended, or the last checkpoint.
 reproduce: .venv/installed
-	mkdir -p $(RETRAINED)/eagle-wing $(RETRAINED)/windmill
-	$(BIN)/solitaire-rl train eagle-wing --out $(RETRAINED)/eagle-wing --resume
-	$(BIN)/solitaire-rl train windmill --out $(RETRAINED)/windmill --resume
-	test -e $(RETRAINED)/value.json || $(BIN)/python -m solitaire_agents.training.windmill_value $(RETRAINED)/value.safetensors
+	for recipe in eagle-wing windmill windmill-features windmill-value; do \
+		mkdir -p $(RETRAINED)/$$recipe && $(BIN)/solitaire-rl train $$recipe --out $(RETRAINED)/$$recipe --resume || exit; \
+	done
 	test -e $(RETRAINED)/verdicts.json || $(BIN)/solitaire-rl solve windmill --deals 10000 --json $(RETRAINED)/verdicts.json
 	$(BIN)/python benchmarks/results.py eagle-wing --retrained $(RETRAINED)
 	$(BIN)/python benchmarks/results.py windmill --retrained $(RETRAINED)

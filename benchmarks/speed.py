@@ -13,7 +13,7 @@ from tabulate import tabulate
 
 import workloads
 from solitaire_agents import evaluate, solve
-from solitaire_env.core.registry import SHORT_NAMES
+from solitaire_env.core.registry import GAMES, SHORT_NAMES
 
 FIRST_STEP = "import gymnasium as gym; env = gym.make('solitaire_env:{}'); env.reset(); env.step(0)"
 
@@ -58,6 +58,10 @@ def one_core():
         yield f"{game}, batch of 1,024", batch, "Pgx 2048, 1,024", pgx
         yield f"{game}, batch of 1,024", batch, "filling an array", workloads.filling(env_id, 1024)
         yield f"{game}, greedy games", workloads.greedy_games(env_id), "our batch of 1,024", batch
+        yield f"{game}, SimulatorBatch's children", workloads.planning(env_id), "our batch of 1,024", batch
+        for name in GAMES[env_id].OTHER_OBSERVATIONS:
+            other = workloads.batch(env_id, 1024, observation=name)
+            yield f"{game}, batch of 1,024 on {name}", other, "our batch of 1,024", batch
 
 
 def two_threads():

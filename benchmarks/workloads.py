@@ -6,6 +6,7 @@ Random legal actions are recorded first and then replayed, so that no env is cha
 import gymnasium as gym
 import numpy as np
 
+from solitaire_env import SimulatorBatch
 from solitaire_env.core.registry import find_ruleset
 
 
@@ -52,7 +53,7 @@ def batch(env_id, size, steps=400, **options):
 
 
 def filling(env_id, size, steps=400):
-    shape = (size, find_ruleset(env_id).observation_size)
+    shape = (size, find_ruleset(env_id).observer().size)
 
     def run():
         for _ in range(steps):
@@ -67,10 +68,21 @@ def greedy_games(env_id, games=10_000):
 
     def run():
         decks = ruleset.numbered_decks(np.arange(games))
-        ruleset.play_out(tables := ruleset.deal(decks), decks)
+        tables = ruleset.play_out(ruleset.deal(decks), decks)
         return int(tables["moves"].sum())
 
     return run
+
+
+def planning(env_id, size=1024, repeats=100):
+    """Children with their standard observations, of positions from all through random games."""
+    envs, rng, tables = gym.make_vec(env_id, 16), np.random.default_rng(0), []
+    _, info = envs.reset(seed=0)
+    for _ in range(400):
+        info = envs.step(random_legal(envs.action_space, info, rng))[-1]
+        tables.extend(envs.tables)
+    games = SimulatorBatch.sample(rng.choice(np.array(tables), size), rng)
+    return lambda: sum(len(games.expand()[0].observations()) for _ in range(repeats))
 
 
 def open_spiel(games=10):

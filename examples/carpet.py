@@ -12,13 +12,17 @@ from solitaire_env.toolkit import (
     Option,
     Spot,
     Table,
+    allow,
     card_label,
     card_of,
     find,
     has,
     highest,
+    is_card,
+    is_pile,
     jitable,
     observation_dtype,
+    only,
     pile_key,
     pop,
     push,
@@ -50,9 +54,9 @@ def deal(table: Table, deck: np.ndarray) -> None:
 @jitable
 def legal(table: Table) -> int:
     cards = carpet_cards(table)
-    actions = int(table.stock_size > 0) << DRAW | (has(cards, NO_CARD) & int(table.waste_size > 0)) << PARK
+    actions = allow(DRAW, table.stock_size > 0) | allow(PARK, has(cards, NO_CARD) & (table.waste_size > 0))
     for suit in range(4):
-        actions |= has(cards | 1 << int(table.waste[0]), needed(table, suit)) << PLAY + suit
+        actions |= allow(PLAY + suit, has(cards | only(table.waste[0]), needed(table, suit)))
     return actions
 
 
@@ -106,9 +110,31 @@ def observe(table: Table, out: Any) -> None:
 
 
 @jitable
+def is_possible(table: Table) -> bool:
+    """For tables that a user has edited: every card is in exactly one place."""
+    if not is_pile(table.waste, table.waste_size) or not 0 <= table.stock_size <= STOCK - table.waste_size:
+        return False
+    placed = 0
+    for suit in range(4):
+        placed += table.foundation_sizes[suit]
+        for rank in range(ACE, KING + 1):
+            copies = table.unseen[card_of(rank, suit)] + (rank <= table.foundation_sizes[suit])
+            for card in table.carpet:
+                copies += card == card_of(rank, suit)
+            for card in table.waste:
+                copies += card == card_of(rank, suit)
+            if copies != 1 or not 0 <= table.foundation_sizes[suit] <= KING:
+                return False
+    for card in table.carpet:
+        if card != NO_CARD and not is_card(card):
+            return False
+    return placed == table.foundation_cards
+
+
+@jitable
 def prune(table: Table, legal: int) -> int:
     """Nothing is built on the carpet, so playing a card at once never hurts."""
-    return 1 << highest(legal) if legal >> PLAY else legal
+    return only(highest(legal)) if highest(legal) >= PLAY else legal
 
 
 @jitable
@@ -118,10 +144,10 @@ def needed(table: Table, suit: int) -> int:
 
 @jitable
 def carpet_cards(table: Table) -> int:
-    """As bits. Bit 0 is a gap."""
+    """The set of cards on the carpet, with NO_CARD if it has a gap."""
     cards = 0
     for card in table.carpet:
-        cards |= 1 << int(card)
+        cards |= only(card)
     return cards
 
 

@@ -57,7 +57,9 @@ def _check_names(game: Any) -> None:
         raise InputError(f"{game.__name__}.TABLE must come from table_dtype")
     for name, option in game.OPTIONS.items():
         if name not in game.TABLE.names or option.default not in option.choices:
-            raise InputError(f"the option {name!r} needs a field of that name in TABLE, and a default among its choices")
+            raise InputError(
+                f"the option {name!r} needs a field of that name in TABLE, and a default among its choices"
+            )
     if not 0 <= game.FIXED_CARDS <= len(PACK) * game.PACKS:
         raise InputError(f"{game.__name__}.FIXED_CARDS must be from 0 to the number of cards")
     Ruleset(game.__name__, {})
@@ -154,7 +156,9 @@ class _Trial:
         """The hidden cards are the unseen ones, and `make` gives the same tables with them in another order."""
         hidden = self.hidden(tables)
         with _part(f"is_hidden, after {name},"):
-            counts = [np.bincount(deck[places], minlength=CARD_CODES) for deck, places in zip(decks, hidden, strict=True)]
+            counts = [
+                np.bincount(deck[places], minlength=CARD_CODES) for deck, places in zip(decks, hidden, strict=True)
+            ]
             _expect(counts == tables["unseen"], "disagrees with the cards that were revealed through turn_up")
         others = decks.copy()
         for deck, places in zip(others, hidden, strict=True):
@@ -170,7 +174,9 @@ class _Trial:
             _expect(legal[placed == ruleset.cards] == 0, "counts every card, but legal still allows a move")
         with _part("key"):
             for key, *facts in zip(ruleset.keys(tables).tolist(), legal.tolist(), placed.tolist(), strict=True):
-                _expect(self.legal_by_key.setdefault(key, tuple(facts)) == tuple(facts), "is equal for unlike positions")
+                _expect(
+                    self.legal_by_key.setdefault(key, tuple(facts)) == tuple(facts), "is equal for unlike positions"
+                )
         for name in observations_of(game):
             with _part(f"observe, for the {name!r} observation,"):
                 observations, space = ruleset.observer(name)(tables), ruleset.observer(name).space()
@@ -195,7 +201,9 @@ class _Trial:
             with _part("layout"):
                 draw_text(self.ruleset, table)
             with _part("describe"):
-                words = [self.ruleset.game.describe(table, action) for action in self.ruleset.legal_actions(tables[row:])]
+                words = [
+                    self.ruleset.game.describe(table, action) for action in self.ruleset.legal_actions(tables[row:])
+                ]
                 _expect([isinstance(text, str) and text != "" for text in words], "must return a move in words")
 
 

@@ -1,12 +1,16 @@
+import importlib
 import io
 import os
 import sys
+import uuid
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
 os.environ["SDL_VIDEODRIVER"] = "dummy"
 os.environ["OMP_NUM_THREADS"] = "1"  # The tests themselves run side by side.
+os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")  # For every kernel that any test runs.
 
 
 class Outcome(NamedTuple):
@@ -32,3 +36,26 @@ def cli(capsys, monkeypatch, tmp_path):
         return Outcome(0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def own_game(tmp_path, monkeypatch):
+    """Writes and imports a game: Carpet as release 1 had it, or another `source`, with some changes."""
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def write(changes=None, source=None):
+        source = source or (Path(__file__).parent / "stored" / "carpet_1.py").read_text()
+        for right, wrong in (changes or {}).items():
+            assert right in source
+            source = source.replace(right, wrong)
+        name = f"game_{uuid.uuid4().hex}"
+        (tmp_path / f"{name}.py").write_text(source.replace("Solitaire/Carpet-v0", f"Mine/{name}-v0"))
+        importlib.invalidate_caches()
+        return importlib.import_module(name)
+
+    from solitaire_env.core.registry import GAMES
+
+    registered = dict(GAMES)
+    yield write
+    for env_id in GAMES.keys() - registered.keys():
+        del GAMES[env_id]

@@ -8,7 +8,8 @@ import gymnasium as gym
 import numpy as np
 
 from examples import carpet
-from solitaire_env.core.registry import GAMES
+from solitaire_env.core.observer import observations_of
+from solitaire_env.core.registry import GAMES, find_ruleset
 
 ROOT = Path(__file__).parents[1]
 STORED = ROOT / "tests" / "stored"
@@ -25,6 +26,7 @@ def rule_options(env_id):
 
 
 EVERY_RULESET = [(env_id, rules) for env_id in SHIPPED_GAMES for rules in rule_options(env_id)]
+EVERY_OBSERVATION = [(env_id, name) for env_id in EVERY_GAME for name in observations_of(GAMES[env_id])]
 MAIN_RULESETS = [(env_id, rules) for env_id, rules in EVERY_RULESET if rules.get("redeals", 0) in (0, 2)]
 
 
@@ -80,3 +82,10 @@ def python(code, cwd=ROOT, **options):
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=cwd, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def winning_deal(env_id):
+    ruleset = find_ruleset(env_id)
+    decks = ruleset.numbered_decks(range(200))
+    tables = ruleset.play_out(ruleset.deal(decks), decks)
+    return int(tables["foundation_cards"].argmax())

@@ -45,7 +45,7 @@ def load_agent(name: PathLike, env_id: str, seed: int = 0) -> Agent:
     return agent
 
 
-def as_agent(given: Any, ruleset: Ruleset, adapting: Adapting = Adapting()) -> Agent:  # noqa: B008
+def as_agent(given: Any, ruleset: Ruleset, adapting: Adapting = Adapting()) -> Agent:
     """Take a name, a path, an `Agent` or its class, an SB3 model, or `(observations, masks) -> actions`."""
     if isinstance(given, str | os.PathLike):
         given = _find(given, ruleset, adapting.trust)
@@ -153,7 +153,11 @@ def _makers(ruleset: Ruleset) -> dict[str, Callable[[], Agent]]:
     return {
         **{name: partial(CompiledAgent, policy) for name, policy in policies.items()},
         "rollout": partial(RolloutAgent, kit.heuristic),
-        **{name: partial(_pretrained, path) for name, path in sorted(kit.weight_files().items()) if name not in kit.experts},
+        **{
+            name: partial(_pretrained, path)
+            for name, path in sorted(kit.weight_files().items())
+            if name not in kit.experts
+        },
         **kit.experts,
     }
 

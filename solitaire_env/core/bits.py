@@ -67,7 +67,7 @@ def has(bits: int, member: int) -> int:
 
 
 @jitable
-def only(member: int) -> int:
+def only(member: Any) -> int:
     """The set with just this member."""
     return 1 << int(member)
 

@@ -39,7 +39,9 @@ def whole_numbers(name: str, values: Any, count: int) -> np.ndarray:
     try:
         array = np.asarray(values)
     except ValueError:
-        raise InputError(f"{name} must be {count} whole numbers, not a {type(values).__name__} of unlike parts") from None
+        raise InputError(
+            f"{name} must be {count} whole numbers, not a {type(values).__name__} of unlike parts"
+        ) from None
     if array.shape != (count,) or (count and array.dtype.kind not in "iu"):
         raise InputError(f"{name} must be {count} whole numbers, not {array.dtype} of shape {array.shape}")
     return array.astype(np.int64)

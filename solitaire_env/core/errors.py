@@ -20,13 +20,16 @@ def blaming(part: str) -> Iterator[None]:
     try:
         try:
             yield
-        except (StopIteration, SystemExit) as stop:  # These would end a loop of ours, or the program, as if all was well.
+        except (
+            StopIteration,
+            SystemExit,
+        ) as stop:  # These would end a loop of ours, or the program, as if all was well.
             raise RuntimeError(f"{part} raised {stop!r}") from stop
     except Exception as error:
         error.add_note(f"{_BLAME}{part}.")
         raise
 
 
-def is_blamed(error: BaseException) -> bool:
+def is_blamed(error: object) -> bool:
     """Whether the error came out of a `blaming` block."""
     return any(note.startswith(_BLAME) for note in getattr(error, "__notes__", ()))

@@ -36,7 +36,7 @@ class Ruleset:
         self.tag = zlib.crc32(self.env_id.encode())
         self.cards = self.game.PACKS * len(PACK)
         self.action_count = whole_number(f"the number of {module}.ACTIONS", len(self.game.ACTIONS), 1, MAX_ACTIONS)
-        if _TAGGED.get(self.tag, self.game).ENV_ID != self.env_id:
+        if self.env_id != _TAGGED.get(self.tag, self.game).ENV_ID:
             raise InputError(f"{self.env_id} and {_TAGGED[self.tag].ENV_ID} would tag their tables alike: rename one")
         _TAGGED[self.tag] = self.game
         self.no_pool = np.empty((0, self.cards), np.int8)
@@ -197,7 +197,7 @@ def read_table(table: Any) -> tuple[Ruleset, np.ndarray]:
 
 def read_tables(given: Any) -> tuple[Ruleset, np.ndarray]:
     """Check tables that a user hands in, and may have edited. Return their ruleset, and a flat copy of them."""
-    tables = np.array(given).reshape(-1)
+    tables = np.array(given).reshape(-1).copy()  # NumPy would share a single record with its owner.
     if not len(tables) or "env_tag" not in (tables.dtype.names or ()):
         raise InputError(f"expected tables, such as envs.unwrapped.tables, not {len(tables)} of {tables.dtype}")
     ruleset = ruleset_of(tables)

@@ -101,7 +101,7 @@ class Batch:
         }
         if name not in makers:
             raise AttributeError(f"the games of a native batch have no {name!r}, only {', '.join(makers)}")
-        return makers[name]()  # type: ignore[operator]
+        return makers[name]()
 
     def step(self, actions: Any, restart: bool) -> Step:
         """Take one action in each game. With `restart`, a game that ended on the step before is dealt anew instead."""

@@ -10,11 +10,15 @@ from helpers import (
     WINDMILL,
     json_lines,
     legal,
+    play,
     referee,
     with_unseen_reshuffled,
 )
 from solitaire_agents import evaluate, load_agent
-from solitaire_agents.core.weights import PRETRAINED, Weights
+from solitaire_agents.core.weights import Weights
+from solitaire_agents.games.eagle_wing.solver import EagleWingSolver
+from solitaire_agents.games.windmill import PRETRAINED
+from solitaire_env import Simulator
 
 NAMES = ["random", "greedy", "heuristic", "rollout", "ppo", "expert"]
 
@@ -37,6 +41,28 @@ def test_no_agent_sees_a_hidden_card(env_id, rules, name, tmp_path):
     other_pack = with_unseen_reshuffled(env, np.random.default_rng(0))
     assert other_pack != env.unwrapped.pack
     assert moves(other_pack, "second")[: shared + 1] == actions[: shared + 1]
+
+
+def test_eagle_wings_expert_searches_without_seeing_the_stock(monkeypatch):
+    """The clubs open the body before a card is drawn, so the search begins with the whole stock hidden."""
+    clubs = [f"{rank}C" for rank in "3456789TJQK"]
+    rest = [rank + suit for suit in "DHS" for rank in "KQJT98765432A" if rank + suit not in ("AD", "2D")]
+    start, stock = ["2D", "AD", *clubs[::-1], "2C", *rest[:7], "AC"], rest[7:]
+    searched, solve = [], EagleWingSolver.solve
+    monkeypatch.setattr(EagleWingSolver, "solve", lambda *given: searched.append(given[2].copy()) or solve(*given))
+    for order in (stock, stock[::-1]):
+        env = gym.make(EAGLE_WING)
+        env.reset(options={"pack": start + order, "actions": [2] * 12})
+        load_agent("expert", EAGLE_WING).choose(env)
+    assert np.array_equal(*searched)
+    assert len(np.unique(searched[0], axis=0)) == 32
+
+
+def test_choose_takes_a_table_or_a_simulator_too():
+    env, agent = gym.make(WINDMILL), load_agent("heuristic", WINDMILL)
+    for _ in play(env, 4):
+        table = env.unwrapped.table
+        assert agent.choose(env) == agent.choose(table) == agent.choose(Simulator.sample(table))
 
 
 @pytest.mark.parametrize(("env_id", "rules"), MAIN_RULESETS, ids=str)
@@ -73,7 +99,9 @@ def test_random_is_uniform_over_the_legal_actions():
         (EAGLE_WING, "greedy", "heuristic", 30_000),
         (EAGLE_WING, "heuristic", "ppo", 100_000),
         (WINDMILL, "greedy", "heuristic", 2000),
-        (WINDMILL, "heuristic", "ppo", 500),
+        (WINDMILL, "heuristic", "ppo-v0", 500),
+        (WINDMILL, "ppo-v0", "ppo-v1", 300),
+        (WINDMILL, "ppo-v0", "value", 200),
         (WINDMILL, "greedy", "rollout", 30),
         (WINDMILL, "heuristic", "expert", 30),
         (CARPET, "greedy", "rollout", 300),
@@ -90,8 +118,13 @@ def test_eagle_wings_expert_wins_the_winnable_deals():
 
 
 def test_names_mean_the_newest_version_and_unknown_ones_list_the_choices():
-    assert load_agent("ppo", WINDMILL).version == load_agent("ppo-v0", WINDMILL).version == "ppo-v0"
-    with pytest.raises(ValueError, match=r"unknown agent 'best'.*rollout, ppo, expert"):
+    assert [load_agent(name, WINDMILL).version for name in ("ppo", "ppo-v0", "Expert")] == [
+        "ppo-v1",
+        "ppo-v0",
+        "expert-v1",
+    ]
+    assert load_agent("ppo", EAGLE_WING).version == "ppo-v0"
+    with pytest.raises(ValueError, match=r"unknown agent 'best'.*rollout, ppo, value, expert"):
         load_agent("best", WINDMILL)
     with pytest.raises(ValueError, match=r"unknown game 'klondike'.*windmill"):
         load_agent("greedy", "klondike")
@@ -102,8 +135,16 @@ def test_an_agent_of_another_game_is_refused():
         evaluate(EAGLE_WING, load_agent("ppo", WINDMILL), 1)
 
 
+def test_weights_that_are_not_finite_are_refused(tmp_path):
+    weights = Weights.read(PRETRAINED / "ppo-v0.safetensors")
+    weights.arrays["policy.0.bias"][3] = np.nan
+    weights.write(tmp_path / "weights.safetensors")
+    with pytest.raises(ValueError, match="not finite"):
+        load_agent(tmp_path, WINDMILL)
+
+
 def test_weights_for_another_game_or_observation_are_refused(tmp_path):
-    weights = Weights.read(PRETRAINED / "Windmill-v0.ppo-v0.safetensors")
+    weights = Weights.read(PRETRAINED / "ppo-v0.safetensors")
     Weights(weights.arrays, weights.about | {"observation": "waste:96"}).write(tmp_path / "weights.safetensors")
     with pytest.raises(ValueError, match="another observation"):
         load_agent(tmp_path, WINDMILL)

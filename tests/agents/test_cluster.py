@@ -1,16 +1,23 @@
 """On a real Dask scheduler with worker processes, bound to 127.0.0.1."""
 
+import asyncio
+import json
 import os
 import signal
 import socket
+import subprocess
+import sys
+import time
 from pathlib import Path
 
+import dask
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Security, Worker
 
 import solitaire_env
 from helpers import EAGLE_WING, WINDMILL, greedy
-from solitaire_agents import evaluate, solve, workers
+from solitaire_agents import evaluate, solve, train
+from solitaire_agents.core import cluster
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
@@ -22,8 +29,8 @@ def address():
         "dashboard_address": None,
         "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False},
     }
-    with LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster:
-        yield cluster.scheduler_address
+    with LocalCluster(n_workers=2, threads_per_worker=1, **settings) as local:
+        yield local.scheduler_address
 
 
 def test_results_are_the_same_as_on_threads(address, tmp_path):
@@ -56,6 +63,74 @@ def test_seeds_trained_on_a_cluster_come_back_as_if_trained_here(address, cli):
     assert weights[0] != weights[1] == weights[2]
 
 
+def test_a_run_whose_worker_is_lost_goes_on_from_a_checkpoint_that_is_already_here(address, tmp_path):
+    def deadly(locals_, globals_):
+        steps = locals_["self"].num_timesteps
+        with (tmp_path / "steps").open("a") as log:
+            print(steps, file=log)
+        if steps == 784 and not (tmp_path / "killed").exists():
+            while not list(tmp_path.glob("run/checkpoints/*768.safetensors")):
+                time.sleep(0.1)
+            (tmp_path / "killed").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return True
+
+    small = {"n_envs": 16, "validation_deals": 5, "test_deals": 0, "threads": 1, "checkpoint_seconds": 0}
+    run = train("windmill-quick", tmp_path / "run", cluster=address, total_steps=1024, callback=deadly, **small)
+    assert run.metrics["decisions"].tolist() == [256, 512, 768, 1024]
+    assert (tmp_path / "steps").read_text().split().count("16") == 1
+
+
+def test_work_that_kills_every_worker_gets_a_message(address):
+    with Client(address, set_as_default=False) as client:
+        client.run_on_scheduler(lambda dask_scheduler: setattr(dask_scheduler, "allowed_failures", 0))
+        try:
+            with pytest.raises(ConnectionError, match="every worker that tried"):
+                evaluate(WINDMILL, lambda *_: os._exit(1), 1, cluster=address)
+        finally:
+            client.run_on_scheduler(lambda dask_scheduler: setattr(dask_scheduler, "allowed_failures", 3))
+            client.wait_for_workers(2)
+
+
+def test_a_tls_cluster_works_and_its_scheduler_imports_nothing_of_ours(tmp_path):
+    key = tmp_path / "key.pem"
+    making = f"openssl req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=test -keyout {key} -out {key}"
+    subprocess.run(making.split(), check=True, capture_output=True)
+    tls = {"ca-file": str(key)} | {role: {"cert": str(key)} for role in ("client", "scheduler", "worker")}
+    (tmp_path / "dask.yaml").write_text(json.dumps({"distributed": {"comm": {"tls": tls}}}))
+    command = [
+        sys.executable,
+        "-m",
+        "distributed.cli.dask_scheduler",
+        "--protocol",
+        "tls",
+        "--host",
+        "127.0.0.1",
+        "--port",
+        "0",
+    ]
+    command += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", tmp_path / "where"]
+    scheduler = subprocess.Popen(command, env=os.environ | {"DASK_CONFIG": str(tmp_path)}, cwd=tmp_path)
+
+    async def use():
+        async with Worker(
+            scheduler_file=tmp_path / "where", host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        ) as worker:
+            address = worker.scheduler.address
+            assert address.startswith("tls://")
+            assert (await asyncio.to_thread(solve, EAGLE_WING, 20, cluster=address)).counts == solve(
+                EAGLE_WING, 20
+            ).counts
+            async with Client(address, asynchronous=True, security=Security(), set_as_default=False) as client:
+                return await client.run_on_scheduler(lambda: [*__import__("sys").modules])
+
+    try:
+        with dask.config.set({"distributed.comm.tls": dask.config.merge(dask.config.get("distributed.comm.tls"), tls)}):
+            assert "solitaire_env" not in asyncio.run(use())
+    finally:
+        scheduler.kill()
+
+
 def test_a_worker_of_another_version_is_refused(address):
     with Client(address, set_as_default=False) as client:
         client.run(lambda: setattr(solitaire_env, "__version__", "0.1"))
@@ -67,7 +142,7 @@ def test_a_worker_of_another_version_is_refused(address):
 
 
 def test_a_cluster_that_does_not_answer_is_reported(cli, monkeypatch):
-    monkeypatch.setattr(workers, "CLUSTER_SECONDS", 1)
+    monkeypatch.setattr(cluster, "PATIENCE", 1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         done = cli(f"solve eagle-wing --cluster tcp://127.0.0.1:{silent.getsockname()[1]}")
     assert done.code == 1

@@ -1,4 +1,7 @@
+import importlib
 import json
+import os
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -7,7 +10,7 @@ import pytest
 from PIL import Image
 
 import solitaire_env
-from helpers import COMMAND, EAGLE_WING, ROOT, STORED, WINDMILL, json_lines
+from helpers import COMMAND, EAGLE_WING, ROOT, STORED, WINDMILL, json_lines, python
 from solitaire_agents import evaluate
 
 
@@ -15,7 +18,8 @@ def test_evaluate_prints_the_reports_table_and_writes_its_files(cli):
     rules = {"corner_runs": True, "refill": "auto"}
     done = cli(
         "evaluate windmill --agents greedy mine=helpers:greedy --rules corner_runs=True refill=auto --deals 20 "
-        "--split validation --start 3 --seed 1 --json out.json --save-games games.jsonl --plot plot.png"
+        "--split validation --start 3 --seed 1 --json out.json --save-games games.jsonl --plot plot.png "
+        "--table table.md"
     )
     report = evaluate(
         WINDMILL, {"greedy": "greedy", "mine": "helpers:greedy"}, 20, "validation", 1, start=3, rules=rules
@@ -25,6 +29,7 @@ def test_evaluate_prints_the_reports_table_and_writes_its_files(cli):
     assert figures == report.as_json()
     assert (figures["format"], figures["version"], figures["rules"]) == (1, solitaire_env.__version__, rules)
     assert len(json_lines(Path("games.jsonl"))) == 40
+    assert Path("table.md").read_text() == report.as_table("md")
     assert Image.open("plot.png").width > 1000
 
 
@@ -61,6 +66,9 @@ def test_solve_takes_a_deal_file(cli):
         ("evaluate windmill --agents greedy --json kept", "already exists"),
         ("evaluate windmill --agents greedy --json same --save-games same", "a file of its own"),
         ("evaluate windmill --agents greedy --plot plot.txt", "'png'"),
+        ("evaluate windmill --agents greedy --table table.xlsx", "'csv'"),
+        ("evaluate windmill --agents greedy --observation pixels", "'features', 'cards'"),
+        ("review kept", "line 1"),
         ("solve windmill --save-games no/folder", "no folder"),
         ("solve windmill --budget 0", "budget"),
         ("play windmill --deal -1", "deal number"),
@@ -95,10 +103,80 @@ def test_replay_shows_a_saved_game_and_refuses_a_bad_one(cli):
 def test_a_whole_game_through_play(cli):
     evaluate(EAGLE_WING, "greedy", [13], save_games="games")
     masks = [step.mask for step in next(solitaire_env.read_games("games")).transitions()]
-    done = cli("play eagle-wing --deal 13", "".join(str(mask.sum()) for mask in masks))  # Greedy's is the last key.
+    done = cli(
+        "play eagle-wing --deal 13", "".join(str(mask.sum()) for mask in masks) + "ssru"
+    )  # Greedy's is the last key.
     assert done.code == 0
     for words in ("from a wing to its foundation", "Won: 52 of 52", "could win this deal", "expert agent won it"):
         assert words in done.out
+    assert f"Won after {len(masks)} moves" in done.out
+    assert "51 of 52" in done.out.rpartition("Won: 52")[2]
+    for name in ("deal-13.jsonl", "deal-13-2.jsonl"):
+        assert json_lines(Path(name))[0]["actions"] == json_lines(Path("games"))[0]["actions"]
+
+
+def test_a_hint_shows_the_chances_and_forced_moves_can_play_themselves(cli):
+    screens = cli("play windmill --deal 4 --skip-forced", "h1u").out.split("Solitaire/Windmill-v0, deal 4")[1:]
+    assert all(re.search(r"^2  ", screen, re.MULTILINE) for screen in screens)
+    assert len(re.findall(r"\d\.\d% to win", screens[1])) >= 2
+    assert screens[3].startswith(screens[0].partition("Thinking")[0].rstrip())
+
+
+def test_review_prints_the_costliest_moves_and_plots_the_chance(cli):
+    evaluate(WINDMILL, "random", [0, 4], save_games="games")
+    done = cli("review games --game 2 --plot chance.png")
+    assert all(
+        words in done.out for words in ("game 2 of games", "Lost after", "points: ", "better, for", "In hindsight")
+    )
+    assert Image.open("chance.png").width > 500
+
+
+@pytest.mark.parametrize("fault", ["ValueError", "BrokenPipeError", "FileNotFoundError", "solitaire_env.InputError"])
+def test_a_fault_in_the_users_code_keeps_its_traceback(cli, fault):
+    module = f"faulty_{fault.replace('.', '_')}"
+    Path(f"{module}.py").write_text(f"import solitaire_env\ndef act(*_):\n    raise {fault}('mine')")
+    Path(f"{module}_at_import.py").write_text(f"import solitaire_env\nraise {fault}('mine')")
+    importlib.invalidate_caches()
+    for name, note in ((module, "the agent"), (f"{module}_at_import", "importing")):
+        with pytest.raises(eval(fault), match=f"This came from {note}"):
+            cli(f"evaluate windmill --agents {name}:act --deals 2")
+
+
+def test_a_file_that_appears_meanwhile_is_kept_and_so_is_the_result(cli):
+    Path("rival.py").write_text(
+        "from pathlib import Path\ndef act(observations, masks):\n"
+        "    for name in ('p.json', 'games', 'table.csv'):\n        Path(name).write_text('theirs')\n"
+        "    return masks.argmax(axis=1)"
+    )
+    importlib.invalidate_caches()
+    done = cli("evaluate windmill --agents rival:act --deals 2 --json p.json --save-games games --table table.csv")
+    assert done.code == 1
+    assert all(Path(name).read_text() == "theirs" for name in ("p.json", "games", "table.csv"))
+    assert all(
+        name in done.err and "rival:act" in Path(name).read_text() for name in ("p-2.json", "games-2", "table-2.csv")
+    )
+
+
+def test_on_a_full_disk_the_table_is_printed_and_the_file_is_named(cli, monkeypatch):
+    def disk_full(file):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", disk_full)
+    done = cli("evaluate windmill --agents greedy --deals 2 --json p.json")
+    assert (done.code, done.err) == (1, "solitaire-rl: error: p.json: No space left on device\n")
+    assert "win rate" in done.out
+    assert not list(Path().iterdir())
+
+
+def test_a_notebooks_backend_and_a_windows_pipe_do_no_harm(tmp_path):
+    environment = os.environ | {"MPLBACKEND": "inline", "PYTHONIOENCODING": "cp1252"}
+    lines = ["evaluate windmill --agents greedy --deals 2 --plot p.png", "watch eagle-wing --agent greedy"]
+    shown = python(
+        f"from solitaire_agents.cli import main\nfor line in {lines}: main(line.split())", tmp_path, env=environment
+    )
+    assert (tmp_path / "p.png").exists()
+    assert "?" not in shown
+    assert re.search(r"\[ \d[CDHS]\]", shown)
 
 
 def test_play_takes_hints_undo_wrong_keys_and_the_end_of_input(cli):
@@ -113,11 +191,12 @@ def test_play_takes_hints_undo_wrong_keys_and_the_end_of_input(cli):
     assert "play windmill --deal 4 --rules corner_runs=false refill=auto" in done.out
 
 
-def test_ctrl_c_stops_a_long_run_and_leaves_no_file(tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_or_sigterm_stops_a_long_run_and_leaves_no_file(tmp_path, stop):
     arguments = ["solve", "eagle-wing", "--deals", "100000000", "--save-games", tmp_path / "games"]
     process = subprocess.Popen([*COMMAND, *arguments], cwd=ROOT, stderr=subprocess.PIPE)
     assert process.stderr.read(20)  # The progress bar.
-    process.send_signal(signal.SIGINT)
+    process.send_signal(stop)
     assert b"Traceback" not in process.communicate()[1]
     assert process.returncode == 130
     assert not list(tmp_path.iterdir())

@@ -1,17 +1,18 @@
 import pytest
 
 from helpers import EAGLE_WING
-from solitaire_agents.evaluation import deals
+from solitaire_agents.evaluation import deal_file, deal_list
 from solitaire_env.core.cards import card_names
 from solitaire_env.core.registry import find_ruleset
 
 RULESET = find_ruleset(EAGLE_WING)
 PACK = card_names(RULESET.numbered_deck(5))
+ERROR_CELLS = ["#NV", "#N/A", "#DIV/0!", "#NAME?", "#¡VALOR!", "#ЗНАЧ!", "#GETTING_DATA", "#####", '"#NV";;', "7,#NV"]
 
 
 def read(tmp_path, content):
     (tmp_path / "deals").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return deals.choose_deals(RULESET, tmp_path / "deals").decks(RULESET).tolist()
+    return deal_list.choose_deals(RULESET, tmp_path / "deals").decks(RULESET).tolist()
 
 
 @pytest.mark.parametrize(
@@ -22,9 +23,12 @@ def read(tmp_path, content):
         f"Deal,,\r\n3,,,\r\n{','.join(PACK)}\r\n,,,\r\n18446744073709551615,,,\r\n",
         f'My favourite deals\n"3"\n"{", ".join(PACK)}"\n"18446744073709551615"\n',
         f"# run 7\n3;;\r{';'.join(PACK)}  # a hard one\r\t18446744073709551615\t\r",
+        f",deal\n0,3\n1,{' '.join(PACK)}\n2,18446744073709551615\n",
+        f'"","x"\n"1",3\n#a note\n"2","{",".join(PACK)}"\n"3",18446744073709551615 #LAST\n',
     ],
-    ids=["clean", "Notepad", "spreadsheet", "quoted", "comments"],
+    ids=["clean", "Notepad", "spreadsheet", "quoted", "comments", "pandas", "R"],
 )
+@pytest.mark.filterwarnings("ignore:.*taken for a title")
 def test_files_as_people_save_them_give_the_same_deals(tmp_path, text):
     assert read(tmp_path, text) == RULESET.numbered_decks([3, 5, 2**64 - 1]).tolist()
 
@@ -34,7 +38,9 @@ def test_files_as_people_save_them_give_the_same_deals(tmp_path, text):
     [
         ("\n# nothing\n", "has no deals"),
         ("1\nseven\n", "line 2: 'seven' is neither one deal number nor a whole pack"),
-        ("#REF!\n1\n", "line 1: '#REF!' is neither"),
+        *((f"13\n{cell}\n14\n", "line 2: .* a spreadsheet's error") for cell in ERROR_CELLS),
+        ("#REF!\n1\n", "line 1: '#REF!' looks like a spreadsheet's error"),
+        ("0,13\n1,14\n", "line 1: .*if the first numbers the rows"),
         ("1\n#2\n", "line 2: '#2' is neither"),
         (" ".join(PACK[1:]), f"line 1: .*missing: {PACK[0]}"),
         ("AC KD\n1\n", "line 1: 'AC KD' is neither"),
@@ -50,7 +56,12 @@ def test_a_bad_file_is_refused_with_its_line_and_the_cause(tmp_path, content, me
         read(tmp_path, content)
 
 
+def test_the_line_that_is_taken_for_a_title_is_named(tmp_path):
+    with pytest.warns(UserWarning, match="line 2: 'deal' was taken for a title"):
+        assert len(read(tmp_path, "\ndeal\n13\n")) == 1
+
+
 def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(deals, "MAX_LISTED_DEALS", 2)
+    monkeypatch.setattr(deal_file, "MAX_LISTED_DEALS", 2)
     with pytest.raises(ValueError, match="more than the limit of 2 deals"):
-        read(tmp_path, "1\n2\n3\n")
+        read(tmp_path, "unreadable 1\n2\n3\n4\n")

@@ -1,10 +1,15 @@
+from concurrent.futures import CancelledError
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+from scipy import stats
 
 from helpers import CARPET, EAGLE_WING, WINDMILL, greedy, json_lines, referee
 from solitaire_agents import Agent, evaluate
 from solitaire_agents.core.agent import CompiledAgent
-from solitaire_agents.evaluation.statistics import mean_interval, paired_difference, wilson
+from solitaire_agents.evaluation.statistics import paired_difference, seeds_margin, wilson
+from solitaire_env import InputError
 from solitaire_env.toolkit import jitable
 
 
@@ -12,6 +17,8 @@ def test_a_users_callable_is_evaluated_in_one_call():
     report = evaluate(WINDMILL, {"mine": greedy, "greedy": "greedy"}, deals=300, split="test", seed=0)
     assert report["mine"].won.shape == (300,)
     assert np.array_equal(report["mine"].won, report["greedy"].won)
+    assert np.array_equal(report["mine"].cards == 104, report["mine"].won)
+    assert report["mine"].cards.mean() == report["mine"].mean_cards
     assert report["mine"].win_rate == report["mine"].won.mean()
     assert f"{report['mine'].win_rate:.2%}" in str(report)
 
@@ -67,13 +74,59 @@ def test_an_agents_randomness_follows_the_seed_and_the_place_but_not_the_deal():
     [
         (lambda observations, masks: np.ones(len(masks), int), r"'mine' chose an illegal action: action 1 \(park\)"),
         (lambda observations, masks: np.full(len(masks), 99), "'mine' chose an illegal action.*outside"),
-        (lambda observations, masks: 0, "'mine' must return 3 whole numbers"),
+        (lambda observations, masks: 0, "'mine' returns must be 3 whole numbers"),
+        (lambda observations, masks: (greedy(None, masks), None), r"'mine' must return only the actions.*add \[0\]"),
+        (lambda observations, masks: [0, [0, 0], 0], "'mine' returns must be 3 whole numbers"),
     ],
 )
 def test_a_faulty_agent_is_named_and_leaves_no_file(policy, message, tmp_path):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InputError, match=message):
         evaluate(WINDMILL, {"mine": policy}, 3, save_games=tmp_path / "games")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("thread_safe", [False, True])
+@pytest.mark.parametrize("fault", [StopIteration, SystemExit, ValueError, BrokenPipeError, CancelledError])
+def test_a_fault_in_an_agent_gives_no_report_and_names_the_agent(fault, thread_safe):
+    class Faulty(Agent):
+        def act(self, positions):
+            if 4 in positions.games:
+                raise fault
+            return greedy(None, positions.masks)
+
+    Faulty.thread_safe = thread_safe
+    with pytest.raises(RuntimeError if fault in (StopIteration, SystemExit) else fault) as caught:
+        evaluate(WINDMILL, {"mine": Faulty()}, 6, chunk_size=2)
+    assert not isinstance(caught.value, InputError)
+    assert caught.value.__notes__ == ["This came from the agent 'mine'."]
+
+
+def test_an_agent_is_told_each_games_place_and_shown_its_own_observation():
+    class Counting(Agent):
+        observation, chunk_size = "cards", 3
+
+        def act(self, positions):
+            assert positions.observations.shape[1] == 832
+            assert np.array_equal(moves[positions.games], positions.tables["moves"])
+            moves[positions.games] += 1
+            return greedy(None, positions.masks)
+
+    moves = np.zeros(8, int)
+    evaluate(WINDMILL, Counting(), 8)
+    assert moves.min() > 95
+
+
+@pytest.mark.parametrize(("observation", "width"), [("cards", 832), (lambda tables: tables["waste"], 96)])
+def test_a_callable_is_shown_the_observation_that_is_asked_for(observation, width):
+    widths = set()
+    evaluate(WINDMILL, lambda seen, masks: widths.add(seen.shape[1]) or greedy(None, masks), 2, observation=observation)
+    assert widths == {width}
+
+
+@pytest.mark.parametrize("progress", [False, True])
+def test_a_standard_error_that_can_only_write_will_do(progress, monkeypatch):
+    monkeypatch.setattr("sys.stderr", SimpleNamespace(write=len))
+    assert evaluate(WINDMILL, "greedy", 3, progress=progress)["greedy"].games == 3
 
 
 def test_listed_agents_get_names_and_renamed_ones_keep_their_own():
@@ -94,7 +147,7 @@ def test_a_group_reports_each_run_and_their_mean():
     report = evaluate(WINDMILL, {"mine": ["greedy", "heuristic", greedy]}, 200)
     rates = [result.win_rate for result in report.values()]
     assert list(report) == ["greedy", "heuristic", "mine[2]"]
-    assert report.as_json()["groups"]["mine"]["interval"] == list(mean_interval(rates))
+    assert report.as_json()["groups"]["mine"]["win_rate"] == pytest.approx(np.mean(rates))
     assert "mine: mean of 3 runs" in str(report)
 
 
@@ -103,4 +156,12 @@ def test_intervals_match_published_examples():
     assert wilson(81, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)
     assert paired_difference(36, 12, 2, 50) == pytest.approx((0.0569, 0.3404), abs=1e-4)
     assert paired_difference(20, 12, 2, 50) == pytest.approx((0.0562, 0.3292), abs=1e-4)
-    assert mean_interval([0.3, 0.4, 0.5]) == pytest.approx((0.4 - 0.2484, 0.4 + 0.2484), abs=1e-4)
+
+
+def test_the_seeds_margin_is_students_and_for_two_groups_welchs():
+    first, second = [0.3, 0.4, 0.5], [0.21, 0.2, 0.26, 0.22]
+    for margin, test in (
+        (seeds_margin(first), stats.ttest_1samp(first, 0)),
+        (seeds_margin(first, second), stats.ttest_ind(first, second, equal_var=False)),
+    ):
+        assert 2 * margin == pytest.approx(np.ptp(test.confidence_interval()))

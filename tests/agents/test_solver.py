@@ -10,16 +10,22 @@ from hypothesis import strategies as st
 
 from helpers import CARPET, EAGLE_WING, EVERY_RULESET, MAIN_RULESETS, WINDMILL, json_lines, play, referee, rule_options
 from solitaire_agents import evaluate, solve
-from solitaire_agents.search.depth_first import LOST, WON, prune_nothing
-from solitaire_agents.solver import solver_for
-from solitaire_agents.search.solver import Solver
+from solitaire_agents.games import kit_for
 from solitaire_agents.games.eagle_wing.solver import play_at_once_until_the_body_opens
-from solitaire_env.games.windmill.counting import most_placed
-from solitaire_agents.games.windmill.refutation import is_refuted, new_workspace
+from solitaire_agents.games.windmill.refutation import is_refuted, new_scratch
 from solitaire_agents.games.windmill.tightness import IMPOSSIBLE, clearing_cost, new_schedules
-from solitaire_env import engine, read_games
+from solitaire_agents.search.depth_first import LOST, WON, prune_nothing
+from solitaire_agents.search.solver import Solver
+from solitaire_env import read_games
+from solitaire_env.core import engine
 from solitaire_env.core.registry import find_ruleset
 from solitaire_env.core.ruleset import as_array
+from solitaire_env.games.windmill.counting import held, jams
+from solitaire_env.records import replay_record
+
+
+def solver_for(ruleset):
+    return kit_for(ruleset).make_solver(ruleset)
 
 
 @pytest.mark.parametrize(("env_id", "rules"), [*MAIN_RULESETS, (CARPET, {})], ids=str)
@@ -39,9 +45,8 @@ def can_win(ruleset, tables, deck, failed):
     position[["moves", "last_action", "last_card"]] = 0
     if position.tobytes() in failed:
         return False
-    for action in np.flatnonzero(ruleset.masks(tables)[0])[::-1] if ruleset.legal(tables) else []:
-        ruleset.kernel(engine.move_single)(after := tables.copy(), deck, int(action))
-        if can_win(ruleset, after, deck, failed):
+    for after in ruleset.expand(tables, deck[None])[0][::-1]:
+        if can_win(ruleset, as_array(after), deck, failed):
             return True
     failed.add(position.tobytes())
     return tables["foundation_cards"][0] == ruleset.cards
@@ -51,7 +56,7 @@ def can_win(ruleset, tables, deck, failed):
 def test_late_positions_agree_with_a_search_that_prunes_nothing(env_id, rules):
     ruleset, env, outcomes = find_ruleset(env_id, rules), gym.make(env_id, **rules), Counter()
     decks = ruleset.numbered_decks(range(30_000 if env_id == EAGLE_WING else 100))
-    ruleset.play_out(ends := ruleset.deal(decks), decks)
+    ends = ruleset.play_out(ruleset.deal(decks), decks)
     cards_left = ruleset.cards - ends["foundation_cards"]
     for deal in [*np.flatnonzero(cards_left == 0)[:4], *np.argsort(np.where(cards_left, cards_left, 99))[:4]]:
         tables = [env.unwrapped.table for _ in play(env, int(deal))]
@@ -73,7 +78,7 @@ def test_playing_at_once_until_the_body_opens_loses_no_eagle_wing_deal(refill):
     winnable = solver.solve(tables, decks).verdicts == WON
     found = Solver(ruleset, 1).solve(tables[winnable], decks[winnable])
     found.budgets[:] = 10**8
-    solver._search(tables[winnable], decks[winnable], found, engine.greedy, play_at_once_until_the_body_opens)
+    solver.search(tables[winnable], decks[winnable], found, engine.greedy, play_at_once_until_the_body_opens)
     assert (found.verdicts == WON).all()
 
 
@@ -82,7 +87,7 @@ def test_eagle_wing_from_the_deal_agrees_with_a_search_that_prunes_nothing():
     decks = ruleset.numbered_decks(range(400))
     plain = Solver(ruleset, 1).solve(tables := ruleset.deal(decks), decks)
     plain.budgets[:] = 50_000
-    Solver(ruleset)._search(tables, decks, plain, engine.greedy, prune_nothing)
+    Solver(ruleset).search(tables, decks, plain, engine.greedy, prune_nothing)
     decided = np.isin(plain.verdicts, [WON, LOST])
     assert decided.sum() > 200
     assert np.array_equal(plain.verdicts[decided], solver_for(ruleset).solve(tables, decks).verdicts[decided])
@@ -90,7 +95,10 @@ def test_eagle_wing_from_the_deal_agrees_with_a_search_that_prunes_nothing():
 
 @pytest.mark.parametrize(("env_id", "deals", "expected"), [(EAGLE_WING, 200_000, 0.0627), (CARPET, 3000, 0.87558)])
 def test_winnability_agrees_with_figures_from_elsewhere(env_id, deals, expected):
-    """Carpet's is from Blake and Gent (JAIR 85, 2026), Table 2."""
+    """Carpet's is from Blake and Gent (JAIR 85, 2026), Table 2.
+
+    Eagle Wing's is from 5,000,000 deals of an exhaustive search that was written apart from this package.
+    """
     bound = solve(env_id, deals)
     assert not bound.unknown.any()
     assert abs(bound.won.mean() - expected) < 3.3 * math.sqrt(expected * (1 - expected) / deals)
@@ -107,7 +115,7 @@ def test_the_counting_argument_refutes_no_deal_that_was_won_under_the_easiest_ru
     ruleset = find_ruleset(WINDMILL, {"corner_runs": True})
     won = evaluate(WINDMILL, "ppo", 1500, rules=ruleset.options)["ppo"].won
     refuted = np.array(
-        [ruleset.kernel(is_refuted)(new_workspace(d), d, 10**5)[0] for d in ruleset.numbered_decks(range(1500))]
+        [ruleset.kernel(is_refuted)(new_scratch(d), d, 10**5)[0] for d in ruleset.numbered_decks(range(1500))]
     )
     assert refuted.sum() > 20
     assert not (refuted & won).any()
@@ -118,8 +126,8 @@ def test_no_position_of_a_won_game_is_called_dead(rules, tmp_path):
     ruleset, dead = find_ruleset(WINDMILL, rules), Counter()
     evaluate(WINDMILL, "heuristic", 40, rules=rules, save_games=tmp_path / "games")
     for game in read_games(tmp_path / "games"):
-        schedules, costs = new_schedules(ruleset.read_deck(game.pack)), np.empty(len(game._tables), int)
-        ruleset.kernel(clearing_costs)(schedules, game._tables, costs)
+        _, deck, tables = replay_record(game)
+        ruleset.kernel(clearing_costs)(new_schedules(deck), tables, costs := np.empty(len(tables), int))
         dead[game.won] += int((costs >= IMPOSSIBLE).any())
     assert dead[True] == 0 < dead[False]
 
@@ -131,7 +139,7 @@ def clearing_costs(schedules, tables, costs):
 
 @settings(derandomize=True, deadline=None, max_examples=40)
 @given(st.lists(st.integers(0, 8) | st.integers(5, 8), min_size=13, max_size=13))
-def test_most_placed_is_the_best_split_between_the_centre_and_the_corners(counts):
+def test_the_cards_held_are_those_left_by_the_best_split_between_the_centre_and_the_corners(counts):
     def placed(centre):
         left, total = Counter(dict(enumerate(counts, 1))), centre
         left.subtract(i % 13 + 1 for i in range(centre))
@@ -143,7 +151,10 @@ def test_most_placed_is_the_best_split_between_the_centre_and_the_corners(counts
             total += len(run)
         return total
 
-    assert most_placed(sum(count << 4 * rank for rank, count in enumerate(counts, 1)), 0) == max(map(placed, range(53)))
+    tally, total, firm = sum(count << 4 * rank for rank, count in enumerate(counts, 1)), sum(counts), range(3, 31)
+    assert held(tally, total, 0) == total - max(map(placed, range(53)))
+    ways = sum(placed(size) >= max(total - 8, 1) for size in firm)
+    assert jams(tally, total, 3, 30) == (total - max(map(placed, range(3, 53))), total - max(map(placed, firm)), ways)
 
 
 def test_a_spent_budget_gives_unknown_and_counts_against_both_ends():

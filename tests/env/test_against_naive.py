@@ -13,9 +13,7 @@ from solitaire_env.core.registry import find_ruleset
 
 def greedy_cards(ruleset, count):
     decks = ruleset.numbered_decks(range(count))
-    tables = ruleset.deal(decks)
-    ruleset.play_out(tables, decks)
-    return tables["foundation_cards"]
+    return ruleset.play_out(ruleset.deal(decks), decks)["foundation_cards"]
 
 
 @functools.cache
@@ -103,6 +101,7 @@ def test_every_fact_that_matters_can_be_read_back_from_the_observation(env_id, r
     ],
 )
 def test_greedy_wins_as_often_as_in_a_separate_implementation(env_id, rules, expected, its_deals):
+    """The figures are from a program that was written apart from this package, from the same rules."""
     ruleset, deals = find_ruleset(env_id, rules), 100_000
     rate = np.mean(greedy_cards(ruleset, deals) == ruleset.cards)
     assert abs(rate - expected) < 3.3 * math.sqrt(expected * (1 - expected) * (1 / deals + 1 / its_deals))

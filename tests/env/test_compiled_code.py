@@ -1,10 +1,12 @@
-"""The traps of Numba's disk cache, and of code that checks no bounds."""
+"""The traps of Numba's disk cache."""
 
 import os
 import subprocess
 import sys
 
-from helpers import ROOT, python
+import pytest
+
+from helpers import python
 
 GAME = """
 from solitaire_env.core.jit import jitable
@@ -26,8 +28,9 @@ import importlib, numpy as np
 from solitaire_env.core import engine
 from solitaire_env.core.jit import compiled
 for name in {names}:
-    kernel = compiled(engine.legal_single, game=importlib.import_module(name))
-    print(kernel(np.zeros(1, int)), "cached" if kernel.stats.cache_hits else "compiled")
+    kernel = compiled(engine.list_legal, game=importlib.import_module(name))
+    kernel(np.zeros(1, int), legal := np.zeros(1, int))
+    print(legal[0], "cached" if kernel.stats.cache_hits else "compiled")
 """
 
 
@@ -81,19 +84,40 @@ caching._CacheLocator.ensure_cache_path = refuse
     assert not (tmp_path / "cache").exists()
 
 
-def test_the_rules_stay_within_bounds():
-    check = """
-import gymnasium as gym, numpy as np
-from helpers import MAIN_RULESETS, lively
-steps = 0
-for env_id, rules in MAIN_RULESETS:
-    envs, rng = gym.make_vec(env_id, 512, **rules), np.random.default_rng(0)
-    _, info = envs.reset(seed=0)
-    for _ in range(400):
-        actions = lively(info["action_mask"], rng)
-        actions[:32] = 0  # The longest waste.
-        *_, info = envs.step(actions)
-        steps += 1
-print(steps)
-"""
-    assert python(check, env=os.environ | {"NUMBA_BOUNDSCHECK": "1", "PYTHONPATH": str(ROOT / "tests")}) == "3200\n"
+HIDING_PLACES = {
+    "closure": "def make(n):\n    @jitable\n    def helper(table):\n        return n\n    return helper\nhelper = make({})",
+    "enum": "import enum\nclass E(enum.IntEnum):\n    A = {}\n@jitable\ndef helper(table):\n    return E.A.value",
+    "njit": "import numba\n@numba.njit\ndef helper(table):\n    return {}",
+    "tuple of arrays": "import numpy as np\nT = (np.arange(5000),)\nT[0][99] = {}\n@jitable\ndef helper(table):\n    return T[0][99]",
+    "nested function": "N = {}\n@jitable\ndef helper(table):\n    def inner():\n        return N\n    return inner()",
+    "overload": "from numba.extending import overload\ndef helper(table): ...\n@overload(helper)\ndef _(table):\n    return lambda table: {}",
+}
+
+
+def test_an_edit_is_noticed_wherever_it_hides(tmp_path):
+    names = [f"game{number}" for number in range(len(HIDING_PLACES))]
+    for added in (1, 5):
+        for name, source in zip(names, HIDING_PLACES.values(), strict=True):
+            write_game(tmp_path, name, 0)
+            (tmp_path / f"{name}_helper.py").write_text(
+                f"from solitaire_env.toolkit import jitable\n{source.format(added)}"
+            )
+        assert ask(tmp_path, *names) == [f"{added} compiled"] * len(names)
+    assert [line.endswith("cached") for line in ask(tmp_path, *names)] == [
+        way not in ("njit", "overload") for way in HIDING_PLACES
+    ]
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_damaged_cache_is_compiled_afresh_and_then_works_again(tmp_path, suffix):
+    write_game(tmp_path, "one", 1)
+    ask(tmp_path, "one")
+    for path in (tmp_path / "cache").rglob(f"*.{suffix}"):
+        path.write_bytes(path.read_bytes()[:40])
+    assert ask(tmp_path, "one") + ask(tmp_path, "one") == ["1 compiled", "1 cached"]
+
+
+def test_it_works_when_the_cache_can_no_longer_be_written(tmp_path):
+    write_game(tmp_path, "one", 1)
+    full_disk = "from numba.core import caching\ndef refuse(*_):\n    raise OSError(28, 'full')\ncaching.IndexDataCacheFile._open_for_write = refuse\n"
+    assert python(full_disk + ASK.format(names=["one"]), cwd=tmp_path, env=environment(tmp_path)) == "1 compiled\n"

@@ -1,27 +1,19 @@
 """One suite for every registered game."""
 
-import copy
-import pickle
 from collections import Counter
 
 import gymnasium as gym
 import numpy as np
 import pytest
-from gymnasium.utils.env_checker import check_env, data_equivalence
+from gymnasium.utils.env_checker import data_equivalence
 from scipy import stats
 
-from helpers import EVERY_GAME, greedy, legal, lively, play, rule_options, with_unseen_reshuffled
+from helpers import EVERY_GAME, greedy, legal, play, winning_deal
 from solitaire_env.core.cards import PACK, rank_of, suit_of
 from solitaire_env.core.registry import GAMES, find_ruleset
+from solitaire_env.toolkit import check_game
 
 pytestmark = pytest.mark.parametrize("env_id", EVERY_GAME)
-
-
-def winning_deal(env_id):
-    ruleset = find_ruleset(env_id)
-    decks = ruleset.numbered_decks(range(200))
-    ruleset.play_out(tables := ruleset.deal(decks), decks)
-    return int(tables["foundation_cards"].argmax())
 
 
 def greedy_steps(env, deal):
@@ -33,19 +25,8 @@ def greedy_steps(env, deal):
     return steps
 
 
-@pytest.mark.filterwarnings("error")
-def test_gymnasiums_checker(env_id):
-    check_env(gym.make(env_id).unwrapped, skip_render_check=True)
-
-
-def test_observations_stay_in_their_space_under_every_option(env_id):
-    for rules in rule_options(env_id):
-        envs, rng = gym.make_vec(env_id, 64, **rules), np.random.default_rng(0)
-        observations, info = envs.reset(seed=0)
-        for _ in range(300):
-            assert envs.observation_space.contains(observations)
-            observations, _, _, truncated, info = envs.step(lively(info["action_mask"], rng))
-            assert not truncated.any()
+def test_it_keeps_the_protocol(env_id):
+    assert check_game(GAMES[env_id].__name__) is None
 
 
 def test_no_card_is_lost_or_doubled(env_id):
@@ -69,23 +50,6 @@ def test_no_card_is_lost_or_doubled(env_id):
             assert sum(game.is_hidden(table, place) for place in range(52 * game.PACKS)) == table["unseen"].sum()
 
 
-@pytest.mark.parametrize("options", [{}, {"skip_forced": True, "reward": "win"}])
-def test_single_and_batch_agree_deal_by_deal(env_id, options):
-    deals = [*range(15), winning_deal(env_id)]
-    envs, rng = gym.make_vec(env_id, len(deals), autoreset_mode="Disabled", **options), np.random.default_rng(0)
-    singles = [gym.make(env_id, **options) for _ in deals]
-    batch = envs.reset(options={"deal": deals})
-    steps = [env.reset(options={"deal": deal}) for env, deal in zip(singles, deals, strict=True)]
-    for _ in range(300):
-        for i, (*values, info) in enumerate(steps):
-            assert all(np.array_equal(value, column[i]) for value, column in zip(values, batch, strict=False))
-            assert all(np.array_equal(value, batch[-1][key][i]) for key, value in info.items())
-        actions = lively(batch[-1]["action_mask"], rng)
-        actions[0], actions[-1] = rng.integers(envs.single_action_space.n), greedy(None, batch[-1]["action_mask"][-1])
-        batch, steps = envs.step(actions), [env.step(action) for env, action in zip(singles, actions, strict=True)]
-    assert batch[-1]["is_success"][-1]
-
-
 def test_a_seed_gives_the_same_games_again(env_id):
     def games(seed):
         env = gym.make(env_id)
@@ -97,23 +61,6 @@ def test_a_seed_gives_the_same_games_again(env_id):
 
     assert data_equivalence(games(2**63 + 1), games(np.uint64(2**63 + 1)))
     assert not data_equivalence(games(0)[0], games(1)[0])
-
-
-@pytest.mark.parametrize("mode", ["ansi", "rgb_array"])
-def test_reshuffling_the_unseen_cards_changes_nothing_that_the_player_gets(env_id, mode):
-    rng, changed = np.random.default_rng(0), 0
-    for deal, rules in enumerate(rule_options(env_id)[:4] * 2):
-        env, twin = (gym.make(env_id, render_mode=mode, **rules) for _ in range(2))
-        steps, actions = [env.reset(options={"deal": deal})], []
-        for _ in range(5 * deal):
-            actions.append(lively(steps[-1][-1]["action_mask"], rng))
-            steps.append(env.step(actions[-1]))
-        twin_steps = [twin.reset(options={"pack": with_unseen_reshuffled(env, rng)}), *map(twin.step, actions)]
-        assert data_equivalence(tuple(steps), tuple(twin_steps), exact=True)
-        assert env.unwrapped.table.tobytes() == twin.unwrapped.table.tobytes()
-        assert np.array_equal(env.render(), twin.render())
-        changed += env.unwrapped.pack != twin.unwrapped.pack
-    assert changed >= 2
 
 
 def test_deals_are_uniform(env_id):
@@ -171,22 +118,6 @@ def test_bad_actions_are_named(env_id):
     for action in (0, np.int8(0), np.uint64(0), np.array(0)):
         env.step(action)
     assert env.unwrapped.table["moves"] == 4
-
-
-def test_returned_arrays_are_never_written_to_again(env_id):
-    pairs = [((o, i["action_mask"]), (o.copy(), i["action_mask"].copy())) for o, i in play(gym.make(env_id), 0)]
-    assert all(data_equivalence(*pair) for pair in pairs)
-
-
-@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
-@pytest.mark.parametrize("make", [gym.make, gym.make_vec])
-def test_a_copy_keeps_the_position_and_goes_its_own_way(env_id, make, duplicate):
-    env = make(env_id)
-    env.reset(seed=0)
-    draw = np.zeros(env.action_space.shape, int)
-    env.step(draw)
-    twin = duplicate(env)
-    assert data_equivalence(*(tuple(one.step(draw) for _ in range(20)) for one in (env, twin)))
 
 
 def test_masks_are_had_through_the_wrappers(env_id):

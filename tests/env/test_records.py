@@ -6,11 +6,12 @@ import pytest
 
 from helpers import STORED, json_lines
 from solitaire_env import read_games
+from solitaire_env.records import read_game
 
 GAMES = STORED / "games-1.jsonl"
 
 
-@pytest.mark.parametrize("options", [{}, {"skip_forced": True}, {"reward": "win"}])
+@pytest.mark.parametrize("options", [{}, {"skip_forced": True}, {"reward": "win", "observation": "cards"}])
 def test_transitions_are_the_envs_steps(options):
     for record in read_games(GAMES):
         env = gym.make(record.env, **record.rules, **options)
@@ -21,6 +22,13 @@ def test_transitions_are_the_envs_steps(options):
             observation, earned, _, _, info = env.step(action)
             assert earned == pytest.approx(reward)
         assert (info["is_success"], env.unwrapped.table["moves"]) == (record.won, len(record.actions))
+
+
+def test_one_game_is_read_without_checking_those_before_it(tmp_path):
+    (tmp_path / "g").write_text(f"not a game\n\n{GAMES.read_text()}")
+    assert read_game(tmp_path / "g", 3) == list(read_games(GAMES))[1]
+    with pytest.raises(ValueError, match="no game 99: it holds 5"):
+        read_game(tmp_path / "g", 99)
 
 
 def test_a_file_from_notepad_reads_the_same(tmp_path):

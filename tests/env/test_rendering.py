@@ -4,11 +4,13 @@ import re
 import gymnasium as gym
 import numpy as np
 import pytest
+from PIL import Image, ImageSequence
 
 from helpers import EAGLE_WING, EVERY_GAME, WINDMILL, play
 from solitaire_env.core.cards import PACK, card_label
-from solitaire_env.core.registry import GAMES
+from solitaire_env.core.registry import GAMES, find_ruleset
 from solitaire_env.rendering import sprites
+from solitaire_env.rendering.gif import write_gif
 from solitaire_env.rendering.picture import corner_of
 
 
@@ -38,7 +40,7 @@ def test_every_card_has_its_own_face():
 def test_the_text_has_each_visible_card_and_each_piles_count(env_id):
     env = gym.make(env_id, render_mode="ansi")
     for spots in some_positions(env):
-        board = env.render().partition("\nMove")[0]
+        board = re.split(r"\n(Move|\w+, from the top)", env.render())[0]
         assert sorted(re.findall(r"[\[<] ?(\w+[♣♦♥♠])", board)) == sorted(card_label(s.card) for s in spots if s.card)
         counts = re.findall(r"(?<!\S)\d+(?!\S)", board.partition("\nThe deal")[0])
         assert sorted(map(int, counts)) == sorted(spot.pile_size for spot in spots if spot.pile_size is not None)
@@ -63,6 +65,49 @@ def test_the_redeals_the_restriction_and_the_last_move_show():
     env = gym.make(WINDMILL, render_mode="ansi")
     seen = {("One in a row" in env.render(), "corner to centre" in env.render()) for _ in play(env, 4)}
     assert seen == {(False, False), (True, True), (True, False)}
+
+
+def test_the_wastes_order_is_on_view():
+    text, picture = (gym.make(WINDMILL, render_mode=mode) for mode in ("ansi", "rgb_array"))
+    sizes = {picture.render().shape for moves in (0, 95) if picture.reset(options={"deal": 0, "actions": [0] * moves})}
+    text.reset(options={"deal": 0, "actions": [0] * 95})
+    waste = text.unwrapped.table["waste"][:95].tolist()
+    assert text.render().partition("from the top:")[2].partition("Move")[0].split() == [*map(card_label, waste)]
+    assert len(sizes) == 1
+    middle = np.s_[5:20, 2:16, :3]
+    for card in waste[::47]:
+        tile = np.array(sprites.tile(card))[middle]
+        assert (
+            (np.lib.stride_tricks.sliding_window_view(picture.render()[540:], tile.shape) == tile).all((3, 4, 5)).any()
+        )
+
+
+@pytest.mark.parametrize("fps", [3, 7, 30])
+def test_a_gif_keeps_the_pace_that_was_asked_for(fps, tmp_path):
+    ruleset = find_ruleset(WINDMILL)
+    write_gif(ruleset, ruleset.replay(ruleset.numbered_deck(0), [0] * fps), tmp_path / "g.gif", fps, 2)
+    assert sum(frame.info["duration"] for frame in ImageSequence.Iterator(Image.open(tmp_path / "g.gif"))) == 3000
+
+
+def test_the_window_leaves_a_programs_own_events_and_outlives_its_quit():
+    pygame = pytest.importorskip("pygame")
+    pygame.init()
+    env = gym.make(WINDMILL, render_mode="human")
+    env.reset(seed=0)
+    pygame.event.post(pygame.event.Event(pygame.USEREVENT, mine=1))
+    pygame.event.post(pygame.event.Event(pygame.KEYDOWN, key=pygame.K_a))
+    env.step(0)
+    assert [event.type for event in pygame.event.get([pygame.USEREVENT, pygame.KEYDOWN])] == [
+        pygame.USEREVENT,
+        pygame.KEYDOWN,
+    ]
+    for start_again in (lambda: None, pygame.init):
+        pygame.quit()
+        start_again()
+        env.step(0)
+        assert env.unwrapped._renderer._window._window.get_surface().get_width() > 100
+    pygame.quit()
+    env.close()
 
 
 def test_a_vector_env_renders_every_game():

@@ -2,8 +2,8 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from helpers import EVERY_GAME, WINDMILL, legal, play
-from solitaire_env import Simulator
+from helpers import EVERY_GAME, WINDMILL, greedy, legal, play
+from solitaire_env import InputError, Simulator, SimulatorBatch
 
 
 @pytest.mark.parametrize("env_id", EVERY_GAME)
@@ -52,3 +52,70 @@ def test_bad_input_is_refused():
             Simulator.sample(dealt(), 0).step(action)
     with pytest.raises(ValueError, match="expected one table"):
         Simulator.sample(np.zeros(3), 0)
+
+
+@pytest.mark.parametrize("env_id", EVERY_GAME)
+def test_an_edited_table_is_refused_or_else_plays_within_the_rules(env_id):
+    env, rng, refused = gym.make(env_id), np.random.default_rng(0), 0
+    tables = [env.unwrapped.table for _ in play(env, 3)]
+    for _ in range(1500):
+        table = np.array(tables[rng.integers(len(tables))]).copy()
+        field = table[str(rng.choice(table.dtype.names))].reshape(-1)
+        field[rng.integers(len(field))] = np.array(rng.choice([-128, -1, 0, 1, 14, 17, 63, 64, 127, 30_000])).astype(
+            field.dtype
+        )
+        try:
+            game = Simulator.sample(table[()], rng)
+        except InputError:
+            refused += 1
+        else:
+            assert env.observation_space.contains(game.observation())
+            assert game.foundation_cards <= game.playout() <= len(env.unwrapped.pack)
+    assert 900 < refused < 1500
+
+
+@pytest.mark.parametrize("env_id", EVERY_GAME)
+def test_a_batch_does_what_single_simulators_do(env_id):
+    env = gym.make(env_id)
+    tables = np.array([env.unwrapped.table for _ in play(env, 3)])[::-7]
+    games = SimulatorBatch.sample(tables, 0, copies=2)
+    assert (games.tables == tables.repeat(2)).all()
+    children, parents, actions = games.expand()
+    singles = [Simulator(games._ruleset, games.tables[[row]], games._decks[[row]]) for row in range(len(games))]
+    assert list(zip(parents, actions, strict=True)) == [
+        (row, a) for row, one in enumerate(singles) for a in one.legal_actions()
+    ]
+    expected = [singles[row].copy() for row in parents]
+    for one, action in zip(expected, actions, strict=True):
+        one.step(action)
+    for name in ("ended", "won", "foundation_cards"):
+        assert getattr(children, name).tolist() == [getattr(one, name) for one in expected]
+    for many, one_name in (("observations", "observation"), ("action_masks",) * 2, ("keys", "key"), ("playout",) * 2):
+        assert getattr(children, many)().tolist() == [np.array(getattr(one, one_name)()).tolist() for one in expected]
+
+
+def test_a_batch_steps_in_place_leaves_ended_games_alone_and_is_copied_by_indexing():
+    games = SimulatorBatch.sample(dealt(), 0, copies=50)
+    cards, start = games.playout(), games[:]
+    assert len(set(cards.tolist())) > 5
+    while not games.ended.all():
+        games.step(np.where(games.ended, 99, greedy(None, games.action_masks())))
+    assert np.array_equal(games.foundation_cards, cards)
+    assert np.array_equal(start[cards > 60].playout(), cards[cards > 60])
+    assert (len(games.expand()[0]), len(start[3]), len(start[:0].observations())) == (0, 1, 0)
+    with pytest.raises(ValueError, match=r"game 49: action 1 \(park\) is illegal"):
+        start.step([0] * 49 + [1])
+    assert not start.tables["moves"].any()
+
+
+@pytest.mark.parametrize(
+    ("tables", "copies", "message"),
+    [
+        ([dealt(), dealt(corner_runs=True)], 1, "same valid rule options"),
+        ([dealt()], 0, "copies"),
+        ([], 1, "expected tables"),
+    ],
+)
+def test_a_bad_batch_is_refused(tables, copies, message):
+    with pytest.raises(ValueError, match=message):
+        SimulatorBatch.sample(tables, 0, copies)

@@ -119,3 +119,46 @@ def test_with_mask_joins_final_observations_too():
 def test_with_mask_can_be_made_again_from_its_spec():
     env = with_mask(gym.make(WINDMILL), "obs", "mask", bool)
     assert gym.make(env.spec).observation_space == env.observation_space
+
+
+def side_by_side(mode):
+    native = gym.make_vec(EAGLE_WING, 3, autoreset_mode=mode)
+    return native, gym.vector.SyncVectorEnv([lambda: gym.make(EAGLE_WING)] * 3, autoreset_mode=mode)
+
+
+@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
+def test_with_a_list_of_seeds_it_plays_the_games_of_gymnasiums_own(mode):
+    native, real = side_by_side(mode)
+    assert native.autoreset_mode is real.autoreset_mode is mode
+    for ours, theirs in zip(run(native, 400, [5, 1, 2**63]), run(real, 400, [5, 1, 2**63]), strict=True):
+        assert all(map(np.array_equal, ours[:-1], theirs[:-1]))
+        assert ours[-1].keys() == theirs[-1].keys()
+        assert all(np.array_equal(ours[-1][key], theirs[-1][key]) for key in ours[-1] if "final" not in key)
+
+
+def test_one_deal_for_all_and_each_games_attributes_are_as_in_gymnasiums_own():
+    native, real = side_by_side(AutoresetMode.NEXT_STEP)
+    assert np.array_equal(native.reset(options={"deal": 7})[0], real.reset(options={"deal": 7})[0])
+    pack = real.get_attr("pack")[0]
+    assert np.array_equal(native.reset(options={"pack": pack})[0], real.reset(options={"pack": pack})[0])
+    native.reset(seed=[1, 2, 3]), real.reset(seed=[1, 2, 3])
+    for name in ("table", "pack", "rules", "action_names", "observation_parts", "observation_space", "render_mode"):
+        assert native.get_attr(name) == real.get_attr(name)
+    assert np.array_equal(native.call("action_masks"), real.call("action_masks"))
+    with pytest.raises(AttributeError, match="colour"):
+        native.get_attr("colour")
+
+
+def test_after_a_partial_reset_the_infos_are_present_only_for_the_games_that_were_reset():
+    infos = [
+        envs.reset(options={"reset_mask": np.array([False, True, False])})[1]
+        for envs in side_by_side(AutoresetMode.DISABLED)
+        if envs.reset(seed=0)
+    ]
+    assert all(np.array_equal(infos[0][key], infos[1][key]) for key in infos[1] if key.startswith("_"))
+
+
+def test_stepping_an_ended_game_without_autoreset_warns():
+    envs, _, _ = until_a_game_ends(AutoresetMode.DISABLED)
+    with pytest.warns(UserWarning, match="has ended"):
+        envs.step(np.zeros(8, int))

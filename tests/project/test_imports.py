@@ -1,18 +1,19 @@
 import ast
+import re
 
 from helpers import ROOT, python
 
 # A module may import from its own layer and from those above it here.
 LAYERS = [
-    "solitaire_env.core.jit solitaire_env.core.checks solitaire_env.core.files",
-    "solitaire_env.core.bits solitaire_env.core.cards solitaire_env.core.deals",
-    "solitaire_env.core.game",
-    "solitaire_env.core.engine solitaire_env.core.ruleset",
+    "solitaire_env.core",
     "solitaire_env.games",
     "solitaire_env",
-    "solitaire_agents",
-    "solitaire_agents.evaluation solitaire_agents.evaluation.plots",
-    "solitaire_agents.training solitaire_agents.training.sb3",
+    "solitaire_agents.core",
+    "solitaire_agents.search",
+    "solitaire_agents.games solitaire_agents.toolkit",
+    "solitaire_agents.catalogue",
+    "solitaire_agents.evaluation solitaire_agents.analysis",
+    "solitaire_agents.training",
     "solitaire_agents.cli",
 ]
 
@@ -41,7 +42,13 @@ def test_imports_run_one_way():
 
 def test_only_training_imports_torch():
     users = {a for a, b in imports() if b.split(".")[0] in ("torch", "stable_baselines3", "sb3_contrib")}
-    assert {user.rpartition(".")[0] for user in users} == {"solitaire_agents.training"}
+    assert {user.split(".")[1] for user in users} == {"training"}
+
+
+def test_a_game_is_named_only_in_its_own_folders():
+    users = {a for a, b in imports() if re.match(r"solitaire_\w+\.games\.(eagle_wing|windmill)", b)}
+    assert len(users) > 10
+    assert all(re.match(r"solitaire_\w+\.games\.\w+\.", user) for user in users)
 
 
 def test_importing_the_envs_loads_neither_torch_nor_a_renderer():

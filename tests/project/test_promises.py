@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -11,9 +12,12 @@ import pytest
 
 import solitaire_agents
 import solitaire_env
-from helpers import STORED, WINDMILL, json_lines
+from helpers import ROOT, STORED, WINDMILL, json_lines
 from solitaire_agents import evaluate, load_sb3_model
-from solitaire_agents.core.weights import PRETRAINED
+from solitaire_agents import toolkit as agents_toolkit
+from solitaire_agents.games import kit_for
+from solitaire_env import toolkit
+from solitaire_env.core.registry import find_ruleset
 
 
 def playthrough(game):
@@ -42,7 +46,11 @@ def test_known_deals_keep_their_cards_and_versioned_agents_their_moves(tmp_path)
 def test_shipped_weights_never_change():
     for line in (STORED / "pretrained.sha256").read_text().splitlines():
         digest, name = line.split()
-        assert hashlib.sha256((PRETRAINED / name).read_bytes()).hexdigest() == digest
+        env, _, file = name.partition(".")
+        assert (
+            hashlib.sha256((kit_for(find_ruleset(f"Solitaire/{env}")).pretrained / file).read_bytes()).hexdigest()
+            == digest
+        )
 
 
 def test_a_stored_run_plays_loads_and_resumes(cli):
@@ -64,7 +72,7 @@ def public_names():
             return f"{name}{inspect.Signature(parameters)}"
         return name
 
-    for package in (solitaire_env, solitaire_agents):
+    for package in (solitaire_env, solitaire_agents, toolkit, agents_toolkit):
         for name in package.__all__:
             value = getattr(package, name)
             yield entry(f"{package.__name__}.{name}", value)
@@ -75,6 +83,19 @@ def public_names():
 
 def test_the_public_names_are_the_listed_ones():
     assert list(public_names()) == (STORED / "public-names.txt").read_text().splitlines()
+
+
+def test_every_call_that_release_1_took_is_still_taken():
+    now = list(public_names())
+    for released in (STORED / "public-names-1.txt").read_text().splitlines():
+        with_more_defaults = re.escape(released.removesuffix(")")) + r"(, \w+=[^,]+)*\)?"
+        assert any(re.fullmatch(with_more_defaults, entry) for entry in now), released
+
+
+def test_the_released_recipes_are_as_they_were():
+    for line in (STORED / "recipes.sha256").read_text().splitlines():
+        digest, name = line.split()
+        assert hashlib.sha256((ROOT / "configs" / name).read_bytes()).hexdigest() == digest
 
 
 @pytest.mark.parametrize("line", (STORED / "flags.txt").read_text().splitlines())

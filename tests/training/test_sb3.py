@@ -2,6 +2,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from gymnasium.utils.env_checker import data_equivalence
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.evaluation import evaluate_policy
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
@@ -9,16 +10,17 @@ from sb3_contrib.common.maskable.utils import get_action_masks
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.env_util import make_vec_env
-from stable_baselines3.common.vec_env import SubprocVecEnv, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
 
-from helpers import EAGLE_WING, EVERY_GAME, SHIPPED_GAMES, WINDMILL, greedy, play
+from helpers import EAGLE_WING, EVERY_OBSERVATION, SHIPPED_GAMES, WINDMILL, greedy, play
 from solitaire_agents import evaluate, load_agent, load_sb3_model, make_sb3_vec_env
+from solitaire_agents.training.model import LeanBuffer  # Where the .zip files of release 1 look for it.
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("env_id", EVERY_GAME)
-def test_sb3s_checker(env_id):
-    check_env(gym.make(env_id))
+@pytest.mark.parametrize(("env_id", "name"), EVERY_OBSERVATION)
+def test_sb3s_checker(env_id, name):
+    check_env(gym.make(env_id, observation=name))
 
 
 @pytest.mark.parametrize(
@@ -69,6 +71,40 @@ def test_the_native_vec_env_truncates_a_policy_that_is_stuck():
     assert info["TimeLimit.truncated"]
 
 
+def test_the_native_vec_env_answers_as_dummy_vec_env_does():
+    options = {"max_episode_steps": 3, "observation": "cards", "deals": [7]}
+    native, real = make_sb3_vec_env(WINDMILL, 2, **options), DummyVecEnv([lambda: gym.make(WINDMILL, **options)] * 2)
+    for envs in (native, real):
+        envs.set_options([{"deal": 0}, {"deal": 4, "actions": [0]}])
+    assert np.array_equal(native.reset(), real.reset())
+    for _ in range(7):
+        assert data_equivalence(native.reset_infos, real.reset_infos)
+        for name in ("table", "pack", "rules", "observation_space", "observation_parts", "render_mode"):
+            assert native.get_attr(name) == real.get_attr(name)
+        assert list(native.tables) == real.get_attr("table")
+        (*ours, our_infos), (*theirs, their_infos) = (envs.step(np.zeros(2, int)) for envs in (native, real))
+        assert all(map(np.array_equal, ours, theirs))
+        assert data_equivalence([{key: info[key] for key in their_infos[0]} for info in our_infos], their_infos)
+    assert native.get_attr("spec")[0].max_episode_steps == 3
+    assert not native.has_attr("colour")
+
+
+def test_a_shipped_network_is_chosen_by_the_observation_that_it_reads():
+    assert load_sb3_model("ppo", WINDMILL).observation_space == gym.make(WINDMILL).observation_space
+    model = load_sb3_model("ppo", WINDMILL, observation="features")
+    report = evaluate(WINDMILL, {"live": model, "shipped": "ppo-v1"}, 30)
+    assert np.array_equal(report["live"].cards, report["shipped"].cards)
+    with pytest.raises(ValueError, match="only for 'features' and 'standard'"):
+        load_sb3_model("ppo", WINDMILL, observation="cards")
+
+
+def test_a_rollout_without_masks_does_not_train_on_the_last_ones():
+    buffer = LeanBuffer(2, gym.spaces.Box(0, 1, (1,)), gym.spaces.Discrete(3))
+    buffer.action_masks[:] = 0
+    buffer.reset()
+    assert buffer.action_masks.all()
+
+
 def test_a_model_that_ignores_masks_is_refused():
     with pytest.raises(ValueError, match="a PPO ignores masks"):
         evaluate(WINDMILL, PPO("MlpPolicy", gym.make(WINDMILL)), 1)
@@ -81,11 +117,11 @@ def test_neighbouring_seeds_share_no_deal():
 
 @pytest.mark.parametrize("env_id", SHIPPED_GAMES)
 def test_numpy_plays_the_shipped_network_as_torch_does(env_id):
-    report = evaluate(env_id, {"numpy": "ppo", "torch": load_sb3_model("ppo", env_id)}, 200)
+    report = evaluate(env_id, {"numpy": "ppo-v0", "torch": load_sb3_model("ppo", env_id)}, 200)
     assert np.array_equal(report["numpy"].card_counts, report["torch"].card_counts)
     observations = np.array([observation for observation, _ in play(gym.make(env_id), 13)])
     expected = load_sb3_model("ppo", env_id).policy.get_distribution(torch.tensor(observations)).distribution.logits
-    logits = torch.tensor(load_agent("ppo", env_id).logits(observations)).log_softmax(1)
+    logits = torch.tensor(load_agent("ppo-v0", env_id).logits(observations)).log_softmax(1)
     assert np.allclose(logits, expected.detach(), rtol=1e-4, atol=1e-3)
 
 

@@ -1,6 +1,9 @@
+import argparse
 import csv
 import json
+import re
 import shutil
+import signal
 import subprocess
 import time
 from importlib.metadata import version
@@ -12,13 +15,13 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from helpers import COMMAND, ROOT, WINDMILL, greedy
 from solitaire_agents import evaluate, load_sb3_model
-from solitaire_agents.core.weights import Weights, policy_weights
-from solitaire_agents.training import windmill_value
-from solitaire_agents.training.run.config import load_config
-from solitaire_agents.training.ppo.model import export_arrays
-from solitaire_agents.training.run.folder import RunFolder
-from solitaire_agents.training.run.trainer import Trainer
+from solitaire_agents.catalogue import find_weights
+from solitaire_agents.cli.train import run_train
+from solitaire_agents.core.weights import Weights
 from solitaire_agents.training.ppo.training_env import TrainingVecEnv
+from solitaire_agents.training.run.config import make_config, read_recipe
+from solitaire_agents.training.run.plan import plan_run
+from solitaire_agents.training.run.trainer import Trainer
 from solitaire_env.core.registry import find_ruleset
 
 SMALL = "--set n_envs=16 validation_deals=20 test_deals=20 threads=1 checkpoint_seconds=0"
@@ -51,7 +54,8 @@ def test_a_run_leaves_its_folder_and_a_table(cli):
     assert json.loads((run / "weights.json").read_text())["validation_win_rate"] == best
     assert len(checkpoints(run)) == 2
     assert (run / "learning-curve.png").exists()
-    report = evaluate(WINDMILL, {"folder": run, "live": load_sb3_model(run)}, 30)
+    assert (run / "report.txt").read_text() in done.out
+    report = evaluate(WINDMILL, {"folder": run, "live": load_sb3_model(run), "checkpoint": checkpoints(run)[0]}, 30)
     assert np.array_equal(report["folder"].card_counts, report["live"].card_counts)
 
 
@@ -90,14 +94,55 @@ def test_a_run_goes_on_after_a_real_kill(cli):
     assert Weights.read(checkpoints("run")[-1]).arrays["adam/policy.0.weight/step"] == 120
 
 
-def test_resuming_restores_the_network_and_the_optimiser_and_deals_afresh(cli):
-    cli(f"{TINY} --out run")
-    config = load_config("windmill-quick", {"n_envs": 16})
-    resumed, new = (Trainer(config, RunFolder(Path(run)), None) for run in ("run", "new"))
-    stored, restored = Weights.read(checkpoints("run")[-1]).arrays, export_arrays(resumed.model, with_optimiser=True)
+@pytest.mark.parametrize("recipe", ["windmill-quick", "windmill-features-quick"])
+def test_resuming_restores_the_network_and_the_optimiser_and_deals_afresh(cli, recipe):
+    cli(f"{TINY.replace('windmill-quick', recipe)} --out run")
+    resumed, new = (Trainer(plan_run(recipe, {"n_envs": 16}, Path(run), True)).learner for run in ("run", "new"))
+    stored, restored = Weights.read(checkpoints("run")[-1]).arrays, resumed.export_arrays(with_optimiser=True)
     assert stored.keys() == restored.keys()
     assert all(np.array_equal(stored[name], restored[name]) for name in stored)
     assert len(np.unique(np.vstack([resumed.env.reset(), new.env.reset()]), axis=0)) == 32
+
+
+def test_only_a_runs_own_half_written_files_are_ever_deleted(cli):
+    Path("run").mkdir()
+    Path("run/notes.partial").write_text("mine")
+    assert "is not empty" in cli(f"{TINY} --out run").err
+    Path("run/notes.partial").rename("run/run.json.12.partial")
+    assert cli(f"{TINY} --out run").code == 0
+    theirs = ["notes.partial", "figures.json.12.partial", "checkpoints/notes.3.partial"]
+    for name in [*theirs, "checkpoints/000000000000256.safetensors.12.partial"]:
+        Path("run", name).touch()
+    assert cli(f"{TINY} --out run --resume").code == 0
+    assert set(Path("run").rglob("*.partial")) == {Path("run", name) for name in theirs}
+
+
+@pytest.mark.parametrize("tail", [b"\0" * 99, b"\0" * 99 + b"\n", b"1280,17\0\0\0,0.5\n", b"1280,17", b"\r\n"])
+def test_what_a_power_cut_leaves_in_the_metrics_does_not_stop_a_resume(cli, tail):
+    cli(f"{TINY} test_deals=0 --out run")
+    with Path("run/metrics.csv").open("ab") as file:
+        file.write(tail)
+    assert cli("train windmill-quick --out run --resume --total-steps 1280").code == 0
+    assert [int(row["decisions"]) for row in metrics("run")] == [256, 512, 768, 1024, 1280]
+
+
+def test_a_run_that_diverges_stops_and_keeps_its_last_good_checkpoint(cli):
+    done = cli(f"{TINY} learning_rate=1e30 --out run")
+    assert (done.code, "diverged" in done.err, Path("run/weights.safetensors").exists()) == (1, True, False)
+    assert Weights.read(checkpoints("run")[-1]).about["decisions"] == 0
+
+
+def test_a_start_that_training_makes_worse_stays_the_best(cli):
+    assert cli(f"{TINY} start_from=ppo learning_rate=0.5 validations=1 --out run").code == 0
+    assert json.loads(Path("run/weights.json").read_text())["decisions"] == 0
+    assert float(metrics("run")[0]["validation_win_rate"]) > float(metrics("run")[-1]["validation_win_rate"])
+
+
+def test_the_hint_after_ctrl_c_quotes_the_folder(monkeypatch):
+    monkeypatch.setattr("solitaire_agents.cli.train.run_training", lambda *_: signal.raise_signal(signal.SIGINT))
+    given = dict.fromkeys(["seed", "total_steps", "seeds", "cluster", "resume"]) | {"rules": [], "set": []}
+    with pytest.raises(KeyboardInterrupt, match=r"--out 'my run; \$x' --resume"):
+        run_train(argparse.Namespace(config="windmill", out=Path("my run; $x"), **given))
 
 
 def test_a_failed_write_loses_nothing(cli, monkeypatch):
@@ -107,7 +152,7 @@ def test_a_failed_write_loses_nothing(cli, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr("os.fsync", disk_full)
-        assert "No space left" in cli(f"{TINY} --out run").err
+        assert re.search(r"run/\S+: No space left", cli(f"{TINY} --out run").err)
     assert cli(f"{TINY} --out run --resume").code == 0
     assert [int(row["decisions"]) for row in metrics("run")] == [256, 512, 768, 1024]
 
@@ -160,7 +205,7 @@ def test_resuming_ignores_a_users_copy_of_a_checkpoint_and_keeps_the_first_versi
 def test_a_run_starts_from_the_shipped_weights_or_from_another_runs(cli):
     assert cli(f"{TINY} start_from=ppo learning_rate=1e-9 --out first").code == 0
     assert cli(f"{TINY} start_from=first learning_rate=1e-9 --out second").code == 0
-    shipped, second = (policy_weights(find_ruleset(WINDMILL), source).arrays for source in ("ppo", "second"))
+    shipped, second = (find_weights(source, find_ruleset(WINDMILL)).arrays for source in ("ppo-v0", "second"))
     assert all(np.allclose(shipped[name], second[name], atol=1e-6) for name in shipped)
     shutil.rmtree("first")
     assert cli("train windmill-quick --out second --resume --total-steps 1280").code == 0
@@ -177,6 +222,12 @@ def test_a_run_starts_from_the_shipped_weights_or_from_another_runs(cli):
         ("windmill --set hard_deals=0.5", "quick to solve"),
         ("windmill --set device=cuda:99", "device 'cuda:99'"),
         ("windmill --set start_from=nowhere", "nowhere"),
+        ("windmill --set observation=pixels", "'features', 'cards'"),
+        ("windmill --set learner=dqn", "'ppo', 'td'"),
+        ("windmill --set train_deals=missing.txt", "missing.txt"),
+        ("windmill --set start_from=ppo-v1 observation=standard", "keeps its observation"),
+        ("windmill --set start_from=expert-v0", "not trained by the ppo learner"),
+        ("windmill-value --set game=eagle-wing", "needs features"),
         ("windmill --total-steps 0", "total_steps"),
         ("windmill --seeds 1 1", "twice"),
         ("windmill --resume", "no run to resume"),
@@ -193,15 +244,16 @@ def test_a_bad_request_is_refused_before_any_folder_is_made(cli, arguments, caus
 def test_a_config_from_notepad_reads_as_the_shipped_one(name, tmp_path):
     text = (ROOT / "configs" / f"{name}.toml").read_bytes()
     (tmp_path / "mine.toml").write_bytes(b"\xef\xbb\xbf" + text.replace(b"\n", b" \r\n\r\n"))
-    assert load_config(tmp_path / "mine.toml") == load_config(name)
+    assert read_recipe(tmp_path / "mine.toml") == read_recipe(name)
 
 
 @pytest.mark.parametrize("share", [0.05, 0.5])
-def test_hard_deals_are_winnable_and_the_coach_ends_a_game_at_its_blunder(share):
-    env = TrainingVecEnv(load_config("eagle-wing", {"n_envs": 200, "hard_deals": share, "retries": 0}), 0)
+def test_hard_deals_are_winnable_and_a_game_ends_at_its_blunder(share):
+    config = make_config("", read_recipe("eagle-wing") | {"n_envs": 200, "hard_deals": share, "retries": 0})
+    env = TrainingVecEnv(config, {}, config.ruleset().no_pool, 0)
     env.reset()
     ruleset, decks = env.ruleset, env.batch.decks.copy()
-    ruleset.play_out(tables := ruleset.deal(decks), decks)
+    tables = ruleset.play_out(ruleset.deal(decks), decks)
     greedy_wins = tables["foundation_cards"] == 52
     assert 1 - greedy_wins.mean() == pytest.approx(share, rel=0.6)
 
@@ -210,12 +262,5 @@ def test_hard_deals_are_winnable_and_the_coach_ends_a_game_at_its_blunder(share)
         _, rewards, dones, _ = env.step(greedy(None, env.action_masks()))
         last_rewards = np.where(dones & np.isnan(last_rewards), rewards, last_rewards)
     assert np.array_equal(last_rewards > 0, greedy_wins)
-    tables, decks = env._coach.recall(50)
-    assert len(env._coach.find_lost(tables, decks)) < 5
-
-
-def test_the_value_network_learns_from_its_own_games(tmp_path):
-    recipe = windmill_value.Recipe(rounds=25, seed=0, games_a_round=16, shaped_rounds=1000, validation_deals=1)
-    windmill_value.learn(recipe, tmp_path / "value.safetensors")
-    endings, _ = windmill_value.play(Weights.read(tmp_path / "value.safetensors"), range(50), 256)
-    assert endings["foundation_cards"][:, -1].mean() > evaluate(WINDMILL, "random", 50)["random"].mean_cards + 15
+    tables, decks = env._blunders.recall(50)
+    assert len(env._blunders.find_lost(tables, decks)) < 5

@@ -21,7 +21,7 @@ def advise(position: Any) -> Any:
     """
     if isinstance(position, SimulatorBatch):
         position = position.tables
-    if isinstance(position, list | tuple) or getattr(position, "ndim", 0):
+    if isinstance(position, list | tuple) or (isinstance(position, np.ndarray) and position.ndim > 0):
         return move_chances(*read_tables(position))
     chances = move_chances(*read_position(position))[0]
     return {action: chance for action, chance in enumerate(chances.tolist()) if not np.isnan(chance)}

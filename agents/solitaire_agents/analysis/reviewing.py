@@ -55,8 +55,9 @@ class Review:
         last, describe, chances = self._tables[-1:], self._ruleset.game.describe, self.chances
         outcome = "Won" if is_won(last[0]) else "Unfinished" if self._ruleset.legal(last)[0] else "Lost"
         lines = [
-            f"{outcome} after {len(self.errors)} moves. At the deal, the expert's chance of winning was {self.start:.1%}.",
-            f"The choices gave away {100 * self.errors.sum():.1f} points, and the cards brought {100 * self.luck.sum():+.1f}.",
+            f"{outcome} after {len(self.errors)} moves. At the deal, the expert's chance was {self.start:.1%}.",
+            f"The choices gave away {100 * self.errors.sum():.1f} points.",
+            f"The cards brought {100 * self.luck.sum():+.1f} points.",
         ]
         for move in np.argsort(-self.errors, kind="stable")[:SHOWN_MOVES].tolist():
             if self.errors[move] >= LEAST_SHOWN_ERROR:

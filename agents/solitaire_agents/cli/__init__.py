@@ -38,7 +38,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
             raise
         if isinstance(error, BrokenPipeError):
             os._exit(1)  # The reader, such as `head`, has seen enough.
-        _say(f"error: {f'{error.filename}: {error.strerror}' if isinstance(error, OSError) and error.filename else error}")
+        cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
+        _say(f"error: {cause}")
         sys.exit(1)
 
 

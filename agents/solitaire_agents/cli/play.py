@@ -124,7 +124,9 @@ class _Sitting:
             return "This game has no expert to review it."
         print("Reviewing...", flush=True)
         ruleset, won = self.ruleset, bool(is_won(self.tables[0]))
-        return str(review(GameRecord(ruleset.env_id, ruleset.options, PLAYER, card_names(self.deck), self.actions, won)))
+        return str(
+            review(GameRecord(ruleset.env_id, ruleset.options, PLAYER, card_names(self.deck), self.actions, won))
+        )
 
     def save(self) -> str:
         names = (f"deal-{self.deal}{f'-{number}' if number > 1 else ''}.jsonl" for number in itertools.count(1))

@@ -35,7 +35,7 @@ def best_actions(scores: np.ndarray) -> np.ndarray:
 
 def read_position(position: Any) -> tuple[Ruleset, np.ndarray]:
     """The ruleset and the public table of a single env, a `Simulator` or a table."""
-    holder = position if isinstance(position, Simulator) else getattr(position, "unwrapped", None)
+    holder: Any = position if isinstance(position, Simulator) else getattr(position, "unwrapped", None)
     if not hasattr(holder, "table"):
         return read_table(position)
     tables = as_array(holder.table)

@@ -20,6 +20,6 @@ def require_plotting(module: str, extra: str = "plot") -> ModuleType:
 
 
 def require_training(module: str) -> ModuleType:
-    """Torch's threads spin while they wait, unless told otherwise before it loads. On a busy machine that is ruinous."""
+    """Unless told before it loads, torch's threads spin while they wait, which is ruinous on a busy machine."""
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     return require_plotting(module, "train")

@@ -44,7 +44,7 @@ class ModelAgent(Agent):
         return vars(self) | {"model": model}
 
     def act(self, positions: Positions) -> np.ndarray:
-        """A model with a memory is asked about all of its games until the last ends, so that its state keeps fitting."""
+        """A model with a memory is asked about all its games until the last ends, so that its state keeps fitting."""
         moves = positions.tables["moves"]
         goes_on = self._state is not None and moves.min() > self._moves
         if not goes_on:
@@ -66,7 +66,9 @@ class ModelAgent(Agent):
     def _predict(self, shown: Any, starts: np.ndarray) -> tuple[np.ndarray, Any]:
         if "action_masks" in self._arguments:
             given = dict(zip(_PREDICT_ARGUMENTS, (self._masks, self._state, starts), strict=True))
-            actions, *rest = self.model.predict(shown, deterministic=True, **{key: given[key] for key in self._arguments})
+            actions, *rest = self.model.predict(
+                shown, deterministic=True, **{key: given[key] for key in self._arguments}
+            )
             return actions, rest[0] if rest and "state" in self._arguments else None
         scores, state = _scores(self._policy, shown, self._state, starts)
         return np.where(self._masks, scores.detach().cpu().numpy(), -np.inf).argmax(axis=1), state
@@ -115,7 +117,7 @@ def _dict_keys(space: Any, ruleset: Ruleset) -> tuple[str | None, str | None]:
 
 def _open_env(model: Any) -> Any:
     """The model's VecEnv, unless it has none, or its worker processes have been closed."""
-    env = getattr(model, "env", None)
+    env: Any = getattr(model, "env", None)
     return env if hasattr(env, "env_is_wrapped") and not getattr(env.unwrapped, "closed", False) else None
 
 

@@ -52,7 +52,7 @@ def describe_observation(choice: ObservationChoice, ruleset: Ruleset) -> dict[st
 
 def check_observation(choice: ObservationChoice, ruleset: Ruleset, recorded: dict[str, Any], source: object) -> None:
     now = describe_observation(choice, ruleset)
-    probes = [about.get("observation_probe") or 0 for about in (now, recorded)]
-    if now["observation"] != recorded["observation"] or not np.isclose(*probes, rtol=1e-5):
+    is_same = np.isclose(now.get("observation_probe") or 0, recorded.get("observation_probe") or 0)
+    if now["observation"] != recorded["observation"] or not is_same:
         name = choice if isinstance(choice, str) else name_of(choice)
         raise InputError(f"{source} was trained for another observation than {name} gives now on {ruleset.env_id}")

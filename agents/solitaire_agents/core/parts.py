@@ -37,7 +37,9 @@ def imported_part(reference: str) -> Any:
     """For a reference that comes from a run's files, which must never cause an import."""
     module, _, path = reference.partition(":")
     if not is_reference(reference):
-        raise InputError(f"the run used {reference}, which has no name to find it by: give it to train, with resume=True")
+        raise InputError(
+            f"the run used {reference}, which has no name to find it by: give it to train, with resume=True"
+        )
     if module not in sys.modules:
         raise InputError(f"the run uses {reference}: if you trust {module}, import it first or add --module {module}")
     found = sys.modules[module]

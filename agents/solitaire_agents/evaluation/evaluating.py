@@ -74,7 +74,9 @@ def evaluate(
     return Report(ruleset, chosen, seed, results, groups, winnable, wanted_bound=bound != "none")
 
 
-def _players(agents: Any, ruleset: Ruleset, adapting: Adapting) -> tuple[dict[str, tuple[Agent, str]], dict[str, list[str]]]:
+def _players(
+    agents: Any, ruleset: Ruleset, adapting: Adapting
+) -> tuple[dict[str, tuple[Agent, str]], dict[str, list[str]]]:
     """Each agent with the exact name that outputs record, and each group's members."""
     if isinstance(agents, Mapping):
         entries = [(str(name), given) for name, given in agents.items()]

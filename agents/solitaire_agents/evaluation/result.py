@@ -83,7 +83,9 @@ class Comparison:
     def _doubt(self) -> str:
         if self.deals_needed:
             return f"not significant; about {self.deals_needed:,} deals would settle it"
-        return "not significant; it would take more runs, not only more deals" if self.difference else "no difference seen"
+        return (
+            "not significant; it would take more runs, not only more deals" if self.difference else "no difference seen"
+        )
 
 
 def won_alone(this: Result, other: Result) -> tuple[int, int]:
@@ -108,7 +110,9 @@ def compare(these: Sequence[Result], others: Sequence[Result]) -> Comparison:
         deals = statistics.deals_margins(_mean_block_wins(these) - _mean_block_wins(others), _block_sizes(these[0]))
         interval = statistics.joint_interval(difference, deals, seeds, least=-1)
     is_settled = not interval[0] <= 0 <= interval[1]
-    return Comparison(difference, interval, None if is_settled else statistics.deals_needed(difference, interval, seeds, games))
+    return Comparison(
+        difference, interval, None if is_settled else statistics.deals_needed(difference, interval, seeds, games)
+    )
 
 
 def _mean_block_wins(runs: Sequence[Result]) -> np.ndarray:

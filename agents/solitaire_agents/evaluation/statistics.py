@@ -11,7 +11,9 @@ from scipy import stats
 Interval: TypeAlias = tuple[float, float]
 
 RESAMPLES = 2000
-_POWER_FACTOR = (1.96 + 0.84) / 1.96  # A difference must be this many margins for its interval to miss 0 in 80% of tries.
+_POWER_FACTOR = (
+    1.96 + 0.84
+) / 1.96  # A difference must be this many margins for its interval to miss 0 in 80% of tries.
 
 
 def wilson(wins: int, games: int) -> Interval:

@@ -56,7 +56,9 @@ def as_csv(figures: dict[str, Any]) -> str:
         paired = row["against_first"]
         difference = [paired["difference"], *paired["interval"]] if paired else [""] * 3
         name = re.sub(r"^(?=\s*[-=+@])", "'", _one_line(label))  # A spreadsheet would run these as formulas.
-        writer.writerow([name, figures["deals"]["count"], row["win_rate"], *row["interval"], row["mean_cards"], *difference])
+        writer.writerow(
+            [name, figures["deals"]["count"], row["win_rate"], *row["interval"], row["mean_cards"], *difference]
+        )
     return text.getvalue()
 
 

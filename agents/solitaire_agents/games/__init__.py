@@ -17,7 +17,9 @@ def kit_for(ruleset: Ruleset) -> Kit:
     kit = getattr(game, "KIT", None) or _shipped_kit(ruleset)
     if not isinstance(kit, Kit):
         raise InputError(f"{game.__name__}.KIT must be a solitaire_agents.toolkit.Kit, not {type(kit).__name__}")
-    return dataclasses.replace(kit, **{name: getattr(game, name) for name in ("heuristic", "prune") if hasattr(game, name)})
+    return dataclasses.replace(
+        kit, **{name: getattr(game, name) for name in ("heuristic", "prune") if hasattr(game, name)}
+    )
 
 
 def _shipped_kit(ruleset: Ruleset) -> Kit:

@@ -28,7 +28,9 @@ CERTAIN = 1000.0
 
 DETOUR = 1e-4
 
-NODE = np.dtype((np.record, [("parent", np.int64), ("action", np.int64), ("untried", np.int64), ("promise", np.float64)]))
+NODE = np.dtype(
+    (np.record, [("parent", np.int64), ("action", np.int64), ("untried", np.int64), ("promise", np.float64)])
+)
 ENDING = np.dtype((np.record, [("node", np.int64), ("action", np.int64), ("log_odds", np.float64)]))
 
 

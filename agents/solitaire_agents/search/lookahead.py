@@ -77,11 +77,12 @@ class Lookahead:
         self._endgame, self._deck = Endgame(ruleset, features, budget), np.zeros(ruleset.cards, np.int8)
 
     def list_endings(self, tables: np.ndarray, breadth: Breadth) -> Endings:
-        """The best ways to end each table's turn. With no card hidden, that is a way to win, if the solver finds one."""
-        is_open = ~tables["unseen"].any(axis=1)
+        """The best ways to end each table's turn. With no card hidden, that is a way to win, if there is one."""
+        is_open = tables["unseen"].sum(axis=1) == 0
         turn = new_turn(self._ruleset, self._features, self._layers, breadth.positions, breadth.search_margin)
         room = len(tables) * breadth.kept
-        found = Endings(np.empty(room, int), np.empty(room, tables.dtype), *np.empty((2, room), int), np.empty(room))
+        owners, actions, first_actions = np.empty((3, room), np.int64)
+        found = Endings(owners, np.empty(room, tables.dtype), actions, first_actions, np.empty(room))
         kernel = value_kernel(self._ruleset, self._features, list_best_endings)
         count = kernel(turn, tables, is_open, self._deck, breadth.kept, breadth.keep_margin, found)
         found = Endings(*(column[:count] for column in found))

@@ -138,7 +138,11 @@ def _test(folder: Path, plans: list[Any], agents: list[Agent], progress: bool) -
         return None
     players: dict[str, Any] = {"greedy": "greedy", "random": "random", "heuristic": "heuristic"}
     name = f"./{folder}" if str(folder) in players else str(folder)
-    players[name] = agents[0] if len(agents) == 1 else {str(plan.folder.path): agent for plan, agent in zip(plans, agents, strict=True)}
+    players[name] = (
+        agents[0]
+        if len(agents) == 1
+        else {str(plan.folder.path): agent for plan, agent in zip(plans, agents, strict=True)}
+    )
     report = evaluate(config.game, players, config.test_deals, rules=config.rules, progress=progress)
     # A run that goes on gets a table for each length, so that none is ever replaced.
     stem = f"report-{config.total_steps}" if (folder / "report.json").exists() else "report"

@@ -21,7 +21,9 @@ def make_sb3_vec_env(env_id: str, n_envs: int, seed: int | None = None, **option
     return require_plotting(f"{__package__}.ppo.vec_env", "train").SolitaireVecEnv(settings, n_envs, seed, step_limit)
 
 
-def load_sb3_model(name: PathLike, env_id: str | None = None, device: str = "cpu", observation: str = "standard") -> Any:
+def load_sb3_model(
+    name: PathLike, env_id: str | None = None, device: str = "cpu", observation: str = "standard"
+) -> Any:
     """A run's best weights or a checkpoint as a live `MaskablePPO`, on a batch of its env. Nothing is unpickled.
 
     With `env_id`, "ppo" is the newest shipped network that reads `observation`.

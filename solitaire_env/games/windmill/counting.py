@@ -17,12 +17,14 @@ A *tally* is an integer that holds how many cards there are of each rank, in fou
 
 import numpy as np
 
+from solitaire_env.core.bits import lowest
 from solitaire_env.core.cards import ACE, KING
 from solitaire_env.core.game import Table
 from solitaire_env.core.jit import jitable
 
 SAILS, CORNERS, FULL_CENTRE = 8, 4, 52
-BOTH_PACKS = sum(8 << 4 * rank for rank in range(ACE, KING + 1))
+ONE_OF_EACH = sum(1 << 4 * rank for rank in range(ACE, KING + 1))
+BOTH_PACKS = 8 * ONE_OF_EACH
 
 # IN_CENTRE[rank, size]: how many cards of that rank a centre of that size holds. Rows are padded to a vector's width,
 # with more cards than there are.
@@ -47,7 +49,7 @@ def count_in(tally: int, rank: int) -> int:
 @jitable
 def contains(tally: int, part: int) -> bool:
     """Whether `tally` has at least as many of each rank as `part`: no rank's subtraction borrows from the next."""
-    return (tally ^ part ^ (tally - part)) & 0x1111111111111110 == 0
+    return (tally ^ part ^ (tally - part)) & 16 * ONE_OF_EACH == 0
 
 
 @jitable
@@ -73,10 +75,22 @@ def centre_limit(tally: int, rank: int) -> int:
 
 
 @jitable
+def first_rank_short_of(tally: int, copies: int) -> int:
+    """The lowest rank of which the tally has fewer than `copies`, or else one past the King.
+
+    Adding 8 - copies to every count sets the top bit of just those that reach `copies`, so all are compared at once.
+    """
+    is_short = ~(tally + (8 - copies) * ONE_OF_EACH) & 8 * ONE_OF_EACH
+    return lowest(is_short | one(KING + 1)) // 4
+
+
+@jitable
 def largest_centre(tally: int) -> int:
+    """The centre stops in the first lap for which some rank has no copy left."""
     size = FULL_CENTRE
-    for rank in range(ACE, KING + 1):
-        size = min(size, centre_limit(tally, rank))
+    for lap in range(3, -1, -1):
+        rank = first_rank_short_of(tally, lap + 1)
+        size = KING * lap + rank - ACE if rank <= KING else size
     return size
 
 

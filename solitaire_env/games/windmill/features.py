@@ -1,63 +1,136 @@
+"""Windmill's "features" observation: the standard one, and what a strong player counts. docs/windmill.md explains it.
+
+counting.py says what jams are; all those here are firm. Networks learn faster from thresholds than from a bare number,
+so most counts are given as both.
+"""
+
+from typing import Any
+
 import numpy as np
+
+from solitaire_env.core.bits import lowest, size_of
+from solitaire_env.core.cards import ACE, KING, rank_of
+from solitaire_env.core.game import Observation, Table, observation_dtype
 from solitaire_env.core.jit import jitable
-from solitaire_env.core.bits import *
-from solitaire_env.core.cards import *
-from solitaire_env.core.game import *
-from solitaire_env.games.windmill import observation as S
-from solitaire_env.games.windmill.rules import *
-from solitaire_env.games.windmill.counting import *
-P={n:S.OBSERVATION[n].shape for n in S.OBSERVATION.names}
-NEW=dict(gapt=4, stock=6, unseen=13, left=13, worst=12, wdepth=6, top=(4,5), topl=(4,2), ways=(4,4), room=(2,6), dig=(5,3), eff=(13,2), effc=4, run=2, tm=(2,4), nsum=3)
-OBSERVATION=observation_dtype(**P,**NEW)
-THERM=np.array([[j>t for t in [3,5,6,7,8,9,11,13,16,20,26]]+[min(j,48)/16] for j in range(105)],np.float32)
-J5=np.array([[min(j,32)/8, j>4, j>6, j>8, j>12] for j in range(105)],np.float32)
-W4=np.array([[j>0,j>2,j>6,min(j,20)/10] for j in range(105)],np.float32)
-R6=np.array([[j>0,j>2,j>6,j>12,j>20,j/20] for j in range(105)],np.float32)
-ST=np.array([0,2,5,11,22,40]); DT=np.array([0,1,3,7])
+from solitaire_env.games.windmill import observation as standard
+from solitaire_env.games.windmill.counting import (
+    BOTH_PACKS,
+    corner_tally,
+    count_in,
+    jams,
+    largest_centre,
+    one,
+    unseen_tally,
+)  # fmt: skip
+from solitaire_env.games.windmill.rules import CARDS, GAP, corner_needs, reserve_ranks, reserve_tally
+
+TOP_CARDS, DIG_CARDS = 4, 3
+DIRE = 13
+"""Once a jam is above this, no deeper one is looked for."""
+
+
+def coding(*thresholds: int, scale: int) -> np.ndarray:
+    """For each count: whether it is above each threshold, and then the count over `scale`, up to 4."""
+    rows = [[*(count > threshold for threshold in thresholds), min(count / scale, 4)] for count in range(CARDS + 1)]
+    return np.array(rows, np.float32)
+
+
+GAPS = coding(0, 1, 2, scale=4)
+JAM = coding(4, 6, 8, 12, scale=8)
+BRIEF_JAM = coding(6, 8, scale=8)
+WORST_JAM = coding(3, 5, 6, 7, 8, 9, 11, DIRE, scale=16)
+DEPTH = coding(0, 1, 3, 7, scale=8)
+WAYS = coding(0, 2, 6, scale=10)
+ROOM = coding(0, 2, 6, 12, 20, scale=20)
+MISSING = np.array([[count <= 1, 1 / (1 + count)] for count in range(KING + 1)], np.float32)
+
+OBSERVATION = observation_dtype(
+    **{name: standard.OBSERVATION[name].shape for name in standard.OBSERVATION.names or ()},
+    gap_count=GAPS.shape[1],
+    unseen=KING,
+    final_jams=(TOP_CARDS, JAM.shape[1]),
+    ways=(TOP_CARDS, WAYS.shape[1]),
+    centre_room=(2, ROOM.shape[1]),
+    worst_jam=WORST_JAM.shape[1],
+    worst_depth=DEPTH.shape[1],
+    jams_now=(DIG_CARDS, BRIEF_JAM.shape[1]),
+    centre_runs=2,
+    missing=(2, 2, MISSING.shape[1]),
+)
+
+
 @jitable
-def observe(t,out):
-    S.observe(t,out)
-    unseen=unseen_tally(t); corn=corner_tally(t); c=int(t.centre_size); st=int(t.stock_size); have=reserve_tally(t); n=int(t.waste_size)
-    cards,size,worst,wd,over=BOTH_PACKS,104,0,0,0
-    lim=largest_centre(cards-corn); limn=largest_centre(cards-corn-unseen); firm=ways=0
-    for depth in range(n,-1,-1):
-        if depth<n:
-            r=rank_of(t.waste[depth]); cards-=one(r); size-=1
-            lim=min(lim,centre_limit(cards-corn,r)); limn=min(limn,centre_limit(cards-corn-unseen,r))
-        jam,firm,ways=jams(cards,size,c,lim)
-        if firm>worst: worst,wd=firm,depth
-        over+=firm>8
-        if depth<4:
-            for k in range(5): out.top[depth,k]=J5[firm,k]
-            out.topl[depth,0]=J5[jam,0]; out.topl[depth,1]=J5[jam,3]
-            for k in range(4): out.ways[depth,k]=W4[ways,k]
-            if depth<2:
-                for k in range(6): out.room[depth,k]=R6[lim-c,k]
-        if 0<depth<=5:
-            dj=jams(cards-unseen,size-st,c,limn)[1]
-            out.dig[depth-1,0]=J5[dj,0]; out.dig[depth-1,1]=J5[dj,2]; out.dig[depth-1,2]=J5[dj,3]
-    for k in range(12): out.worst[k]=THERM[worst,k]
-    for k in range(4): out.wdepth[k]=wd>DT[k]
-    out.wdepth[4]=min(over,16)/4; out.wdepth[5]=min(max(0,st+11-worst),48)/16*(worst>8)
-    for k in range(6): out.stock[k]=st>ST[k]
-    for k in range(4): out.gapt[k]=(have&15)>k
-    needs=corner_needs(t); top=rank_of(t.waste[0])
-    for r in range(1,14):
-        out.unseen[r-1]=t.unseen_ranks[r]*0.25
-        out.left[r-1]=min(centre_limit(cards-corn,r)-c,39)/26
-        if has(needs,r) and (count_in(have,r) or r==top):
-            l2=min(lim,centre_limit(cards-corn-one(r),r)) if count_in(have,r) else lim
-            _,f2,w2=jams(cards,size,c,l2)
-            out.eff[r-1,0]=min(f2-firm,8)/2; out.eff[r-1,1]=min(ways-w2,8)/2
-            out.effc[0]=max(out.effc[0],out.eff[r-1,0]); out.effc[1]=max(out.effc[1],out.eff[r-1,1])
-        if t.unseen_ranks[r]:
-            f2=jams(cards-one(r),size-1,c,min(lim,centre_limit(cards-corn-one(r),r)))[1]
-            for k in range(3): out.nsum[k]+=J5[f2,k+(k>0)]*t.unseen_ranks[r]/st
-    if lim>c:
-        _,f2,w2=jams(cards,size,c+1,lim); out.effc[2]=min(f2-firm,8)/2; out.effc[3]=ways-w2
-    rr=reserve_ranks(t); two=(rr>>1|rr>>1<<13)>>c%13
-    run=lowest(~two); out.run[0]=min(run,8)/2; out.run[1]=min(lowest(~(two>>run+1)),8)/2
-    for d in range(min(n,2)):
-        r=rank_of(t.waste[d]); a=int(S.AHEAD[c,r]); mc=a-size_of(two&(1<<a)-1); w=S.corner_wait(needs,r); mk=w-size_of(rr>>r+1&(1<<w)-1) if w<13 else 13
-        out.tm[d,0]=1/(1+mc); out.tm[d,1]=mc<=1; out.tm[d,2]=1/(1+mk); out.tm[d,3]=mk<=1
-FEATURES=Observation(OBSERVATION,(0.,8.),observe)
+def observe(table: Table, out: Any) -> None:
+    standard.observe(table, out)
+    free, corners = BOTH_PACKS, corner_tally(table)  # The free cards are those that are not in the waste.
+    for depth in range(table.waste_size):
+        free -= one(rank_of(table.waste[depth]))
+    put(out.gap_count, GAPS, count_in(reserve_tally(table), GAP))
+    for rank in range(ACE, KING + 1):
+        out.unseen[rank - ACE] = np.float32(table.unseen_ranks[rank]) * np.float32(1 / 4)
+    describe_final_jams(table, free, corners, out)
+    describe_jams_now(table, free - unseen_tally(table), corners, out)
+    describe_bridges(table, out)
+
+
+@jitable
+def put(part: np.ndarray, codes: np.ndarray, count: int) -> None:
+    for i in range(codes.shape[1]):
+        part[i] = codes[np.uint8(count), i]
+
+
+@jitable
+def describe_final_jams(table: Table, free: int, corners: int, out: Any) -> None:
+    """Go down the waste to the place beneath its last card, and find the worst firm jam on the way."""
+    worst = worst_depth = ceiling = 0
+    for depth in range(table.waste_size + 1):
+        # Freeing one more card adds at most one to a jam, so most deep cards need no counting to be ruled out.
+        if depth < TOP_CARDS or ceiling > worst:
+            limit = largest_centre(free - corners)
+            _, ceiling, ways = jams(free, CARDS - table.waste_size + depth, table.centre_size, limit)
+            if ceiling > worst:
+                worst, worst_depth = ceiling, depth
+            if depth < TOP_CARDS:
+                put(out.final_jams[depth], JAM, ceiling)
+                put(out.ways[depth], WAYS, ways)
+            if depth < 2:
+                put(out.centre_room[depth], ROOM, limit - table.centre_size)
+        if worst > DIRE and depth + 1 >= TOP_CARDS:
+            break
+        free, ceiling = free + one(rank_of(table.waste[depth])), ceiling + 1
+    put(out.worst_jam, WORST_JAM, worst)
+    put(out.worst_depth, DEPTH, worst_depth)
+
+
+@jitable
+def describe_jams_now(table: Table, free: int, corners: int, out: Any) -> None:
+    """Whether the cards beneath the waste's top could be dug out without another draw."""
+    count = CARDS - table.stock_size - table.waste_size
+    for depth in range(min(table.waste_size - 1, DIG_CARDS)):
+        free, count = free + one(rank_of(table.waste[depth])), count + 1
+        _, firm_jam, _ = jams(free, count, table.centre_size, largest_centre(free - corners))
+        put(out.jams_now[depth], BRIEF_JAM, firm_jam)
+
+
+@jitable
+def describe_bridges(table: Table, out: Any) -> None:
+    """How far the reserve's cards would carry the foundations, and so how near the waste's top two are to a play."""
+    reserve, needs = reserve_ranks(table), corner_needs(table)
+    two_laps = reserve >> ACE | reserve >> ACE << KING
+    for_centre = two_laps >> table.centre_size % KING  # Member n: the rank n ahead is in reserve.
+    run = lowest(~for_centre)
+    out.centre_runs[0], out.centre_runs[1] = run / 2, lowest(~(for_centre >> run + 1)) / 2
+    for depth in range(min(table.waste_size, 2)):
+        rank = rank_of(table.waste[depth])
+        ahead, wait = standard.AHEAD[table.centre_size, rank], standard.corner_wait(needs, rank)
+        put(out.missing[depth, 0], MISSING, missing_among_first(for_centre, ahead))
+        put(out.missing[depth, 1], MISSING, missing_among_first(reserve >> rank + 1, wait) if wait < KING else KING)
+
+
+@jitable
+def missing_among_first(members: int, count: int) -> int:
+    """How many of the numbers from 0 to `count` - 1 are not in the set."""
+    return size_of(~members & (1 << np.int64(count)) - 1)
+
+
+FEATURES = Observation(OBSERVATION, standard.OBSERVATION_RANGE, observe)

@@ -143,7 +143,9 @@ def add_supplies(table: Table, ahead: np.ndarray, needs: int, reserve: int, out:
         on_a_corner, wait = has(needs, rank - 1), band(WAIT, corner_wait(needs, rank))
         count = add(out, count, AT.unseen + ((rank - ACE) * 9 + unseen) * 3 + in_reserve)
         count = add(out, count, AT.unseen_ahead + band(ahead, rank) * 9 + unseen)
-        count = add(out, count, AT.centre_supply + ((band(ahead, rank) * 3 + in_reserve) * 2 + on_a_corner) * NEARS + near)
+        count = add(
+            out, count, AT.centre_supply + ((band(ahead, rank) * 3 + in_reserve) * 2 + on_a_corner) * NEARS + near
+        )
         count = add(out, count, AT.corner_supply + ((wait * 3 + in_reserve) * NEARS + near) * FEWS + band(FEW, unseen))
     return count
 

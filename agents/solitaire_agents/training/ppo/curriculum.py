@@ -5,7 +5,7 @@ import numpy as np
 from solitaire_agents.games import kit_for
 from solitaire_agents.search.depth_first import WON
 from solitaire_agents.training.ppo.config import PPOConfig
-from solitaire_env.core.cards import RANK_BITS, card_of
+from solitaire_env.core.cards import CARD_CODES, KING, PACK
 from solitaire_env.core.deals import random_train_deals
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.game import is_won
@@ -40,8 +40,12 @@ class Curriculum:
         easy, lost = decks[is_won(ends)], decks[goes_far & ~is_won(ends)]
         hard = lost[kit_for(ruleset).make_solver(ruleset).solve(ruleset.deal(lost), lost).verdicts == WON]
         # Hard deals are dear to find. With its suits renamed, one is as hard, and new to the network.
-        suits, ranks = np.divmod(hard, RANK_BITS + 1)
-        hard = np.concatenate([card_of(ranks, self._rng.permutation(4)[suits]) for _ in range(RENAMINGS)], dtype=np.int8)  # type: ignore
+        hard = np.concatenate([self._with_suits_renamed(hard) for _ in range(RENAMINGS)])
         total = min(len(hard) / share, len(easy) / (1 - share) if share < 1 else np.inf)
         chosen = [hard[: round(total * share)], easy[: round(total * (1 - share))]]
         return self._rng.permutation(np.concatenate(chosen))
+
+    def _with_suits_renamed(self, decks: np.ndarray) -> np.ndarray:
+        renamed = np.zeros(CARD_CODES, np.int8)
+        renamed[PACK] = PACK.reshape(4, KING)[self._rng.permutation(4)].ravel()
+        return renamed[decks]

@@ -25,7 +25,12 @@ class PPOLearner(Learner):
     METRICS = ("learning_rate", "entropy_loss", "value_loss", "approx_kl", "explained_variance")
 
     def __init__(
-        self, config: PPOConfig, parts: dict[str, Any], pool: np.ndarray, counts: dict[str, int], seed: np.random.SeedSequence
+        self,
+        config: PPOConfig,
+        parts: dict[str, Any],
+        pool: np.ndarray,
+        counts: dict[str, int],
+        seed: np.random.SeedSequence,
     ) -> None:
         self.config, self.counts, self._moves_before = config, counts, counts["moves"]
         for key in ("observation", "reward"):

@@ -61,7 +61,9 @@ def _config_of(weights: Weights, source: object, device: str) -> Any:
 
 
 def _model(weights: Weights, config: PPOConfig, observation: ObservationChoice, extractor: Any) -> MaskablePPO:
-    env = SolitaireVecEnv(config.settings(), config.n_envs, None, own_observation=observation if callable(observation) else None)
+    env = SolitaireVecEnv(
+        config.settings(), config.n_envs, None, own_observation=observation if callable(observation) else None
+    )
     if extractor is not None and not (isinstance(extractor, type) and issubclass(extractor, torch.nn.Module)):
         raise InputError(f"{config.features_extractor} is not a features extractor")
     with torch.random.fork_rng(devices=[]):  # The first weights are thrown away, and must not use up a run's seed.

@@ -1,6 +1,6 @@
 """Builds MaskablePPO from a config, and turns its weights into plain arrays and back."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -21,7 +21,7 @@ _ADAM: dict[str, Any] = {"eps": 1e-5, "fused": True}
 
 def build_model(config: PPOConfig, env: VecEnv, extractor: Any = None) -> MaskablePPO:
     """The user's `extractor` class takes the place of the shared layers."""
-    model = MaskablePPO(
+    return MaskablePPO(
         LeanPolicy,
         env,
         learning_rate=LinearSchedule(config.learning_rate, config.final_learning_rate, 1.0),
@@ -37,14 +37,15 @@ def build_model(config: PPOConfig, env: VecEnv, extractor: Any = None) -> Maskab
         rollout_buffer_class=LeanBuffer,
         policy_kwargs={
             "features_extractor_class": extractor or SharedLayers,
-            "features_extractor_kwargs": config.features_extractor_kwargs if extractor else {"widths": config.shared_layers},
+            "features_extractor_kwargs": config.features_extractor_kwargs
+            if extractor
+            else {"widths": config.shared_layers},
             "net_arch": {"pi": list(config.policy_layers), "vf": list(config.value_layers)},
             "activation_fn": nn.ReLU,
             "optimizer_kwargs": _ADAM,
         },
         device=checked_device(config.device),
     )
-    return model
 
 
 def choose_optimiser(model: MaskablePPO, config: PPOConfig) -> None:
@@ -66,9 +67,11 @@ def check_extractor(extractor: Any, config: PPOConfig, space: Any, observations:
     if not (isinstance(extractor, type) and issubclass(extractor, BaseFeaturesExtractor)):
         raise InputError(f"{part} must be a subclass of SB3's BaseFeaturesExtractor: give the class itself")
     with blaming(part), torch.no_grad():
-        trial = extractor(space, **config.features_extractor_kwargs).eval()
+        trial = cast(Any, extractor)(space, **config.features_extractor_kwargs).eval()
         features = trial(torch.from_numpy(observations))
-    checked_output(part, features.numpy() if isinstance(features, Tensor) else features, len(observations), (trial.features_dim,))
+    checked_output(
+        part, features.numpy() if isinstance(features, Tensor) else features, len(observations), (trial.features_dim,)
+    )
 
 
 def _has_bfloat16(device: torch.device) -> bool:
@@ -119,7 +122,9 @@ def import_arrays(model: MaskablePPO, arrays: dict[str, np.ndarray]) -> None:
     parameters = _parameters(model)
     given = {name: array.shape for name, array in arrays.items() if not name.startswith("adam/")}
     if given != {name: tuple(parameter.shape) for name, parameter in parameters.items()}:
-        raise InputError("the weights do not fit the network: its layers, or its features extractor's code, have changed")
+        raise InputError(
+            "the weights do not fit the network: its layers, or its features extractor's code, have changed"
+        )
     for name, array in arrays.items():
         tensor = torch.tensor(array, device=model.device)
         if name in parameters:

@@ -17,7 +17,9 @@ ADAMS_STEP = 0.2
 class Muon(torch.optim.Adam):
     """Torch's own Muon computes in bfloat16 on any processor, which is very slow on most."""
 
-    def __init__(self, parameters: Iterable[Tensor], matrices: list[Tensor], dtype: torch.dtype, **options: Any) -> None:
+    def __init__(
+        self, parameters: Iterable[Tensor], matrices: list[Tensor], dtype: torch.dtype, **options: Any
+    ) -> None:
         self._decay = options.pop("weight_decay")
         super().__init__(parameters, **options)
         self._matrices, self._dtype = matrices, dtype

@@ -99,7 +99,7 @@ class SolitaireVecEnv(VecEnv):
         if method_name == "action_masks":  # In one call, since MaskablePPO asks at every step.
             return list(self.action_masks()[games])
         if method_name == "get_wrapper_attr":
-            return self.get_attr(*args, indices=games, **kwargs)
+            return self.get_attr(args[0], games)
         return [self.batch.attribute(method_name, game % self.num_envs)(*args, **kwargs) for game in games]
 
     def env_is_wrapped(

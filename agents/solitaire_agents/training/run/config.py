@@ -85,8 +85,8 @@ def make_config(source: object, values: Mapping[str, Any]) -> RunConfig:
         return config_class(**values)
     except ValidationError as error:
         fault = error.errors()[0]
-        if is_blamed(cause := fault.get("ctx", {}).get("error")):
-            raise cause from None
+        if is_blamed(fault.get("ctx", {}).get("error")):  # The game's own module raised it.
+            raise fault["ctx"]["error"] from None
         key, message = str(*fault["loc"][:1]), fault["msg"].removeprefix("Value error, ")
         if fault["type"] == "missing":
             message = f"{key} is missing"

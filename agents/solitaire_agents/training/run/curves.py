@@ -15,7 +15,9 @@ from solitaire_env.core.errors import InputError
 @styled
 def draw_run(title: str, folder: Path, baselines: Mapping[str, float]) -> Plot:
     plot, axes = _new_plot(title)
-    axes.plot(*_curve(folder, "train_win_rate"), color="C0", alpha=0.3, linewidth=0.8, label="training games, exploring")
+    axes.plot(
+        *_curve(folder, "train_win_rate"), color="C0", alpha=0.3, linewidth=0.8, label="training games, exploring"
+    )
     axes.plot(*_curve(folder, "validation_win_rate"), color="C0", marker="o", label="validation deals")
     for place, (name, rate) in enumerate(baselines.items(), 1):
         axes.axhline(rate, color=f"C{place}", linestyle="--", label=name)

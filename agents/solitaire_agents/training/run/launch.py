@@ -51,7 +51,9 @@ def _trainer(plan: Plan) -> Trainer:
 
 def _train_side_by_side(plans: list[Plan], progress: bool) -> None:
     count = min(len(plans), usable_cores())
-    pool = loky.ProcessPoolExecutor(count, initializer=_become_worker, initargs=(os.getpid(),), env={"MPLBACKEND": "agg"})
+    pool = loky.ProcessPoolExecutor(
+        count, initializer=_become_worker, initargs=(os.getpid(),), env={"MPLBACKEND": "agg"}
+    )
     try:
         runs = [pool.submit(_train_here, plan, progress, place % count) for place, plan in enumerate(plans)]
         faults = [run.exception() for run in runs]  # One run's fault does not cost the others.
@@ -79,7 +81,12 @@ def _train_on_cluster(plans: list[Plan], address: str) -> None:
     From there it is copied here, and if the worker is lost, the next one goes on from it.
     """
     with open_cluster(address) as cluster, ExitStack() as stack:
-        distributed, submit, running, finished = require("distributed", "cluster"), cluster.submitter(_train_there), [], []
+        distributed, submit, running, finished = (
+            require("distributed", "cluster"),
+            cluster.submitter(_train_there),
+            [],
+            [],
+        )
         for plan in plans:
             stack.enter_context(plan.folder.locked())
             plan.folder.check_usable(plan.config, plan.resume)

@@ -24,7 +24,7 @@ class Learner(ABC):
     def __init__(
         self, config: Any, parts: dict[str, Any], pool: np.ndarray, counts: dict[str, int], seed: np.random.SeedSequence
     ) -> None:
-        """Refuse here whatever cannot work. `pool` holds the decks to train on; if it is empty, any train deal will do."""
+        """Refuse here whatever cannot work. `pool` holds the decks to train on, unless it is empty."""
 
     @contextmanager
     def learning(self) -> Iterator[None]:

@@ -68,7 +68,9 @@ def _plain(value: Any) -> Any:
         return {key: _plain(part) for key, part in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(part) for part in value]
-    return os.fspath(value) if isinstance(value, os.PathLike) else value.item() if isinstance(value, np.generic) else value
+    return (
+        os.fspath(value) if isinstance(value, os.PathLike) else value.item() if isinstance(value, np.generic) else value
+    )
 
 
 def _start_weights(config: RunConfig, wanted_observation: str | None) -> Weights:
@@ -76,7 +78,9 @@ def _start_weights(config: RunConfig, wanted_observation: str | None) -> Weights
     observation = wanted_observation or getattr(config, "observation", None)
     weights = find_weights(config.start_from, config.ruleset(), observation)
     if weights.config["learner"] != config.learner or (weights.about.get("decisions") is None):
-        raise InputError(f"{config.start_from} was not trained by the {config.learner} learner, so it cannot be the start")
+        raise InputError(
+            f"{config.start_from} was not trained by the {config.learner} learner, so it cannot be the start"
+        )
     return weights
 
 

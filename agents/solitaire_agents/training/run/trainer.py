@@ -25,7 +25,7 @@ DIVERGED = 1e8
 
 
 class Trainer:
-    """Goes on from the folder's last checkpoint if it has one. Making it writes nothing; `run` needs the folder's lock."""
+    """Goes on from the folder's last checkpoint if it has one. Only `run` writes, and needs the folder's lock."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.config, self.folder = plan, plan.config, plan.folder
@@ -34,7 +34,9 @@ class Trainer:
         self.started = time.monotonic() - before["seconds"]
         # Seeded with the step count too, so that a resumed run gets fresh deals.
         seed = np.random.SeedSequence([before["decisions"], 1, self.config.seed])
-        self.learner: Learner = kind(self.config, plan.parts, plan.pool, {name: before[name] for name in kind.COUNTS}, seed)
+        self.learner: Learner = kind(
+            self.config, plan.parts, plan.pool, {name: before[name] for name in kind.COUNTS}, seed
+        )
         if weights := checkpoint or plan.start:
             agent_from(weights, self.folder.path if checkpoint else self.config.start_from, plan.parts)  # Checks them.
             self.learner.import_arrays(weights.arrays)
@@ -121,4 +123,6 @@ class Trainer:
 
     def _weights(self, with_optimiser: bool = False) -> Weights:
         counts = self._counts() if with_optimiser else self.learner.counts  # So that the same seed gives the same file.
-        return Weights(self.learner.export_arrays(with_optimiser), self.about | {"config": self.config.as_json()} | counts)
+        return Weights(
+            self.learner.export_arrays(with_optimiser), self.about | {"config": self.config.as_json()} | counts
+        )

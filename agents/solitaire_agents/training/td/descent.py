@@ -57,11 +57,11 @@ class Descent:
         self.updates += 1
         unbias = math.sqrt(1 - float(SQUARE_DECAY) ** self.updates) / (1 - float(MEAN_DECAY) ** self.updates)
         rate, shrink = np.float32(learning_rate * unbias), np.float32(1 - learning_rate * self._weight_decay)
-        for arrays in zip(self.layers, gradients, self.means, self.squares, strict=True):
-            if arrays[0] is self.layers.first:
-                compiled(adam)(*arrays, used_rows, rate, shrink)
-            else:
-                compiled(adam)(*(array.reshape(1, -1) for array in arrays), np.zeros(1, np.int64), rate, shrink)
+        for weights, *others in zip(self.layers, gradients, self.means, self.squares, strict=True):
+            rows = used_rows if weights is self.layers.first else np.zeros(1, np.int64)
+            shape = weights.shape if weights is self.layers.first else (1, -1)
+            gradient, mean, square = (array.reshape(shape) for array in others)
+            compiled(adam)(weights.reshape(shape), gradient, mean, square, rows, rate, shrink)
 
 
 @generic

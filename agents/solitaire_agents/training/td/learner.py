@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, cast
 
 import numpy as np
 from pydantic import Field
@@ -13,7 +13,7 @@ from solitaire_agents.games import kit_for
 from solitaire_agents.search.depth_first import WON
 from solitaire_agents.search.endings import new_turn, value_kernel
 from solitaire_agents.search.lookahead import Endgame
-from solitaire_agents.search.value_network import Layers
+from solitaire_agents.search.value_network import Features, Layers
 from solitaire_agents.training.run.config import STRICT, Amount, Count, Positive, RunConfig, Share, Whole
 from solitaire_agents.training.run.learning import Learner
 from solitaire_agents.training.td.descent import Descent, new_layers
@@ -54,11 +54,16 @@ class TDLearner(Learner):
     SEARCH_MARGIN = 1.0
 
     def __init__(
-        self, config: TDConfig, parts: dict[str, Any], pool: np.ndarray, counts: dict[str, int], seed: np.random.SeedSequence
+        self,
+        config: TDConfig,
+        parts: dict[str, Any],
+        pool: np.ndarray,
+        counts: dict[str, int],
+        seed: np.random.SeedSequence,
     ) -> None:
         self.config, self.counts, self._pool, self._rng = config, counts, pool, np.random.default_rng(seed)
         self._ruleset = ruleset = config.ruleset()
-        self._features: Any = kit_for(ruleset).features
+        self._features = cast(Features, kit_for(ruleset).features)  # The config has checked that there are some.
         layers = new_layers(self._features, config.width, self._rng)
         self._descent = Descent(ruleset, self._features, layers, config.weight_decay)
         self._turn = new_turn(ruleset, self._features, layers, config.turn_positions, self.SEARCH_MARGIN)
@@ -106,7 +111,9 @@ class TDLearner(Learner):
 
     def _arrays(self, with_optimiser: bool) -> dict[str, np.ndarray]:
         descent = self._descent
-        sets: dict[str, Layers] = {"adam/mean/": descent.means, "adam/square/": descent.squares} if with_optimiser else {}
+        sets: dict[str, Layers] = (
+            {"adam/mean/": descent.means, "adam/square/": descent.squares} if with_optimiser else {}
+        )
         sets[""] = descent.layers
         return {prefix + name: array for prefix, layers in sets.items() for name, array in layers._asdict().items()}
 
@@ -115,9 +122,12 @@ class TDLearner(Learner):
         ruleset, count = self._ruleset, self.config.n_games
         decks = ruleset.numbered_decks(random_train_deals(self._rng, count), self._pool)
         tables, shape = ruleset.deal(decks), (count, ruleset.cards)
-        games = Games(np.empty(shape, tables.dtype), *np.zeros((2, *shape), np.float32), np.zeros(count, np.int64))
+        chances, best_chances = np.zeros((2, *shape), np.float32)
+        games = Games(np.empty(shape, tables.dtype), chances, best_chances, np.zeros(count, np.int64))
         seeds = self._rng.integers(2**64, size=count, dtype=np.uint64)
-        value_kernel(ruleset, self._features, play_turns)(self._turn, tables, decks, seeds, self.config.exploration, games)
+        value_kernel(ruleset, self._features, play_turns)(
+            self._turn, tables, decks, seeds, self.config.exploration, games
+        )
         won, endgames = is_won(tables), np.flatnonzero(~tables["unseen"].any(axis=1))
         won[endgames] = self._endgame.solve(tables.take(endgames), decks[endgames]).verdicts == WON
         return games, won, tables["foundation_cards"]

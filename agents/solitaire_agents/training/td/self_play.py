@@ -55,7 +55,7 @@ def play_turns(
 
 
 def lambda_returns(games: Games, outcomes: np.ndarray, td_lambda: float, targets: np.ndarray) -> None:
-    """Each turn's target is the next turn's best chance, plus `td_lambda` times the surprise that followed that turn."""
+    """Each turn's target is the next turn's best chance, plus `td_lambda` times the surprise that followed it."""
     for i in range(len(outcomes)):
         target = outcomes[i]
         for turn in range(games.turns[i] - 1, -1, -1):

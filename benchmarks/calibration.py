@@ -1,0 +1,80 @@
+"""The Windmill expert's stated chances, against what then happens: `python benchmarks/calibration.py`.
+
+With `--split validation`, it fits the correction that the kit calls EDGE instead of drawing the plot.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from matplotlib.ticker import PercentFormatter
+from scipy import optimize
+from scipy.special import expit, logit
+from tabulate import tabulate
+
+from solitaire_agents import advise, evaluate
+from solitaire_agents.core.figures import Plot
+from solitaire_agents.games.windmill import EDGE
+from solitaire_env import read_games
+from solitaire_env.records import replay_record
+
+POSITIONS = 10  # From each game.
+
+
+def sample_positions(games_file):
+    """For each game and sampled position: the best stated chance, the cards hidden, and whether the game was won."""
+    rng, tables, won = np.random.default_rng(0), [], []
+    for record in read_games(games_file):
+        tables.append(rng.choice(replay_record(record)[2][:-1], POSITIONS))
+        won.append([record.won] * POSITIONS)
+    tables = np.array(tables)
+    return np.nanmax(advise(tables), axis=1).reshape(tables.shape), tables["stock_size"], np.array(won)
+
+
+def tenths(stated, won):
+    """Each tenth's mean stated chance, its share of wins, and the 95% margin of their difference, by whole games."""
+    tenth = 10 * stated.ravel().argsort(kind="stable").argsort().reshape(stated.shape) // stated.size
+    for inside in (tenth == number for number in range(10)):
+        misses = np.where(inside, won - stated - (won - stated)[inside].mean(), 0).sum(axis=1)
+        yield stated[inside].mean(), won[inside].mean(), 1.96 * np.sqrt(misses @ misses) / inside.sum()
+
+
+def fitted_edge(stated, hidden, won):
+    def surprise(change):
+        chances = expit(logit(stated) + change * np.maximum(hidden - 1, 0)).clip(1e-6, 1 - 1e-6)
+        return -np.log(np.where(won, chances, 1 - chances)).mean()
+
+    return EDGE + optimize.minimize_scalar(surprise, bounds=(-0.1, 0.1)).x
+
+
+def draw(rows, path):
+    stated, won, margins = rows.T
+    axes = (plot := Plot((4.6, 4.4))).subplots()
+    axes.plot([0, 1], [0, 1], color="0.7")
+    axes.errorbar(stated, won, margins, fmt="o", markersize=4)
+    axes.set(xlabel="stated chance, by tenths of the positions", ylabel="games won, with 95% interval")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    plot.savefig(path, dpi=130)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--split", choices=["test", "validation"], default="test")
+    parser.add_argument("--deals", type=int, default=10_000)
+    parser.add_argument(
+        "--games", type=Path, metavar="FILE", help="the expert's games, if they have been saved already"
+    )
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        if args.games is None:
+            args.games = Path(folder, "games.jsonl")
+            evaluate("windmill", "expert", args.deals, args.split, bound="none", save_games=args.games, progress=True)
+        stated, hidden, won = sample_positions(args.games)
+    rows = np.array(list(tenths(stated, won)))
+    print(tabulate(100 * rows, ["Stated, %", "Won, %", "95%: ±"], "github", floatfmt=".1f"))
+    if args.split == "validation":
+        print(f"EDGE = {fitted_edge(stated, hidden, won):.4f}")
+    else:
+        draw(rows, "docs/images/windmill-calibration.png")

@@ -1,0 +1,74 @@
+"""What the agents and the solver make of a user's game."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from helpers import CARPET, WINDMILL
+from solitaire_agents import advise, evaluate, load_agent, solve
+
+WINDMILL_V1 = """
+from solitaire_env.games.windmill import *
+from solitaire_env.games.windmill.cards import CARD_ROWS
+from solitaire_env.toolkit import register_game
+
+ENV_ID = "Solitaire/Carpet-v0".replace("-v0", "-v1")
+OBSERVATION, OBSERVATION_RANGE, observe = CARD_ROWS
+register_game(__name__)
+"""
+WITH_A_KIT = """
+from solitaire_agents import Agent
+from solitaire_agents.toolkit import Kit
+from solitaire_env.toolkit import lowest
+
+@jitable
+def timid(table, legal, noise):
+    return lowest(legal)
+
+class Bold(Agent):
+    def act(self, positions):
+        return 5 - positions.masks[:, ::-1].argmax(axis=1)
+
+KIT = Kit(heuristic=timid, experts={"expert-v2": Bold, "expert-v10": Bold})
+register_game("""
+
+
+def test_another_version_of_an_env_keeps_the_agents_and_the_bound_of_its_rules(own_game):
+    env_id, agents = own_game(source=WINDMILL_V1).ENV_ID, ["heuristic", "ppo-v0", load_agent("ppo", WINDMILL)]
+    assert gym.make(env_id).observation_space.shape == (832,)
+    first, second = (evaluate(one, agents, 20).as_json() for one in (WINDMILL, env_id))
+    assert (first["agents"], first["bound"]) == (second["agents"], second["bound"])
+    assert load_agent("expert", env_id).version == "expert-v1"
+
+
+def test_a_users_game_can_hand_over_a_kit(own_game):
+    report = evaluate(own_game({"register_game(": WITH_A_KIT}).ENV_ID, ["greedy", "heuristic", "expert"], 20)
+    assert [result.agent for result in report.values()] == ["greedy", "heuristic", "expert-v10"]
+    assert np.array_equal(report["expert"].cards, report["greedy"].cards)
+    assert report["heuristic"].mean_cards < report["greedy"].mean_cards
+
+
+def test_without_a_heuristic_or_an_expert_that_is_said():
+    assert "heuristic (greedy)" in str(evaluate(CARPET, "heuristic", 5))
+    env = gym.make(CARPET)
+    env.reset(seed=0)
+    with pytest.raises(ValueError, match="has no expert"):
+        advise(env)
+
+
+def test_a_deal_with_no_move_is_a_lost_game(own_game):
+    env_id = own_game({"    return actions": "    return 0"}).ENV_ID
+    report = evaluate(env_id, ["greedy", lambda observations, masks: masks.argmax(axis=1)], 5, bound="solve")
+    assert [result.card_counts[0] for result in report.values()] == [5, 5]
+    assert report.bound.lost.all()
+
+
+def test_a_move_that_can_be_repeated_gets_a_message(own_game):
+    changes = {
+        "    return actions": "    return 1",
+        "    if action == DRAW:\n        push": "    if action == DRAW:\n        return 0\n        push",
+    }
+    env_id = own_game(changes).ENV_ID
+    for endless in (lambda: evaluate(env_id, lambda _, masks: masks.argmax(axis=1), 1), lambda: solve(env_id, 1)):
+        with pytest.raises(ValueError, match="let a position repeat"):
+            endless()

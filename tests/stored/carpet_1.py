@@ -1,0 +1,144 @@
+"""Carpet, a third game, written with the public toolkit alone. docs/adding-a-game.md walks through it."""
+
+from typing import Any
+
+import numpy as np
+
+from solitaire_env.toolkit import (
+    ACE,
+    KING,
+    NO_CARD,
+    Layout,
+    Option,
+    Spot,
+    Table,
+    card_label,
+    card_of,
+    find,
+    has,
+    highest,
+    jitable,
+    observation_dtype,
+    pile_key,
+    pop,
+    push,
+    register_game,
+    splitmix,
+    suit_of,
+    table_dtype,
+    turn_up,
+)  # fmt: skip
+
+ENV_ID = "Solitaire/Carpet-v0"
+PACKS, FIXED_CARDS = 1, 0
+CARDS, PLACES, STOCK = 52, 20, 32
+DRAW, PARK, PLAY = 0, 1, 2  # PLAY + suit plays that suit's next card.
+ACTIONS = ("draw", "park", "play club", "play diamond", "play heart", "play spade")
+OPTIONS: dict[str, Option] = {}
+TABLE = table_dtype(stock_size=(), waste_size=(), foundation_sizes=4, carpet=PLACES, waste=STOCK)
+OBSERVATION = observation_dtype(carpet=(4, KING), waste=(4, KING), foundation_sizes=4, stock_size=())
+OBSERVATION_RANGE = (0.0, 1.0)
+
+
+@jitable
+def deal(table: Table, deck: np.ndarray) -> None:
+    table.stock_size = STOCK
+    for place in range(PLACES):
+        table.carpet[place] = turn_up(table, deck, place)
+
+
+@jitable
+def legal(table: Table) -> int:
+    cards = carpet_cards(table)
+    actions = int(table.stock_size > 0) << DRAW | (has(cards, NO_CARD) & int(table.waste_size > 0)) << PARK
+    for suit in range(4):
+        actions |= has(cards | 1 << int(table.waste[0]), needed(table, suit)) << PLAY + suit
+    return actions
+
+
+@jitable
+def apply(table: Table, deck: np.ndarray, action: int) -> int:
+    if action == DRAW:
+        push(table.waste, turn_up(table, deck, CARDS - table.stock_size))
+        table.stock_size -= 1
+        table.waste_size += 1
+        return table.waste[0]
+    card = table.waste[0] if action == PARK else needed(table, action - PLAY)
+    if card == table.waste[0]:
+        pop(table.waste)
+        table.waste_size -= 1
+    else:
+        table.carpet[find(table.carpet, card)] = NO_CARD
+    if action == PARK:
+        table.carpet[find(table.carpet, NO_CARD)] = card
+    else:
+        table.foundation_sizes[action - PLAY] += 1
+        table.foundation_cards += 1
+    return card
+
+
+@jitable
+def is_hidden(table: Table, place: int) -> bool:
+    return place >= CARDS - table.stock_size
+
+
+@jitable
+def key(table: Table) -> np.uint64:
+    """The places are interchangeable."""
+    counts = int(table.stock_size)
+    for suit in range(4):
+        counts = counts << 4 | int(table.foundation_sizes[suit])
+    return pile_key(splitmix(splitmix(carpet_cards(table), 0), counts), table.waste)
+
+
+@jitable
+def observe(table: Table, out: Any) -> None:
+    """Cards stand by suit, and by how many their foundation takes before them."""
+    for card in table.carpet:
+        if card != NO_CARD:
+            out.carpet[suit_of(card), card - needed(table, suit_of(card))] = 1
+    for depth in range(table.waste_size):
+        card = table.waste[depth]
+        out.waste[suit_of(card), card - needed(table, suit_of(card))] = 1 - depth / STOCK
+    for suit in range(4):
+        out.foundation_sizes[suit] = table.foundation_sizes[suit] / KING
+    out.stock_size = table.stock_size / STOCK
+
+
+@jitable
+def prune(table: Table, legal: int) -> int:
+    """Nothing is built on the carpet, so playing a card at once never hurts."""
+    return 1 << highest(legal) if legal >> PLAY else legal
+
+
+@jitable
+def needed(table: Table, suit: int) -> int:
+    return card_of(ACE + int(table.foundation_sizes[suit]), suit)
+
+
+@jitable
+def carpet_cards(table: Table) -> int:
+    """As bits. Bit 0 is a gap."""
+    cards = 0
+    for card in table.carpet:
+        cards |= 1 << int(card)
+    return cards
+
+
+def layout(table: Table) -> Layout:
+    spots = [Spot("place", place % 5, place // 5, card) for place, card in enumerate(table.carpet)]
+    for suit, size in enumerate(table.foundation_sizes.tolist()):
+        spots.append(Spot("foundation", 5.5, suit, card_of(size, suit) if size else NO_CARD, size))
+    spots += [Spot("stock", 7, 0.5, NO_CARD, table.stock_size), Spot("waste", 7, 2, table.waste[0], table.waste_size)]
+    return Layout(spots, landed=next((spot for spot in spots if spot.card == table.last_card != NO_CARD), None))
+
+
+def describe(table: Table, action: int) -> str:
+    if action == DRAW:
+        return "draw a card"
+    if action == PARK:
+        return f"{card_label(table.waste[0])} from the waste to a gap"
+    return f"{card_label(needed(table, action - PLAY))} to its foundation"
+
+
+register_game(__name__)

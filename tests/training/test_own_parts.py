@@ -1,0 +1,136 @@
+"""Training from Python, with the user's own network, observation, reward and callback."""
+
+import importlib
+import json
+import sys
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+
+from helpers import WINDMILL
+from solitaire_agents import evaluate, load_agent, load_sb3_model, plot_learning, train
+from solitaire_env import InputError, deal_numbers
+
+SMALL = {"total_steps": 512, "n_envs": 16, "validation_deals": 10, "validations": 2, "test_deals": 0, "threads": 1}
+
+
+class Normed(BaseFeaturesExtractor):
+    def __init__(self, space, width=8):
+        super().__init__(space, width)
+        self.layers = torch.nn.Sequential(
+            torch.nn.Flatten(), torch.nn.Linear(np.prod(space.shape), width), torch.nn.BatchNorm1d(width)
+        )
+
+    def forward(self, observations):
+        return self.layers(observations)
+
+
+class TooWide(Normed):
+    def forward(self, observations):
+        return observations
+
+
+class Watching(BaseCallback):
+    def __init__(self, stop_at=None):
+        super().__init__()
+        self.stop_at, self.rewards, self.decks, self.has_ended = stop_at, [], set(), False
+
+    def _on_step(self):
+        assert len(self.locals["infos"][0]["action_mask"]) == 19
+        self.rewards.append(self.locals["rewards"].copy())
+        self.decks.update(map(tuple, self.training_env.get_attr("pack")))
+        return self.num_timesteps != self.stop_at
+
+    def _on_training_end(self):
+        self.has_ended = True
+
+
+def piles(tables):
+    return np.stack([tables["waste"][:, :8], tables["reserve"]], axis=1) / 64
+
+
+def cards_drawn(before, after):
+    return before["stock_size"] - after["stock_size"]
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_a_run_with_every_part_of_the_users_has_all_that_ours_have():
+    parts = {"features_extractor": Normed, "observation": piles, "reward": cards_drawn}
+    how = SMALL | {"skip_forced": False, "features_extractor_kwargs": {"width": 5}, "test_deals": 10}
+    run = train("windmill-quick", "run", callback=(watcher := Watching()), **parts, **how)
+    assert (np.unique(watcher.rewards).tolist(), len(watcher.rewards), watcher.has_ended) == ([0, 1], 32, True)
+    assert (run.folder, run.metrics["decisions"].tolist()) == (Path("run"), [256, 512])
+    assert json.loads(Path("run/report.json").read_text()) == run.report.as_json()
+    report = evaluate(
+        WINDMILL, {"agent": run.agent, "folder": "run", "live": load_sb3_model("run")}, 10, observation=piles
+    )
+    assert all(np.array_equal(result.cards, run.report["run"].cards) for result in report.values())
+
+    with pytest.raises(InputError, match=r"a Watching.*give it to train"):
+        train("windmill-quick", "run", resume=True, total_steps=768)
+    more = train("windmill-quick", "run", resume=True, total_steps=768, callback="", test_deals=5)
+    assert more.metrics["decisions"].tolist() == [256, 512, 768]
+    assert json.loads(Path("run/report.json").read_text()) == run.report.as_json()
+
+
+def test_a_callback_can_stop_a_run_and_a_pool_holds_its_deals():
+    run = train("windmill-quick", callback=(watcher := Watching(stop_at=320)), train_deals=3, **SMALL)
+    assert (run.metrics["decisions"].tolist(), run.report) == ([256, 320], None)
+    assert not np.isnan(run.metrics["validation_win_rate"][-1])
+    env = gym.make(WINDMILL)
+    assert watcher.decks == {
+        tuple(env.unwrapped.pack) for deal in deal_numbers("train", 3) if env.reset(options={"deal": deal})
+    }
+
+
+@pytest.mark.parametrize(
+    ("part", "message"),
+    [
+        ({"observation": lambda tables: np.zeros(3)}, "the observation .*returned the shape"),
+        ({"observation": lambda tables: np.full((len(tables), 2), np.nan)}, "the observation .*NaN"),
+        ({"reward": lambda before, after: np.zeros((len(before), 1))}, "the reward .*returned the shape"),
+        ({"reward": lambda before, after: np.full(len(before), np.inf)}, "the reward .*NaN"),
+        ({"features_extractor": TooWide}, "the features extractor .*TooWide returned the shape"),
+        ({"features_extractor": piles}, "the features extractor .*subclass"),
+        ({"callback": 3}, "the callback"),
+    ],
+)
+def test_a_faulty_part_is_refused_by_name_before_any_folder_is_made(part, message):
+    with pytest.raises(InputError, match=message):
+        train("windmill-quick", **SMALL, **part)
+    assert not list(Path().iterdir())
+
+
+def test_a_runs_folder_never_causes_an_import_nor_plays_on_an_edited_observation(cli, monkeypatch):
+    monkeypatch.syspath_prepend(Path.cwd())
+    Path("my_parts.py").write_text("def seen(tables):\n    return tables['waste']")
+    importlib.invalidate_caches()
+    train("windmill-quick", "run", observation="my_parts:seen", **SMALL)
+    del sys.modules["my_parts"]
+    for line in ("evaluate windmill --agents run --deals 2", "train windmill-quick --out run --resume"):
+        assert "--module my_parts" in cli(line).err
+        assert "my_parts" not in sys.modules
+    assert cli("evaluate windmill --agents run --deals 2 --module my_parts").code == 0
+    sys.modules["my_parts"].seen = lambda tables: tables["waste"] / 2
+    with pytest.raises(InputError, match="trained for another observation"):
+        load_agent("run", WINDMILL)
+
+
+@pytest.mark.xdist_group("cluster")  # It starts processes of its own.
+def test_seeds_side_by_side_are_as_if_trained_alone_and_their_folder_is_a_group():
+    how = SMALL | {"reward": lambda before, after: after["foundation_cards"] - before["foundation_cards"]}
+    runs, alone = train("windmill-quick", "both", seeds=[0, 1], **how), train("windmill-quick", seed=1, **how)
+    first, second, third = ((run.folder / "weights.safetensors").read_bytes() for run in (*runs, alone))
+    assert first != second == third
+    assert evaluate(WINDMILL, "both", 5).as_json()["groups"]["both"]["runs"] == [str(run.folder) for run in runs]
+    (axes,) = plot_learning({"group": "both", "alone": alone}).axes
+    assert (len(axes.lines), len(axes.collections)) == (2, 1)
