@@ -1,8 +1,5 @@
 """Tells our refusals, which need one line, from faults in code, which need their traceback."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 _BLAME = "This came from "
 
 
@@ -14,20 +11,25 @@ class MissingExtraError(ModuleNotFoundError):
     """An optional library is not installed, and the message says how to get it."""
 
 
-@contextmanager
-def blaming(part: str) -> Iterator[None]:
-    """Run the user's code. What it raises keeps its class and its traceback, and gets a note that names `part`."""
-    try:
-        try:
-            yield
-        except (
-            StopIteration,
-            SystemExit,
-        ) as stop:  # These would end a loop of ours, or the program, as if all was well.
-            raise RuntimeError(f"{part} raised {stop!r}") from stop
-    except Exception as error:
-        error.add_note(f"{_BLAME}{part}.")
-        raise
+class blaming:
+    """Surrounds the user's code. What that raises keeps its class and traceback, and gets a note that names `part`.
+
+    It is a class, because contextlib's decorator would let a StopIteration through.
+    """
+
+    def __init__(self, part: str) -> None:
+        self._part = part
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, StopIteration | SystemExit):  # These would end a loop, or the program, as if all was well.
+            fault = RuntimeError(f"{self._part} raised {error!r}")
+            fault.add_note(f"{_BLAME}{self._part}.")
+            raise fault from error
+        if isinstance(error, Exception):
+            error.add_note(f"{_BLAME}{self._part}.")
 
 
 def is_blamed(error: object) -> bool:

@@ -16,6 +16,11 @@ from solitaire_env.records import replay_record
 RULESETS = [(EAGLE_WING, {}), (WINDMILL, {}), (WINDMILL, {"refill": "auto"})]
 
 
+@pytest.fixture(autouse=True)
+def little_hindsight(monkeypatch):
+    monkeypatch.setattr("solitaire_agents.analysis.reviewing.HINDSIGHT_BUDGET", 50_000)
+
+
 def games_of(env_id, agent, deals, folder, rules=None):
     evaluate(env_id, agent, deals, rules=rules, bound="none", save_games=folder / "games")
     return list(read_games(folder / "games"))
@@ -38,7 +43,7 @@ def test_advice_covers_the_legal_moves_alike_for_an_env_a_table_a_simulator_and_
 def test_a_review_adds_up_and_only_a_card_brings_luck(env_id, rules, tmp_path):
     for record in games_of(env_id, "greedy", [13, 0], tmp_path, rules):
         game, tables = review(record), replay_record(record)[2]
-        assert game.start - game.errors.sum() + game.luck.sum() == pytest.approx(record.won)
+        assert game.start - game.errors.sum() + game.luck.sum() == pytest.approx(int(record.won))
         assert len(game.errors) == len(game.luck) == len(record.actions)
         assert game.errors.min() == 0
         assert not game.luck[np.diff(tables["unseen"].sum(axis=1)) == 0].any()
@@ -57,7 +62,7 @@ def test_a_review_of_the_moves_so_far_does_not_depend_on_the_hidden_cards(tmp_pa
 
 
 def test_the_move_that_loses_a_winnable_deal_is_found_and_costs_the_game(tmp_path):
-    report = evaluate(EAGLE_WING, "greedy", 1000)
+    report = evaluate(EAGLE_WING, "greedy", 5000)
     thrown_away, hopeless = np.flatnonzero(report.bound.won & ~report["greedy"].won)[0], report.bound.lost.argmax()
     record, lost_deal = games_of(EAGLE_WING, "greedy", [thrown_away, hopeless], tmp_path)
     game, (ruleset, deck, tables) = review(record), replay_record(record)

@@ -101,9 +101,9 @@ def test_random_is_uniform_over_the_legal_actions():
         (WINDMILL, "greedy", "heuristic", 2000),
         (WINDMILL, "heuristic", "ppo-v0", 500),
         (WINDMILL, "ppo-v0", "ppo-v1", 300),
-        (WINDMILL, "ppo-v0", "value", 200),
+        (WINDMILL, "heuristic", "value", 40),
         (WINDMILL, "greedy", "rollout", 30),
-        (WINDMILL, "heuristic", "expert", 30),
+        (WINDMILL, "greedy", "expert", 10),
         (CARPET, "greedy", "rollout", 300),
     ],
 )

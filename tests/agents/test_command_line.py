@@ -122,7 +122,8 @@ def test_a_hint_shows_the_chances_and_forced_moves_can_play_themselves(cli):
     assert screens[3].startswith(screens[0].partition("Thinking")[0].rstrip())
 
 
-def test_review_prints_the_costliest_moves_and_plots_the_chance(cli):
+def test_review_prints_the_costliest_moves_and_plots_the_chance(cli, monkeypatch):
+    monkeypatch.setattr("solitaire_agents.analysis.reviewing.HINDSIGHT_BUDGET", 50_000)
     evaluate(WINDMILL, "random", [0, 4], save_games="games")
     done = cli("review games --game 2 --plot chance.png")
     assert all(

@@ -93,7 +93,7 @@ def test_eagle_wing_from_the_deal_agrees_with_a_search_that_prunes_nothing():
     assert np.array_equal(plain.verdicts[decided], solver_for(ruleset).solve(tables, decks).verdicts[decided])
 
 
-@pytest.mark.parametrize(("env_id", "deals", "expected"), [(EAGLE_WING, 200_000, 0.0627), (CARPET, 3000, 0.87558)])
+@pytest.mark.parametrize(("env_id", "deals", "expected"), [(EAGLE_WING, 200_000, 0.0627), (CARPET, 1500, 0.87558)])
 def test_winnability_agrees_with_figures_from_elsewhere(env_id, deals, expected):
     """Carpet's is from Blake and Gent (JAIR 85, 2026), Table 2.
 

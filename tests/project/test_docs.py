@@ -7,7 +7,9 @@ import gymnasium as gym
 import pytest
 
 from helpers import EAGLE_WING, ROOT, WINDMILL
-from solitaire_agents.training.run.config import Config
+from solitaire_agents.training.ppo.config import PPOConfig
+from solitaire_agents.training.run.config import RunConfig
+from solitaire_agents.training.td.learner import TDConfig
 from solitaire_env.core.registry import GAMES
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
@@ -39,7 +41,7 @@ def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https:)([^)#]+)#?([^)]*)\)", text(page)):
         path = PAGES[page].parent / target
         assert path.exists()
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text("utf-8").lower()
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text("utf-8").lower().replace("'", "")
 
 
 @GAME_PAGES
@@ -48,6 +50,20 @@ def test_the_observation_table_is_the_codes(page, env_id):
     parts = [[name, f"{part.start}:{part.stop}"] for name, part in env.observation_parts.items()]
     assert [row[:2] for row in rows(page, "Observation")] == parts
     assert f"from {env.observation_space.low[0]} to {env.observation_space.high[0]}" in section(page, "Observation")
+
+
+def test_the_features_table_is_the_codes():
+    standard, features = (gym.make(WINDMILL, observation=name).unwrapped for name in ("standard", "features"))
+    added = [[name, f"{part.start}:{part.stop}"] for name, part in features.observation_parts.items()]
+    assert [row[:2] for row in rows("windmill.md", "The features observation")] == added[
+        len(standard.observation_parts) :
+    ]
+
+
+@GAME_PAGES
+def test_every_field_of_a_table_is_explained(page, env_id):
+    listed = {name for on in ("environments.md", page) for row in rows(on, "The table") for name in row[0].split(", ")}
+    assert listed - {"A rule option's name"} == {*GAMES[env_id].TABLE.names} - GAMES[env_id].OPTIONS.keys()
 
 
 @GAME_PAGES
@@ -73,7 +89,11 @@ def test_the_info_table_is_the_codes():
     assert [row[0] for row in rows("environments.md", "Info")] == list(gym.make(WINDMILL).reset()[1])
 
 
-def test_the_config_table_is_the_codes():
-    defaults = {field.name: field.default for field in dataclasses.fields(Config)} | {"rules": {}}
+@pytest.mark.parametrize(
+    ("heading", "config"), [("Config keys", RunConfig), ("PPO's keys", PPOConfig), ("The value learner", TDConfig)]
+)
+def test_the_config_tables_are_the_codes(heading, config):
+    fields = dataclasses.fields(config)[0 if config is RunConfig else len(dataclasses.fields(RunConfig)) :]
+    defaults = {field.name: {} if field.default is dataclasses.MISSING else field.default for field in fields}
     expected = [[name, "" if name == "game" else json.dumps(default)] for name, default in defaults.items()]
-    assert [row[:2] for row in rows("training.md", "Config keys")] == expected
+    assert [row[:2] for row in rows("training.md", heading)] == expected

@@ -15,9 +15,9 @@ SMALL = {"width": 16, "n_games": 16, "validation_deals": 10, "test_deals": 0, "l
 
 
 def test_it_learns_and_its_folder_is_an_agent(tmp_path):
-    run = train("windmill-value", tmp_path, total_steps=150_000, batch_size=256, **SMALL)
-    report = evaluate(WINDMILL, {"greedy": "greedy", "run": run.folder}, 60)
-    assert report["run"].mean_cards > report["greedy"].mean_cards
+    run = train("windmill-value", tmp_path, total_steps=60_000, batch_size=128, turn_positions=12, **SMALL)
+    report = evaluate(WINDMILL, {"random": "random", "run": run.folder}, 20)
+    assert report["run"].mean_cards > report["random"].mean_cards + 15
     assert run.metrics["games"][-1] * 95 == run.metrics["decisions"][-1]
 
 

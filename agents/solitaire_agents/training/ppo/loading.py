@@ -51,7 +51,7 @@ def load_zip(path: Path) -> Any:
     except ValueError:
         policy = None
     for algorithm in _ALGORITHMS:
-        if isinstance(policy, type) and issubclass(policy, algorithm.policy_aliases["MlpPolicy"]):
+        if isinstance(policy, type) and issubclass(policy, tuple(algorithm.policy_aliases.values())):
             return algorithm.load(path, device="cpu")
     raise InputError(f"{path} is no SB3 model of a kind that is known here: load it in Python, and evaluate that")
 
