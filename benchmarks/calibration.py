@@ -19,7 +19,7 @@ from solitaire_agents.games.windmill import EDGE
 from solitaire_env import read_games
 from solitaire_env.records import replay_record
 
-POSITIONS = 10  # From each game.
+POSITIONS = 4  # From each game.
 
 
 def sample_positions(games_file):

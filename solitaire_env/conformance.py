@@ -187,13 +187,14 @@ class _Trial:
                 refused = ruleset.kernel(engine.first_impossible, is_possible=game.is_possible)(tables)
                 _expect(refused < 0, "refuses a position that was reached in play")
         playing, answers = tables[legal != 0], np.empty(np.count_nonzero(legal), np.int64)
-        if hasattr(game, "heuristic"):
+        kit = getattr(game, "KIT", None)
+        if heuristic := getattr(game, "heuristic", getattr(kit, "heuristic", None)):
             with _part("heuristic"):
-                ruleset.kernel(list_choices, policy=game.heuristic)(playing, answers)
+                ruleset.kernel(list_choices, policy=heuristic)(playing, answers)
                 _expect(legal[legal != 0] >> answers & 1, "chooses an illegal action")
-        if hasattr(game, "prune"):
+        if pruning := getattr(game, "prune", getattr(kit, "prune", None)):
             with _part("prune"):
-                ruleset.kernel(list_pruned, prune=game.prune)(playing, answers)
+                ruleset.kernel(list_pruned, prune=pruning)(playing, answers)
                 _expect(answers & ~legal[legal != 0] == 0, "returns an action that is not legal")
 
     def check_drawing(self, tables: np.ndarray) -> None:

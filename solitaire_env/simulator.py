@@ -101,6 +101,9 @@ class SimulatorBatch:
         rows = np.arange(len(self))[rows].reshape(-1)
         return SimulatorBatch(self._ruleset, self._tables.take(rows), self._decks[rows])
 
+    def __copy__(self) -> "SimulatorBatch":
+        return self[:]
+
     @property
     def tables(self) -> np.ndarray:
         return self._tables.copy()

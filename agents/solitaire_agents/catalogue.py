@@ -23,6 +23,7 @@ from solitaire_agents.search.value_agent import ValueAgent
 from solitaire_env.core.checks import MAX_SEED, whole_number
 from solitaire_env.core.errors import InputError, blaming
 from solitaire_env.core.files import PathLike
+from solitaire_env.core.observer import observations_of
 from solitaire_env.core.registry import find_ruleset
 from solitaire_env.core.ruleset import Ruleset
 
@@ -113,6 +114,13 @@ def find_weights(source: PathLike, ruleset: Ruleset, observation: str | None = N
         known = " and ".join(sorted({repr(weights.config["observation"]) for weights in shipped}))
         raise InputError(f"no {source} ships for the observation {observation!r}, only for {known}")
     return (fitting or shipped)[0]
+
+
+def check_reads(weights: Weights, ruleset: Ruleset, source: object) -> None:
+    """Another version of a game may give other numbers under the same name. An agent makes its own; a model cannot."""
+    name = weights.config["observation"]
+    if observations_of(ruleset.game).get(name) != observations_of(weights.ruleset().game).get(name):
+        raise InputError(f"{source} reads the {name!r} observation of {weights.about['env']}, not {ruleset.env_id}'s")
 
 
 def strongest(ruleset: Ruleset) -> str:

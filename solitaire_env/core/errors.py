@@ -7,6 +7,10 @@ class InputError(ValueError):
     """A request was refused, and the message says why."""
 
 
+class BadOutputError(InputError):
+    """A user's function returned something unusable. The message names the function, so it needs no traceback."""
+
+
 class MissingExtraError(ModuleNotFoundError):
     """An optional library is not installed, and the message says how to get it."""
 
@@ -28,7 +32,7 @@ class blaming:
             fault = RuntimeError(f"{self._part} raised {error!r}")
             fault.add_note(f"{_BLAME}{self._part}.")
             raise fault from error
-        if isinstance(error, Exception):
+        if isinstance(error, Exception) and not isinstance(error, BadOutputError):
             error.add_note(f"{_BLAME}{self._part}.")
 
 

@@ -6,7 +6,7 @@ import re
 import secrets
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
@@ -110,13 +110,18 @@ def _as_bytes(content: str | bytes) -> bytes:
     return content.encode() if isinstance(content, str) else content
 
 
+def numbered_names(path: Path) -> Iterator[Path]:
+    """p.json, p-2.json and so on."""
+    return itertools.chain([path], (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2)))
+
+
+def claim(names: Iterator[Path], create: Callable[[Path], None]) -> Path:
+    """Create the first of the names that is free. Of two programs, only one can create a file or a folder."""
+    while True:
+        with suppress(FileExistsError):
+            create(name := next(names))
+            return name
+
+
 def _claim_free_name(path: Path) -> Path:
-    """Create the first of p.json, p-2.json and so on that is free. Of two programs, only one can create a file."""
-    for number in itertools.count(1):
-        name = path.with_stem(f"{path.stem}-{number}") if number > 1 else path
-        try:
-            name.touch(exist_ok=False)
-        except FileExistsError:
-            continue
-        break
-    return name
+    return claim(numbered_names(path), lambda name: name.touch(exist_ok=False))

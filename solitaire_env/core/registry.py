@@ -8,7 +8,7 @@ from solitaire_env.core.checks import import_named
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.game import MAX_MOVES
 from solitaire_env.core.jit import forget_kernels
-from solitaire_env.core.ruleset import Ruleset
+from solitaire_env.core.ruleset import TAGGED, Ruleset
 
 GAMES: dict[str, Any] = {}
 SHORT_NAMES: dict[str, str] = {}
@@ -22,7 +22,7 @@ def register_game(module: str, short_name: str | None = None) -> None:
         raise InputError(f"the short name {short_name!r} is taken by {SHORT_NAMES[short_name.lower()]}")
     if env_id in GAMES:
         forget_kernels()
-    GAMES[env_id] = ruleset.game
+    GAMES[env_id] = TAGGED[ruleset.tag] = ruleset.game
     gym.register(
         env_id,
         entry_point="solitaire_env.env:SolitaireEnv",

@@ -19,8 +19,8 @@ from solitaire_env.core.game import MAX_ACTIONS, MAX_MOVES, Game, Table
 from solitaire_env.core.jit import F, compiled
 from solitaire_env.core.observer import Observer
 
-_TAGGED: dict[int, Game] = {}
-"""Every game that has had a ruleset here, by the tag that its tables carry."""
+TAGGED: dict[int, Game] = {}
+"""Every game that has had a ruleset here, by the tag that its tables carry. Registering an id anew takes it over."""
 
 
 class Ruleset:
@@ -36,9 +36,8 @@ class Ruleset:
         self.tag = zlib.crc32(self.env_id.encode())
         self.cards = self.game.PACKS * len(PACK)
         self.action_count = whole_number(f"the number of {module}.ACTIONS", len(self.game.ACTIONS), 1, MAX_ACTIONS)
-        if self.env_id != _TAGGED.get(self.tag, self.game).ENV_ID:
-            raise InputError(f"{self.env_id} and {_TAGGED[self.tag].ENV_ID} would tag their tables alike: rename one")
-        _TAGGED[self.tag] = self.game
+        if self.env_id != TAGGED.setdefault(self.tag, self.game).ENV_ID:
+            raise InputError(f"{self.env_id} and {TAGGED[self.tag].ENV_ID} would tag their tables alike: rename one")
         self.no_pool = np.empty((0, self.cards), np.int8)
         self._observers: dict[str, Observer] = {}
 
@@ -55,7 +54,8 @@ class Ruleset:
 
     def follows(self, rules: Any) -> bool:
         """Whether this game is played by the rules in that module, whatever its id, observation and layout."""
-        return all(getattr(self.game, name) is getattr(rules, name) for name in ("deal", "legal", "apply"))
+        names = ("PACKS", "FIXED_CARDS", "deal", "legal", "apply")
+        return all(getattr(self.game, name) == getattr(rules, name) for name in names)
 
     @cached_property
     def blank(self) -> np.ndarray:
@@ -181,7 +181,7 @@ class IllegalMoveError(InputError):
 
 def ruleset_of(tables: np.ndarray) -> Ruleset:
     """That of the first table, which must have come from the engine."""
-    game = _TAGGED.get(int(tables["env_tag"][0]))
+    game = TAGGED.get(int(tables["env_tag"][0]))
     if game is None or tables.dtype != game.TABLE:
         raise InputError("the table is of no known game: take it from an env, after importing the game's module")
     chosen = {name: option.choices[tables[name][0] % len(option.choices)] for name, option in game.OPTIONS.items()}

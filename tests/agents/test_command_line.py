@@ -158,12 +158,13 @@ def test_a_file_that_appears_meanwhile_is_kept_and_so_is_the_result(cli):
     )
 
 
-def test_on_a_full_disk_the_table_is_printed_and_the_file_is_named(cli, monkeypatch):
+@pytest.mark.parametrize("flag", ["--json", "--save-games"])
+def test_on_a_full_disk_the_table_is_printed_and_the_file_is_named(cli, monkeypatch, flag):
     def disk_full(file):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr("os.fsync", disk_full)
-    done = cli("evaluate windmill --agents greedy --deals 2 --json p.json")
+    done = cli(f"evaluate windmill --agents greedy --deals 2 {flag} p.json")
     assert (done.code, done.err) == (1, "solitaire-rl: error: p.json: No space left on device\n")
     assert "win rate" in done.out
     assert not list(Path().iterdir())

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from helpers import EAGLE_WING
@@ -8,6 +10,7 @@ from solitaire_env.core.registry import find_ruleset
 RULESET = find_ruleset(EAGLE_WING)
 PACK = card_names(RULESET.numbered_deck(5))
 ERROR_CELLS = ["#NV", "#N/A", "#DIV/0!", "#NAME?", "#¡VALOR!", "#ЗНАЧ!", "#GETTING_DATA", "#####", '"#NV";;', "7,#NV"]
+ERROR_CELLS += ["#VALEUR !", "#N/A N/A", "#Num!", "#Error"]
 
 
 def read(tmp_path, content):
@@ -24,7 +27,7 @@ def read(tmp_path, content):
         f'My favourite deals\n"3"\n"{", ".join(PACK)}"\n"18446744073709551615"\n',
         f"# run 7\n3;;\r{';'.join(PACK)}  # a hard one\r\t18446744073709551615\t\r",
         f",deal\n0,3\n1,{' '.join(PACK)}\n2,18446744073709551615\n",
-        f'"","x"\n"1",3\n#a note\n"2","{",".join(PACK)}"\n"3",18446744073709551615 #LAST\n',
+        f'"","x"\n"1",3\n#a note\n{"#" * 40}\n"2","{",".join(PACK)}"\n"3",18446744073709551615 #LAST\n',
     ],
     ids=["clean", "Notepad", "spreadsheet", "quoted", "comments", "pandas", "R"],
 )
@@ -59,6 +62,12 @@ def test_a_bad_file_is_refused_with_its_line_and_the_cause(tmp_path, content, me
 def test_the_line_that_is_taken_for_a_title_is_named(tmp_path):
     with pytest.warns(UserWarning, match="line 2: 'deal' was taken for a title"):
         assert len(read(tmp_path, "\ndeal\n13\n")) == 1
+
+
+def test_deals_can_come_through_a_pipe():
+    ours, theirs = os.pipe()
+    os.write(theirs, b"1\n2\n"), os.close(theirs)
+    assert deal_list.choose_deals(RULESET, f"/dev/fd/{ours}").items == [1, 2]
 
 
 def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):

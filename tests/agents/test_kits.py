@@ -41,6 +41,11 @@ def test_another_version_of_an_env_keeps_the_agents_and_the_bound_of_its_rules(o
     assert load_agent("expert", env_id).version == "expert-v1"
 
 
+def test_a_version_with_other_deals_gets_no_stored_bound(own_game):
+    game = own_game({"register_game(__name__)": "FIXED_CARDS = 2\nregister_game(__name__)"}, WINDMILL_V1)
+    assert evaluate(game.ENV_ID, "greedy", 5).bound is None
+
+
 def test_a_users_game_can_hand_over_a_kit(own_game):
     report = evaluate(own_game({"register_game(": WITH_A_KIT}).ENV_ID, ["greedy", "heuristic", "expert"], 20)
     assert [result.agent for result in report.values()] == ["greedy", "heuristic", "expert-v10"]

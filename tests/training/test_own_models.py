@@ -54,6 +54,12 @@ def test_a_model_trained_under_vec_normalize_gets_its_observations_normalised(tm
             evaluated(without_statistics, trust=True)
 
 
+def test_a_saved_model_whose_rewards_alone_were_normalised_is_played(tmp_path):
+    model = MaskablePPO("MlpPolicy", VecNormalize(make_sb3_vec_env(WINDMILL, 2, 0), norm_obs=False), **TINY).learn(32)
+    model.save(tmp_path / "model.zip")
+    assert evaluated(tmp_path / "model.zip", trust=True) == evaluated(model)
+
+
 def test_a_model_on_with_mask_and_another_observation_is_shown_those():
     env = with_mask(gym.make(WINDMILL, observation="cards"), "obs", "mask")
     model = MaskablePPO("MultiInputPolicy", env, **TINY)

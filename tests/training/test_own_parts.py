@@ -9,7 +9,8 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
-from stable_baselines3.common.callbacks import BaseCallback
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.callbacks import BaseCallback, CheckpointCallback
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 
 from helpers import WINDMILL
@@ -22,6 +23,7 @@ SMALL = {"total_steps": 512, "n_envs": 16, "validation_deals": 10, "validations"
 class Normed(BaseFeaturesExtractor):
     def __init__(self, space, width=8):
         super().__init__(space, width)
+        self.register_buffer("mask", torch.tensor([0, -np.inf]))
         self.layers = torch.nn.Sequential(
             torch.nn.Flatten(), torch.nn.Linear(np.prod(space.shape), width), torch.nn.BatchNorm1d(width)
         )
@@ -134,3 +136,29 @@ def test_seeds_side_by_side_are_as_if_trained_alone_and_their_folder_is_a_group(
     assert evaluate(WINDMILL, "both", 5).as_json()["groups"]["both"]["runs"] == [str(run.folder) for run in runs]
     (axes,) = plot_learning({"group": "both", "alone": alone}).axes
     assert (len(axes.lines), len(axes.collections)) == (2, 1)
+
+
+def test_seeds_that_had_not_begun_are_resumed_with_the_same_config(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("solitaire_agents.training.run.launch.usable_cores", lambda: 1)
+    with pytest.raises(KeyboardInterrupt):
+        train("windmill-quick", "all", seeds=[0, 1], callback=interrupt, **SMALL)
+    Path("all/seed-2").mkdir()  # As release 1 left them.
+    runs = train("windmill-quick", "all", resume=True, callback=Watching(stop_at=400))
+    assert [run.metrics["decisions"].tolist() for run in runs] == [[256, 400]] * 3
+
+
+def test_a_model_that_a_callback_saves_under_muon_loads():
+    train("windmill-quick", optimizer="muon", callback=CheckpointCallback(32, "saved"), **SMALL)
+    assert MaskablePPO.load(next(Path("saved").iterdir())).num_timesteps == 512
+
+
+def test_a_deal_file_with_test_deals_draws_a_warning_and_must_not_change():
+    Path("deals").write_text("3\n")
+    with pytest.warns(UserWarning, match="holds test or validation deals"):
+        train("windmill-quick", "run", train_deals=Path("deals"), **SMALL)
+    Path("deals").write_text(f"{2**40}\n")
+    with pytest.raises(InputError, match="no longer holds the deals"):
+        train("windmill-quick", "run", resume=True)

@@ -56,3 +56,35 @@ def test_a_target_mixes_the_next_turns_best_chance_with_what_followed():
     games = Games(None, np.array([[0.5, 0.2, 0.6]]), np.array([[0.5, 0.4, 0.6]]), np.array([3]))
     lambda_returns(games, np.ones(1), 0.5, targets := np.zeros((1, 3)))
     assert targets[0] == pytest.approx([0.4 + 0.5 * (0.8 - 0.2), 0.6 + 0.5 * (1 - 0.6), 1])
+
+
+CARPETS_FEATURES = """
+from solitaire_agents.toolkit import Features, Kit
+
+@jitable
+def write(table, memo, out):
+    out[0], out[1] = 1 + table.waste_size, 34 + table.foundation_cards
+    return 2
+
+@jitable
+def turns_up(table, legal):
+    return legal & 1
+
+KIT = Kit(features=Features({"waste_size": 33, "placed": 53}, 2, write, turns_up))
+register_game("""
+
+
+def test_it_learns_a_users_game_from_its_features_alone(own_game, tmp_path):
+    env_id = own_game({"register_game(": CARPETS_FEATURES}).ENV_ID
+    run = train("windmill-value", tmp_path / "run", game=env_id, total_steps=30_000, batch_size=128, **SMALL)
+    report = evaluate(env_id, {"random": "random", "run": run.agent}, 200)
+    assert report.compare("run", "random").interval[0] > 0
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "cause"), [("legal & 1", "legal & 2", "turns_up"), ('": 53', '": 2', "within")]
+)
+def test_a_mistake_in_a_users_features_gets_a_message(own_game, tmp_path, right, wrong, cause):
+    env_id = own_game({"register_game(": CARPETS_FEATURES.replace(right, wrong)}).ENV_ID
+    with pytest.raises(ValueError, match=cause):
+        train("windmill-value", tmp_path / "run", game=env_id)

@@ -60,4 +60,4 @@ def _run(args: argparse.Namespace) -> None:
 
 
 def _say(message: str, start: str = "") -> None:
-    print(f"{start}solitaire-rl: {message}", file=sys.stderr, flush=True)
+    print(f"{start}solitaire-rl: {message}", file=sys.stderr)

@@ -47,20 +47,21 @@ def run_evaluate(args: argparse.Namespace) -> None:
     table_kind = args.table and one_of("a table's file type", args.table.suffix.lower()[1:], table.KINDS)
     observation = import_part(args.observation) if is_reference(args.observation) else args.observation
     how = {name: getattr(args, name) for name in ("seed", "bound", "best_legal", "trust")}
-    report = evaluate(args.game, _read_agents(args.agents), observation=observation, **how, **_shared(args))
     deliver(
-        report,
-        (args.json, lambda: as_json_text(report.as_json())),
-        (args.table, lambda: report.as_table(table_kind)),
-        (args.plot, lambda: report.plot().image(plot_kind)),
+        lambda: evaluate(args.game, _read_agents(args.agents), observation=observation, **how, **_shared(args)),
+        (args.json, lambda report: as_json_text(report.as_json())),
+        (args.table, lambda report: report.as_table(table_kind)),
+        (args.plot, lambda report: report.plot().image(plot_kind)),
     )
 
 
 def run_solve(args: argparse.Namespace) -> None:
     """Find which deals can be won with every card in view."""
     check_new_files(args.json, args.save_games)
-    bound = solve(args.game, budget=args.budget, **_shared(args))
-    deliver(bound, (args.json, lambda: as_json_text(bound.as_json())))
+    deliver(
+        lambda: solve(args.game, budget=args.budget, **_shared(args)),
+        (args.json, lambda bound: as_json_text(bound.as_json())),
+    )
 
 
 def _add_shared(parser: argparse.ArgumentParser, default_deals: int) -> None:

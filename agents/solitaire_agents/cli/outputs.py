@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from solitaire_agents.core.libraries import require_plotting
 from solitaire_env.core.checks import one_of
@@ -16,15 +17,21 @@ def check_plot(path: Path | None) -> str | None:
     return one_of("a plot's file type", path.suffix.lower().removeprefix("."), ["png", "svg", "pdf", "jpg"])
 
 
-def deliver(result: object, *files: tuple[Path | None, Callable[[], str | bytes]]) -> None:
-    """Each output is tried, so that neither a full disk nor a closed pipe costs the others."""
-    faults: list[OSError] = []
+def deliver(work: Callable[[], Any], *files: tuple[Path | None, Callable[[Any], str | bytes]]) -> None:
+    """Do the work, write each file that has a path, and print the result. No failed output costs the others."""
+    faults: list[Exception] = []
+    try:
+        result = work()
+    except OSError as fault:
+        result, faults = getattr(fault, "finished", None), [fault]
+        if result is None:
+            raise
     for path, content in files:
         try:
             if path:
-                create_file(path, content())
-        except OSError as fault:
+                create_file(path, content(result))
+        except Exception as fault:
             faults.append(fault)
     print(result, flush=True)
-    for first in faults:
-        raise first
+    if faults:
+        raise faults[0]

@@ -1,7 +1,6 @@
 """The `play` command."""
 
 import argparse
-import itertools
 import secrets
 import shlex
 from collections.abc import Iterator
@@ -21,7 +20,7 @@ from solitaire_agents.evaluation.job import describe_rules
 from solitaire_env import GameRecord
 from solitaire_env.core.cards import card_names
 from solitaire_env.core.errors import blaming
-from solitaire_env.core.files import create_file
+from solitaire_env.core.files import create_file, numbered_names
 from solitaire_env.core.game import is_won
 from solitaire_env.core.ruleset import Ruleset
 from solitaire_env.records import game_line
@@ -129,13 +128,14 @@ class _Sitting:
         )
 
     def save(self) -> str:
-        names = (f"deal-{self.deal}{f'-{number}' if number > 1 else ''}.jsonl" for number in itertools.count(1))
-        name = next(name for name in names if not Path(name).exists())
+        name = next(name for name in numbered_names(Path(f"deal-{self.deal}.jsonl")) if not name.exists())
         try:
             create_file(name, game_line(self.ruleset, PLAYER, self.deck, self.actions, bool(is_won(self.tables[0]))))
         except OSError as error:
             return f"Could not save {name}: {error.strerror}"
-        return f"Saved. Look at it with: solitaire-rl replay {name}"
+        module = self.ruleset.game.__name__
+        flag = "" if module.startswith("solitaire_env.") else f" --module {module}"
+        return f"Saved. See it with: solitaire-rl replay {name}" + flag
 
 
 def _second_opinions(ruleset: Ruleset, deal: int) -> str:

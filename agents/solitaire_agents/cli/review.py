@@ -22,6 +22,5 @@ def run_review(args: argparse.Namespace) -> None:
     """Show what a saved game's choices gave away, and what its cards brought."""
     check_new_files(args.plot)
     plot_kind, record = check_plot(args.plot), read_game(args.file, args.game)
-    game = review(record)
-    title = f"{record.env}, game {args.game} of {args.file}, played by {record.agent!r}"
-    deliver(f"{title}\n{game}", (args.plot, lambda: game.plot().image(plot_kind)))
+    print(f"{record.env}, game {args.game} of {args.file}, played by {record.agent!r}", flush=True)
+    deliver(lambda: review(record), (args.plot, lambda game: game.plot().image(plot_kind)))

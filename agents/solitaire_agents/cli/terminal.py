@@ -13,6 +13,7 @@ from typing import Any
 
 from numba.core import event
 
+from solitaire_agents.core.progress import is_terminal
 from solitaire_env.core.cards import SUIT_MARKS, SUITS
 from solitaire_env.core.game import Table
 from solitaire_env.core.ruleset import Ruleset
@@ -51,7 +52,7 @@ class _CompilationNote(event.Listener):
     is_due = True
 
     def on_start(self, _: Any) -> None:
-        if self.is_due and getattr(sys.stderr, "isatty", bool)():
+        if self.is_due and is_terminal(sys.stderr):
             print("Compiling, which only the first use has to wait for...", file=sys.stderr, flush=True)
         self.is_due = False
 
@@ -70,7 +71,7 @@ def noting_compilation() -> Any:
 def show_table(ruleset: Ruleset, table: Table, title: str) -> None:
     """Draw a table in place of the one before."""
     text = f"{title}\n\n{draw_text(ruleset, table)}"
-    print(_CLEAR + _coloured(text) if sys.stdout.isatty() else f"\n{text}", flush=True)
+    print(_CLEAR + _coloured(text) if is_terminal(sys.stdout) else f"\n{text}", flush=True)
     _NOTE.is_due = True
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from solitaire_agents.cli.arguments import add_cluster, add_command, add_list, add_rules, read_pairs
-from solitaire_agents.training.api import choose_folder, run_training
+from solitaire_agents.training.api import chosen_folder, run_training
 
 
 def add_commands(commands: Any) -> None:
@@ -27,11 +27,11 @@ def run_train(args: argparse.Namespace) -> None:
     """Train an agent from a config, and evaluate it on test deals."""
     flags = {"seed": args.seed, "total_steps": args.total_steps, "rules": read_pairs(args.rules) or None}
     overrides = read_pairs(args.set) | {key: value for key, value in flags.items() if value is not None}
-    out = choose_folder(args.config, args.out, args.resume)
-    try:
-        runs = run_training(args.config, out, args.resume, args.seeds or None, args.cluster, True, overrides)
-    except KeyboardInterrupt:
-        advice = f"to go on from the last checkpoint, add {shlex.join(['--out', str(out), '--resume'])}"
-        raise KeyboardInterrupt(advice) from None
+    with chosen_folder(args.config, args.out, args.resume) as out:
+        try:
+            runs = run_training(args.config, out, args.resume, args.seeds or None, args.cluster, True, overrides)
+        except KeyboardInterrupt:
+            advice = f"to go on from the last checkpoint, add {shlex.join(['--out', str(out), '--resume'])}"
+            raise KeyboardInterrupt(advice) from None
     if runs[0].report:
         print(runs[0].report)

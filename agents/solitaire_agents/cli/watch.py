@@ -12,6 +12,7 @@ from solitaire_agents.catalogue import as_agent, strongest
 from solitaire_agents.cli.arguments import add_command, add_game, chosen_ruleset
 from solitaire_agents.cli.terminal import show_table
 from solitaire_agents.core.playing import play_games
+from solitaire_agents.core.progress import is_terminal
 from solitaire_env.core.checks import MAX_SEED, require, whole_number
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import check_new_files
@@ -47,7 +48,7 @@ def run_watch(args: argparse.Namespace) -> None:
     name, deck = args.agent or strongest(ruleset), ruleset.numbered_deck(args.deal)
     agent, seed = as_agent(name, ruleset), whole_number("--seed", args.seed, 0, MAX_SEED)
     title = f"{ruleset.env_id}, deal {args.deal}, played by {agent.version or name}"
-    if sys.stdout.isatty() and not (args.gif or args.window):  # Something to look at while the agent plays.
+    if is_terminal(sys.stdout) and not (args.gif or args.window):  # Something to look at while the agent plays.
         show_table(ruleset, ruleset.deal(deck[None])[0], title)
     actions = np.full((1, MAX_MOVES), -1, np.int8)
     play_games(ruleset, name, agent, deck[None], seed, range(1), actions)
@@ -90,4 +91,4 @@ def _show(args: argparse.Namespace, ruleset: Ruleset, tables: np.ndarray, title:
     else:
         for table in tables:
             show_table(ruleset, table, title)
-            time.sleep(sys.stdout.isatty() / args.fps)
+            time.sleep(is_terminal(sys.stdout) / args.fps)

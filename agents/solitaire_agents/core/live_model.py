@@ -3,10 +3,12 @@
 import copy
 import inspect
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.wrappers import FlattenObservation
 
 from solitaire_agents.core.agent import Agent, Positions
 from solitaire_agents.core.observing import ObservationChoice, observation_space
@@ -15,6 +17,7 @@ from solitaire_env.core.observer import observations_of
 from solitaire_env.core.ruleset import Ruleset
 
 _WAY_ROUND = "evaluate a function (observations, masks) -> actions that prepares the model's input as training did"
+_CHANGING = (gym.ObservationWrapper, gym.ActionWrapper)
 _PREDICT_ARGUMENTS = ("action_masks", "state", "episode_start")
 _TRAINING_ONLY = ("env", "_vec_normalize_env", "rollout_buffer", "replay_buffer", "_logger", "_last_obs")
 
@@ -122,11 +125,27 @@ def _open_env(model: Any) -> Any:
 
 
 def _check_wrappers(env: Any) -> None:
-    def has(wrapper: type) -> bool:
-        return env is not None and any(env.env_is_wrapped(wrapper))
-
-    if has(gym.ActionWrapper) or (has(gym.ObservationWrapper) and not has(gym.wrappers.FlattenObservation)):
+    if env is None:
+        return
+    if hasattr(env.unwrapped, "envs"):
+        layers = [layer for layer in _layers(env.unwrapped.envs[0], "env") if type(layer) is not FlattenObservation]
+        is_changed = any(isinstance(layer, _CHANGING) for layer in layers)
+    else:  # The envs are in other processes, which can only be asked.
+        is_changed = any(any(env.env_is_wrapped(kind)) for kind in _CHANGING) and not any(
+            env.env_is_wrapped(FlattenObservation)
+        )
+    if is_changed:
         raise InputError(f"the model's env has a wrapper that changes its observations or actions: {_WAY_ROUND}")
+    for layer in _layers(env, "venv"):
+        if not type(layer).__module__.startswith("stable_baselines3."):
+            warnings.warn(f"{type(layer).__name__} is left out. If it changes observations, {_WAY_ROUND}", stacklevel=2)
+
+
+def _layers(env: Any, inner: str) -> Iterator[Any]:
+    """The wrappers around an env, each of which holds the next under that name."""
+    while inner in vars(env):
+        yield env
+        env = vars(env)[inner]
 
 
 def _normaliser_of(model: Any) -> Any:
@@ -138,13 +157,18 @@ def _normaliser_of(model: Any) -> Any:
     if shown is None:  # It was loaded with an env. Only off-policy models keep raw observations in any case.
         was_normalised = raw is not None and not hasattr(model, "replay_buffer")
     else:
-        was_normalised = raw is not None and not all(map(np.array_equal, _arrays(raw), _arrays(shown)))
+        was_normalised = raw is not None and not all(map(_looks_raw, _arrays(raw), _arrays(shown)))
     if was_normalised:
         raise InputError(
             "the model was trained under VecNormalize, whose statistics are not in it: in Python, load it with "
             "env=VecNormalize.load(FILE, envs), and evaluate that"
         )
     return None
+
+
+def _looks_raw(raw: np.ndarray, shown: np.ndarray) -> bool:
+    """Two raw observations share values, such as 1. A normalised one has none of them but 0."""
+    return bool(np.isin(raw[raw != 0], shown).any())
 
 
 def _arrays(observation: Any) -> list[np.ndarray]:

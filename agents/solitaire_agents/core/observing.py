@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from solitaire_agents.core.parts import checked_output, name_of
-from solitaire_env.core.errors import InputError, blaming
+from solitaire_env.core.errors import BadOutputError, InputError, blaming
 from solitaire_env.core.ruleset import Ruleset, ruleset_of
 
 ObservationChoice: TypeAlias = str | Callable[[np.ndarray], Any]
@@ -24,7 +24,7 @@ def observe(choice: ObservationChoice, tables: np.ndarray, shape: tuple[int, ...
         output = choice(tables.copy())
     rows = checked_output(part, output, len(tables), shape)
     if rows.ndim < 2 or not rows.size:
-        raise InputError(f"{part} must return a row of numbers for each table, not an array of shape {rows.shape}")
+        raise BadOutputError(f"{part} must return a row of numbers for each table, not an array of shape {rows.shape}")
     return rows
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from solitaire_env.core.checks import import_named
-from solitaire_env.core.errors import InputError
+from solitaire_env.core.errors import BadOutputError, InputError
 
 
 def is_reference(name: object) -> bool:
@@ -38,7 +38,8 @@ def imported_part(reference: str) -> Any:
     module, _, path = reference.partition(":")
     if not is_reference(reference):
         raise InputError(
-            f"the run used {reference}, which has no name to find it by: give it to train, with resume=True"
+            f"the run used {reference}, which has no name to find it by: give it to train again, with resume=True, "
+            "or for a callback, set callback to an empty string"
         )
     if module not in sys.modules:
         raise InputError(f"the run uses {reference}: if you trust {module}, import it first or add --module {module}")
@@ -55,10 +56,12 @@ def checked_output(part: str, output: Any, rows: int, row_shape: tuple[int, ...]
     try:
         array = np.array(output, np.float32)
     except (TypeError, ValueError):
-        raise InputError(f"{part} must return an array of numbers, not this {type(output).__name__}") from None
+        raise BadOutputError(f"{part} must return an array of numbers, not this {type(output).__name__}") from None
     wanted = (rows, *(array.shape[1:] if row_shape is None else row_shape))
     if array.shape != wanted:
-        raise InputError(f"{part} returned the shape {array.shape} for {rows} positions, where {wanted} was expected")
+        raise BadOutputError(
+            f"{part} returned the shape {array.shape} for {rows} positions, where {wanted} was expected"
+        )
     if not np.isfinite(array).all():
-        raise InputError(f"{part} returned NaN or infinity")
+        raise BadOutputError(f"{part} returned NaN or infinity")
     return array

@@ -6,9 +6,13 @@ from typing import Any
 from tqdm import tqdm
 
 
+def is_terminal(stream: Any) -> bool:
+    """A logger that stands in for a stream may only be able to write."""
+    return bool(getattr(stream, "isatty", bool)())
+
+
 def progress_bar(name: str, total: int, unit: str, shown: bool = True, **more: Any) -> "tqdm[Any]":
     """It appears only once the work has taken a second. In a log file it adds a line every few seconds."""
-    is_terminal = getattr(sys.stderr, "isatty", bool)()  # A logger that stands in for it may only be able to write.
-    every = 0.2 if is_terminal else 3
+    every = 0.2 if is_terminal(sys.stderr) else 3
     options = {"unit_scale": total >= 10_000, "delay": 1, "mininterval": every, "miniters": 0, "dynamic_ncols": True}
     return tqdm(desc=name, total=total, unit=f" {unit}", disable=not shown or sys.stderr is None, **options, **more)

@@ -38,7 +38,8 @@ class Weights:
             is_whole = False
         if not is_whole:
             raise InputError(f"{path} is damaged, truncated or not one of this package's weight files")
-        if not all(np.isfinite(array).all() for array in arrays.values()):
+        # A user's own network may hold an infinite constant, such as a mask.
+        if any((np.isnan(a) if name.startswith("extractor.") else ~np.isfinite(a)).any() for name, a in arrays.items()):
             raise InputError(f"{path} holds weights that are not finite: the run that wrote it had diverged")
         return weights
 
@@ -87,3 +88,8 @@ def read_weights(path: Path) -> Weights:
     if not (path / WEIGHTS_FILE).exists():
         raise FileNotFoundError(f"{path} is not the folder of a run that has been validated: it has no {WEIGHTS_FILE}")
     return Weights.read(path / WEIGHTS_FILE)
+
+
+def checkpoint_files(run: Path) -> list[Path]:
+    """Those that the run wrote, the newest last."""
+    return sorted(run.glob("checkpoints/" + "[0-9]" * 15 + ".safetensors"))

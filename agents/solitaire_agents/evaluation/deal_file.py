@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 
 from solitaire_env.core.checks import MAX_LISTED_DEALS
 from solitaire_env.core.errors import InputError
@@ -18,7 +19,8 @@ _TITLE = re.compile(r"(?![ATJQK][CDHS]\b)[^\d♣♦♥♠]+", re.IGNORECASE)  # 
 def read_deal_file(path: PathLike) -> Iterator[tuple[int, str]]:
     """Yield the text of each deal, with its line's number."""
     lines = (line for _, line in read_lines(path, MAX_BYTES) if line.strip('",;\t ')[:1] not in ("", "#"))
-    if next(islice(lines, MAX_LISTED_DEALS + 1, None), None):  # Counting is far quicker than reading.
+    # Counting is far quicker than reading. But a pipe can be read only once.
+    if Path(path).is_file() and next(islice(lines, MAX_LISTED_DEALS + 1, None), None):
         raise InputError(f"{path} has more than the limit of {MAX_LISTED_DEALS:,} deals")
 
     is_first, has_index = True, False
@@ -58,6 +60,6 @@ def _cells(line: str, where: str) -> list[str]:
 
 
 def _is_error(cell: str) -> bool:
-    """In every language, such a cell is a # and one word in capitals, as #N/A and #WERT! are; or else all #s."""
-    word = cell.removeprefix("#")
-    return word != cell and " " not in word and (word.isupper() or (len(word) > 1 and set(word) == {"#"}))
+    """In any language, it is a # and one word, which is in capitals or ends in ! or ?. A narrow column shows ###."""
+    is_in_capitals = cell.startswith("#") and " " not in cell and cell.isupper()
+    return is_in_capitals or re.fullmatch(r"#(N/A.*|Error|\S+\s?[!?]|#{2,15})", cell) is not None

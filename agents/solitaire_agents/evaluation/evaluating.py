@@ -1,5 +1,6 @@
 """Plays agents on the same deals."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from solitaire_agents.catalogue import Adapting, as_agent, runs_in, shipped_vers
 from solitaire_agents.core.agent import Agent
 from solitaire_agents.core.observing import ObservationChoice
 from solitaire_agents.core.playing import play_games
+from solitaire_agents.core.weights import checkpoint_files, read_weights
 from solitaire_agents.evaluation.deal_list import Deals, choose_deals
 from solitaire_agents.evaluation.job import Job, open_job
 from solitaire_agents.evaluation.report import Report
@@ -71,7 +73,8 @@ def evaluate(
         winnable = None if bound == "none" else stored_bound(ruleset, chosen)
         if winnable is None and (bound == "solve" or (bound == "auto" and solver.is_quick)):
             winnable = run_solver(job, solver)
-    return Report(ruleset, chosen, seed, results, groups, winnable, wanted_bound=bound != "none")
+        job.result = Report(ruleset, chosen, seed, results, groups, winnable, wanted_bound=bound != "none")
+    return job.result
 
 
 def _players(
@@ -86,6 +89,7 @@ def _players(
     players, groups = {}, {}
     for name, given in entries:
         if not shipped_version(given, ruleset) and (runs := runs_in(given)):
+            _warn_of_unfinished(runs)
             given = runs if len(runs) > 1 else runs[0]
         members = [(name, given)]
         if isinstance(given, list | tuple | Mapping):
@@ -102,6 +106,14 @@ def _players(
     if not players:
         raise InputError("give at least one agent")
     return players, groups
+
+
+def _warn_of_unfinished(runs: list[Path]) -> None:
+    for run in runs:
+        if checkpoints := checkpoint_files(run):
+            last = read_weights(checkpoints[-1]).about
+            if last["decisions"] < last["config"]["total_steps"]:
+                warnings.warn(f"{run} counts in its group, though it has not taken all its steps", stacklevel=4)
 
 
 def _name_of(given: Any, otherwise: str) -> str:

@@ -4,7 +4,7 @@ import json
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, BinaryIO, TypeVar
@@ -23,13 +23,15 @@ MAX_CHUNK_SIZE = 2**16
 R = TypeVar("R")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Job:
     deals: Deals
     workers: Threads | Cluster
     games_file: BinaryIO | None
     chunk_size: int | None
     progress: bool
+    result: Any = None
+    """Set once all is done. If the saved games then cannot be written, the error carries it as `finished`."""
 
     def run(
         self, name: str, function: Callable[[Deals], tuple[R, str]], chunk_size: int, thread_safe: bool = True
@@ -60,10 +62,14 @@ def open_job(
     if chunk_size is not None:
         whole_number("chunk_size", chunk_size, 1, MAX_CHUNK_SIZE)
     check_new_files(save_games)
-    with ExitStack() as stack:
-        workers = stack.enter_context(open_workers(threads, cluster))
-        games_file = None if save_games is None else stack.enter_context(creating(save_games))
-        yield Job(deals, workers, games_file, chunk_size, progress)
+    with open_workers(threads, cluster) as workers:
+        job = Job(deals, workers, None, chunk_size, progress)
+        try:
+            with nullcontext() if save_games is None else creating(save_games) as job.games_file:
+                yield job
+        except OSError as error:
+            error.finished = job.result  # type: ignore[attr-defined]
+            raise
 
 
 def _timed(function: Callable[[Deals], R], chunk: Deals) -> tuple[range, R, float]:

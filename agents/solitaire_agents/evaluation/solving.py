@@ -38,7 +38,8 @@ def solve(
     ruleset = find_ruleset(env_id, rules)
     solver, chosen = kit_for(ruleset).make_solver(ruleset, budget), choose_deals(ruleset, deals, split, start)
     with open_job(chosen, save_games, threads, cluster, chunk_size, progress) as job:
-        return run_solver(job, solver, saves_games=save_games is not None)
+        job.result = run_solver(job, solver, saves_games=save_games is not None)
+    return job.result
 
 
 def run_solver(job: Job, solver: Solver, saves_games: bool = False) -> Winnability:

@@ -9,6 +9,7 @@ from solitaire_agents.evaluation.job import FORMAT
 from solitaire_agents.evaluation.winnability import LETTERS, Winnability
 from solitaire_agents.games import kit_for
 from solitaire_env.core.files import check_format
+from solitaire_env.core.registry import GAMES
 from solitaire_env.core.ruleset import Ruleset
 
 
@@ -18,10 +19,9 @@ def stored_bound(ruleset: Ruleset, deals: Deals) -> Winnability | None:
         return None
     stored = json.loads(path.read_text("utf-8"))
     check_format(path, stored["format"], FORMAT)
-    letters = stored["verdicts"]
-    if stored["rules"] != ruleset.options or not all(
-        isinstance(deal, int) and deal < len(letters) for deal in deals.items
-    ):
+    letters, solved = stored["verdicts"], GAMES.get(stored["env"])
+    is_same_game = solved is not None and ruleset.follows(solved) and stored["rules"] == ruleset.options
+    if not is_same_game or not all(isinstance(deal, int) and deal < len(letters) for deal in deals.items):
         return None
     bound = Winnability(ruleset, deals, stored["budget"])
     bound._add(0, np.array([LETTERS.index(letters[deal]) for deal in deals.items]))

@@ -2,7 +2,8 @@
 
 import itertools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from solitaire_agents.evaluation.report import Report
 from solitaire_agents.training.run.metrics import read_metrics
 from solitaire_env.core.checks import MAX_SEED, whole_number
 from solitaire_env.core.errors import InputError
-from solitaire_env.core.files import PathLike, create_file, replace_file
+from solitaire_env.core.files import PathLike, claim, create_file, numbered_names
 
 MAX_SEEDS = 1000
 
@@ -57,9 +58,9 @@ def train(
         reward: `(tables before, tables after) -> one float each`.
         callback: an SB3 callback, or a list of them.
     """
-    folder = choose_folder(recipe, out, resume)
     given = {key: value for key, value in overrides.items() if value is not None}
-    runs = run_training(recipe, folder, resume, seeds, cluster, progress, given)
+    with chosen_folder(recipe, out, resume) as folder:
+        runs = run_training(recipe, folder, resume, seeds, cluster, progress, given)
     return runs[0] if runs[0].folder == folder else runs
 
 
@@ -81,9 +82,13 @@ def run_training(
         print(f"Training in {folder}", flush=True)
     launching.launch(plans, cluster, progress)
     agents = [agent_from(read_weights(plan.folder.path), plan.folder.path, plan.parts) for plan in plans]
-    if len(plans) > 1:
-        replace_file(folder / plans[0].folder.curve.name, plot_learning({folder.name: folder}).image("png"))
     report = _test(folder, plans, agents, progress)
+    if report:
+        _save_new(folder / "report.json", as_json_text(report.as_json()).encode())
+        _save_new(folder / "report.txt", f"{report}\n".encode())
+    if len(plans) > 1:
+        curves = plot_learning({folder.name: [plan.folder.path for plan in plans]})
+        _save_new(folder / "learning-curves.png", curves.image("png"))
     return [
         Run(plan.folder.path, agent, read_metrics(plan.folder.path), report)
         for plan, agent in zip(plans, agents, strict=True)
@@ -101,17 +106,25 @@ def plot_learning(runs: Mapping[str, Any]) -> Any:
     return require_plotting(f"{__package__}.run.curves").draw_groups({name: folders(run) for name, run in runs.items()})
 
 
-def choose_folder(recipe: PathLike, out: PathLike | None, resume: bool) -> Path:
+@contextmanager
+def chosen_folder(recipe: PathLike, out: PathLike | None, resume: bool) -> Iterator[Path]:
     """Without `out`: of runs/NAME, runs/NAME-2 and so on, the first that is free or, to resume, the last taken."""
-
-    def numbered(number: int) -> Path:
-        return Path("runs", f"{Path(recipe).stem}-{number}" if number > 1 else Path(recipe).stem)
-
-    if out is None:
-        out = numbered(next(number for number in itertools.count(1) if not numbered(number).exists()) - resume)
-    if resume and not Path(out).is_dir():
-        raise FileNotFoundError(f"there is no run to resume in {out}")
-    return Path(out)
+    names = (Path("runs", Path(recipe).stem + (f"-{number}" if number > 1 else "")) for number in itertools.count(1))
+    if resume:
+        folder = Path(out or [next(names), *itertools.takewhile(Path.exists, names)][-1])
+        if not folder.is_dir():
+            raise FileNotFoundError(f"there is no run to resume in {folder}")
+        yield folder
+    elif out is not None:
+        yield Path(out)
+    else:
+        Path("runs").mkdir(exist_ok=True)
+        folder = claim(names, Path.mkdir)  # At once, since another run may start beside this one.
+        try:
+            yield folder
+        finally:
+            with suppress(OSError):
+                os.removedirs(folder)  # Only if the run was refused, and so left it empty.
 
 
 def _places(folder: Path, seeds: Any, resume: bool, overrides: dict[str, Any]) -> dict[Path, dict[str, int]]:
@@ -126,13 +139,13 @@ def _places(folder: Path, seeds: Any, resume: bool, overrides: dict[str, Any]) -
     places = {folder / f"seed-{seed}": {"seed": whole_number("a seed", seed, 0, MAX_SEED)} for seed in seeds}
     if len(places) < len(seeds):
         raise InputError("--seeds lists a seed twice")
-    if (folder / "run.json").exists() or (not runs_in(folder) and folder.exists() and any(folder.glob("*.png"))):
+    if (folder / "run.json").exists():
         raise FileExistsError(f"{folder} is not empty: choose another --out")
     return places
 
 
 def _test(folder: Path, plans: list[Any], agents: list[Agent], progress: bool) -> Report | None:
-    """Compare the runs with the baselines on test deals, and save the table in their folder."""
+    """Compare the runs with the baselines on test deals."""
     config = plans[0].config
     if not config.test_deals:
         return None
@@ -143,10 +156,11 @@ def _test(folder: Path, plans: list[Any], agents: list[Agent], progress: bool) -
         if len(agents) == 1
         else {str(plan.folder.path): agent for plan, agent in zip(plans, agents, strict=True)}
     )
-    report = evaluate(config.game, players, config.test_deals, rules=config.rules, progress=progress)
-    # A run that goes on gets a table for each length, so that none is ever replaced.
-    stem = f"report-{config.total_steps}" if (folder / "report.json").exists() else "report"
-    for suffix, content in ((".json", as_json_text(report.as_json())), (".txt", f"{report}\n")):
-        if not (folder / f"{stem}{suffix}").exists():
-            create_file(folder / f"{stem}{suffix}", content)
-    return report
+    return evaluate(config.game, players, config.test_deals, rules=config.rules, progress=progress)
+
+
+def _save_new(path: Path, content: bytes) -> None:
+    """A run that goes on makes these again. Each goes beside the earlier ones, unless it is the same as one."""
+    name = next(name for name in numbered_names(path) if not name.exists() or name.read_bytes() == content)
+    if not name.exists():
+        create_file(name, content)

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from solitaire_agents.catalogue import find_weights
+from solitaire_agents.catalogue import check_reads, find_weights
 from solitaire_agents.core.libraries import require_plotting
 from solitaire_agents.core.weights import read_weights
 from solitaire_env.core.errors import InputError
@@ -30,7 +30,11 @@ def load_sb3_model(
     """
     if env_id is None and isinstance(name, str) and re.fullmatch(r"ppo(-v\d+)?", name):
         raise InputError(f"say which game's {name} to load, with env_id")
-    weights = read_weights(Path(name)) if env_id is None else find_weights(name, find_ruleset(env_id), observation)
+    if env_id is None:
+        weights = read_weights(Path(name))
+    else:
+        weights = find_weights(name, ruleset := find_ruleset(env_id), observation)
+        check_reads(weights, ruleset, name)
     if observation not in ("standard", weights.config["observation"]):
         raise InputError(f"{name} reads the observation {weights.config['observation']!r}, not {observation!r}")
     return require_plotting(f"{__package__}.ppo.loading", "train").revive_model(weights, name, device)

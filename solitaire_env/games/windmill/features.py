@@ -130,7 +130,7 @@ def describe_bridges(table: Table, out: Any) -> None:
 @jitable
 def missing_among_first(members: int, count: int) -> int:
     """How many of the numbers from 0 to `count` - 1 are not in the set."""
-    return size_of(~members & (1 << np.int64(count)) - 1)
+    return size_of(~members & (1 << int(np.int64(count))) - 1)
 
 
 FEATURES = Observation(OBSERVATION, standard.OBSERVATION_RANGE, observe)

@@ -82,6 +82,10 @@ class PPOLearner(Learner):
     def steps_an_update(self) -> int:
         return self.config.n_envs * self.config.n_steps
 
+    def largest_weight(self) -> float:
+        trained = (weight.detach() for weight in self.model.policy.parameters() if weight.requires_grad)
+        return float(torch.stack([weight.abs().max() for weight in trained]).max())
+
     def describe_input(self) -> dict[str, Any]:
         return describe_observation(self._observation, self.env.ruleset)
 

@@ -1,6 +1,7 @@
 """Brings stored networks back as live SB3 models."""
 
 import dataclasses
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,8 @@ def revive_model(weights: Weights, source: object, device: str) -> MaskablePPO:
     if weights.config["learner"] != "ppo" or "decisions" not in weights.about:
         raise InputError(f"{source} was not trained by PPO, so it is no SB3 model: use load_agent")
     config, observation = _config_of(weights, source, device), agent_from(weights, source).observation
+    if ":" in config.reward or config.train_deals:
+        warnings.warn(f"the model's env has neither {source}'s own reward nor its train_deals", stacklevel=3)
     return _model(weights, config, observation, stored_part(weights, "features_extractor") or None)
 
 

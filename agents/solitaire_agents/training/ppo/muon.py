@@ -29,8 +29,10 @@ class Muon(torch.optim.Adam):
         rate = self.param_groups[0]["lr"]
         for matrix in self._matrices:
             if matrix.grad is not None:
-                momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
-                momentum.lerp_(matrix.grad, 1 - MOMENTUM)
+                if not self.state[matrix]:  # All of Adam's state, so that SB3 can load a model that a callback saves.
+                    averages = {name: torch.zeros_like(matrix) for name in ("exp_avg", "exp_avg_sq")}
+                    self.state[matrix] = averages | {"step": matrix.new_zeros(())}
+                momentum = self.state[matrix]["exp_avg"].lerp_(matrix.grad, 1 - MOMENTUM)
                 direction = _orthogonalised(matrix.grad.lerp(momentum, MOMENTUM).to(self._dtype))
                 matrix.mul_(1 - rate * self._decay).sub_(direction, alpha=rate * ADAMS_STEP * max(matrix.shape) ** 0.5)
                 matrix.grad = None  # So that Adam leaves it alone.

@@ -13,7 +13,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from solitaire_agents.core.weights import WEIGHTS_FILE, Weights
+from solitaire_agents.core.weights import WEIGHTS_FILE, Weights, checkpoint_files
 from solitaire_agents.training.run.config import RunConfig, make_config
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import check_format, replace_file, unfinished_target
@@ -53,12 +53,15 @@ class RunFolder:
         elif self.path.exists() and set(self.path.iterdir()) - {self._lock, *self._leftovers()}:
             raise FileExistsError(f"{self.path} is not empty: choose another --out, or go on with --resume")
 
+    def has_begun(self) -> bool:
+        return self._record.exists()
+
     def has_checkpoint(self) -> bool:
-        return bool(self._checkpoint_files())
+        return bool(checkpoint_files(self.path))
 
     def read_overrides(self) -> dict[str, Any]:
         """What the caller changed in the config, which need not be said again to resume."""
-        return self._read_record()["overrides"] if self._record.exists() else {}
+        return self._read_record()["overrides"]
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -84,6 +87,9 @@ class RunFolder:
         record |= {"config": config.as_json(), "overrides": overrides}
         replace_file(self._record, json.dumps(record, indent=2) + "\n")
         self._checkpoints.mkdir(exist_ok=True)
+        self.drop_leftovers()
+
+    def drop_leftovers(self) -> None:
         for leftover in self._leftovers():
             leftover.unlink()
 
@@ -92,7 +98,7 @@ class RunFolder:
         self._prune_checkpoints()
 
     def read_checkpoint(self) -> Weights | None:
-        files = self._checkpoint_files()
+        files = checkpoint_files(self.path)
         try:
             return Weights.read(files[-1]) if files else None
         except InputError as error:
@@ -122,11 +128,8 @@ class RunFolder:
         return [path for path in partials if self._is_ours(unfinished_target(path))]
 
     def _prune_checkpoints(self) -> None:
-        for old in self._checkpoint_files()[:-KEPT_CHECKPOINTS]:
+        for old in checkpoint_files(self.path)[:-KEPT_CHECKPOINTS]:
             old.unlink()
-
-    def _checkpoint_files(self) -> list[Path]:
-        return sorted(self._checkpoints.glob("[0-9]" * 15 + ".safetensors"))
 
     def _read_record(self) -> dict[str, Any]:
         try:

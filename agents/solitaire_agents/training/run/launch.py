@@ -1,12 +1,13 @@
 """Carries out planned runs: one in this process, several on this machine's cores, or any number on a cluster."""
 
+import copy
 import dataclasses
 import os
 import signal
 import threading
 import time
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,6 +20,7 @@ from solitaire_agents.training.run.folder import RunFolder
 from solitaire_agents.training.run.plan import Plan
 from solitaire_agents.training.run.trainer import Trainer
 from solitaire_env.core.checks import require
+from solitaire_env.core.errors import InputError
 from solitaire_env.core.registry import GAMES, register_game
 
 POLL_SECONDS = 0.5
@@ -29,17 +31,30 @@ def launch(plans: list[Plan], cluster: str | None, progress: bool) -> None:
     if cluster is not None:
         _train_on_cluster(plans, cluster)
         return
-    Trainer(plans[0])  # Tries the user's parts and the device before any folder is made.
-    if min(len(plans), usable_cores()) == 1:
+    Trainer(plans[0])  # Tries the user's parts and the device before anything is written.
+    with ExitStack() as stack:
+        _take_folders(plans, stack)
+    if len(plans) == 1:
+        _train_here(plans[0], progress)
+    elif usable_cores() == 1:
         for plan in plans:
-            _train_here(plan, progress)
+            _train_here(dataclasses.replace(plan, parts=copy.deepcopy(plan.parts)), progress)
     else:
         _train_side_by_side(plans, progress)
 
 
+def _take_folders(plans: list[Plan], stack: ExitStack) -> None:
+    """Each run is recorded before any starts, so that resuming knows of those that had not."""
+    for plan in plans:
+        stack.enter_context(plan.folder.locked())
+        plan.folder.check_usable(plan.config, plan.resume)  # Another run may have come and gone since the plan.
+    for plan in plans:
+        if not plan.folder.has_begun():
+            plan.folder.begin(plan.config, plan.overrides)
+
+
 def _train_here(plan: Plan, progress: bool, line: int = 0) -> None:
     with plan.folder.locked():
-        plan.folder.check_usable(plan.config, plan.resume)  # Another run may have come and gone since the plan.
         _trainer(plan).run(progress, line)
 
 
@@ -59,6 +74,9 @@ def _train_side_by_side(plans: list[Plan], progress: bool) -> None:
         faults = [run.exception() for run in runs]  # One run's fault does not cost the others.
     finally:
         pool.shutdown(kill_workers=True)
+        for plan in plans:
+            with suppress(InputError), plan.folder.locked():
+                plan.folder.drop_leftovers()
     for fault in filter(None, faults):
         raise fault
 
@@ -87,9 +105,7 @@ def _train_on_cluster(plans: list[Plan], address: str) -> None:
             [],
             [],
         )
-        for plan in plans:
-            stack.enter_context(plan.folder.locked())
-            plan.folder.check_usable(plan.config, plan.resume)
+        _take_folders(plans, stack)
         for plan in plans:
             parcel, stamp = (distributed.Variable(uuid.uuid4().hex, cluster.client) for _ in range(2))
             for variable, value in ((parcel, plan.folder.pack()), (stamp, "")):

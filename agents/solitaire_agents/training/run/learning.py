@@ -43,6 +43,10 @@ class Learner(ABC):
         """At most."""
 
     @abstractmethod
+    def largest_weight(self) -> float:
+        """In size, of those that are trained; NaN if one is."""
+
+    @abstractmethod
     def describe_input(self) -> dict[str, Any]:
         """The `observation` that its weight files record."""
 

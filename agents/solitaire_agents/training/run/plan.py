@@ -2,18 +2,20 @@
 
 import os
 import sys
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from solitaire_agents.catalogue import find_weights
+from solitaire_agents.catalogue import check_reads, find_weights, runs_in
 from solitaire_agents.core.parts import import_part, imported_part, name_of
 from solitaire_agents.core.weights import Weights
 from solitaire_agents.evaluation.deal_list import choose_deals
 from solitaire_agents.training.run.config import RunConfig, learner_class, make_config, overridden, read_recipe
 from solitaire_agents.training.run.folder import RunFolder
+from solitaire_env.core.deals import FIRST_TRAIN_DEAL
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import PathLike
 from solitaire_env.core.ruleset import Ruleset
@@ -37,7 +39,7 @@ class Plan:
 def plan_run(recipe: PathLike, given: dict[str, Any], out: Path, resume: bool) -> Plan:
     """`given` overrides the recipe's keys, and may hold the user's objects themselves."""
     folder, values = RunFolder(out), read_recipe(recipe)
-    remembered = folder.read_overrides() if resume else {}
+    remembered = _remembered(folder) if resume else {}
     part_keys = learner_class((values | remembered | given).get("learner", "ppo")).Config.PARTS
     parts = {key: given[key] for key in part_keys if not isinstance(given.get(key, ""), str)}
     given = {key: name_of(value) if key in parts else _plain(value) for key, value in given.items()}
@@ -62,6 +64,13 @@ def plan_run(recipe: PathLike, given: dict[str, Any], out: Path, resume: bool) -
     return Plan(config.ruleset(), config, overrides, parts, start, _pool(config), folder, resume)
 
 
+def _remembered(folder: RunFolder) -> dict[str, Any]:
+    """A seed that has not begun takes the overrides of the seeds beside it."""
+    siblings = runs_in(folder.path.parent) if folder.path.name.startswith("seed-") else []
+    begun = [one for one in (folder, *map(RunFolder, siblings)) if one.has_begun()]
+    return begun[0].read_overrides() if begun else {}
+
+
 def _plain(value: Any) -> Any:
     """As it would be written in a file."""
     if isinstance(value, dict):
@@ -81,6 +90,7 @@ def _start_weights(config: RunConfig, wanted_observation: str | None) -> Weights
         raise InputError(
             f"{config.start_from} was not trained by the {config.learner} learner, so it cannot be the start"
         )
+    check_reads(weights, config.ruleset(), config.start_from)
     return weights
 
 
@@ -88,4 +98,8 @@ def _pool(config: RunConfig) -> np.ndarray:
     ruleset, deals = config.ruleset(), config.train_deals
     if not deals:
         return ruleset.no_pool
-    return choose_deals(ruleset, deals, "test" if isinstance(deals, str) else "train").decks(ruleset)
+    pool = choose_deals(ruleset, deals, "test" if isinstance(deals, str) else "train")
+    if isinstance(deals, str) and any(isinstance(deal, int) and deal < FIRST_TRAIN_DEAL for deal in pool.items):
+        advice = f"the run's figures on those deals will flatter it. Train deals begin at {FIRST_TRAIN_DEAL}"
+        warnings.warn(f"{deals} holds test or validation deals: {advice}", stacklevel=2)
+    return pool.decks(ruleset)

@@ -1,5 +1,6 @@
 """Runs any learner from a plan, with validation, metrics and checkpoints."""
 
+import hashlib
 import time
 from collections.abc import Callable
 from typing import Any
@@ -43,6 +44,10 @@ class Trainer:
         if self.steps >= self.config.total_steps + self.learner.steps_an_update():
             raise InputError(f"total_steps is less than the {self.steps:,} that the run has taken")
         self.about = {"env": plan.ruleset.env_id, "rules": self.config.rules} | self.learner.describe_input()
+        if len(plan.pool):
+            self.about["train_deals_sha256"] = hashlib.sha256(plan.pool.data).hexdigest()
+        if checkpoint and checkpoint.about.get("train_deals_sha256") != self.about.get("train_deals_sha256"):
+            raise InputError(f"{self.config.train_deals} no longer holds the deals that the run began with")
         self.columns = (*kind.COUNTS, "seconds", "train_win_rate", "validation_win_rate", *kind.METRICS)
         self.kept_rows = metrics.rows_up_to(self.folder.path, self.columns, self.steps)
         has_best = self.folder.weights.exists()
@@ -93,17 +98,13 @@ class Trainer:
         """One update, and a validation if one is due."""
         before, total, validations = self.steps, self.config.total_steps, self.config.validations
         row = self.learner.update(before / total)
-        if not all((np.abs(array) < DIVERGED).all() for array in self._float_arrays()):
+        if not self.learner.largest_weight() < DIVERGED:
             raise InputError(
-                f"training diverged before step {self.steps:,}: lower learning_rate"
-                f"{''.join(f', or check the {key}' for key in self.plan.parts)}. "
-                f"The last good checkpoint is kept in {self.folder.path}"
+                f"training diverged before step {self.steps:,}. Its last good checkpoint is in {self.folder.path}: "
+                "begin a new run with start_from set to it, and a lower learning_rate"
             )
         is_due = self._is_over() or self.steps * validations // total > before * validations // total
         return self._counts() | row | (self._validate() if is_due else {})
-
-    def _float_arrays(self) -> list[np.ndarray]:
-        return [array for array in self.learner.export_arrays(False).values() if array.dtype.kind == "f"]
 
     def _validate(self) -> dict[str, float]:
         weights = self._weights()

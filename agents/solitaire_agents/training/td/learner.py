@@ -16,6 +16,7 @@ from solitaire_agents.search.lookahead import Endgame
 from solitaire_agents.search.value_network import Features, Layers
 from solitaire_agents.training.run.config import STRICT, Amount, Count, Positive, RunConfig, Share, Whole
 from solitaire_agents.training.run.learning import Learner
+from solitaire_agents.training.td.checking import check_features
 from solitaire_agents.training.td.descent import Descent, new_layers
 from solitaire_agents.training.td.self_play import Games, lambda_returns, play_turns
 from solitaire_env.core.deals import random_train_deals
@@ -64,6 +65,8 @@ class TDLearner(Learner):
         self.config, self.counts, self._pool, self._rng = config, counts, pool, np.random.default_rng(seed)
         self._ruleset = ruleset = config.ruleset()
         self._features = cast(Features, kit_for(ruleset).features)  # The config has checked that there are some.
+        if hasattr(ruleset.game, "KIT"):
+            check_features(ruleset, self._features)
         layers = new_layers(self._features, config.width, self._rng)
         self._descent = Descent(ruleset, self._features, layers, config.weight_decay)
         self._turn = new_turn(ruleset, self._features, layers, config.turn_positions, self.SEARCH_MARGIN)
@@ -96,6 +99,9 @@ class TDLearner(Learner):
 
     def steps_an_update(self) -> int:
         return self.config.n_games * self._ruleset.cards
+
+    def largest_weight(self) -> float:
+        return float(np.max([np.abs(array).max() for array in self._descent.layers]))
 
     def describe_input(self) -> dict[str, Any]:
         return {"observation": str(self._features)}
