@@ -8,7 +8,7 @@ import numpy as np
 from solitaire_env.core.checks import whole_number, whole_numbers
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.game import MAX_ACTIONS, Table, is_won
-from solitaire_env.core.ruleset import IllegalMoveError, Ruleset, read_table, read_tables
+from solitaire_env.core.ruleset import IllegalMoveError, Ruleset, copy_of, read_table, read_tables
 
 MAX_SAMPLES = 2**24
 _FIRST = np.zeros(1, np.int64)
@@ -106,7 +106,7 @@ class SimulatorBatch:
 
     @property
     def tables(self) -> np.ndarray:
-        return self._tables.copy()
+        return copy_of(self._tables)
 
     @property
     def foundation_cards(self) -> np.ndarray:

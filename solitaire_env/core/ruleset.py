@@ -144,7 +144,7 @@ class Ruleset:
 
     def play_out(self, tables: np.ndarray, decks: np.ndarray) -> np.ndarray:
         """How the games end if they are played on greedily."""
-        ends, no_noise = tables.copy(), np.zeros(len(tables), np.uint64)
+        ends, no_noise = copy_of(tables), np.zeros(len(tables), np.uint64)
         no_record = np.empty((len(tables), 0), np.int8)
         self.kernel(engine.play_out_tables, policy=engine.greedy)(ends, decks, no_noise, no_record)
         return ends
@@ -210,6 +210,11 @@ def read_tables(given: Any) -> tuple[Ruleset, np.ndarray]:
     if impossible >= 0:
         raise InputError(f"table {impossible} is not a position of {ruleset.env_id}: its cards and counts disagree")
     return ruleset, tables
+
+
+def copy_of(tables: np.ndarray) -> np.ndarray:
+    """NumPy's own copy goes through records field by field, which is many times slower."""
+    return tables.repeat(1)
 
 
 def as_array(table: Table) -> np.ndarray:

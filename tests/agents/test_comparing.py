@@ -32,6 +32,12 @@ def test_compare_takes_agents_and_groups():
         report.compare("mine", "greedy")
 
 
+def test_runs_that_won_nothing_still_get_an_interval_and_unlike_seeds_ask_for_more_runs():
+    assert group_interval([result_of(np.zeros(100, bool))] * 3) == (0, pytest.approx(statistics.wilson(0, 100)[1]))
+    runs = [result_of(np.arange(1000) < wins) for wins in (400, 500, 600)]
+    assert "more runs" in str(compare(runs, [result_of(np.arange(1000) < 450)]))
+
+
 @pytest.mark.parametrize("seeds_spread", [0, 0.01, 0.05])
 def test_a_groups_intervals_hold_the_truth_19_times_in_20(seeds_spread, monkeypatch):
     """A deal's hardness is the same for all runs, and each run's skill is drawn anew."""

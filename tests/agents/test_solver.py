@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from helpers import CARPET, EAGLE_WING, EVERY_RULESET, MAIN_RULESETS, WINDMILL, json_lines, play, referee, rule_options
 from solitaire_agents import evaluate, solve
 from solitaire_agents.games import kit_for
-from solitaire_agents.games.eagle_wing.solver import play_at_once_until_the_body_opens
+from solitaire_agents.games.eagle_wing.solver import play_at_once, play_at_once_until_the_body_opens
 from solitaire_agents.games.windmill.refutation import is_refuted, new_scratch
 from solitaire_agents.games.windmill.tightness import IMPOSSIBLE, clearing_cost, new_schedules
 from solitaire_agents.search.depth_first import LOST, WON, prune_nothing
 from solitaire_agents.search.solver import Solver
-from solitaire_env import read_games
+from solitaire_env import deal_numbers, read_games
 from solitaire_env.core import engine
 from solitaire_env.core.registry import find_ruleset
 from solitaire_env.core.ruleset import as_array
@@ -80,6 +80,15 @@ def test_playing_at_once_until_the_body_opens_loses_no_eagle_wing_deal(refill):
     found.budgets[:] = 10**8
     solver.search(tables[winnable], decks[winnable], found, engine.greedy, play_at_once_until_the_body_opens)
     assert (found.verdicts == WON).all()
+
+
+def test_a_deal_that_is_won_only_if_a_play_is_held_back_is_not_called_lost():
+    """Under required refill a gap obliges the player, so playing every card at once loses some winnable deals."""
+    ruleset = find_ruleset(EAGLE_WING)
+    won = solve(EAGLE_WING, 60_000, "validation").won
+    decks = ruleset.numbered_decks(np.array(deal_numbers("validation", 60_000))[won])
+    hasty = Solver(ruleset, prune=play_at_once).solve(ruleset.deal(decks), decks)
+    assert (hasty.verdicts == LOST).any()
 
 
 def test_eagle_wing_from_the_deal_agrees_with_a_search_that_prunes_nothing():

@@ -90,6 +90,23 @@ def test_every_fact_that_matters_can_be_read_back_from_the_observation(env_id, r
 
 
 @pytest.mark.parametrize(
+    ("env_id", "fields"),
+    [
+        (EAGLE_WING, "redeals_left stock_size body_size body_card base_rank foundation_sizes wings waste stock"),
+        (WINDMILL, "restricted stock_size centre_size reserve corner_sizes waste"),
+    ],
+)
+def test_the_key_changes_with_every_fact_that_matters(env_id, fields):
+    """A search takes a position whose key it has met for one that has failed."""
+    ruleset = find_ruleset(env_id)
+    tables = ruleset.replay(ruleset.numbered_deck(0), [0] * 40)[-1:]
+    for field in fields.split():
+        changed = tables.copy()
+        changed[field].reshape(-1)[0] += 1
+        assert ruleset.keys(changed) != ruleset.keys(tables), field
+
+
+@pytest.mark.parametrize(
     ("env_id", "rules", "expected", "its_deals"),
     [
         (EAGLE_WING, {}, 0.0585, 5e6),

@@ -8,7 +8,7 @@ import numpy as np
 
 from solitaire_agents.core.parts import checked_output, name_of
 from solitaire_env.core.errors import BadOutputError, InputError, blaming
-from solitaire_env.core.ruleset import Ruleset, ruleset_of
+from solitaire_env.core.ruleset import Ruleset, copy_of, ruleset_of
 
 ObservationChoice: TypeAlias = str | Callable[[np.ndarray], Any]
 
@@ -21,7 +21,7 @@ def observe(choice: ObservationChoice, tables: np.ndarray, shape: tuple[int, ...
         return ruleset_of(tables).observer(choice)(tables)
     part = f"the observation {name_of(choice)}"
     with blaming(part):
-        output = choice(tables.copy())
+        output = choice(copy_of(tables))
     rows = checked_output(part, output, len(tables), shape)
     if rows.ndim < 2 or not rows.size:
         raise BadOutputError(f"{part} must return a row of numbers for each table, not an array of shape {rows.shape}")

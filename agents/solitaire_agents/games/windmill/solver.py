@@ -7,27 +7,30 @@ from typing import Any
 import numpy as np
 
 from solitaire_agents.core.weights import read_shipped
+from solitaire_agents.games.windmill.features import FEATURES, write
 from solitaire_agents.games.windmill.refutation import is_refuted, new_scratch
 from solitaire_agents.games.windmill.tightness import IMPOSSIBLE, Schedules, clearing_cost, new_schedules
-from solitaire_agents.games.windmill.value_v0 import log_odds, new_network
 from solitaire_agents.search.beam import new_beam, sweep
 from solitaire_agents.search.depth_first import LOST, UNKNOWN, prune_nothing
 from solitaire_agents.search.solver import Solutions, Solver
+from solitaire_agents.search.value_network import log_odds, new_sums, read_layers
 from solitaire_env.core.engine import greedy
 from solitaire_env.core.game import Table
 from solitaire_env.core.jit import jitable
 from solitaire_env.games.windmill.rules import SAILS
 
 PRETRAINED = Path(__file__).with_name("pretrained")
-NARROW_BEAMS, WIDE_BEAMS = (1, 4, 16, 64, 256), (2**11, 2**14, 2**17)
+NARROW_BEAMS, WIDE_BEAMS, COUNTED_BEAMS = (1, 4, 16, 64, 256), (2**10, 2**12), (2**11, 2**14, 2**17)
 POSITIONS_A_WIDTH = 1000  # About what a beam needs to reach the last draw.
 
 
 @jitable
 def learned_score(scratch: Any, table: Table) -> float:
-    network, schedules = scratch
+    layers, sums, schedules = scratch
     cost = clearing_cost(schedules, table)
-    return -np.inf if cost >= IMPOSSIBLE else log_odds(network, table) - 0.005 * cost
+    if cost >= IMPOSSIBLE:
+        return -np.inf
+    return log_odds(layers, sums, write(table, sums.memo, sums.wanted)) - 0.005 * cost
 
 
 @jitable
@@ -50,21 +53,23 @@ class WindmillSolver(Solver):
     chunk_size = 16
 
     def decide(self, tables: np.ndarray, decks: np.ndarray, found: Solutions) -> None:
-        network = new_network(read_shipped(PRETRAINED / "expert-v0.safetensors"))
+        layers = read_layers(read_shipped(PRETRAINED / "value-v1.safetensors").arrays)
         for i, deck in enumerate(decks):
             one = slice(i, i + 1)
             this = Solutions(*(array[one] for array in found))
             is_lost, this.budgets[0] = self.ruleset.kernel(is_refuted)(new_scratch(deck), deck, this.budgets[0])
             this.verdicts[0] = LOST if is_lost else UNKNOWN
             schedules = new_schedules(deck)
-            self._sweep(tables[one], deck, this, learned_score, (network, schedules), NARROW_BEAMS)
+            learned = (layers, new_sums(layers, FEATURES), schedules)
+            self._sweep(tables[one], deck, this, learned_score, learned, NARROW_BEAMS)
 
             # The tree can be exhausted only where nearly every line dies early, so this gets little of the budget.
             kept_back = this.budgets[0] - min(this.budgets[0], max(this.budgets[0] // 10, POSITIONS_A_WIDTH))
             this.budgets[0] -= kept_back
             self.search(tables[one], decks[one], this, greedy, prune_nothing, cannot_clear_waste, schedules)
             this.budgets[0] += kept_back
-            self._sweep(tables[one], deck, this, counted_score, schedules, WIDE_BEAMS)
+            self._sweep(tables[one], deck, this, learned_score, learned, WIDE_BEAMS)
+            self._sweep(tables[one], deck, this, counted_score, schedules, COUNTED_BEAMS)
 
     def _sweep(
         self,

@@ -11,6 +11,7 @@ from solitaire_agents.training.ppo.config import PPOConfig
 from solitaire_agents.training.ppo.curriculum import Curriculum
 from solitaire_agents.training.ppo.vec_env import SolitaireVecEnv
 from solitaire_env.core.errors import blaming
+from solitaire_env.core.ruleset import copy_of
 from solitaire_env.envs.batch import Step
 
 
@@ -37,7 +38,7 @@ class TrainingVecEnv(SolitaireVecEnv):
         assert self._own_reward is not None
         part = f"the reward {name_of(self._own_reward)}"
         with blaming(part):
-            rewards = self._own_reward(before.copy(), after.copy())
+            rewards = self._own_reward(copy_of(before), copy_of(after))
         return checked_output(part, rewards, len(before), ())
 
     def _step(self) -> Step:

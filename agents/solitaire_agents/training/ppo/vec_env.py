@@ -13,6 +13,7 @@ from solitaire_agents.core.observing import observation_space, observe
 from solitaire_env.core.checks import one_of
 from solitaire_env.core.deals import random_train_deals
 from solitaire_env.core.game import MAX_MOVES
+from solitaire_env.core.ruleset import copy_of
 from solitaire_env.envs.batch import Batch, Facts, Step
 from solitaire_env.envs.settings import METADATA, Settings
 from solitaire_env.rendering import Renderer
@@ -45,7 +46,7 @@ class SolitaireVecEnv(VecEnv):
     @property
     def tables(self) -> np.ndarray:
         """A copy of the public positions."""
-        return self.batch.tables.copy()
+        return copy_of(self.batch.tables)
 
     def seed(self, seed: int | None = None) -> list[int | None]:
         self._rng = np.random.default_rng(seed)
