@@ -43,5 +43,5 @@ class Lookahead(Agent):
 
 
 if __name__ == "__main__":
-    network, deals = load_agent("ppo-v0", ENV_ID), int(sys.argv[1]) if len(sys.argv) > 1 else 500
+    network, deals = load_agent("ppo-v0", ENV_ID), int(sys.argv[1]) if len(sys.argv) > 1 else 200
     print(evaluate(ENV_ID, {"network": network, "lookahead": Lookahead(network)}, deals, progress=True))

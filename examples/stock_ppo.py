@@ -9,7 +9,7 @@ from sb3_contrib import MaskablePPO
 from solitaire_agents import evaluate, make_sb3_vec_env
 
 ENV_ID = "Solitaire/Windmill-v0"
-steps, started = int(sys.argv[1]) if len(sys.argv) > 1 else 9_000_000, time.perf_counter()
+steps, started = int(sys.argv[1]) if len(sys.argv) > 1 else 6_000_000, time.perf_counter()
 torch.set_num_threads(1)
 
 # gym.make(ENV_ID) works here too. The batch, with minibatches to match, is many times faster.

@@ -15,7 +15,7 @@ from solitaire_env import read_games
 
 ENV_ID, DRAW = "Solitaire/Windmill-v0", 0
 STAGES = {"draws 1 to 32": 0, "33 to 64": 33, "65 to 95": 65}
-agent, deals = sys.argv[1] if len(sys.argv) > 1 else "ppo", int(sys.argv[2]) if len(sys.argv) > 2 else 300
+agent, deals = sys.argv[1] if len(sys.argv) > 1 else "ppo", int(sys.argv[2]) if len(sys.argv) > 2 else 50
 
 kinds = [re.sub(r"reserve \S to", "reserve to", name) for name in gym.make(ENV_ID).unwrapped.action_names]
 points = defaultdict(lambda: np.zeros((deals, len(STAGES))))

@@ -1,6 +1,7 @@
 """One of a game's observations, by name: its space, its parts, and the numbers for any tables."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping
 from typing import Any, cast
 
 import gymnasium as gym
@@ -9,7 +10,7 @@ import numpy as np
 from solitaire_env.core import engine
 from solitaire_env.core.checks import one_of
 from solitaire_env.core.game import Game, Observation
-from solitaire_env.core.jit import F, compiled
+from solitaire_env.core.jit import compiled
 
 _BYTES = np.dtype(np.float32).itemsize
 
@@ -23,18 +24,16 @@ class Observer:
     def __init__(self, game: Game, name: str) -> None:
         choices = observations_of(game)
         self.name = one_of(f"{game.ENV_ID}'s observation", name, choices)
-        self._game, self._observation = game, choices[self.name]
+        self._observation = choices[self.name]
+        bindings = {"game": game, "observe": self._observation.observe, "OBSERVATION": self._observation.dtype}
+        self.kernel: Callable[[Any], Any] = functools.cache(functools.partial(compiled, **bindings))
+        """Compiles a generic function that writes this observation. A batch asks at every step."""
         self.size = self._observation.dtype.itemsize // _BYTES
 
     def __call__(self, tables: np.ndarray) -> np.ndarray:
         observations = np.empty((len(tables), self.size), np.float32)
         self.kernel(engine.write_observations)(tables, observations)
         return observations
-
-    def kernel(self, function: F) -> F:
-        return compiled(
-            function, game=self._game, observe=self._observation.observe, OBSERVATION=self._observation.dtype
-        )
 
     def space(self) -> gym.spaces.Box:
         return gym.spaces.Box(*self._observation.range, (self.size,), np.float32)

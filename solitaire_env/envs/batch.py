@@ -15,6 +15,7 @@ from solitaire_env.core.cards import card_names
 from solitaire_env.core.checks import MAX_ENVS, MAX_THREADS, whole_number, whole_numbers
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.game import MAX_MOVES, is_won
+from solitaire_env.core.observer import Observer
 from solitaire_env.envs.settings import METADATA, Settings
 from solitaire_env.envs.stepping import SLOT, first_refused, step_batch
 from solitaire_env.rendering import Renderer
@@ -106,7 +107,8 @@ class Batch:
     def step(self, actions: Any, restart: bool) -> Step:
         """Take one action in each game. With `restart`, a game that ended on the step before is dealt anew instead."""
         ruleset, settings, size = self.ruleset, self.settings, self.size
-        actions, observer = self._checked(actions, restart), settings.observer
+        observer = settings.observer
+        actions = self._checked(actions, observer, restart)
         out = Step(
             np.empty((size, observer.size), np.float32),
             np.empty((size, ruleset.action_count), np.int8),
@@ -131,9 +133,9 @@ class Batch:
             future.result()
         return out
 
-    def _checked(self, given: Any, restart: bool) -> np.ndarray:
+    def _checked(self, given: Any, observer: Observer, restart: bool) -> np.ndarray:
         actions = whole_numbers("the actions", given, self.size)
-        refused = self.ruleset.kernel(first_refused)(self.tables, self.slots, actions, self.settings.strict, restart)
+        refused = observer.kernel(first_refused)(self.tables, self.slots, actions, self.settings.strict, restart)
         if refused >= 0:
             raise InputError(f"game {refused}: {self.ruleset.refusal(self.tables[refused], given[refused])}")
         return actions

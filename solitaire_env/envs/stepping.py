@@ -85,18 +85,18 @@ def step_batch(
             tables[i] = blank[0]
             game.deal(table, deck)
             legal, illegal[i], gained = game.legal(table), False, 0
-            terminated[i] = False  # A deal with no move ends on its first step, as in the single env.
+            is_over = False  # A deal with no move ends on its first step, as in the single env.
         else:
             before = table.foundation_cards
             legal, illegal[i] = step(table, deck, slot.legal or game.legal(table), actions[i], skip_forced)
-            gained, terminated[i] = table.foundation_cards - before, legal == 0
+            gained, is_over = table.foundation_cards - before, legal == 0
             slot.steps += 1
         write_observation(table, observations[i])
         write_mask(legal, masks[i])
-        won[i], foundation_cards[i] = is_won(table), table.foundation_cards
-        rewards[i] = reward_for(gained, won[i], card_reward)
-        truncated[i] = legal != 0 and slot.steps >= step_limit
-        slot.legal, slot.ended = legal, terminated[i] or truncated[i]
+        has_won, is_out_of_steps = is_won(table), legal != 0 and slot.steps >= step_limit
+        won[i], foundation_cards[i] = has_won, table.foundation_cards
+        rewards[i], terminated[i], truncated[i] = reward_for(gained, has_won, card_reward), is_over, is_out_of_steps
+        slot.legal, slot.ended = legal, is_over or is_out_of_steps
 
 
 def chain_deals(numbers: np.ndarray, following: np.ndarray) -> None:
