@@ -21,3 +21,4 @@ __all__ = [
 
 register_game("solitaire_env.games.eagle_wing", "eagle-wing")
 register_game("solitaire_env.games.windmill", "windmill")
+register_game("solitaire_env.games.klondike", "klondike")

@@ -19,6 +19,8 @@ MAX_MOVES = 1000
 """Above any legal game; also the envs' step limit."""
 MAX_ACTIONS = 62
 """The legal actions are the bits of one integer."""
+FACE_DOWN = -1
+"""Stands for a hidden card in a fan."""
 ENDLESS = f"a game went on for {MAX_MOVES:,} moves, so its rules let a position repeat: check_game shows where"
 
 
@@ -38,6 +40,8 @@ class Spot(NamedTuple):
     card: int = NO_CARD
     pile_size: int | None = None
     """Shown beside a pile. One that has cards but no `card` is face down."""
+    fan: Sequence[int] = ()
+    """Cards that overlap downward, in place of `card`: the lowest first, padded with NO_CARD to the most that fit."""
 
 
 class Layout(NamedTuple):
@@ -49,6 +53,8 @@ class Layout(NamedTuple):
     """Where the last move put its card."""
     piles: Mapping[str, Sequence[int]] = {}
     """Piles whose order the player has seen, to be spread out below the table: top first, padded with NO_CARD."""
+    playable: Sequence[int] = ()
+    """Cards of those piles to be marked, since they can be played from where they are."""
 
 
 class Observation(NamedTuple):

@@ -7,7 +7,7 @@ from solitaire_agents.games.kit import Kit
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.ruleset import Ruleset
 
-SHIPPED = ("eagle_wing", "windmill")
+SHIPPED = ("eagle_wing", "windmill", "klondike")
 """The folders, which have the same names here and in solitaire_env.games."""
 
 

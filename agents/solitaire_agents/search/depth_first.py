@@ -48,10 +48,21 @@ def never_dead(scratch: Any, table: Table) -> bool:
 @generic
 def search(stack: Stack, scratch: Any, deck: np.ndarray, budget: int, line: np.ndarray) -> tuple[int, int]:
     """Search from `stack.tables[0]`. Return the verdict and what is left of the budget. A won `line` ends at a -1."""
+    forget_all(stack.seen)
+    return descend(stack, scratch, deck, budget, line, np.uint64(0), False)
+
+
+@generic
+def descend(
+    stack: Stack, scratch: Any, deck: np.ndarray, budget: int, line: np.ndarray, noise: np.uint64, branched: bool
+) -> tuple[int, int]:
+    """As `search`, past the positions in `stack.seen`. If the budget runs out, `line` leads to where that happened.
+
+    Positions are looked up only once the search has `branched`, since a new search can meet none twice before that.
+    """
     tables, untried, seen = stack
-    forget_all(seen)
     untried[0] = prune(tables[0], game.legal(tables[0]))
-    depth, branched = 0, False
+    depth = 0
     while depth >= 0:
         if is_won(tables[depth]):
             line[depth] = -1
@@ -60,11 +71,12 @@ def search(stack: Stack, scratch: Any, deck: np.ndarray, budget: int, line: np.n
             depth -= 1
             continue
         if budget == 0:
+            line[depth] = -1
             return UNKNOWN, 0
         if depth == MAX_MOVES:
             raise InputError(ENDLESS)
         budget -= 1
-        action = policy(tables[depth], untried[depth], np.uint64(0))
+        action = policy(tables[depth], untried[depth], noise)
         if not is_among(untried[depth], action):
             raise InputError("the game's heuristic chose an action that it was not offered")
         untried[depth] = without(untried[depth], action)
@@ -72,7 +84,7 @@ def search(stack: Stack, scratch: Any, deck: np.ndarray, budget: int, line: np.n
         line[depth] = action
         tables[depth + 1] = tables[depth]
         game.apply(tables[depth + 1], deck, action)
-        # No game repeats a position, so one that was met before has failed. None can recur before the first choice.
+        # No game repeats a position, so one that was met before has failed.
         if not branched or is_new(seen, game.key(tables[depth + 1])):
             depth += 1
             is_over = is_dead(scratch, tables[depth])

@@ -20,6 +20,8 @@ game: Game = UNBOUND
 write_features: Any = UNBOUND
 turns_up: Any = UNBOUND
 begin_move: Any = UNBOUND
+worth_trying: Any = UNBOUND
+never_delays: bool = UNBOUND
 
 GAME_OVER = -1
 """The move of an ending in which none is left."""
@@ -29,7 +31,7 @@ CERTAIN = 1000.0
 DETOUR = 1e-4
 
 NODE = np.dtype(
-    (np.record, [("parent", np.int64), ("action", np.int64), ("untried", np.int64), ("promise", np.float64)])
+    (np.record, [*((name, np.int64) for name in ("parent", "action", "untried", "turning")), ("promise", np.float64)])
 )
 ENDING = np.dtype((np.record, [("node", np.int64), ("action", np.int64), ("log_odds", np.float64)]))
 
@@ -57,7 +59,7 @@ def new_turn(ruleset: Ruleset, features: Features, layers: Layers, size: int, ma
 
 def value_kernel(ruleset: Ruleset, features: Features, function: F, **bindings: Any) -> F:
     own = {"write_features": features.write, "turns_up": features.turns_up, "begin_move": features.begin_move}
-    return ruleset.kernel(function, **own, **bindings)
+    return ruleset.kernel(function, **own, worth_trying=features.prune, never_delays=features.never_delays, **bindings)
 
 
 @jitable
@@ -70,7 +72,8 @@ def explore(turn: Turn, deck: np.ndarray) -> tuple[int, int]:
     """List endings of the turn that starts at `turn.tables[0]`. Return how many there are, and which is best.
 
     Digging into a pile often looks bad until it is done. So each line is played greedily to its end, and the next one
-    branches off at the most promising position so far. No card of the deck is read.
+    branches off at the most promising position so far. In a game that `never_delays`, most positions have no ending to
+    judge them by, so the nearest come first. No card of the deck is read.
     """
     tables, nodes = turn.tables, turn.nodes
     forget_all(turn.seen)
@@ -78,7 +81,12 @@ def explore(turn: Turn, deck: np.ndarray) -> tuple[int, int]:
     count, best = add_endings(turn, deck, 0, 0, 0)
     node, node_count = 0, 1
     while node_count < len(tables):
-        if not nodes[node].untried:
+        if never_delays:
+            while node < node_count and not nodes[node].untried:
+                node += 1
+            if node == node_count:
+                break
+        elif not nodes[node].untried:
             node = most_promising(nodes, node_count)
             if node < 0 or (count and nodes[node].promise < turn.endings[best].log_odds - turn.margin):
                 break
@@ -90,7 +98,7 @@ def explore(turn: Turn, deck: np.ndarray) -> tuple[int, int]:
             nodes[child].parent, nodes[child].action, nodes[child].promise = node, action, nodes[node].promise
             count, best = add_endings(turn, deck, child, count, best)
             pass_promise_up(nodes, child)
-            node, node_count = child, node_count + 1
+            node, node_count = node if never_delays else child, node_count + 1
     return count, best
 
 
@@ -98,9 +106,11 @@ def explore(turn: Turn, deck: np.ndarray) -> tuple[int, int]:
 def add_endings(turn: Turn, deck: np.ndarray, node: int, count: int, best: int) -> tuple[int, int]:
     """Rate a node's endings. The best of them is its promise; with none, it keeps its parent's."""
     table, first = turn.tables[node], count
-    legal = game.legal(table)
-    untried = turns_up(table, legal)
+    legal = worth_trying(table, game.legal(table))
+    untried = turn.nodes[node].turning = turns_up(table, legal)
     turn.nodes[node].untried = legal & ~untried
+    if never_delays and node:
+        untried &= ~turn.nodes[turn.nodes[node].parent].turning
     while untried or (count == first and not legal):
         ending = turn.endings[count]
         ending.node, ending.action = node, highest(untried)  # GAME_OVER if there is none.

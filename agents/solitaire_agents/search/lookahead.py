@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from solitaire_agents.search.depth_first import WON, prune_nothing
+from solitaire_agents.search.depth_first import WON
 from solitaire_agents.search.endings import GAME_OVER, Turn, explore, first_action, new_turn, value_kernel
 from solitaire_agents.search.solver import Solutions, Solver
 from solitaire_agents.search.value_network import Features, Layers, start_afresh
@@ -62,10 +62,10 @@ class Endgame(Solver):
 
     def __init__(self, ruleset: Ruleset, features: Features, budget: int) -> None:
         super().__init__(ruleset, budget)
-        self._is_dead = features.is_dead
+        self._features = features
 
     def decide(self, tables: np.ndarray, decks: np.ndarray, found: Solutions) -> None:
-        self.search(tables, decks, found, greedy, prune_nothing, self._is_dead)
+        self.search(tables, decks, found, greedy, self._features.prune, self._features.is_dead)
 
 
 class Lookahead:

@@ -15,6 +15,10 @@ def forget_all(seen: np.ndarray) -> None:
     seen[-1] += np.uint64(1)
 
 
+def forget(seen: np.ndarray, keys: np.ndarray) -> None:
+    seen[keys & np.uint64(len(seen) - 2)] = 0
+
+
 @jitable
 def is_new(seen: np.ndarray, key: np.uint64) -> bool:
     """Add a key, and say whether it was missing."""

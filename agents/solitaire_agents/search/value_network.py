@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from solitaire_agents.search.depth_first import never_dead
+from solitaire_agents.search.depth_first import never_dead, prune_nothing
 from solitaire_env.core.game import Table
 from solitaire_env.core.jit import jitable
 
@@ -18,6 +18,11 @@ NO_FEATURE = 0
 NARROW = 32
 """The width of the second layer."""
 MEMO_SIZE = 2**10
+
+
+def bands(*starts: int) -> tuple[np.ndarray, int]:
+    """A lookup table from a number to its band, and how many bands there are."""
+    return (np.searchsorted(starts, np.arange(256), "right") - 1).astype(np.uint8), len(starts)
 
 
 @jitable
@@ -36,7 +41,8 @@ class Features(NamedTuple):
     """`(table, memo, out) -> count` lists the features of a position in which a card is about to be turned up.
 
     It is fastest if a feature keeps its place in `out` from move to move, with NO_FEATURE in the places not needed.
-    `memo` is MEMO_SIZE rows of four integers, all 0 at first, for results that the game wants to keep between calls.
+    `memo` is MEMO_SIZE rows of four integers, all 0 at first, for results that the game wants to keep between calls,
+    or as scratch space.
     """
     turns_up: Callable[[Table, int], int]
     """`(table, legal) -> actions`: those of the legal moves that turn up a card. None may turn up two."""
@@ -44,6 +50,10 @@ class Features(NamedTuple):
     """`(table, deck, action)` makes the part of such a move that comes before its card is turned up."""
     is_dead: Callable[[Any, Table], bool] = never_dead
     """`(unused, table)`, once no card is hidden: true only if the game cannot be won. It speeds up the endgame."""
+    prune: Callable[[Table, int], int] = prune_nothing
+    """`(table, legal) -> actions`: some of the legal moves, among which is a best one, whatever the hidden cards are."""
+    never_delays: bool = False
+    """Whether a move that turns up a card is always as good now as after other moves, which could as well follow it."""
 
     @property
     def rows(self) -> int:

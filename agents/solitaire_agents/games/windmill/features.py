@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_agents.search.value_network import MEMO_SIZE, NO_FEATURE, Features
+from solitaire_agents.search.value_network import MEMO_SIZE, NO_FEATURE, Features, bands
 from solitaire_env.core.bits import has, only
 from solitaire_env.core.cards import ACE, KING, NO_CARD, rank_of
 from solitaire_env.core.game import Table
@@ -31,12 +31,6 @@ from solitaire_env.games.windmill.counting import (
 )  # fmt: skip
 from solitaire_env.games.windmill.observation import AHEAD, corner_wait
 from solitaire_env.games.windmill.rules import AUTO, CARDS, DRAW, GAP, STOCK, WASTE_TO_CORNER
-
-
-def bands(*starts: int) -> tuple[np.ndarray, int]:
-    """A lookup table from a number to its band, and how many bands there are."""
-    return (np.searchsorted(starts, np.arange(256), "right") - 1).astype(np.uint8), len(starts)
-
 
 JAM, JAMS = bands(0, 3, 5, 6, 7, 8, 9, 10, 11, 13, 15, 17, 20, 24, 30, 40)
 WAIT, WAITS = bands(0, 1, 2, 3, 4, 6, KING)

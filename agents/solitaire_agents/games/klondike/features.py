@@ -1,0 +1,210 @@
+"""What Klondike tells the value learner about a position in which a card is about to be turned up.
+
+Each group of features is a small table, and a position has one entry of it for each thing of that sort. Most know a
+card by its place and its neighbours, not by its suit, so what is learned of one card serves the others.
+solitaire_env.games.klondike.counting says what blockers and bridges are.
+Shipped weights depend on all of this: a change needs a new version beside it.
+"""
+
+from collections import namedtuple
+from typing import Any
+
+import numpy as np
+
+from solitaire_agents.games.klondike.pruning import prune
+from solitaire_agents.search.value_network import NO_FEATURE, Features, bands
+from solitaire_env.core.bits import has, lowest, only, size_of
+from solitaire_env.core.cards import ACE, KING, NO_CARD, card_of, index_of
+from solitaire_env.core.game import Table, allow
+from solitaire_env.core.jit import jitable
+from solitaire_env.games.klondike import rules
+from solitaire_env.games.klondike.card_sets import CLUBS, DIAMONDS, KINGS, TAKES, twin_of
+from solitaire_env.games.klondike.counting import (
+    Survey,
+    actions_for,
+    bridges,
+    movable_blockers,
+    places_after,
+    playable_from_stock,
+    survey,
+)
+from solitaire_env.games.klondike.observation import FACE_DOWN
+from solitaire_env.games.klondike.rules import CARDS, COLUMNS, STOCK, base_of
+
+# A card's place. A blocker's is BOTTOM plus the cards beneath it. The last five are in the stock: within reach for as
+# long as no earlier card is played, within reach for now, a legal move away, and one or two plays short of a third.
+PLAYED, HIDDEN, ON_A_CARD, BOTTOM = range(4)
+STAYS_IN_REACH, IN_REACH, A_MOVE_AWAY, ONE_SHORT, TWO_SHORT, PLACES = range(BOTTOM + COLUMNS, BOTTOM + COLUMNS + 6)
+KIND = np.array([0, 1, 2, 3, 4, 4, 4, 4, 4, 4, 5, 5, 6, 6, 6], np.uint8)
+KINDS = 7
+PAIR = np.array([[max(a, b) * (max(a, b) + 1) // 2 + min(a, b) for a in KIND] for b in KIND], np.uint8)
+PAIRS = KINDS * (KINDS + 1) // 2
+RIVALRY = np.array([0, 1, 0, 0, 2, 2, 2, 2, 2, 2, 3, 3, 3, 3, 3], np.uint8)
+"""How a card competes with its twin for a place, by its own."""
+
+# A card's route is the nearest way to a place for it in a column.
+TAKEN_TWICE, TAKEN, BY_ONE_IN_REACH, BY_ONE, BY_SEVERAL, BY_TWO_HIDDEN, BY_HIDDEN, BY_FAR_HIDDEN, NO_ROUTE = range(9)
+ROUTES = NO_ROUTE + 1
+
+# What a stock card is good for.
+FOR_FOUNDATION, FOR_BRIDGE, FOR_COLUMN, SOON, LATER_BRIDGE, IDLE, USES = range(7)
+
+RANK, RANKS = bands(0, 3, 6, 9, KING)
+WAITS = 4 * 3 * 2 + 1
+STAGE, STAGES = bands(0, 3, 6, 9, 12, 15, 18)  # By the cards face down.
+COUNTS = 9
+
+GROUPS = {
+    "wait": PLACES * RANKS * WAITS,
+    "route": PLACES * RANKS * 4 * ROUTES,
+    "twins": 2 * KING * PAIRS * 2,
+    "stock_card": STOCK * USES * 3,
+    "three": USES**3 * 3,
+    "foundation": (KING + 1) * 7,
+    "sizes": (FACE_DOWN + 1) * (STOCK // 2 + 1),
+    "counts": 7 * STAGES * COUNTS,
+}
+AT: Any = namedtuple("Starts", GROUPS)(*(1 + np.cumsum([0, *GROUPS.values()])[:-1]).tolist())  # type: ignore[misc]
+ROUTE_SLOTS, TWIN_SLOTS, STOCK_SLOTS, THREE_SLOTS, LAST_SLOTS, SLOTS = np.cumsum(
+    [CARDS, CARDS, 2 * KING, STOCK, STOCK // 3, 12]
+).tolist()
+
+
+@jitable
+def write(table: Table, memo: np.ndarray, out: np.ndarray) -> int:
+    seen, places = survey(table), memo.reshape(-1)
+    find_places(table, seen, places)
+    soon = describe_waits(seen, places, out)
+    for suit in (CLUBS, DIAMONDS):
+        describe_ladder(seen, places, card_of(KING, suit), out)
+    describe_stock(table, seen, soon, places, out)
+    describe_sizes(table, seen, out[LAST_SLOTS:])
+    return SLOTS
+
+
+@jitable
+def find_places(table: Table, seen: Survey, places: np.ndarray) -> None:
+    for card in range(len(table.unseen)):
+        places[card] = HIDDEN * has(seen.hidden, card) + ON_A_CARD * has(seen.face_up, card)
+    for column in range(COLUMNS):
+        places[np.uint8(base_of(table, column))] = BOTTOM + table.face_down[column]
+    reach, playable, a_move_away = rules.places_within_reach(table), playable_from_stock(seen), 0
+    lasting = rules.REACH[np.uint8(table.draw), np.uint8(table.stock_size), 0]
+    for place in range(table.stock_size):
+        a_move_away |= places_after(table, place) * has(playable, int(table.stock[place]))
+    for place in range(table.stock_size):
+        found = ONE_SHORT if place % 3 == 0 else TWO_SHORT
+        found = A_MOVE_AWAY if has(a_move_away, place) else found
+        found = IN_REACH if has(reach, place) else found
+        places[np.uint8(table.stock[place])] = STAYS_IN_REACH if has(lasting, place) else found
+
+
+@jitable
+def describe_waits(seen: Survey, places: np.ndarray, out: np.ndarray) -> int:
+    """Where the cards are that must go to the foundation before each. Return those that wait for no hidden one."""
+    soon = 0
+    for suit in range(4):
+        hidden = in_stock = blocking = 0
+        for rank in range(ACE, KING + 1):
+            card = card_of(rank, suit)
+            wait = (min(hidden, 3) * 3 + min(in_stock, 2)) * 2 + blocking
+            wait = WAITS - 1 if has(seen.needed, card) else wait
+            feature = AT.wait + (places[card] * RANKS + RANK[rank]) * WAITS + wait
+            out[KING * suit + rank - ACE] = NO_FEATURE if places[card] == PLAYED else feature
+            soon |= allow(card, hidden == 0)
+            hidden, in_stock = hidden + has(seen.hidden, card), in_stock + has(seen.stock, card)
+            blocking |= has(seen.blockers, card)
+    return soon
+
+
+@jitable
+def describe_ladder(seen: Survey, places: np.ndarray, king: int, out: np.ndarray) -> None:
+    """Go down from a King and its twin, in alternating colours, and describe each pair of twins."""
+    route = BY_ONE if seen.bottoms & (seen.taken | seen.needed) else BY_HIDDEN if seen.bottoms else NO_ROUTE
+    card = king
+    for rank in range(KING, ACE - 1, -1):
+        route = TAKEN_TWICE if has(seen.taken_twice, card) else TAKEN if has(seen.taken, card) else route
+        one, other = places[np.uint8(card)], places[np.uint8(twin_of(card))]
+        out[ROUTE_SLOTS + index_of(card)] = route_feature(one, other, rank, route)
+        out[ROUTE_SLOTS + index_of(twin_of(card))] = route_feature(other, one, rank, route)
+        pair = index_of(king) - (KING - rank)
+        out[TWIN_SLOTS + pair] = AT.twins + (pair * PAIRS + PAIR[one, other]) * 2 + (route <= TAKEN)
+        route = route_by(seen, only(card) | only(twin_of(card)), route)
+        card = lowest(TAKES[np.uint8(card)])
+
+
+@jitable
+def route_feature(place: int, twins_place: int, rank: int, route: int) -> int:
+    feature = AT.route + ((place * RANKS + RANK[rank]) * 4 + RIVALRY[twins_place]) * ROUTES + route
+    return NO_FEATURE if (place == PLAYED) | (place == ON_A_CARD) else feature
+
+
+@jitable
+def route_by(seen: Survey, hosts: int, their_route: int) -> int:
+    """The route of the cards that these twins would take, if neither is free in a column."""
+    if hosts & seen.stock and their_route <= BY_SEVERAL:
+        return BY_SEVERAL if their_route > TAKEN else BY_ONE_IN_REACH if hosts & seen.reach else BY_ONE
+    if hosts & seen.hidden:
+        return BY_HIDDEN if hosts & ~seen.hidden else BY_TWO_HIDDEN
+    return BY_FAR_HIDDEN if hosts & seen.stock and their_route < NO_ROUTE else NO_ROUTE
+
+
+@jitable
+def describe_stock(table: Table, seen: Survey, soon: int, places: np.ndarray, out: np.ndarray) -> None:
+    bridging, playable_before = bridges(seen), 0
+    for first in range(0, STOCK, 3):
+        uses, shifts = 0, min(playable_before, 2)
+        for place in range(first, first + 3):
+            card = int(table.stock[place])
+            use = use_of(seen, bridging, soon, card)
+            reach = has(seen.reach, card) + (places[np.uint8(card)] <= A_MOVE_AWAY)
+            feature = AT.stock_card + (place * USES + use) * 3 + reach
+            out[STOCK_SLOTS + place] = NO_FEATURE if card == NO_CARD else feature
+            uses, playable_before = uses * USES + use, playable_before + has(playable_from_stock(seen), card)
+        out[THREE_SLOTS + first // 3] = AT.three + uses * 3 + shifts if first < table.stock_size else NO_FEATURE
+
+
+@jitable
+def use_of(seen: Survey, bridging: int, soon: int, card: int) -> int:
+    use = LATER_BRIDGE if has(bridging, card) else SOON if has(soon, card) else IDLE
+    use = (FOR_BRIDGE if has(bridging, card) else FOR_COLUMN) if has(seen.taken, card) else use
+    return FOR_FOUNDATION if has(seen.needed, card) else use
+
+
+@jitable
+def describe_sizes(table: Table, seen: Survey, out: np.ndarray) -> None:
+    sizes, face_down, turning = table.foundation_sizes, size_of(seen.hidden), 0
+    for suit in range(4):
+        lead = sizes[suit] - min(sizes[suit ^ 1], sizes[suit ^ 2])
+        out[suit] = AT.foundation + sizes[suit] * 7 + min(max(lead + 1, 0), 6)
+    out[4] = AT.sizes + face_down * (STOCK // 2 + 1) + (table.stock_size + 1) // 2
+    for column in range(COLUMNS):
+        turning += table.face_down[column] * (table.run_sizes[column] == 0)
+    has_a_place = seen.taken | seen.needed
+    counts = (
+        int(turning),
+        size_of(movable_blockers(seen)),
+        size_of(seen.blockers),
+        size_of(seen.hidden & has_a_place),
+        size_of(playable_from_stock(seen)),
+        size_of(seen.stock & has_a_place),
+        size_of(KINGS & (seen.hidden | seen.stock | seen.blockers)),
+    )
+    for i in range(len(counts)):
+        out[5 + i] = AT.counts + (i * STAGES + STAGE[face_down]) * COUNTS + min(counts[i], COUNTS - 1)
+
+
+@jitable
+def turns_up(table: Table, legal: int) -> int:
+    blockers = 0
+    for column in range(COLUMNS):
+        blockers |= allow(base_of(table, column), table.face_down[column])
+    return legal & actions_for(table, blockers)
+
+
+@jitable
+def begin_move(table: Table, deck: np.ndarray, action: int) -> None:
+    rules.move_card(table, action)
+
+
+FEATURES = Features(GROUPS, SLOTS, write, turns_up, begin_move, prune=prune, never_delays=True)

@@ -1,0 +1,10 @@
+"""Klondike: the names that `solitaire_env.toolkit.Game` asks for."""
+
+from .cards import CARD_ROWS
+from .features import FEATURES
+from .layout import describe, layout
+from .observation import OBSERVATION, OBSERVATION_RANGE, observe
+from .rules import ACTIONS, FIXED_CARDS, OPTIONS, PACKS, TABLE, apply, deal, is_hidden, is_possible, key, legal
+
+ENV_ID = "Solitaire/Klondike-v0"
+OTHER_OBSERVATIONS = {"features": FEATURES, "cards": CARD_ROWS}

@@ -1,0 +1,98 @@
+"""Klondike's "features" observation: the standard one, and what each legal move does. docs/klondike.md explains it."""
+
+from typing import Any
+
+import numpy as np
+
+from solitaire_env.core.bits import has, lowest, size_of, without
+from solitaire_env.core.cards import index_of
+from solitaire_env.core.game import Observation, Table, observation_dtype
+from solitaire_env.core.jit import jitable
+from solitaire_env.games.klondike import observation as standard
+from solitaire_env.games.klondike.card_sets import ACES, KINGS, hosts_of
+from solitaire_env.games.klondike.counting import (
+    Survey,
+    bridges,
+    is_unwanted,
+    most_face_down,
+    movable_blockers,
+    playable_from_stock,
+    survey,
+    survey_after,
+    useful_from_stock,
+)
+from solitaire_env.games.klondike.rules import ACTIONS, BY_THREES, CARDS, STOCK, legal, next_card
+
+LIMIT = 2.0
+NEARNESS = np.array([(1 / 2, 1 / 4, 1)[place % 3] for place in range(STOCK)], np.float32)
+"""Each play of an earlier card moves a stock card up one place, and every third place is within reach."""
+
+OBSERVATION = observation_dtype(
+    **{name: standard.OBSERVATION[name].shape for name in standard.OBSERVATION.names or ()},
+    nearness=CARDS,
+    digs=len(ACTIONS),
+    useful_gain=len(ACTIONS),
+    playable_gain=len(ACTIONS),
+    unwanted=4,
+    needed_in_stock=4,
+    counts=13,
+)
+
+
+@jitable
+def observe(table: Table, out: Any) -> None:
+    standard.observe(table, out)
+    seen = survey(table)
+    for place in range(table.stock_size):
+        out.nearness[np.uint8(index_of(table.stock[place]))] = NEARNESS[place] if table.draw == BY_THREES else 1
+    for suit in range(4):
+        out.unwanted[suit] = is_unwanted(table, next_card(table, suit))
+        out.needed_in_stock[suit] = has(seen.stock, next_card(table, suit))
+    describe_moves(table, seen, out)
+    write_counts(seen, out.counts)
+
+
+@jitable
+def scaled(count: int, unit: float) -> float:
+    return min(max(count * unit, -LIMIT), LIMIT)
+
+
+@jitable
+def describe_moves(table: Table, now: Survey, out: Any) -> None:
+    movable, useful, playable = movable_blockers(now), useful_from_stock(now), playable_from_stock(now)
+    untried = legal(table)
+    while untried:
+        action = lowest(untried)
+        after, untried = survey_after(table, now, action), without(untried, action)
+        moved, freed = now.blockers & ~after.blockers, movable_blockers(after) & ~movable
+        if moved | freed:
+            out.digs[action] = (6 + most_face_down(table, moved or freed)) * (1 / 6 if moved else 1 / 12)
+        left = after.stock  # The card that is played counts neither as gained nor as lost.
+        out.useful_gain[action] = scaled(size_of(useful_from_stock(after)) - size_of(useful & left), 1)
+        out.playable_gain[action] = scaled(size_of(playable_from_stock(after)) - size_of(playable & left), 1 / 2)
+
+
+@jitable
+def write_counts(seen: Survey, out: np.ndarray) -> None:
+    has_a_place = seen.taken | seen.needed
+    stuck = seen.blockers & ~has_a_place
+    groups = (
+        seen.blockers,
+        movable_blockers(seen),
+        stuck & KINGS,
+        hosts_of(stuck) & seen.hidden,
+        bridges(seen),
+        bridges(seen) & seen.taken,
+        useful_from_stock(seen),
+        playable_from_stock(seen),
+        seen.stock & has_a_place,
+        seen.stock & ACES,
+        seen.hidden & has_a_place,
+        seen.hidden & seen.needed,
+        seen.bottoms & has_a_place,
+    )
+    for i in range(len(groups)):
+        out[i] = scaled(size_of(groups[i]), 1 / 4)
+
+
+FEATURES = Observation(OBSERVATION, (-LIMIT, LIMIT), observe)

@@ -1,0 +1,289 @@
+"""The rules of Klondike, as docs/klondike.md states them. A *run* is a column's face-up cards."""
+
+import numpy as np
+
+from solitaire_env.core.bits import has, lowest, only, splitmix
+from solitaire_env.core.cards import (
+    ACE,
+    CARD_CODES,
+    KING,
+    NO_CARD,
+    PACK,
+    card_name,
+    card_of,
+    find,
+    is_pile,
+    pop,
+    push,
+    rank_of,
+    suit_of,
+)
+from solitaire_env.core.game import Option, Table, allow, table_dtype, turn_up
+from solitaire_env.core.jit import jitable
+from solitaire_env.games.klondike.card_sets import TAKES, as_indices, twin_of
+
+PACKS = 1
+FIXED_CARDS = 0
+CARDS, COLUMNS, STOCK = 52, 7, 24
+
+PLAY = CARDS  # The actions below it move that card of a sorted pack to a column. PLAY + suit plays that suit's next.
+ACTIONS = (
+    *(f"{card_name(card)} to column" for card in PACK),
+    *(f"play {suit}" for suit in ("club", "diamond", "heart", "spade")),
+)
+
+OPTIONS = {"draw": Option(3, (3, 1))}
+BY_THREES, ONE_BY_ONE = 0, 1
+NO_COLUMN = -1
+
+TABLE = table_dtype(
+    draw=(),
+    stock_size=(),  # With the waste.
+    turned=(),  # How many of those lie in the waste.
+    foundation_sizes=4,
+    face_down=COLUMNS,
+    run_sizes=COLUMNS,
+    runs=(COLUMNS, KING),
+    stock=STOCK,  # In the order in which they are turned, so the waste's come first.
+)
+
+DEALT_TO = np.array([(row, column) for row in range(COLUMNS) for column in range(row, COLUMNS)])
+"""Where each of the deck's first places goes."""
+DEALT_FROM = np.zeros((COLUMNS, COLUMNS), np.int64)
+DEALT_FROM[*DEALT_TO.T] = range(len(DEALT_TO))
+
+
+def _within_reach(draw: int, size: int, turned: int) -> int:
+    numbers = {*range(turned, size + 1, draw), *range(draw, size + 1, draw), size}
+    return sum(only(number - 1) for number in numbers if number > 0)
+
+
+REACH = np.array(
+    [
+        [[_within_reach(draw, size, turned) for turned in range(STOCK + 1)] for size in range(STOCK + 1)]
+        for draw in OPTIONS["draw"].choices
+    ]
+)
+"""The set of the stock's places that are within reach, by `draw`, `stock_size` and `turned`."""
+
+
+@jitable
+def deal(table: Table, deck: np.ndarray) -> None:
+    for column in range(COLUMNS):
+        table.face_down[column] = column + 1
+    turn_up_the_uncovered(table, deck)
+    for place in range(STOCK):
+        table.stock[place] = turn_up(table, deck, len(DEALT_TO) + place)
+    table.stock_size = STOCK
+
+
+@jitable
+def legal(table: Table) -> int:
+    reach, tops, taken, movable = cards_within_reach(table), 0, 0, 0
+    for column in range(COLUMNS):
+        top, base = table.runs[column, 0], base_of(table, column)
+        stays = (rank_of(base) == KING) & (table.face_down[column] == 0)
+        tops |= only(top)
+        taken |= TAKES[np.uint8(top)]
+        movable |= allow(base, not stays)
+    actions = as_indices((reach | movable) & taken)
+    for suit in range(4):
+        card = next_card(table, suit)
+        # The only other card that takes what lies on a card is its twin.
+        can_be_freed = has(tops, twin_of(card)) == 1 and column_of(table, card) != NO_COLUMN
+        actions |= allow(PLAY + suit, has(reach | tops, card) | can_be_freed)
+    return actions
+
+
+@jitable
+def apply(table: Table, deck: np.ndarray, action: int) -> int:
+    card = move_card(table, action)
+    turn_up_the_uncovered(table, deck)
+    return card
+
+
+@jitable
+def is_hidden(table: Table, place: int) -> bool:
+    return place < len(DEALT_TO) and DEALT_TO[place, 0] < table.face_down[DEALT_TO[place, 1]]
+
+
+STOCK_KEYS = splitmix(np.zeros(1, np.uint64), np.arange(STOCK * CARD_CODES)).reshape(STOCK, CARD_CODES)
+BASE_KEYS = splitmix(np.ones(1, np.uint64), np.arange(COLUMNS * CARD_CODES)).reshape(COLUMNS, CARD_CODES)
+
+
+@jitable
+def key(table: Table) -> np.uint64:
+    """The columns are interchangeable, and it does not matter on which of two twins a card lies: see the docs."""
+    total, counts = np.uint64(0), places_within_reach(table)
+    for place in range(STOCK):
+        total += STOCK_KEYS[place, np.uint8(table.stock[place])]
+    for column in range(COLUMNS):
+        total += BASE_KEYS[np.uint8(table.face_down[column]), np.uint8(base_of(table, column))]
+    for suit in range(4):
+        counts = counts << 4 | int(table.foundation_sizes[suit])
+    return splitmix(total + splitmix(hidden_cards(table), 0), counts)
+
+
+@jitable
+def is_possible(table: Table) -> bool:
+    """Whether the piles match their sizes, the runs are runs, and every card is in exactly one place."""
+    if not (is_pile(table.stock, table.stock_size) and 0 <= table.turned <= table.stock_size):
+        return False
+    cards, count, placed = hidden_cards(table), table.stock_size, 0
+    for place in range(table.stock_size):
+        cards |= only(table.stock[place])
+    for column in range(COLUMNS):
+        run, size, face_down = table.runs[column], table.run_sizes[column], table.face_down[column]
+        if not (is_pile(run, size) and 0 <= face_down <= (column if size else 0)):
+            return False
+        for depth in range(size):
+            if depth and not has(TAKES[run[depth]], run[depth - 1]):
+                return False
+            cards |= only(run[depth])
+        count += size + face_down
+    for suit in range(4):
+        if not 0 <= table.foundation_sizes[suit] <= KING:
+            return False
+        placed += table.foundation_sizes[suit]
+    has_every_card = as_indices(cards | played_cards(table)) == only(CARDS) - 1
+    return has_every_card and count + placed == CARDS and table.foundation_cards == placed
+
+
+# Looking
+
+
+@jitable
+def next_card(table: Table, suit: int) -> int:
+    """What a foundation needs. For a full one, that is a code that no card has."""
+    return card_of(table.foundation_sizes[suit] + ACE, suit)
+
+
+@jitable
+def card_for(table: Table, action: int) -> int:
+    return int(PACK[action]) if action < PLAY else next_card(table, action - PLAY)
+
+
+@jitable
+def base_of(table: Table, column: int) -> int:
+    """The lowest card of its run, or NO_CARD."""
+    return int(table.runs[column, np.uint8(max(table.run_sizes[column] - 1, 0))])
+
+
+@jitable
+def column_of(table: Table, card: int) -> int:
+    """The column in which a card lies face up, or NO_COLUMN."""
+    found = NO_COLUMN
+    for column in range(COLUMNS):
+        depth = rank_of(card) - rank_of(table.runs[column, 0])
+        if table.runs[column, np.uint8(min(max(depth, 0), KING - 1))] == card:
+            found = column
+    return found
+
+
+@jitable
+def first_column_that_takes(table: Table, card: int) -> int:
+    found = NO_COLUMN
+    for column in range(COLUMNS - 1, -1, -1):
+        if has(TAKES[np.uint8(table.runs[column, 0])], card):
+            found = column
+    return found
+
+
+@jitable
+def places_within_reach(table: Table) -> int:
+    return REACH[np.uint8(table.draw), np.uint8(table.stock_size), np.uint8(table.turned)]
+
+
+@jitable
+def cards_within_reach(table: Table) -> int:
+    return stock_cards_at(table, places_within_reach(table))
+
+
+@jitable
+def stock_cards_at(table: Table, places: int) -> int:
+    cards = 0
+    while places:
+        cards |= only(table.stock[np.uint8(lowest(places))])
+        places &= places - 1
+    return cards
+
+
+@jitable
+def hidden_cards(table: Table) -> int:
+    cards = 0
+    for card in range(CARD_CODES):
+        cards |= allow(card, table.unseen[card])
+    return cards
+
+
+@jitable
+def played_cards(table: Table) -> int:
+    cards = 0
+    for suit in range(4):
+        cards |= only(next_card(table, suit)) - only(card_of(ACE, suit))
+    return cards
+
+
+# Moving
+
+
+@jitable
+def move_card(table: Table, action: int) -> int:
+    """All of a move but turning up the card that it uncovers."""
+    card = card_for(table, action)
+    column = column_of(table, card)
+    if action < PLAY and column == NO_COLUMN:
+        from_stock(table, card)
+        to_column(table, first_column_that_takes(table, card), card)
+    elif action < PLAY:
+        move_top_cards(table, column, table.run_sizes[column])
+    elif column == NO_COLUMN:
+        from_stock(table, card)
+        to_foundation(table, card)
+    else:
+        move_top_cards(table, column, rank_of(card) - rank_of(table.runs[column, 0]))
+        to_foundation(table, from_column(table, column))
+    return card
+
+
+@jitable
+def move_top_cards(table: Table, column: int, count: int) -> None:
+    if count:
+        target = first_column_that_takes(table, table.runs[column, count - 1])
+        for depth in range(count - 1, -1, -1):
+            to_column(table, target, table.runs[column, depth])
+        for _ in range(count):
+            from_column(table, column)
+
+
+@jitable
+def turn_up_the_uncovered(table: Table, deck: np.ndarray) -> None:
+    for column in range(COLUMNS):
+        if (table.run_sizes[column] == 0) & (table.face_down[column] > 0):
+            table.face_down[column] -= 1
+            to_column(table, column, turn_up(table, deck, DEALT_FROM[table.face_down[column], column]))
+
+
+@jitable
+def from_stock(table: Table, card: int) -> None:
+    table.turned = find(table.stock, card)
+    table.stock_size -= 1
+    pop(table.stock[table.turned :])
+
+
+@jitable
+def from_column(table: Table, column: int) -> int:
+    table.run_sizes[column] -= 1
+    return pop(table.runs[column])
+
+
+@jitable
+def to_column(table: Table, column: int, card: int) -> None:
+    table.run_sizes[column] += 1
+    push(table.runs[column], card)
+
+
+@jitable
+def to_foundation(table: Table, card: int) -> None:
+    table.foundation_sizes[suit_of(card)] += 1
+    table.foundation_cards += 1
