@@ -17,6 +17,7 @@ from solitaire_env.core.cards import (
     suit_of,
 )  # fmt: skip
 from solitaire_env.core.game import (
+    FACE_DOWN,
     Game,
     Layout,
     Observation,
@@ -33,7 +34,8 @@ from solitaire_env.core.jit import jitable
 from solitaire_env.core.registry import register_game
 
 __all__ = [
-    "ACE", "KING", "NO_CARD", "Game", "Layout", "Observation", "Option", "Spot", "Table", "allow", "card_label",
-    "card_of", "check_game", "find", "has", "highest", "is_card", "is_pile", "jitable", "lowest", "observation_dtype",
-    "only", "pile_key", "pop", "push", "rank_of", "register_game", "splitmix", "suit_of", "table_dtype", "turn_up",
+    "ACE", "FACE_DOWN", "KING", "NO_CARD", "Game", "Layout", "Observation", "Option", "Spot", "Table", "allow",
+    "card_label", "card_of", "check_game", "find", "has", "highest", "is_card", "is_pile", "jitable", "lowest",
+    "observation_dtype", "only", "pile_key", "pop", "push", "rank_of", "register_game", "splitmix", "suit_of",
+    "table_dtype", "turn_up",
 ]  # fmt: skip

@@ -13,8 +13,10 @@ from solitaire_env.core.registry import GAMES, find_ruleset
 
 ROOT = Path(__file__).parents[1]
 STORED = ROOT / "tests" / "stored"
-EAGLE_WING, WINDMILL, CARPET = "Solitaire/EagleWing-v0", "Solitaire/Windmill-v0", carpet.ENV_ID
-SHIPPED_GAMES, EVERY_GAME = [EAGLE_WING, WINDMILL], list(GAMES)
+SHIPPED_GAMES = EAGLE_WING, WINDMILL, KLONDIKE = [
+    f"Solitaire/{name}-v0" for name in ("EagleWing", "Windmill", "Klondike")
+]
+CARPET, EVERY_GAME = carpet.ENV_ID, list(GAMES)
 COMMAND = [sys.executable, "-c", "from solitaire_agents.cli import main; main()"]
 
 

@@ -1,10 +1,16 @@
-"""Both games written a second time from their rules, on plain lists. A pile's top is its last card."""
+"""The games written a second time from their rules, on plain lists. A pile's top is its last card."""
+
+from functools import partial
 
 RANKS, SUITS = "A23456789TJQK", "CDHS"
 
 
 def rank(card):
     return RANKS.index(card[0]) + 1
+
+
+def index(card):
+    return 13 * SUITS.index(card[1]) + rank(card) - 1
 
 
 class EagleWing:
@@ -121,4 +127,80 @@ class Windmill:
         }
 
 
-NAIVE = {"Solitaire/EagleWing-v0": EagleWing, "Solitaire/Windmill-v0": Windmill}
+class Klondike:
+    def __init__(self, pack, draw=3):
+        self.draw, self.waste, self.stock = draw, [], pack[:27:-1]
+        self.down, self.up = [[] for _ in range(7)], [[] for _ in range(7)]
+        self.foundations, cards = {suit: [] for suit in SUITS}, iter(pack)
+        for row in range(7):
+            for column in range(row, 7):
+                (self.up if row == column else self.down)[column].append(next(cards))
+
+    def placed(self):
+        return sum(map(len, self.foundations.values()))
+
+    def turnings(self):
+        """The waste and the stock for each card that really turning the stock brings to the top."""
+        waste, stock, found = self.waste, self.stock, {}
+        for _ in range(60):
+            if waste:
+                found[waste[-1]] = waste, stock
+            waste, stock = (waste + stock[::-1][: self.draw], stock[: -self.draw]) if stock else ([], waste[::-1])
+        return found
+
+    def taker(self, card):
+        for run in self.up:
+            if (
+                (rank(run[-1]) == rank(card) + 1 and (run[-1][1] in "DH") != (card[1] in "DH"))
+                if run
+                else card[0] == "K"
+            ):
+                return run
+        return None
+
+    def is_next(self, card):
+        return rank(card) == len(self.foundations[card[1]]) + 1
+
+    def from_stock(self, card, target):
+        self.waste, self.stock = self.turnings()[card]
+        target.append(self.waste.pop())
+
+    def from_column(self, column, staying, then_play=False):
+        run = self.up[column]
+        if run[staying:]:
+            self.taker(run[staying]).extend(run[staying:])
+            del run[staying:]
+        if then_play:
+            self.foundations[run[-1][1]].append(run.pop())
+        if self.down[column] and not run:
+            run.append(self.down[column].pop())
+
+    def moves(self):
+        moves = {}
+        for card in self.turnings():
+            if self.taker(card) is not None:
+                moves[index(card)] = partial(self.from_stock, card, self.taker(card))
+            if self.is_next(card):
+                moves[52 + SUITS.index(card[1])] = partial(self.from_stock, card, self.foundations[card[1]])
+        for column, run in enumerate(self.up):
+            if run and self.taker(run[0]) is not None and (self.down[column] or run[0][0] != "K"):
+                moves[index(run[0])] = partial(self.from_column, column, 0)
+            for height, card in enumerate(run, 1):
+                if self.is_next(card) and (card == run[-1] or self.taker(run[height]) is not None):
+                    moves[52 + SUITS.index(card[1])] = partial(self.from_column, column, height, then_play=True)
+        return moves
+
+    def facts(self):
+        """All that the player knows and that matters."""
+        return {
+            "hidden": sorted(index(card) for cards in self.down for card in cards),
+            "tops": sorted(index(run[-1]) for run in self.up if run),
+            "covered": sorted(index(card) for run in self.up for card in run[:-1]),
+            "bases": {index(run[0]): len(down) for run, down in zip(self.up, self.down, strict=True) if run},
+            "stock": [index(card) for card in self.waste + self.stock[::-1]],
+            "within reach": sorted(map(index, self.turnings())),
+            "sizes": [len(self.waste), *map(len, self.foundations.values())],
+        }
+
+
+NAIVE = {"Solitaire/EagleWing-v0": EagleWing, "Solitaire/Windmill-v0": Windmill, "Solitaire/Klondike-v0": Klondike}

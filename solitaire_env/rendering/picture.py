@@ -2,18 +2,19 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from itertools import accumulate
 
 from PIL import Image, ImageDraw
 
 from solitaire_env.core.cards import NO_CARD, rank_label
-from solitaire_env.core.game import Spot, Table
+from solitaire_env.core.game import FACE_DOWN, Layout, Spot, Table
 from solitaire_env.core.ruleset import Ruleset
 from solitaire_env.rendering import sprites
-from solitaire_env.rendering.scene import is_face_down, last_move, status
+from solitaire_env.rendering.scene import cards_at, has_landed, last_move, status
 
 STEP_X, STEP_Y, MARGIN, FOOTER = 74, 106, 22, 54
 TILE_X, TILE_Y, LABEL_WIDTH = sprites.TILE_WIDTH + 1, sprites.TILE_HEIGHT + 2, 40
+FACE_DOWN_STEP, FACE_UP_STEP, FAN_ROOM = 8, 31, 24  # How much of a covered card shows, and the room kept for each.
 FOOTER_COLOUR, PALE = "#143f2e", "#cfe6d9"
 
 
@@ -21,9 +22,17 @@ def corner_of(spot: Spot) -> tuple[int, int]:
     return MARGIN + round(spot.x * STEP_X), MARGIN + round(spot.y * STEP_Y)
 
 
+def placed_cards(spot: Spot) -> list[tuple[int, int]]:
+    """The cards to draw, from the lowest up, each with its distance from the spot's top."""
+    cards = cards_at(spot)
+    tops = [0, *accumulate(FACE_DOWN_STEP if card == FACE_DOWN else FACE_UP_STEP for card in cards[:-1])]
+    return list(zip(cards, tops, strict=True))
+
+
 def draw_picture(ruleset: Ruleset, table: Table) -> Image.Image:
     layout = ruleset.game.layout(table)
-    right, bottom = map(max, zip(*map(corner_of, layout.spots), strict=True))
+    right = max(corner_of(spot)[0] for spot in layout.spots)
+    bottom = max(corner_of(spot)[1] + FAN_ROOM * len(spot.fan[1:]) for spot in layout.spots)
     # Video codecs want sides that are multiples of 16.
     width = 16 * math.ceil((right + sprites.WIDTH + MARGIN) / 16)
     columns = max((width - 2 * MARGIN - LABEL_WIDTH) // TILE_X, 1)
@@ -33,16 +42,17 @@ def draw_picture(ruleset: Ruleset, table: Table) -> Image.Image:
 
     for spot in layout.spots:
         x, y = corner_of(spot)
-        if spot is layout.landed:
-            _paste(picture, sprites.halo(), x - 4, y - 4)
-        blank = sprites.back() if is_face_down(spot) else sprites.empty_place()
-        _paste(picture, blank if spot.card == NO_CARD else sprites.face(int(spot.card)), x, y)
+        cards = placed_cards(spot)
+        for card, top in cards:
+            if has_landed(layout, table, spot, card):
+                _paste(picture, sprites.halo(), x - 4, y + top - 4)
+            _paste(picture, _sprite(card, is_covered=top < cards[-1][1]), x, y + top)
         if spot.pile_size is not None:
             caption = _words(f"{spot.name} {spot.pile_size}" if len(spot.name) < 8 else str(spot.pile_size), 13, PALE)
             _paste(picture, caption, x + (sprites.WIDTH - caption.width) // 2, y + sprites.HEIGHT + 3)
 
-    for place, (name, pile) in enumerate(layout.piles.items()):
-        _spread(picture, name, pile, bottom + STEP_Y + sum(pile_heights[:place]), columns)
+    for place, name in enumerate(layout.piles):
+        _spread(picture, layout, name, bottom + STEP_Y + sum(pile_heights[:place]), columns)
 
     top = height - FOOTER
     picture.paste(FOOTER_COLOUR, (0, top, width, height))
@@ -57,13 +67,20 @@ def draw_picture(ruleset: Ruleset, table: Table) -> Image.Image:
     return picture
 
 
-def _spread(picture: Image.Image, name: str, pile: Sequence[int], y: int, columns: int) -> None:
-    cards = [int(card) for card in pile if card != NO_CARD]
+def _sprite(card: int, is_covered: bool) -> Image.Image:
+    if card in (FACE_DOWN, NO_CARD):
+        return sprites.back() if card == FACE_DOWN else sprites.empty_place()
+    return sprites.face(card, is_covered)
+
+
+def _spread(picture: Image.Image, layout: Layout, name: str, y: int, columns: int) -> None:
+    cards = [int(card) for card in layout.piles[name] if card != NO_CARD]
     if cards:
         _paste(picture, _words(name, 13, PALE), MARGIN, y + 4)
     for depth, card in enumerate(cards):
         row, column = divmod(depth, columns)
-        _paste(picture, sprites.tile(card), MARGIN + LABEL_WIDTH + column * TILE_X, y + row * TILE_Y)
+        tile = sprites.tile(card, sprites.GOLD if card in layout.playable else sprites.WHITE)
+        _paste(picture, tile, MARGIN + LABEL_WIDTH + column * TILE_X, y + row * TILE_Y)
 
 
 @functools.lru_cache(2048)

@@ -1,12 +1,18 @@
 """What every renderer shows of a table, beyond the game's layout."""
 
 from solitaire_env.core.cards import NO_CARD, card_label
-from solitaire_env.core.game import Spot, Table, is_won
+from solitaire_env.core.game import FACE_DOWN, Layout, Spot, Table, is_won
 from solitaire_env.core.ruleset import Ruleset, as_array
 
 
-def is_face_down(spot: Spot) -> bool:
-    return spot.card == NO_CARD and bool(spot.pile_size)
+def cards_at(spot: Spot) -> list[int]:
+    """What shows there, from the lowest up: cards, FACE_DOWN, or a lone NO_CARD for an empty place."""
+    top = FACE_DOWN if spot.card == NO_CARD and spot.pile_size else int(spot.card)
+    return [int(card) for card in spot.fan if card != NO_CARD] or [top]
+
+
+def has_landed(layout: Layout, table: Table, spot: Spot, card: int) -> bool:
+    return spot is layout.landed and (not spot.fan or card == table.last_card)
 
 
 def status(ruleset: Ruleset, table: Table) -> str:

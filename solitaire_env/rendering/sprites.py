@@ -21,20 +21,22 @@ def font(size: int) -> Any:
 
 
 @functools.cache
-def face(card: int) -> Image.Image:
+def face(card: int, is_covered: bool = False) -> Image.Image:
+    """Of a covered card only the top shows, so its suit goes there."""
     image, draw = _blank(WHITE, "#c9c6b8")
     ink = RED if is_red(card) else BLACK
     draw.text((6 * _ZOOM, 3 * _ZOOM), rank_label(card), ink, font(27 * _ZOOM), stroke_width=2)
-    _draw_suit(draw, card, 38 * _ZOOM, 57 * _ZOOM, 18 * _ZOOM, ink)
+    x, y, radius = (51, 18, 8) if is_covered else (38, 57, 18)
+    _draw_suit(draw, card, x * _ZOOM, y * _ZOOM, radius * _ZOOM, ink)
     return image.reduce(_ZOOM)
 
 
 @functools.cache
-def tile(card: int) -> Image.Image:
+def tile(card: int, paper: str = WHITE) -> Image.Image:
     """A small face, for a pile that is spread out."""
     image = Image.new("RGBA", (TILE_WIDTH * _ZOOM, TILE_HEIGHT * _ZOOM))
     draw, ink, middle = ImageDraw.Draw(image), RED if is_red(card) else BLACK, TILE_WIDTH * _ZOOM / 2
-    draw.rounded_rectangle((0, 0, image.width - 1, image.height - 1), 3 * _ZOOM, WHITE)
+    draw.rounded_rectangle((0, 0, image.width - 1, image.height - 1), 3 * _ZOOM, paper)
     draw.text((middle, 8 * _ZOOM), rank_label(card), ink, font(13 * _ZOOM), "mm", stroke_width=1)
     _draw_suit(draw, card, middle, 19.5 * _ZOOM, 4.5 * _ZOOM, ink)
     return image.reduce(_ZOOM)

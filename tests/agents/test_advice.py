@@ -5,7 +5,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from helpers import EAGLE_WING, WINDMILL, legal, play, with_unseen_reshuffled
+from helpers import EAGLE_WING, KLONDIKE, WINDMILL, legal, play, with_unseen_reshuffled
 from solitaire_agents import advise, evaluate, review
 from solitaire_agents.games import kit_for
 from solitaire_agents.search.depth_first import LOST, WON
@@ -13,7 +13,7 @@ from solitaire_env import Simulator, read_games
 from solitaire_env.core.registry import find_ruleset
 from solitaire_env.records import replay_record
 
-RULESETS = [(EAGLE_WING, {}), (WINDMILL, {}), (WINDMILL, {"refill": "auto"})]
+RULESETS = [(EAGLE_WING, {}), (WINDMILL, {}), (WINDMILL, {"refill": "auto"}), (KLONDIKE, {})]
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +29,7 @@ def games_of(env_id, agent, deals, folder, rules=None):
 @pytest.mark.parametrize(("env_id", "rules"), RULESETS, ids=str)
 def test_advice_covers_the_legal_moves_alike_for_an_env_a_table_a_simulator_and_a_batch(env_id, rules):
     env, tables, rows = gym.make(env_id, **rules), [], []
-    for _, info in itertools.islice(play(env, 13), 0, None, 30):
+    for _, info in itertools.islice(play(env, 13), 0, None, 5 if env_id == KLONDIKE else 30):
         tables.append(env.unwrapped.table)
         rows.append(advise(env))
         assert list(rows[-1]) == Simulator.sample(tables[-1]).legal_actions() <= legal(info)

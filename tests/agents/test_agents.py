@@ -5,6 +5,7 @@ import pytest
 from helpers import (
     CARPET,
     EAGLE_WING,
+    KLONDIKE,
     MAIN_RULESETS,
     SHIPPED_GAMES,
     WINDMILL,
@@ -24,7 +25,9 @@ NAMES = ["random", "greedy", "heuristic", "rollout", "ppo", "expert"]
 
 
 @pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize(("env_id", "rules"), [(EAGLE_WING, {"redeals": 0}), (WINDMILL, {"refill": "auto"})], ids=str)
+@pytest.mark.parametrize(
+    ("env_id", "rules"), [(EAGLE_WING, {"redeals": 0}), (WINDMILL, {"refill": "auto"}), (KLONDIKE, {})], ids=str
+)
 def test_no_agent_sees_a_hidden_card(env_id, rules, name, tmp_path):
     """Two deals that differ only in the cards that were unseen at some move get the same moves up to it."""
 
@@ -104,6 +107,9 @@ def test_random_is_uniform_over_the_legal_actions():
         (WINDMILL, "heuristic", "value", 40),
         (WINDMILL, "greedy", "rollout", 30),
         (WINDMILL, "greedy", "expert", 10),
+        (KLONDIKE, "random", "heuristic", 500),
+        (KLONDIKE, "heuristic", "ppo", 1000),
+        (KLONDIKE, "heuristic", "value", 100),
         (CARPET, "greedy", "rollout", 300),
     ],
 )
@@ -126,8 +132,8 @@ def test_names_mean_the_newest_version_and_unknown_ones_list_the_choices():
     assert load_agent("ppo", EAGLE_WING).version == "ppo-v0"
     with pytest.raises(ValueError, match=r"unknown agent 'best'.*rollout, ppo, value, expert"):
         load_agent("best", WINDMILL)
-    with pytest.raises(ValueError, match=r"unknown game 'klondike'.*windmill"):
-        load_agent("greedy", "klondike")
+    with pytest.raises(ValueError, match=r"unknown game 'spider'.*windmill"):
+        load_agent("greedy", "spider")
 
 
 def test_an_agent_of_another_game_is_refused():

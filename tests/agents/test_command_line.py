@@ -49,7 +49,7 @@ def test_solve_takes_a_deal_file(cli):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("evaluate klondike --agents greedy", "eagle-wing, windmill"),
+        ("evaluate spider --agents greedy", "eagle-wing, windmill"),
         ("evaluate nowhere:Game-v0 --agents greedy", "nowhere"),
         ("solve ./carpet.py:Game-v0", "not a module's name"),
         ("evaluate windmill --agents best", "random, greedy"),

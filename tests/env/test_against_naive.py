@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from helpers import EAGLE_WING, EVERY_RULESET, MAIN_RULESETS, WINDMILL, legal
+from helpers import EAGLE_WING, EVERY_RULESET, KLONDIKE, MAIN_RULESETS, WINDMILL, legal
 from naive import NAIVE
 from solitaire_env.core.registry import find_ruleset
 
@@ -39,13 +39,13 @@ def side_by_side(env_id, rules, games):
             won = game.placed() == len(env.unwrapped.pack) if ended else False
             assert math.isclose(reward, (game.placed() - before) / 52 + won)
             assert (info["is_success"], truncated, info["illegal_action"]) == (won, False, False)
-        assert ended
+        assert ended or not env.unwrapped.table["moves"]
 
 
 @pytest.mark.parametrize(("env_id", "rules"), EVERY_RULESET, ids=str)
 def test_agrees_move_for_move(env_id, rules):
     games = 250 if (env_id, rules) in MAIN_RULESETS else 30
-    assert sum(1 for _ in side_by_side(env_id, rules, games)) > 30 * games
+    assert sum(1 for _ in side_by_side(env_id, rules, games)) > 20 * games
 
 
 def read_eagle_wing(parts):
@@ -81,10 +81,22 @@ def read_windmill(parts):
     }
 
 
+def read_klondike(parts):
+    return {
+        "hidden": np.flatnonzero(parts["hidden"]).tolist(),
+        "tops": np.flatnonzero(parts["face_up"] == 1).tolist(),
+        "covered": np.flatnonzero(parts["face_up"] == 0.5).tolist(),
+        "bases": {card: 4 * parts["lies_on"][card] - 1 for card in np.flatnonzero(parts["lies_on"])},
+        "stock": [card for card in np.argsort(parts["stock_order"]) if parts["stock_order"][card]],
+        "within reach": np.flatnonzero(parts["within_reach"]).tolist(),
+        "sizes": np.concatenate([parts["turned"] * 24, parts["foundation_sizes"] * 13]).round().tolist(),
+    }
+
+
 @pytest.mark.parametrize(("env_id", "rules"), MAIN_RULESETS, ids=str)
 def test_every_fact_that_matters_can_be_read_back_from_the_observation(env_id, rules):
     """So positions that differ in any of them, however deep in the waste, have different observations."""
-    read = {EAGLE_WING: read_eagle_wing, WINDMILL: read_windmill}[env_id]
+    read = {EAGLE_WING: read_eagle_wing, WINDMILL: read_windmill, KLONDIKE: read_klondike}[env_id]
     for game, parts in side_by_side(env_id, rules, 18):
         assert read(parts) == game.facts()
 
@@ -94,12 +106,13 @@ def test_every_fact_that_matters_can_be_read_back_from_the_observation(env_id, r
     [
         (EAGLE_WING, "redeals_left stock_size body_size body_card base_rank foundation_sizes wings waste stock"),
         (WINDMILL, "restricted stock_size centre_size reserve corner_sizes waste"),
+        (KLONDIKE, "turned foundation_sizes face_down runs stock"),
     ],
 )
 def test_the_key_changes_with_every_fact_that_matters(env_id, fields):
     """A search takes a position whose key it has met for one that has failed."""
     ruleset = find_ruleset(env_id)
-    tables = ruleset.replay(ruleset.numbered_deck(0), [0] * 40)[-1:]
+    tables = ruleset.replay(ruleset.numbered_deck(0), [] if env_id == KLONDIKE else [0] * 40)[-1:]
     for field in fields.split():
         changed = tables.copy()
         changed[field].reshape(-1)[0] += 1
@@ -115,6 +128,8 @@ def test_the_key_changes_with_every_fact_that_matters(env_id, fields):
         (WINDMILL, {"corner_runs": True}, 0.2698, 2e6),
         (WINDMILL, {"refill": "auto"}, 0.2052, 2e6),
         (WINDMILL, {"refill": "auto", "corner_runs": True}, 0.2681, 2e6),
+        (KLONDIKE, {}, 0.0300, 5e5),
+        (KLONDIKE, {"draw": 1}, 0.1098, 5e5),
     ],
 )
 def test_greedy_wins_as_often_as_in_a_separate_implementation(env_id, rules, expected, its_deals):

@@ -35,7 +35,9 @@ def test_no_card_is_lost_or_doubled(env_id):
         for _ in play(env, deal):
             table = env.unwrapped.table
             cards = Counter(dict(enumerate(table["unseen"].tolist())))
-            for pile in {"wings", "body_card", "reserve", "carpet", "waste", "stock", "corners"} & {*table.dtype.names}:
+            for pile in {"wings", "body_card", "reserve", "carpet", "waste", "stock", "corners", "runs"} & {
+                *table.dtype.names
+            }:
                 cards.update(card for card in table[pile].ravel().tolist() if card)
             if "centre_size" in table.dtype.names:  # The table keeps only the ranks of the centre's cards.
                 ranks = Counter(map(rank_of, cards.elements())) + Counter(
@@ -95,9 +97,10 @@ def test_skip_forced_plays_the_same_game_and_stops_only_at_choices(env_id):
 
 def test_an_illegal_action_changes_nothing_until_the_step_limit_truncates(env_id):
     env = gym.make(env_id)
-    first, _ = env.reset(options={"deal": 0})
+    first, info = env.reset(options={"deal": 0})
+    illegal = info["action_mask"].argmin()
     for count in range(1, 1001):
-        observation, reward, terminated, truncated, info = env.step(1)
+        observation, reward, terminated, truncated, info = env.step(illegal)
         assert (reward, terminated, truncated, info["illegal_action"]) == (0, False, count == 1000, True)
     assert np.array_equal(observation, first)
 
@@ -106,17 +109,18 @@ def test_bad_actions_are_named(env_id):
     env = gym.make(env_id, on_illegal="raise")
     with pytest.raises(gym.error.ResetNeeded):
         env.step(0)
-    env.reset(options={"deal": 0})
+    _, info = env.reset(options={"deal": winning_deal(env_id)})
+    names, wrong, right = GAMES[env_id].ACTIONS, info["action_mask"].argmin(), legal(info)[0]
     for action, message in [
-        (1, r"1 \(park\) is illegal.*0 \(draw\)"),
+        (wrong, rf"{wrong} \({names[wrong]}\) is illegal.*{right} \({names[right]}\)"),
         (-1, "outside"),
         (99, "outside"),
         (0.0, "whole"),
     ]:
         with pytest.raises(ValueError, match=message):
             env.step(action)
-    for action in (0, np.int8(0), np.uint64(0), np.array(0)):
-        env.step(action)
+    for kind in (int, np.int8, np.uint64, np.array):
+        *_, info = env.step(kind(legal(info)[-1]))
     assert env.unwrapped.table["moves"] == 4
 
 

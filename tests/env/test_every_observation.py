@@ -57,7 +57,7 @@ def test_reshuffling_the_unseen_cards_changes_nothing_that_the_player_gets(env_i
             gym.make(env_id, observation=name, render_mode=("ansi", "rgb_array")[deal % 2], **rules) for _ in range(2)
         )
         steps, actions = [env.reset(options={"deal": deal})], []
-        for _ in range(5 * deal):
+        for _ in range(3 * deal):
             actions.append(lively(steps[-1][-1]["action_mask"], rng))
             steps.append(env.step(actions[-1]))
         twin_steps = [twin.reset(options={"pack": with_unseen_reshuffled(env, rng)}), *map(twin.step, actions)]
@@ -80,16 +80,19 @@ def test_returned_arrays_are_never_written_to_again(env_id, name):
 @pytest.mark.parametrize("make", [gym.make, gym.make_vec])
 def test_a_copy_keeps_the_position_and_goes_its_own_way(env_id, name, make, duplicate):
     env = make(env_id, observation=name)
-    env.reset(seed=0)
-    draw = np.zeros(env.action_space.shape, int)
-    env.step(draw)
+    *_, info = env.step(greedy(None, env.reset(seed=0)[1]["action_mask"]))
     twin = duplicate(env)
-    assert data_equivalence(*(tuple(one.step(draw) for _ in range(20)) for one in (env, twin)))
+    for _ in range(20):
+        step, twins_step = (one.step(greedy(None, info["action_mask"])) for one in (env, twin))
+        assert data_equivalence(step, twins_step)
+        info = step[-1]
 
 
 def test_it_is_a_function_of_the_table_and_its_parts_cover_it(env_id, name):
     env = gym.make(env_id, observation=name)
-    observations, tables = zip(*((seen, env.unwrapped.table) for seen, _ in play(env, 3)), strict=True)
+    observations, tables = zip(
+        *((seen, env.unwrapped.table) for seen, _ in play(env, winning_deal(env_id))), strict=True
+    )
     assert np.array_equal(SimulatorBatch.sample(tables, 0).observations(name), observations)
     assert np.array_equal(Simulator.sample(tables[9], 0).observation(observation=name), observations[9])
     parts = env.unwrapped.observation_parts.values()

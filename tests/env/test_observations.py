@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from helpers import EAGLE_WING, WINDMILL, play
+from helpers import EAGLE_WING, KLONDIKE, WINDMILL, play
 from naive import RANKS
 
 
@@ -13,8 +13,9 @@ def test_asking_for_an_observation_that_a_game_lacks_names_those_that_it_has():
         gym.make(EAGLE_WING, observation="features")
 
 
-def test_features_begin_with_the_standard_observation():
-    plain, rich = (play(gym.make(WINDMILL, observation=name), 4) for name in ("standard", "features"))
+@pytest.mark.parametrize("env_id", [WINDMILL, KLONDIKE])
+def test_features_begin_with_the_standard_observation(env_id):
+    plain, rich = (play(gym.make(env_id, observation=name), 4) for name in ("standard", "features"))
     for (standard, _), (features, _) in zip(plain, rich, strict=True):
         assert np.array_equal(features[: len(standard)], standard)
         assert len(features) <= 512

@@ -11,7 +11,11 @@ from solitaire_env.core.cards import PACK, card_label
 from solitaire_env.core.registry import GAMES, find_ruleset
 from solitaire_env.rendering import sprites
 from solitaire_env.rendering.gif import write_gif
-from solitaire_env.rendering.picture import corner_of
+from solitaire_env.rendering.picture import corner_of, placed_cards
+
+
+def shown_at(spot):
+    return [card for card in (spot.card, *spot.fan) if card > 0]
 
 
 def some_positions(env):
@@ -26,10 +30,19 @@ def test_the_picture_has_each_visible_card_in_its_place(env_id):
         picture = env.render()
         for spot in spots:
             x, y = corner_of(spot)
+            *covered, (card, top) = placed_cards(spot)
+            assert [card for card, _ in (*covered, (card, top)) if card > 0] == shown_at(spot)
             blank = sprites.back() if spot.pile_size else sprites.empty_place()
             assert np.array_equal(
-                picture[y:, x:][inside], np.array(sprites.face(spot.card) if spot.card else blank)[inside]
+                picture[y + top :, x:][inside], np.array(sprites.face(card) if card > 0 else blank)[inside]
             )
+            for card, top in covered:
+                sprite, edge = (
+                    (sprites.face(card, True), np.s_[6:24, 8:56, :3])
+                    if card > 0
+                    else (sprites.back(), np.s_[2:4, 8:56, :3])
+                )
+                assert np.array_equal(picture[y + top :, x:][edge], np.array(sprite)[edge])
 
 
 def test_every_card_has_its_own_face():
@@ -41,7 +54,9 @@ def test_the_text_has_each_visible_card_and_each_piles_count(env_id):
     env = gym.make(env_id, render_mode="ansi")
     for spots in some_positions(env):
         board = re.split(r"\n(Move|\w+, from the top)", env.render())[0]
-        assert sorted(re.findall(r"[\[<] ?(\w+[♣♦♥♠])", board)) == sorted(card_label(s.card) for s in spots if s.card)
+        assert sorted(re.findall(r"[\[<] ?(\w+[♣♦♥♠])", board)) == sorted(
+            card_label(card) for spot in spots for card in shown_at(spot)
+        )
         counts = re.findall(r"(?<!\S)\d+(?!\S)", board.partition("\nThe deal")[0])
         assert sorted(map(int, counts)) == sorted(spot.pile_size for spot in spots if spot.pile_size is not None)
 

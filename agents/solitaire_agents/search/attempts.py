@@ -14,7 +14,9 @@ from solitaire_env.core.ruleset import Ruleset, copy_of
 
 
 class Attempts:
-    def __init__(self, ruleset: Ruleset, memory_bits: int, order: Callable[..., int], prune: Callable[..., int]) -> None:
+    def __init__(
+        self, ruleset: Ruleset, memory_bits: int, order: Callable[..., int], prune: Callable[..., int]
+    ) -> None:
         """`order` is given other noise in each attempt."""
         self._ruleset, self._stack = ruleset, new_stack(ruleset, memory_bits)
         self._descend = ruleset.kernel(descend, policy=order, prune=prune, is_dead=never_dead)

@@ -51,9 +51,9 @@ class Features(NamedTuple):
     is_dead: Callable[[Any, Table], bool] = never_dead
     """`(unused, table)`, once no card is hidden: true only if the game cannot be won. It speeds up the endgame."""
     prune: Callable[[Table, int], int] = prune_nothing
-    """`(table, legal) -> actions`: some of the legal moves, among which is a best one, whatever the hidden cards are."""
+    """`(table, legal) -> actions`: some of the legal moves, among which is a best one for any hidden cards."""
     never_delays: bool = False
-    """Whether a move that turns up a card is always as good now as after other moves, which could as well follow it."""
+    """Whether a move that turns up a card is as good now as after other moves, which could as well follow it."""
 
     @property
     def rows(self) -> int:

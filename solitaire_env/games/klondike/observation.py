@@ -12,9 +12,15 @@ from solitaire_env.core.cards import KING, NO_CARD, index_of
 from solitaire_env.core.game import Table, observation_dtype
 from solitaire_env.core.jit import jitable
 from solitaire_env.games.klondike.card_sets import as_indices
-from solitaire_env.games.klondike.rules import CARDS, COLUMNS, STOCK, base_of, hidden_cards, places_within_reach
-
-FACE_DOWN = 21
+from solitaire_env.games.klondike.rules import (
+    CARDS,
+    COLUMNS,
+    DEALT_FACE_DOWN,
+    STOCK,
+    base_of,
+    hidden_cards,
+    places_within_reach,
+)
 
 OBSERVATION = observation_dtype(
     hidden=CARDS,
@@ -41,7 +47,7 @@ def observe(table: Table, out: Any) -> None:
     describe_stock(table, out)
     for suit in range(4):
         out.foundation_sizes[suit] = table.foundation_sizes[suit] * (1 / KING)
-    out.face_down = size_of(hidden) * (1 / FACE_DOWN)
+    out.face_down = size_of(hidden) * (1 / DEALT_FACE_DOWN)
 
 
 @jitable

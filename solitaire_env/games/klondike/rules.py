@@ -7,7 +7,6 @@ from solitaire_env.core.cards import (
     ACE,
     CARD_CODES,
     KING,
-    NO_CARD,
     PACK,
     card_name,
     card_of,
@@ -24,7 +23,7 @@ from solitaire_env.games.klondike.card_sets import TAKES, as_indices, twin_of
 
 PACKS = 1
 FIXED_CARDS = 0
-CARDS, COLUMNS, STOCK = 52, 7, 24
+CARDS, COLUMNS, STOCK, DEALT_FACE_DOWN = 52, 7, 24, 21
 
 PLAY = CARDS  # The actions below it move that card of a sorted pack to a column. PLAY + suit plays that suit's next.
 ACTIONS = (

@@ -28,8 +28,7 @@ from solitaire_env.games.klondike.counting import (
     playable_from_stock,
     survey,
 )
-from solitaire_env.games.klondike.observation import FACE_DOWN
-from solitaire_env.games.klondike.rules import CARDS, COLUMNS, STOCK, base_of
+from solitaire_env.games.klondike.rules import CARDS, COLUMNS, DEALT_FACE_DOWN, STOCK, base_of
 
 # A card's place. A blocker's is BOTTOM plus the cards beneath it. The last five are in the stock: within reach for as
 # long as no earlier card is played, within reach for now, a legal move away, and one or two plays short of a third.
@@ -61,7 +60,7 @@ GROUPS = {
     "stock_card": STOCK * USES * 3,
     "three": USES**3 * 3,
     "foundation": (KING + 1) * 7,
-    "sizes": (FACE_DOWN + 1) * (STOCK // 2 + 1),
+    "sizes": (DEALT_FACE_DOWN + 1) * (STOCK // 2 + 1),
     "counts": 7 * STAGES * COUNTS,
 }
 AT: Any = namedtuple("Starts", GROUPS)(*(1 + np.cumsum([0, *GROUPS.values()])[:-1]).tolist())  # type: ignore[misc]

@@ -25,7 +25,7 @@ def prune(table: Table, legal: int) -> int:
 
 @jitable
 def safe_play(table: Table, legal: int) -> int:
-    """A play to a foundation that cannot hurt, if there is one. By threes, one from the stock shifts what is in reach."""
+    """A play to a foundation that cannot hurt, if any. By threes, one from the stock shifts what is within reach."""
     for suit in range(4):
         card = next_card(table, suit)
         if has(legal, PLAY + suit) and is_unwanted(table, card):  # noqa: SIM102
