@@ -1,32 +1,33 @@
-"""A way to play Klondike that a person can follow. Make the first of these moves that you can.
-
-1. A play to a foundation that is safe.
-2. A move that turns up a card, from the column with the most face down.
-3. A move that lets such a move follow.
-4. A bridge to a column, or any card of the stock to its foundation.
-5. A move that brings one of those within reach.
-6. Any card to its foundation, and then any card of the stock to a column.
-
-Among equals, take the card that is latest in the stock, since that shifts the fewest others.
+"""A way to play Klondike that a person can follow. Make a safe play to a foundation if there is one. Otherwise give
+each move points, and make the one with the most. The points were tuned on validation deals.
 """
 
 import numpy as np
 
-from solitaire_agents.games.klondike.pruning import safe_play
-from solitaire_env.core.bits import has, highest, without
-from solitaire_env.core.cards import find
+from solitaire_agents.games.klondike.pruning import early_emptying, safe_play
+from solitaire_env.core.bits import has, highest, size_of, without
+from solitaire_env.core.cards import find, rank_of
 from solitaire_env.core.game import Table
 from solitaire_env.core.jit import jitable
 from solitaire_env.games.klondike.counting import (
     Survey,
     bridges,
+    is_unwanted,
     most_face_down,
     movable_blockers,
+    playable_from_stock,
     survey,
     survey_after,
-    useful_from_stock,
 )
 from solitaire_env.games.klondike.rules import PLAY, card_for
+
+TURNS_UP, EACH_FACE_DOWN = 120, 8
+PREPARES = 80  # A move that lets one that turns up a card follow.
+BRIDGE, OTHER_TO_COLUMN = 30, -20  # From the stock.
+EACH_RANK = -6  # Of a card that goes to its foundation though others may want to lie on it.
+EACH_GAINED, EACH_LOST = 16, -36  # Stock cards that can be played.
+EACH_PLACE = 1  # A card that is later in the stock shifts fewer others.
+EMPTIES_EARLY = -60
 
 
 @jitable
@@ -34,27 +35,28 @@ def heuristic(table: Table, legal: int, noise: np.uint64) -> int:
     safe = safe_play(table, legal)
     if safe:
         return highest(safe)
-    now, best, best_merit = survey(table), highest(legal), (0, 0, -1)
+    now, early, best, most = survey(table), early_emptying(table, legal), 0, -np.inf
     while legal:
         action = highest(legal)
-        found = merit(table, now, action)
-        if found > best_merit:
-            best, best_merit = action, found
+        total = points(table, now, action) + EMPTIES_EARLY * has(early, action)
+        if total > most:
+            best, most = action, total
         legal = without(legal, action)
     return best
 
 
 @jitable
-def merit(table: Table, now: Survey, action: int) -> tuple[int, int, int]:
-    """Higher is better. The first number is the kind of move, and the others break ties."""
-    card, after = card_for(table, action), survey_after(table, now, action)
-    place, freed = find(table.stock, card), movable_blockers(after) & ~movable_blockers(now)
+def points(table: Table, now: Survey, action: int) -> int:
+    card, after, total = card_for(table, action), survey_after(table, now, action), 0
     if has(now.blockers, card):
-        return 6, most_face_down(table, now.blockers & ~after.blockers), place
-    if freed:
-        return 5, most_face_down(table, freed), place
-    if has(now.stock, card) and (action >= PLAY or has(bridges(now), card)):
-        return 4, 0, place
-    if useful_from_stock(after) & ~useful_from_stock(now):
-        return 3, 0, place
-    return 2 if action >= PLAY else has(now.stock, card), 0, place
+        total += TURNS_UP + EACH_FACE_DOWN * most_face_down(table, now.blockers & ~after.blockers)
+    if movable_blockers(after) & ~movable_blockers(now):
+        total += PREPARES
+    if action >= PLAY and not is_unwanted(table, card):
+        total += EACH_RANK * rank_of(card)
+    if has(now.stock, card):
+        total += EACH_PLACE * find(table.stock, card)
+        if action < PLAY:
+            total += BRIDGE if has(bridges(now), card) else OTHER_TO_COLUMN
+    playable, still_playable = without(playable_from_stock(now), card), playable_from_stock(after)
+    return total + EACH_GAINED * size_of(still_playable & ~playable) + EACH_LOST * size_of(playable & ~still_playable)

@@ -1,7 +1,6 @@
 """Solves Klondike by many short searches. docs/solver.md argues why that is sound."""
 
 import bisect
-from functools import partial
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from solitaire_env.core.game import Table
 from solitaire_env.core.jit import jitable
 from solitaire_env.games.klondike.rules import ONE_BY_ONE
 
-FIRST_ATTEMPT, GROWTH, EASY = 2000, 1.05, 1.0
+FIRST_ATTEMPT, GROWTH = 2000, 1.05  # In positions.
 
 
 @jitable
@@ -33,24 +32,30 @@ class KlondikeSolver(Solver):
         for i, deck in enumerate(decks):
             real.start_deal(deck)
             easier.start_deal(deck)
-            this, size = Solutions(*(array[i : i + 1] for array in found)), float(FIRST_ATTEMPT)
-            while this.verdicts[0] == UNKNOWN and this.budgets[0] > 0:
-                this.verdicts[0], used = real.attempt(tables[i : i + 1], min(int(size), this.budgets[0]), this.lines[0])
-                this.budgets[0] -= used
-                if this.verdicts[0] == UNKNOWN and tables[i].draw != ONE_BY_ONE and EASY:
-                    is_lost = partial(_is_lost_one_by_one, easier, real.path, this, int(size * EASY))
-                    first_lost = bisect.bisect_left(range(len(real.path)), True, key=is_lost)
-                    if first_lost == 0:
-                        this.verdicts[0] = LOST
-                    elif first_lost < len(real.path):
-                        real.note_lost(real.path[first_lost : first_lost + 1])
-                size *= GROWTH
+            _decide_one(real, easier, tables[i : i + 1], Solutions(*(array[i : i + 1] for array in found)))
 
 
-def _is_lost_one_by_one(easier: Attempts, path: np.ndarray, found: Solutions, budget: int, step: int) -> bool:
-    """What is lost with the whole stock within reach is lost by threes, and far quicker to prove so."""
-    table = path[step : step + 1].copy()
-    table["draw"] = ONE_BY_ONE
-    verdict, used = easier.attempt(table, min(budget, found.budgets[0]), found.lines[0])
-    found.budgets[0] -= used
-    return verdict == LOST
+def _decide_one(real: Attempts, easier: Attempts, table: np.ndarray, found: Solutions) -> None:
+    """`table` and `found` have one row. `easier` searches the same deal with `draw=1`."""
+    size = float(FIRST_ATTEMPT)
+
+    def attempt(attempts: Attempts, start: np.ndarray) -> int:
+        verdict, used = attempts.attempt(start, min(int(size), found.budgets[0]), found.lines[0])
+        found.budgets[0] -= used
+        return verdict
+
+    def is_lost_one_by_one(step: int) -> bool:
+        """What is lost with the whole stock within reach is lost by threes, and far quicker to prove so."""
+        start = real.path[step : step + 1].copy()
+        start["draw"] = ONE_BY_ONE
+        return attempt(easier, start) == LOST
+
+    while found.verdicts[0] == UNKNOWN and found.budgets[0] > 0:
+        found.verdicts[0] = attempt(real, table)
+        if found.verdicts[0] == UNKNOWN and table[0].draw != ONE_BY_ONE:
+            first_lost = bisect.bisect_left(range(len(real.path)), True, key=is_lost_one_by_one)
+            if first_lost == 0:
+                found.verdicts[0] = LOST
+            elif first_lost < len(real.path):
+                real.note_lost(real.path[first_lost : first_lost + 1])
+        size *= GROWTH
