@@ -37,21 +37,25 @@ benchmarks: .venv/installed
 results: .venv/installed
 	$(BIN)/python benchmarks/results.py eagle-wing
 	$(BIN)/python benchmarks/results.py windmill
-	$(BIN)/python benchmarks/calibration.py
+	$(BIN)/python benchmarks/results.py klondike
+	$(BIN)/python benchmarks/calibration.py windmill
+	$(BIN)/python benchmarks/calibration.py klondike
 
 pictures: .venv/installed
-	rm -f docs/images/eagle-wing.gif docs/images/windmill.gif
+	rm -f docs/images/eagle-wing.gif docs/images/windmill.gif docs/images/klondike.gif
 	$(BIN)/solitaire-rl watch eagle-wing --deal 13 --gif docs/images/eagle-wing.gif
 	$(BIN)/solitaire-rl watch windmill --deal 4 --gif docs/images/windmill.gif
+	$(BIN)/solitaire-rl watch klondike --deal 2 --gif docs/images/klondike.gif
 
 # After an interruption it goes on from the last step that ended, or the last checkpoint.
 reproduce: .venv/installed
-	for recipe in eagle-wing windmill windmill-features windmill-value; do \
+	for recipe in eagle-wing windmill windmill-features windmill-value klondike klondike-value; do \
 		mkdir -p $(RETRAINED)/$$recipe && $(BIN)/solitaire-rl train $$recipe --out $(RETRAINED)/$$recipe --resume || exit; \
 	done
-	test -e $(RETRAINED)/verdicts.json || $(BIN)/solitaire-rl solve windmill --deals 10000 --json $(RETRAINED)/verdicts.json
-	$(BIN)/python benchmarks/results.py eagle-wing --retrained $(RETRAINED)
-	$(BIN)/python benchmarks/results.py windmill --retrained $(RETRAINED)
+	for game in windmill klondike; do \
+		test -e $(RETRAINED)/$$game.json || $(BIN)/solitaire-rl solve $$game --deals 10000 --json $(RETRAINED)/$$game.json || exit; \
+	done
+	for game in eagle-wing windmill klondike; do $(BIN)/python benchmarks/results.py $$game --retrained $(RETRAINED) || exit; done
 	$(BIN)/python benchmarks/training.py
 
 .venv/installed: pyproject.toml constraints.txt

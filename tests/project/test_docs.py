@@ -6,14 +6,14 @@ import re
 import gymnasium as gym
 import pytest
 
-from helpers import EAGLE_WING, ROOT, WINDMILL
+from helpers import EAGLE_WING, KLONDIKE, ROOT, WINDMILL
 from solitaire_agents.training.ppo.config import PPOConfig
 from solitaire_agents.training.run.config import RunConfig
 from solitaire_agents.training.td.learner import TDConfig
 from solitaire_env.core.registry import GAMES
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
-GAME_PAGES = pytest.mark.parametrize(("page", "env_id"), [("eagle-wing.md", EAGLE_WING), ("windmill.md", WINDMILL)])
+GAME_PAGES = pytest.mark.parametrize(("page", "env_id"), [("eagle-wing.md", EAGLE_WING), ("windmill.md", WINDMILL), ("klondike.md", KLONDIKE)])
 
 
 def text(page):
@@ -52,10 +52,11 @@ def test_the_observation_table_is_the_codes(page, env_id):
     assert f"from {env.observation_space.low[0]} to {env.observation_space.high[0]}" in section(page, "Observation")
 
 
-def test_the_features_table_is_the_codes():
-    standard, features = (gym.make(WINDMILL, observation=name).unwrapped for name in ("standard", "features"))
+@pytest.mark.parametrize(("page", "env_id"), [("windmill.md", WINDMILL), ("klondike.md", KLONDIKE)])
+def test_the_features_table_is_the_codes(page, env_id):
+    standard, features = (gym.make(env_id, observation=name).unwrapped for name in ("standard", "features"))
     added = [[name, f"{part.start}:{part.stop}"] for name, part in features.observation_parts.items()]
-    assert [row[:2] for row in rows("windmill.md", "The features observation")] == added[
+    assert [row[:2] for row in rows(page, "The features observation")] == added[
         len(standard.observation_parts) :
     ]
 
