@@ -1,7 +1,7 @@
 """One of a game's observations, by name: its space, its parts, and the numbers for any tables."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, cast
 
 import gymnasium as gym
@@ -25,8 +25,10 @@ class Observer:
         choices = observations_of(game)
         self.name = one_of(f"{game.ENV_ID}'s observation", name, choices)
         self._observation = choices[self.name]
-        bindings = {"game": game, "observe": self._observation.observe, "OBSERVATION": self._observation.dtype}
-        self.kernel: Callable[[Any], Any] = functools.cache(functools.partial(compiled, **bindings))
+        observe, dtype = self._observation.observe, self._observation.dtype
+        self.kernel = functools.cache(
+            lambda function: compiled(function, game=game, observe=observe, OBSERVATION=dtype)
+        )
         """Compiles a generic function that writes this observation. A batch asks at every step."""
         self.size = self._observation.dtype.itemsize // _BYTES
 

@@ -13,7 +13,9 @@ from solitaire_agents.training.td.learner import TDConfig
 from solitaire_env.core.registry import GAMES
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
-GAME_PAGES = pytest.mark.parametrize(("page", "env_id"), [("eagle-wing.md", EAGLE_WING), ("windmill.md", WINDMILL), ("klondike.md", KLONDIKE)])
+GAME_PAGES = pytest.mark.parametrize(
+    ("page", "env_id"), [("eagle-wing.md", EAGLE_WING), ("windmill.md", WINDMILL), ("klondike.md", KLONDIKE)]
+)
 
 
 def text(page):
@@ -56,9 +58,7 @@ def test_the_observation_table_is_the_codes(page, env_id):
 def test_the_features_table_is_the_codes(page, env_id):
     standard, features = (gym.make(env_id, observation=name).unwrapped for name in ("standard", "features"))
     added = [[name, f"{part.start}:{part.stop}"] for name, part in features.observation_parts.items()]
-    assert [row[:2] for row in rows(page, "The features observation")] == added[
-        len(standard.observation_parts) :
-    ]
+    assert [row[:2] for row in rows(page, "The features observation")] == added[len(standard.observation_parts) :]
 
 
 @GAME_PAGES

@@ -63,7 +63,7 @@ GROUPS = {
     "sizes": (DEALT_FACE_DOWN + 1) * (STOCK // 2 + 1),
     "counts": 7 * STAGES * COUNTS,
 }
-AT: Any = namedtuple("Starts", GROUPS)(*(1 + np.cumsum([0, *GROUPS.values()])[:-1]).tolist())  # type: ignore[misc]
+AT: Any = namedtuple("Starts", GROUPS)(*(1 + np.cumsum([0, *GROUPS.values()])[:-1]).tolist())
 ROUTE_SLOTS, TWIN_SLOTS, STOCK_SLOTS, THREE_SLOTS, LAST_SLOTS, SLOTS = np.cumsum(
     [CARDS, CARDS, 2 * KING, STOCK, STOCK // 3, 12]
 ).tolist()
