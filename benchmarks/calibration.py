@@ -1,4 +1,4 @@
-"""The Windmill expert's stated chances, against what then happens: `python benchmarks/calibration.py`.
+"""An expert's stated chances, against what then happens: `python benchmarks/calibration.py GAME`.
 
 With `--split validation`, it fits the correction that the kit calls EDGE instead of drawing the plot.
 """
@@ -15,21 +15,23 @@ from tabulate import tabulate
 
 from solitaire_agents import advise, evaluate
 from solitaire_agents.core.figures import Plot
-from solitaire_agents.games.windmill import EDGE
+from solitaire_agents.games import klondike, windmill
 from solitaire_env import read_games
 from solitaire_env.records import replay_record
 
-POSITIONS = 4  # From each game.
+POSITIONS = 2  # From each game.
+EDGES = {"windmill": windmill.EDGE, "klondike": klondike.EDGE}
 
 
 def sample_positions(games_file):
     """For each game and sampled position: the best stated chance, the cards hidden, and whether the game was won."""
     rng, tables, won = np.random.default_rng(0), [], []
     for record in read_games(games_file):
-        tables.append(rng.choice(replay_record(record)[2][:-1], POSITIONS))
-        won.append([record.won] * POSITIONS)
+        if record.agent.startswith("expert") and record.actions:
+            tables.append(rng.choice(replay_record(record)[2][:-1], POSITIONS))
+            won.append([record.won] * POSITIONS)
     tables = np.array(tables)
-    return np.nanmax(advise(tables), axis=1).reshape(tables.shape), tables["stock_size"], np.array(won)
+    return np.nanmax(advise(tables.ravel()), axis=1).reshape(tables.shape), tables["unseen"].sum(axis=2), np.array(won)
 
 
 def tenths(stated, won):
@@ -40,12 +42,12 @@ def tenths(stated, won):
         yield stated[inside].mean(), won[inside].mean(), 1.96 * np.sqrt(misses @ misses) / inside.sum()
 
 
-def fitted_edge(stated, hidden, won):
+def more_edge(stated, hidden, won):
     def surprise(change):
         chances = expit(logit(stated) + change * np.maximum(hidden - 1, 0)).clip(1e-6, 1 - 1e-6)
         return -np.log(np.where(won, chances, 1 - chances)).mean()
 
-    return EDGE + optimize.minimize_scalar(surprise, bounds=(-0.1, 0.1)).x
+    return optimize.minimize_scalar(surprise, bounds=(-0.1, 0.1)).x
 
 
 def draw(rows, path):
@@ -61,20 +63,19 @@ def draw(rows, path):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("game", choices=EDGES)
     parser.add_argument("--split", choices=["test", "validation"], default="test")
     parser.add_argument("--deals", type=int, default=10_000)
-    parser.add_argument(
-        "--games", type=Path, metavar="FILE", help="the expert's games, if they have been saved already"
-    )
+    parser.add_argument("--games", type=Path, metavar="FILE", help="from results.py, to save playing them again")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if args.games is None:
             args.games = Path(folder, "games.jsonl")
-            evaluate("windmill", "expert", args.deals, args.split, bound="none", save_games=args.games, progress=True)
+            evaluate(args.game, "expert", args.deals, args.split, bound="none", save_games=args.games, progress=True)
         stated, hidden, won = sample_positions(args.games)
     rows = np.array(list(tenths(stated, won)))
     print(tabulate(100 * rows, ["Stated, %", "Won, %", "95%: ±"], "github", floatfmt=".1f"))
     if args.split == "validation":
-        print(f"EDGE = {fitted_edge(stated, hidden, won):.4f}")
+        print(f"EDGE = {EDGES[args.game] + more_edge(stated, hidden, won):.4f}")
     else:
-        draw(rows, "docs/images/windmill-calibration.png")
+        draw(rows, f"docs/images/{args.game}-calibration.png")

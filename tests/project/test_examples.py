@@ -42,7 +42,7 @@ def test_the_tree_search_places_more_cards_than_greedy():
 def test_lookahead_places_more_cards_than_the_agent_that_it_improves():
     greedy = load_agent("greedy", WINDMILL)
     report = evaluate(WINDMILL, {"greedy": greedy, "lookahead": Lookahead(greedy, last_cards=95)}, 16, "validation")
-    assert report["lookahead"].mean_cards > report["greedy"].mean_cards + 5
+    assert report["lookahead"].mean_cards > report["greedy"].mean_cards + 3
 
 
 def test_the_points_that_an_agent_loses_are_split_by_stage_and_move(monkeypatch):

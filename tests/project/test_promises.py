@@ -69,7 +69,7 @@ def public_names():
     def entry(name, value):
         if inspect.isfunction(value):
             parameters = [p.replace(annotation=p.empty) for p in inspect.signature(value).parameters.values()]
-            return f"{name}{inspect.Signature(parameters)}"
+            return re.sub(r" at 0x\w+", "", f"{name}{inspect.Signature(parameters)}")
         return name
 
     for package in (solitaire_env, solitaire_agents, toolkit, agents_toolkit):
