@@ -19,8 +19,9 @@ EDGE = 0.0
 class KlondikeExpert(ValueExpert):
     """A turn has many more positions than in Windmill, and a game far fewer turns."""
 
-    this_turn = Breadth(positions=1024, search_margin=1.5, kept=4, keep_margin=0.3)
-    later_turns = Breadth(positions=64, search_margin=1.0, kept=1, keep_margin=0.0)
+    this_turn = Breadth(positions=1024, search_margin=1.5, kept=6, keep_margin=0.5)
+    later_turns = Breadth(positions=192, search_margin=1.0, kept=1, keep_margin=0.0)
+    second_doubt = 1.0  # Never: on validation deals a second look gained no more than a wider first one.
     last_cards = 2
 
 
