@@ -1,5 +1,6 @@
 import dataclasses
 import itertools
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -82,3 +83,14 @@ def test_the_chance_of_windmills_last_draw_is_exact(tmp_path):
         verdicts.append(kit_for(ruleset).make_solver(ruleset).solve(drawn, deck[None]).verdicts[0] == WON)
         assert advise(last[0])[0] == verdicts[-1]
     assert len(set(verdicts)) == 2
+
+
+def test_a_deal_with_no_move_is_played_solved_and_reviewed_as_lost(cli):
+    Path("deals.txt").write_text("91\n")
+    assert cli("evaluate klondike --agents heuristic expert --deal-file deals.txt --save-games games").code == 0
+    assert [(game.actions, game.won) for game in read_games("games")] == [([], False)] * 2
+    game = review(next(read_games("games")))
+    assert (game.start, game.lost_at, len(game.errors)) == (0, -1, 0)
+    assert "Lost after 0 moves" in cli("review games --plot chance.png").out
+    assert "Lost: 0 of 52" in cli("replay games").out
+    assert "no one can win" in cli("play klondike --deal 91", "q").out
