@@ -56,6 +56,7 @@ def one_core():
         yield f"{game}, batch of 256", workloads.batch(env_id, 256), "CartPole, 256", cart_poles[256]
         yield f"{game}, batch of 1,024", batch, "CartPole, 1,024", cart_poles[1024]
         yield f"{game}, batch of 1,024", batch, "Pgx 2048, 1,024", pgx
+        yield f"{game}, batch of 1,024", batch, "OpenSpiel solitaire", open_spiel
         yield f"{game}, batch of 1,024", batch, "filling an array", workloads.filling(env_id, 1024)
         yield f"{game}, greedy games", workloads.greedy_games(env_id), "our batch of 1,024", batch
         yield f"{game}, SimulatorBatch's children", workloads.planning(env_id), "our batch of 1,024", batch
@@ -69,11 +70,11 @@ def two_threads():
         return workloads.batch(env_id, 8192, 200, threads=threads)
 
     def evaluating(env_id, threads):
-        return lambda: evaluate(env_id, "heuristic", 2**17, bound="none", threads=threads)["heuristic"].games
+        return lambda: evaluate(env_id, "heuristic", 2**16, bound="none", threads=threads)["heuristic"].games
 
     def solving(env_id, threads):
         # With a small budget no single hard deal outlasts all the others.
-        deals, budget = (96, 200_000) if "Windmill" in env_id else (2**16, None)
+        deals, budget = (2**16, None) if "EagleWing" in env_id else (96, 200_000)
         return lambda: len(solve(env_id, deals, budget=budget, threads=threads).won)
 
     for game, env_id in SHORT_NAMES.items():
