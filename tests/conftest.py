@@ -11,6 +11,7 @@ import pytest
 os.environ["SDL_VIDEODRIVER"] = "dummy"
 os.environ["OMP_NUM_THREADS"] = "1"  # The tests themselves run side by side.
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")  # For every kernel that any test runs.
+os.environ.setdefault("NUMBA_OPT", "1")  # The tests spend longer compiling than running.
 
 
 class Outcome(NamedTuple):

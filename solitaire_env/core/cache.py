@@ -26,7 +26,8 @@ class _UndescribableError(Exception):
 def digest(function: FunctionType, options: dict[str, Any]) -> str | None:
     """A fingerprint of what compiling `function` would take in, or None if that cannot be told."""
     try:
-        facts = [repr((vars(numba.config)["BOUNDSCHECK"], options)), *_function_facts(function, set())]
+        settings = [vars(numba.config)[name] for name in ("BOUNDSCHECK", "OPT")]
+        facts = [repr((settings, options)), *_function_facts(function, set())]
     except _UndescribableError:
         return None
     return hashlib.sha256(" ".join(facts).encode()).hexdigest()[:16]
