@@ -1,6 +1,7 @@
 import importlib
 import io
 import os
+import signal
 import sys
 import uuid
 from pathlib import Path
@@ -12,6 +13,8 @@ os.environ["SDL_VIDEODRIVER"] = "dummy"
 os.environ["OMP_NUM_THREADS"] = "1"  # The tests themselves run side by side.
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")  # For every kernel that any test runs.
 os.environ.setdefault("NUMBA_OPT", "1")  # The tests spend longer compiling than running.
+# A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 class Outcome(NamedTuple):
