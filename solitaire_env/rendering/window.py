@@ -19,6 +19,7 @@ class Window:
             return
         if self._window is None or not pygame.display.get_init():
             self._window = self._open(picture.size)
+            self._clock = pygame.time.Clock()  # pygame.quit() sets the time back, and an older clock would wait for it.
         self._window.get_surface().blit(pygame.image.frombytes(picture.tobytes(), picture.size, "RGB"))
         self._window.flip()
         self._clock.tick(fps)

@@ -117,9 +117,11 @@ def test_the_window_leaves_a_programs_own_events_and_outlives_its_quit():
         pygame.KEYDOWN,
     ]
     for start_again in (lambda: None, pygame.init):
+        stale_clock = env.unwrapped._renderer._window._clock
         pygame.quit()
         start_again()
         env.step(0)
+        assert env.unwrapped._renderer._window._clock is not stale_clock
         assert env.unwrapped._renderer._window._window.get_surface().get_width() > 100
     pygame.quit()
     env.close()
