@@ -19,27 +19,28 @@ from solitaire_agents.games import klondike, windmill
 from solitaire_env import read_games
 from solitaire_env.records import replay_record
 
-POSITIONS = 2  # From each game.
+# Of all positions. A fixed number from each game would favour the short games, which are the lost ones.
+SAMPLED_SHARE = 1 / 25
 EDGES = {"windmill": windmill.EDGE, "klondike": klondike.EDGE}
 
 
 def sample_positions(games_file):
-    """For each game and sampled position: the best stated chance, the cards hidden, and whether the game was won."""
-    rng, tables, won = np.random.default_rng(0), [], []
-    for record in read_games(games_file):
-        if record.agent.startswith("expert") and record.actions:
-            tables.append(rng.choice(replay_record(record)[2][:-1], POSITIONS))
-            won.append([record.won] * POSITIONS)
-    tables = np.array(tables)
-    return np.nanmax(advise(tables.ravel()), axis=1).reshape(tables.shape), tables["unseen"].sum(axis=2), np.array(won)
+    """For each sampled position: the best stated chance, the cards hidden, its game, and whether that was won."""
+    rng, sampled = np.random.default_rng(0), []
+    for game, record in enumerate(read_games(games_file)):
+        if record.agent.startswith("expert"):
+            played = replay_record(record)[2][:-1]
+            sampled += [(table, game, record.won) for table in played if rng.random() < SAMPLED_SHARE]
+    tables, games, won = map(np.array, zip(*sampled, strict=True))
+    return np.nanmax(advise(tables), axis=1), tables["unseen"].sum(axis=1), games, won
 
 
-def tenths(stated, won):
+def tenths(stated, games, won):
     """Each tenth's mean stated chance, its share of wins, and the 95% margin of their difference, by whole games."""
-    tenth = 10 * stated.ravel().argsort(kind="stable").argsort().reshape(stated.shape) // stated.size
-    for inside in (tenth == number for number in range(10)):
-        misses = np.where(inside, won - stated - (won - stated)[inside].mean(), 0).sum(axis=1)
-        yield stated[inside].mean(), won[inside].mean(), 1.96 * np.sqrt(misses @ misses) / inside.sum()
+    for inside in np.array_split(stated.argsort(kind="stable"), 10):
+        misses = won[inside] - stated[inside]
+        by_game = np.bincount(games[inside], misses - misses.mean())
+        yield stated[inside].mean(), won[inside].mean(), 1.96 * np.linalg.norm(by_game) / len(inside)
 
 
 def more_edge(stated, hidden, won):
@@ -72,9 +73,9 @@ if __name__ == "__main__":
         if args.games is None:
             args.games = Path(folder, "games.jsonl")
             evaluate(args.game, "expert", args.deals, args.split, bound="none", save_games=args.games, progress=True)
-        stated, hidden, won = sample_positions(args.games)
-    rows = np.array(list(tenths(stated, won)))
-    print(tabulate(100 * rows, ["Stated, %", "Won, %", "95%: ±"], "github", floatfmt=".1f"))
+        stated, hidden, games, won = sample_positions(args.games)
+    rows = np.array(list(tenths(stated, games, won)))
+    print(tabulate(100 * rows, ["Stated, %", "Won, %", "95%: ±"], "github", floatfmt=".1f"), f"\n{len(won):,} positions")
     if args.split == "validation":
         print(f"EDGE = {EDGES[args.game] + more_edge(stated, hidden, won):.4f}")
     else:
