@@ -12,7 +12,7 @@ from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
 
-from helpers import EAGLE_WING, EVERY_OBSERVATION, SHIPPED_GAMES, WINDMILL, greedy, play
+from helpers import EAGLE_WING, EVERY_OBSERVATION, KLONDIKE, WINDMILL, greedy, play
 from solitaire_agents import evaluate, load_agent, load_sb3_model, make_sb3_vec_env
 from solitaire_agents.training.model import LeanBuffer  # Where the .zip files of release 1 look for it.
 
@@ -115,12 +115,15 @@ def test_neighbouring_seeds_share_no_deal():
     assert len(np.unique(np.vstack(observations), axis=0)) == 128
 
 
-@pytest.mark.parametrize("env_id", SHIPPED_GAMES)
-def test_numpy_plays_the_shipped_network_as_torch_does(env_id):
-    report = evaluate(env_id, {"numpy": "ppo-v0", "torch": load_sb3_model("ppo", env_id)}, 200)
+@pytest.mark.parametrize(
+    ("env_id", "reads"), [(EAGLE_WING, "standard"), (WINDMILL, "standard"), (KLONDIKE, "features")]
+)
+def test_numpy_plays_the_shipped_network_as_torch_does(env_id, reads):
+    model = load_sb3_model("ppo", env_id, observation=reads)
+    report = evaluate(env_id, {"numpy": "ppo-v0", "torch": model}, 200)
     assert np.array_equal(report["numpy"].card_counts, report["torch"].card_counts)
-    observations = np.array([observation for observation, _ in play(gym.make(env_id), 13)])
-    expected = load_sb3_model("ppo", env_id).policy.get_distribution(torch.tensor(observations)).distribution.logits
+    observations = np.array([observation for observation, _ in play(gym.make(env_id, observation=reads), 13)])
+    expected = model.policy.get_distribution(torch.tensor(observations)).distribution.logits
     logits = torch.tensor(load_agent("ppo-v0", env_id).logits(observations)).log_softmax(1)
     assert np.allclose(logits, expected.detach(), rtol=1e-4, atol=1e-3)
 

@@ -12,7 +12,7 @@ from solitaire_agents.search.lookahead import Breadth
 from solitaire_agents.search.value_agent import ValueExpert
 
 PRETRAINED = Path(__file__).with_name("pretrained")
-EDGE = 0.0
+EDGE = 0.0149
 """From benchmarks/calibration.py, on validation deals."""
 
 
