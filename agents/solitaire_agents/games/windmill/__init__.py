@@ -8,7 +8,7 @@ from solitaire_agents.games.windmill.heuristic import heuristic
 from solitaire_agents.games.windmill.solver import PRETRAINED, WindmillSolver
 from solitaire_agents.search.value_agent import ValueExpert
 
-EDGE = 0.0024
+EDGE = 0.0075
 """From benchmarks/calibration.py, on validation deals."""
 
 
