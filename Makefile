@@ -45,7 +45,7 @@ pictures: .venv/installed
 	rm -f docs/images/eagle-wing.gif docs/images/windmill.gif docs/images/klondike.gif
 	$(BIN)/solitaire-rl watch eagle-wing --deal 13 --gif docs/images/eagle-wing.gif
 	$(BIN)/solitaire-rl watch windmill --deal 4 --gif docs/images/windmill.gif
-	$(BIN)/solitaire-rl watch klondike --deal 2 --gif docs/images/klondike.gif
+	$(BIN)/solitaire-rl watch klondike --deal 0 --gif docs/images/klondike.gif
 
 # After an interruption it goes on from the last step that ended, or the last checkpoint.
 reproduce: .venv/installed
