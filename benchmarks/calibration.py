@@ -75,7 +75,9 @@ if __name__ == "__main__":
             evaluate(args.game, "expert", args.deals, args.split, bound="none", save_games=args.games, progress=True)
         stated, hidden, games, won = sample_positions(args.games)
     rows = np.array(list(tenths(stated, games, won)))
-    print(tabulate(100 * rows, ["Stated, %", "Won, %", "95%: ±"], "github", floatfmt=".1f"), f"\n{len(won):,} positions")
+    print(
+        tabulate(100 * rows, ["Stated, %", "Won, %", "95%: ±"], "github", floatfmt=".1f"), f"\n{len(won):,} positions"
+    )
     if args.split == "validation":
         print(f"EDGE = {EDGES[args.game] + more_edge(stated, hidden, won):.4f}")
     else:
