@@ -108,7 +108,7 @@ def test_random_is_uniform_over_the_legal_actions():
         (WINDMILL, "greedy", "rollout", 30),
         (WINDMILL, "greedy", "expert", 10),
         (KLONDIKE, "random", "heuristic", 500),
-        (KLONDIKE, "heuristic", "ppo", 1000),
+        (KLONDIKE, "heuristic", "ppo", 6000),
         (KLONDIKE, "heuristic", "value", 100),
         (CARPET, "greedy", "rollout", 300),
     ],

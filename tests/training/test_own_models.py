@@ -90,7 +90,8 @@ def test_a_model_without_masks_plays_its_best_legal_action_on_request_also_from_
 
 def test_a_recurrent_model_keeps_its_state_and_sees_only_the_moves_that_it_did_in_training():
     model = RecurrentPPO("MlpLstmPolicy", make_sb3_vec_env(WINDMILL, 1, skip_forced=True), **TINY)
-    model.policy.lstm_actor.weight_hh_l0.data *= 9  # So that the memory matters.
+    _, forget_gate, _, _ = model.policy.lstm_actor.bias_hh_l0.data.chunk(4)
+    forget_gate.fill_(3)  # A long memory. Large weights give one too, but they blow up rounding errors.
 
     def remembering(seen, mask, state):
         state = state or (torch.zeros(1, 1, 256),) * 2
