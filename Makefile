@@ -3,13 +3,16 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
 RETRAINED := runs/reproduce
 
-.PHONY: train test lint lowest integrations benchmarks results pictures reproduce
+.PHONY: train test test-slow lint lowest integrations benchmarks results pictures reproduce
 
 train: .venv/installed
 	$(BIN)/solitaire-rl train windmill-features-quick
 
 test: .venv/installed
-	$(BIN)/pytest -n 2 --dist loadgroup
+	$(BIN)/pytest -n 2 --dist loadgroup -m "not slow"
+
+test-slow: .venv/installed
+	$(BIN)/pytest -n 2 --dist loadgroup -m slow
 
 lint: .venv/installed
 	$(BIN)/ruff check .

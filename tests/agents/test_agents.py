@@ -100,7 +100,7 @@ def test_random_is_uniform_over_the_legal_actions():
     ("env_id", "weaker", "stronger", "deals"),
     [
         (EAGLE_WING, "greedy", "heuristic", 30_000),
-        (EAGLE_WING, "heuristic", "ppo", 100_000),
+        pytest.param(EAGLE_WING, "heuristic", "ppo", 100_000, marks=pytest.mark.slow),
         (WINDMILL, "greedy", "heuristic", 2000),
         (WINDMILL, "heuristic", "ppo-v0", 500),
         (WINDMILL, "ppo-v0", "ppo-v1", 300),
@@ -108,7 +108,7 @@ def test_random_is_uniform_over_the_legal_actions():
         (WINDMILL, "greedy", "rollout", 30),
         (WINDMILL, "greedy", "expert", 10),
         (KLONDIKE, "random", "heuristic", 500),
-        (KLONDIKE, "heuristic", "ppo", 6000),
+        pytest.param(KLONDIKE, "heuristic", "ppo", 6000, marks=pytest.mark.slow),
         (KLONDIKE, "heuristic", "value", 100),
         (CARPET, "greedy", "rollout", 300),
     ],

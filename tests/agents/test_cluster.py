@@ -55,6 +55,7 @@ def test_a_killed_worker_loses_and_doubles_no_deal(address, tmp_path):
     assert (tmp_path / "there").read_text() == (tmp_path / "here").read_text()
 
 
+@pytest.mark.slow
 def test_seeds_trained_on_a_cluster_come_back_as_if_trained_here(address, cli):
     line = "train windmill-quick --total-steps 512 --set n_envs=16 validation_deals=20 test_deals=20 threads=1"
     assert "mean of 2 runs" in cli(f"{line} --seeds 0 1 --out there --cluster {address}").out

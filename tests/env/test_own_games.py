@@ -21,6 +21,7 @@ MISTAKES = [
 
 
 @pytest.mark.parametrize(("right", "wrong", "message"), MISTAKES, ids=[message for *_, message in MISTAKES])
+@pytest.mark.slow
 def test_check_game_names_the_broken_part(own_game, right, wrong, message):
     with pytest.raises(ValueError, match=message):
         check_game(own_game({right: wrong}).__name__)

@@ -22,6 +22,7 @@ def test_stock_ppo_trains_and_is_evaluated(monkeypatch, capsys):
     assert "mine" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_the_dqn_learns_and_never_stores_a_reset(monkeypatch, capsys):
     names = run("masked_dqn.py", 100_000, monkeypatch)
     cards = {
@@ -34,6 +35,7 @@ def test_the_dqn_learns_and_never_stores_a_reset(monkeypatch, capsys):
     assert (next_observations[:, stock] <= observations[:, stock]).all()
 
 
+@pytest.mark.slow
 def test_the_tree_search_places_more_cards_than_greedy():
     report = evaluate(WINDMILL, {"greedy": "greedy", "mcts": TreeSearch()}, 4, "validation", start=2)
     assert report["mcts"].mean_cards > report["greedy"].mean_cards

@@ -74,6 +74,7 @@ KIT = Kit(features=Features({"waste_size": 33, "placed": 53}, 2, write, turns_up
 register_game("""
 
 
+@pytest.mark.slow
 def test_it_learns_a_users_game_from_its_features_alone(own_game, tmp_path):
     env_id = own_game({"register_game(": CARPETS_FEATURES}).ENV_ID
     run = train("windmill-value", tmp_path / "run", game=env_id, total_steps=30_000, batch_size=128, **SMALL)
