@@ -12,12 +12,18 @@ import pytest
 
 import solitaire_agents
 import solitaire_env
-from helpers import ROOT, STORED, WINDMILL, json_lines
-from solitaire_agents import evaluate, load_sb3_model
+from helpers import KLONDIKE, ROOT, STORED, WINDMILL, json_lines
+from solitaire_agents import evaluate, load_sb3_model, train
 from solitaire_agents import toolkit as agents_toolkit
 from solitaire_agents.games import kit_for
-from solitaire_env import toolkit
+from solitaire_env import read_games, toolkit
 from solitaire_env.core.registry import find_ruleset
+
+SECOND = STORED / "1.1"
+
+
+def stored_lines(*paths):
+    return [line for path in paths for line in path.read_text().splitlines()]
 
 
 def playthrough(game):
@@ -41,6 +47,48 @@ def test_known_deals_keep_their_cards_and_versioned_agents_their_moves(tmp_path)
     for deal, game in enumerate(json_lines(STORED / "games-1.jsonl"), 13):
         evaluate(game["env"], game["agent"], [deal], rules=game["rules"], save_games=tmp_path / str(deal))
         assert json_lines(tmp_path / str(deal)) == [game]
+
+
+def test_klondike_plays_the_recorded_games_as_it_did():
+    games = [
+        game for game in json_lines(SECOND / "games.jsonl") if (game["env"], game["agent"]) == (KLONDIKE, "expert-v0")
+    ]
+    assert [line for game in games for line in playthrough(game)] == stored_lines(SECOND / "playthroughs.txt")
+
+
+@pytest.mark.parametrize("line", stored_lines(SECOND / "observations.sha256"), ids=lambda line: line[66:])
+def test_every_observation_keeps_its_numbers(line):
+    expected, env_id, name = line.split()
+    games = [game for game in read_games(SECOND / "games.jsonl") if game.env == env_id]
+    seen = [step.observation for game in games for step in game.transitions(observation=name)]
+    assert hashlib.sha256(b"".join(seen)).hexdigest() == expected
+
+
+@pytest.mark.parametrize(
+    ("release", "env_id", "agent"),
+    sorted(
+        {
+            (path.parent.name, game["env"], game["agent"])
+            for path in STORED.glob("*/games.jsonl")
+            for game in json_lines(path)
+        }
+    ),
+)
+def test_shipped_agents_and_stored_runs_keep_their_moves(release, env_id, agent, tmp_path, monkeypatch):
+    monkeypatch.chdir(STORED / release)
+    for number, game in enumerate(json_lines(Path("games.jsonl"))):
+        if (game["env"], game["agent"]) == (env_id, agent):
+            again = tmp_path / str(number)
+            evaluate(env_id, agent, [game["pack"]], rules=game["rules"], bound="none", save_games=again, trust=True)
+            assert json_lines(again) == [game]
+
+
+@pytest.mark.parametrize("recipe", ["windmill-value", "klondike-value"])
+def test_a_stored_value_run_resumes(recipe, tmp_path):
+    stored = shutil.copytree(SECOND / f"{recipe}-run", tmp_path / "run")
+    before = (stored / "metrics.csv").read_text()
+    assert train(recipe, stored, resume=True, total_steps=5000).metrics["decisions"][-1] >= 5000
+    assert (stored / "metrics.csv").read_text().startswith(before)
 
 
 def test_shipped_weights_never_change():
@@ -85,20 +133,20 @@ def test_the_public_names_are_the_listed_ones():
     assert list(public_names()) == (STORED / "public-names.txt").read_text().splitlines()
 
 
-def test_every_call_that_release_1_took_is_still_taken():
+def test_every_call_that_a_release_took_is_still_taken():
     now = list(public_names())
-    for released in (STORED / "public-names-1.txt").read_text().splitlines():
+    for released in stored_lines(STORED / "public-names-1.txt", *STORED.glob("*/public-names.txt")):
         with_more_defaults = re.escape(released.removesuffix(")")) + r"(, \w+=[^,]+)*\)?"
         assert any(re.fullmatch(with_more_defaults, entry) for entry in now), released
 
 
 def test_the_released_recipes_are_as_they_were():
-    for line in (STORED / "recipes.sha256").read_text().splitlines():
+    for line in stored_lines(*STORED.rglob("recipes.sha256")):
         digest, name = line.split()
         assert hashlib.sha256((ROOT / "configs" / name).read_bytes()).hexdigest() == digest
 
 
-@pytest.mark.parametrize("line", (STORED / "flags.txt").read_text().splitlines())
+@pytest.mark.parametrize("line", stored_lines(*sorted(STORED.rglob("flags.txt"))))
 def test_the_commands_keep_their_flags(cli, line):
     command, *flags = line.split()
     assert set(cli(f"{command} --help").out.split()) >= set(flags)
