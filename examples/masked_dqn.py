@@ -1,63 +1,87 @@
-"""Double DQN with action masks, on the vector env: `python examples/masked_dqn.py [STEPS]`."""
+"""Double DQN with action masks, on the vector env, as an entry to the benchmark.
+
+solitaire-rl benchmark windmill-features-4M examples.masked_dqn:learn --out dqn.json
+Or for a quick try with one seed: python examples/masked_dqn.py [STEPS]
+"""
 
 import copy
 import sys
+from functools import partial
 
-import gymnasium as gym
 import numpy as np
 import torch
 from torch import nn
 
-from solitaire_agents import evaluate
+from solitaire_agents import benchmark
 
-ENV_ID = "Solitaire/Windmill-v0"
-ENVS, MEMORY, MINIBATCH, GAMMA, EXPLORATION = 256, 100_000, 512, 0.9, 0.1
-steps = int(sys.argv[1]) if len(sys.argv) > 1 else 500_000
-
-torch.manual_seed(0)
-rng = np.random.default_rng(0)
-envs = gym.make_vec(ENV_ID, ENVS, skip_forced=True)
-inputs, outputs = envs.single_observation_space.shape[0], int(envs.single_action_space.n)
-network = nn.Sequential(nn.Linear(inputs, 128), nn.ReLU(), nn.Linear(128, 64), nn.ReLU(), nn.Linear(64, outputs))
-target, optimiser = copy.deepcopy(network), torch.optim.Adam(network.parameters(), 1e-3)
+ENVS, MEMORY, MINIBATCH, GAMMA, EXPLORATION, POINTS = 256, 100_000, 512, 0.9, 0.1, 10
 
 
-@torch.no_grad()
-def policy(observations, masks):
-    return np.where(masks, network(torch.as_tensor(observations)).numpy(), -np.inf).argmax(axis=1)
+class DQN:
+    def __init__(self, inputs, outputs):
+        self.network = nn.Sequential(
+            nn.Linear(inputs, 128), nn.ReLU(), nn.Linear(128, 64), nn.ReLU(), nn.Linear(64, outputs)
+        )
+        self.target, self.optimiser = (
+            copy.deepcopy(self.network),
+            torch.optim.Adam(self.network.parameters(), fused=True),
+        )
+        self.memory, self.stored = [], 0
+
+    @torch.no_grad()
+    def __call__(self, observations, masks):
+        return np.where(masks, self.network(torch.as_tensor(observations)).numpy(), -np.inf).argmax(axis=1)
+
+    def remember(self, columns):
+        self.memory = self.memory or [column.new_empty((MEMORY, *column.shape[1:])) for column in columns]
+        places = torch.arange(self.stored, self.stored + len(columns[0])) % MEMORY
+        for store, column in zip(self.memory, columns, strict=True):
+            store[places] = column
+        self.stored += len(places)
+
+    def update(self, rate):
+        rows = torch.randint(min(self.stored, MEMORY), (MINIBATCH,))
+        observations, actions, rewards, next_observations, next_masks, terminated = (
+            store[rows] for store in self.memory
+        )
+        with torch.no_grad():
+            next_actions = torch.as_tensor(self(next_observations, next_masks))  # The mask matters in the target too.
+            future = self.target(next_observations).gather(1, next_actions[:, None])[:, 0]
+        values = self.network(observations).gather(1, actions[:, None])[:, 0]
+        self.optimiser.param_groups[0]["lr"] = rate
+        self.optimiser.zero_grad()
+        nn.functional.smooth_l1_loss(values, 10 * rewards.float() + GAMMA * future * ~terminated).backward()
+        self.optimiser.step()
 
 
-def learn(observations, actions, rewards, next_observations, next_masks, terminated):
-    with torch.no_grad():
-        next_actions = torch.as_tensor(policy(next_observations, next_masks))  # The mask matters in the target too.
-        future = target(next_observations).gather(1, next_actions[:, None])[:, 0]
-    values = network(observations).gather(1, actions[:, None])[:, 0]
-    optimiser.zero_grad()
-    nn.functional.smooth_l1_loss(values, 10 * rewards.float() + GAMMA * future * ~terminated).backward()
-    optimiser.step()
+def learn(trial, most_steps=sys.maxsize):
+    torch.manual_seed(trial.seed)
+    torch.set_flush_denormal(True)  # Adam's averages for rare inputs would become very slow to work with.
+    rng, envs, steps = (
+        np.random.default_rng(trial.seed),
+        trial.make_vec(ENVS),
+        min(trial.steps_left, most_steps) // ENVS,
+    )
+    dqn = DQN(envs.single_observation_space.shape[0], int(envs.single_action_space.n))
+    (observations, info), resetting = envs.reset(), np.zeros(ENVS, bool)
+    for step in range(1, steps + 1):
+        masks = info["action_mask"]
+        random_actions = (rng.random(masks.shape) * masks).argmax(axis=1)
+        actions = np.where(rng.random(ENVS) < EXPLORATION, random_actions, dqn(observations, masks))
+        next_observations, rewards, terminated, truncated, info = envs.step(actions)
+
+        # The step after a game's end only deals a new game. It is no transition, and must not be learned from.
+        columns = (observations, actions, rewards, next_observations, info["action_mask"], terminated)
+        dqn.remember([torch.as_tensor(column[~resetting]) for column in columns])
+        observations, resetting = next_observations, terminated | truncated
+
+        dqn.update(rate=1e-3 * (1 - step / steps))
+        if step % 50 == 1:
+            dqn.target.load_state_dict(dqn.network.state_dict())
+        if step * POINTS % steps < POINTS:
+            yield dqn
 
 
-memory, stored = [], 0
-observations, info = envs.reset(seed=0)
-resetting = np.zeros(ENVS, bool)
-for step in range(steps // ENVS):
-    masks = info["action_mask"]
-    random_actions = (rng.random(masks.shape) * masks).argmax(axis=1)
-    actions = np.where(rng.random(ENVS) < EXPLORATION, random_actions, policy(observations, masks))
-    next_observations, rewards, terminated, truncated, info = envs.step(actions)
-
-    # The step after a game's end only deals a new game. It is no transition, and must not be learned from.
-    columns = (observations, actions, rewards, next_observations, info["action_mask"], terminated)
-    columns = [torch.as_tensor(column[~resetting]) for column in columns]
-    memory = memory or [column.new_empty((MEMORY, *column.shape[1:])) for column in columns]
-    places = torch.arange(stored, stored := stored + len(columns[0])) % MEMORY
-    for store, column in zip(memory, columns, strict=True):
-        store[places] = column
-    observations, resetting = next_observations, terminated | truncated
-
-    rows = torch.randint(min(stored, MEMORY), (MINIBATCH,))
-    learn(*(store[rows] for store in memory))
-    if step % 50 == 0:
-        target.load_state_dict(network.state_dict())
-
-print(evaluate(ENV_ID, {"random": "random", "dqn": policy, "ppo": "ppo"}, deals=2000))
+if __name__ == "__main__":
+    entrant = partial(learn, most_steps=int(sys.argv[1]) if len(sys.argv) > 1 else 500_000)
+    print(benchmark("windmill-features-4M", entrant, "DQN", seeds=[0], test_deals=2000, progress=True))

@@ -1,10 +1,12 @@
 """Playable copies of positions for users' planners. They know only what the player knows."""
 
 import operator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from solitaire_env.core.bits import splitmix
 from solitaire_env.core.checks import whole_number, whole_numbers
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.game import MAX_ACTIONS, Table, is_won
@@ -14,8 +16,8 @@ MAX_SAMPLES = 2**24
 _FIRST = np.zeros(1, np.int64)
 
 
-def _sampled_decks(ruleset: Ruleset, tables: np.ndarray, rng: np.random.Generator | int | None) -> np.ndarray:
-    return ruleset.sampled_decks(tables, np.random.default_rng(rng).integers(2**64, size=len(tables), dtype=np.uint64))
+def _noise(rng: np.random.Generator | int | None, count: int) -> np.ndarray:
+    return np.random.default_rng(rng).integers(2**64, size=count, dtype=np.uint64)
 
 
 class Simulator:
@@ -28,7 +30,7 @@ class Simulator:
     def sample(cls, table: Table, rng: np.random.Generator | int | None = None) -> "Simulator":
         """Copy a public table, such as `env.unwrapped.table`, and deal its unseen cards at random."""
         ruleset, tables = read_table(table)
-        return cls(ruleset, tables, _sampled_decks(ruleset, tables, rng))
+        return cls(ruleset, tables, ruleset.sampled_decks(tables, _noise(rng, 1)))
 
     def copy(self) -> "Simulator":
         """A copy with the same sample of the unseen cards."""
@@ -81,25 +83,40 @@ class Simulator:
 class SimulatorBatch:
     """Many games, worked on in one compiled call. Made by `SimulatorBatch.sample`. Results have a row for each game."""
 
-    def __init__(self, ruleset: Ruleset, tables: np.ndarray, decks: np.ndarray) -> None:
-        self._ruleset, self._tables, self._decks = ruleset, tables, decks
+    def __init__(self, ruleset: Ruleset, tables: np.ndarray, noise: np.ndarray) -> None:
+        self._ruleset, self._tables, self._noise = ruleset, tables, noise
 
     @classmethod
     def sample(
-        cls, tables: np.ndarray, rng: np.random.Generator | int | None = None, copies: int = 1
+        cls, tables: "np.ndarray | SimulatorBatch", rng: np.random.Generator | int | None = None, copies: int = 1
     ) -> "SimulatorBatch":
         """Copy public tables, and deal the unseen cards of each copy at random. Each table's copies lie together."""
-        ruleset, tables = read_tables(tables)
-        tables = tables.repeat(whole_number("copies", copies, 1, MAX_SAMPLES // len(tables)))
-        return cls(ruleset, tables, _sampled_decks(ruleset, tables, rng))
+        ruleset, tables = read_tables(tables._tables if isinstance(tables, SimulatorBatch) else tables)
+        tables = tables.repeat(whole_number("copies", copies, 1, MAX_SAMPLES // max(len(tables), 1)))
+        return cls(ruleset, tables, _noise(rng, len(tables)))
+
+    @cached_property
+    def _decks(self) -> np.ndarray:
+        """Dealt when first needed: a search on `outcomes` never needs them."""
+        return self._ruleset.sampled_decks(self._tables, self._noise)
+
+    def _following(self, rows: np.ndarray, tables: np.ndarray) -> "SimulatorBatch":
+        """A batch of these tables, with the samples of those rows."""
+        batch = SimulatorBatch(self._ruleset, tables, self._noise[rows])
+        batch._decks = self._decks.take(rows, axis=0)
+        return batch
 
     def __len__(self) -> int:
         return len(self._tables)
 
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        return np.arange(len(self))
+
     def __getitem__(self, rows: Any) -> "SimulatorBatch":
         """A copy of the games that a NumPy index chooses, with the same samples of the unseen cards."""
-        rows = np.arange(len(self))[rows].reshape(-1)
-        return SimulatorBatch(self._ruleset, self._tables.take(rows), self._decks[rows])
+        rows = self._rows[rows].reshape(-1)
+        return self._following(rows, self._tables.take(rows))
 
     def __copy__(self) -> "SimulatorBatch":
         return self[:]
@@ -131,7 +148,18 @@ class SimulatorBatch:
     def expand(self) -> tuple["SimulatorBatch", np.ndarray, np.ndarray]:
         """A batch of every legal move's result, each one's row in this batch, and its move."""
         children, parents, actions = self._ruleset.expand(self._tables, self._decks)
-        return SimulatorBatch(self._ruleset, children, self._decks.take(parents, axis=0)), parents, actions
+        return self._following(parents, children), parents, actions
+
+    def outcomes(self) -> tuple["SimulatorBatch", np.ndarray, np.ndarray, np.ndarray]:
+        """As `expand`, over every card that a move may turn up, and with each result's exact odds.
+
+        The odds of one parent and move sum to 1, and results that play alike come once. Each gets a new sample.
+        """
+        parents, actions = self._ruleset.legal_moves(self._tables)
+        found = self._ruleset.outcomes(self._tables.take(parents), actions)
+        parents, actions = parents[found.moves], actions[found.moves]
+        noise = np.asarray(splitmix(self._noise[parents], np.arange(len(parents))))
+        return SimulatorBatch(self._ruleset, found.tables, noise), parents, actions, found.odds()
 
     def observations(self, observation: str = "standard") -> np.ndarray:
         return self._ruleset.observer(observation)(self._tables)

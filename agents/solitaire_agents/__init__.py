@@ -2,6 +2,9 @@
 
 from solitaire_agents.analysis.advice import advise
 from solitaire_agents.analysis.reviewing import Review, review
+from solitaire_agents.benchmarking.entry import Entry, read_entry
+from solitaire_agents.benchmarking.running import benchmark
+from solitaire_agents.benchmarking.trial import Trial
 from solitaire_agents.catalogue import load_agent
 from solitaire_agents.core.agent import Agent, Positions
 from solitaire_agents.evaluation.evaluating import evaluate
@@ -9,25 +12,32 @@ from solitaire_agents.evaluation.report import Report
 from solitaire_agents.evaluation.result import Comparison, Result
 from solitaire_agents.evaluation.solving import solve
 from solitaire_agents.evaluation.winnability import Winnability
+from solitaire_agents.sb3 import load_sb3_model, make_sb3_vec_env
 from solitaire_agents.training.api import Run, plot_learning, train
-from solitaire_agents.training.sb3 import load_sb3_model, make_sb3_vec_env
+from solitaire_agents.values import load_value, search_agent
 
 __all__ = [
     "Agent",
     "Comparison",
+    "Entry",
     "Positions",
     "Report",
     "Result",
     "Review",
     "Run",
+    "Trial",
     "Winnability",
     "advise",
+    "benchmark",
     "evaluate",
     "load_agent",
     "load_sb3_model",
+    "load_value",
     "make_sb3_vec_env",
     "plot_learning",
+    "read_entry",
     "review",
+    "search_agent",
     "solve",
     "train",
 ]

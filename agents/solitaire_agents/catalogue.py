@@ -11,23 +11,20 @@ from typing import Any
 
 from solitaire_agents.core.agent import Agent, CompiledAgent, FunctionAgent
 from solitaire_agents.core.baselines import greedy, random
+from solitaire_agents.core.learners import learner_module
 from solitaire_agents.core.libraries import require_training
-from solitaire_agents.core.live_model import ModelAgent
-from solitaire_agents.core.observing import ObservationChoice, check_observation
-from solitaire_agents.core.parts import import_part, imported_part, is_reference
-from solitaire_agents.core.policy import NetworkAgent
+from solitaire_agents.core.observing import ObservationChoice
+from solitaire_agents.core.parts import import_part, is_reference
 from solitaire_agents.core.weights import WEIGHTS_FILE, Weights, read_shipped, read_weights
 from solitaire_agents.games import kit_for
 from solitaire_agents.search.rollout import RolloutAgent
-from solitaire_agents.search.value_agent import ValueAgent
 from solitaire_env.core.checks import MAX_SEED, whole_number
 from solitaire_env.core.errors import InputError, blaming
 from solitaire_env.core.files import PathLike
-from solitaire_env.core.observer import observations_of
 from solitaire_env.core.registry import find_ruleset
 from solitaire_env.core.ruleset import Ruleset
 
-_TORCH_AGENTS = "solitaire_agents.training.ppo.loading"  # Imported only for the agents that cannot do without torch.
+_TORCH_AGENTS = "solitaire_agents.sb3.loading"  # Imported only for the agents that cannot do without torch.
 
 
 @dataclass(frozen=True)
@@ -39,9 +36,13 @@ class Adapting:
     trust: bool = False
 
 
-def load_agent(name: PathLike, env_id: str, seed: int = 0) -> Agent:
-    """Load a shipped agent, a run's folder, a weight file or `package.module:object`. `seed` is for `choose`."""
-    agent = as_agent(name, find_ruleset(env_id))
+def load_agent(name: PathLike, env_id: str, seed: int = 0, rules: dict[str, Any] | None = None) -> Agent:
+    """Load a shipped agent, a run's folder, a weight file or `package.module:object`.
+
+    seed: of the agent's randomness in `choose`.
+    rules: rule options. "ppo", "value" and "expert" mean the newest version for those, or else for the default rules.
+    """
+    agent = as_agent(name, find_ruleset(env_id, rules))
     agent.seed = whole_number("seed", seed, 0, MAX_SEED)
     return agent
 
@@ -56,6 +57,8 @@ def as_agent(given: Any, ruleset: Ruleset, adapting: Adapting = Adapting()) -> A
     if isinstance(given, Agent):
         agent = given
     elif hasattr(given, "predict") and hasattr(given, "observation_space"):
+        from solitaire_agents.sb3.live_model import ModelAgent
+
         agent = ModelAgent(given, ruleset, adapting.observation, adapting.best_legal)
     elif callable(given):
         agent = FunctionAgent(given, adapting.observation)
@@ -65,62 +68,51 @@ def as_agent(given: Any, ruleset: Ruleset, adapting: Adapting = Adapting()) -> A
     return agent
 
 
-def agent_from(weights: Weights, source: object, parts: dict[str, Any] | None = None) -> Agent:
-    """The agent that plays these weights. `parts` holds the user's objects, where the caller has them at hand."""
-    config, ruleset = weights.config, weights.ruleset()
-    if config["learner"] == "td":
-        features = kit_for(ruleset).features
-        if features is None or str(features) != weights.about["observation"]:
-            raise InputError(f"{source} was trained on other features than {ruleset.env_id} has")
-        return ValueAgent(weights, features)
-    observation = stored_part(weights, "observation", parts)
-    check_observation(observation, ruleset, weights.about, source)
-    if not config["features_extractor"]:
-        return NetworkAgent(weights, observation)
-    extractor = stored_part(weights, "features_extractor", parts)
-    return require_training(_TORCH_AGENTS).ExtractorAgent(weights, observation, extractor)
+def agent_from(
+    weights: Weights,
+    source: object,
+    ruleset: Ruleset | None = None,
+    parts: dict[str, Any] | None = None,
+    trains_on_with: str | None = None,
+) -> Agent:
+    """The agent that plays these weights. This is the one check that they fit a game, by default their own.
 
-
-def stored_part(weights: Weights, key: str, parts: dict[str, Any] | None = None) -> Any:
-    """The value of a config key that may name an object of the user's."""
-    value = weights.config[key]
-    return parts[key] if parts and key in parts else imported_part(value) if ":" in value else value
+    parts: the user's objects, where the caller has them at hand.
+    trains_on_with: the learner that is to go on from them in that game's env, which asks for more than playing does.
+    """
+    learner, trained_on = weights.config["learner"], weights.ruleset()
+    if ruleset and not ruleset.follows(trained_on.game):
+        raise InputError(f"{source} was trained for {weights.about['env']}, not {ruleset.env_id}")
+    if trains_on_with and (learner != trains_on_with or "decisions" not in weights.about):
+        raise InputError(f"{source} was not trained by the {trains_on_with} learner, so that cannot go on from it")
+    env = ruleset if ruleset and trains_on_with else trained_on
+    return learner_module(learner, "playing").agent_for(weights, source, env, parts or {})
 
 
 def runs_in(given: Any) -> list[Path]:
     """The runs in a folder that `train --seeds` made; none for anything else."""
-    if not isinstance(given, str | os.PathLike) or (Path(given) / WEIGHTS_FILE).exists():
+    if not isinstance(given, str | os.PathLike) or ((folder := Path(given).expanduser()) / WEIGHTS_FILE).exists():
         return []
-    folders = (path for path in Path(given).glob("seed-*") if re.fullmatch(r"seed-\d+", path.name) and path.is_dir())
+    folders = (path for path in folder.glob("seed-*") if re.fullmatch(r"seed-\d+", path.name) and path.is_dir())
     return sorted(folders, key=lambda path: int(path.name.removeprefix("seed-")))
 
 
 def shipped_version(name: object, ruleset: Ruleset) -> str | None:
-    """The exact name of the shipped agent that `name` means. Without a version, that is the newest."""
+    """The exact name of the shipped agent that `name` means."""
     versions = _versions_of(name.lower(), ruleset) if isinstance(name, str) else []
     return versions[0] if versions else None
 
 
-def find_weights(source: PathLike, ruleset: Ruleset, observation: str | None = None) -> Weights:
-    """Read a run's folder, a weight file, or the newest shipped network of that name that reads `observation`."""
+def find_weights(source: PathLike, ruleset: Ruleset, fits: Callable[[Weights], bool] = lambda _: True) -> Weights:
+    """Read a run's folder, a weight file, or the shipped network that `source` means, among those that `fits`."""
     files = kit_for(ruleset).weight_files()
     shipped = [read_shipped(files[name]) for name in _versions_of(source, ruleset) if name in files]
     if not shipped:
-        weights = read_weights(Path(source))
-        weights.check_game(ruleset, source)
-        return weights
-    fitting = [weights for weights in shipped if observation in (None, weights.config["observation"])]
-    if not fitting and source not in files:
-        known = " and ".join(sorted({repr(weights.config["observation"]) for weights in shipped}))
-        raise InputError(f"no {source} ships for the observation {observation!r}, only for {known}")
+        return read_weights(Path(source).expanduser())
+    if not (fitting := list(filter(fits, shipped))) and source not in files:
+        known = " and ".join(sorted({repr(one.config["observation"]) for one in shipped if not one.config["sparse"]}))
+        raise InputError(f"no {source} ships for that observation, only for {known}")
     return (fitting or shipped)[0]
-
-
-def check_reads(weights: Weights, ruleset: Ruleset, source: object) -> None:
-    """Another version of a game may give other numbers under the same name. An agent makes its own; a model cannot."""
-    name = weights.config["observation"]
-    if observations_of(ruleset.game).get(name) != observations_of(weights.ruleset().game).get(name):
-        raise InputError(f"{source} reads the {name!r} observation of {weights.about['env']}, not {ruleset.env_id}'s")
 
 
 def strongest(ruleset: Ruleset) -> str:
@@ -128,7 +120,7 @@ def strongest(ruleset: Ruleset) -> str:
 
 
 def _find(name: PathLike, ruleset: Ruleset, trust: bool) -> Any:
-    path = Path(name)
+    path = Path(name).expanduser()
     if version := shipped_version(name, ruleset):
         if (path / "run.json").exists() or runs_in(path):
             warnings.warn(f"{name!r} is the shipped agent; for the run in that folder, write ./{name}", stacklevel=2)
@@ -142,7 +134,7 @@ def _find(name: PathLike, ruleset: Ruleset, trust: bool) -> Any:
             )
         return require_training(_TORCH_AGENTS).load_zip(path)
     if path.is_dir() or (path.is_file() and path.suffix):
-        return agent_from(find_weights(path, ruleset), name)
+        return agent_from(read_weights(path), name, ruleset)
     if is_reference(name):
         try:
             return import_part(str(name))
@@ -175,9 +167,21 @@ def _pretrained(path: Path) -> Agent:
 
 
 def _versions_of(name: object, ruleset: Ruleset) -> list[str]:
-    """The shipped agents that go by that name, the newest first."""
-    versions = [version for version in _makers(ruleset) if name in (version, re.sub(r"-v\d+$", "", version))]
-    return sorted(versions, key=lambda version: (len(version), version), reverse=True)
+    """The shipped agents that go by that name: those for the rules in force, and then those for the default rules.
+
+    Each lot has the newest first. A version for other rules than the default has them in its name: expert-draw1-v0.
+    """
+    options = ruleset.game.OPTIONS
+    changed = "".join(
+        f"-{key}{value}".lower() for key, value in ruleset.options.items() if value != options[key].default
+    )
+    newest_first = sorted(_makers(ruleset), key=lambda version: (len(version), version), reverse=True)
+    return [
+        version
+        for stem in dict.fromkeys([f"{name}{changed}", str(name)])
+        for version in newest_first
+        if stem in (version, re.sub(r"-v\d+$", "", version))
+    ]
 
 
 def _shipped_agent(version: str, ruleset: Ruleset) -> Agent:

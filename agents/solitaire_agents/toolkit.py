@@ -1,7 +1,10 @@
-"""The names that a game's kit is written with: what it gives the agents, the solver and the value learner."""
+"""The names that a game's kit is written with: what it gives the agents, the solver and the learners."""
 
-from solitaire_agents.games.kit import Kit
+from solitaire_agents.games.kit import Features, Kit
+from solitaire_agents.games.value_agents import value_expert
+from solitaire_agents.networks.encoder import Encoder
+from solitaire_agents.search.depth_first import LOST, UNKNOWN, WON
 from solitaire_agents.search.solver import Solver
-from solitaire_agents.search.value_network import Features
+from solitaire_agents.search.turn import Hints, Turns
 
-__all__ = ["Features", "Kit", "Solver"]
+__all__ = ["LOST", "UNKNOWN", "WON", "Encoder", "Features", "Hints", "Kit", "Solver", "Turns", "value_expert"]

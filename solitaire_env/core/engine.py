@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from solitaire_env.core.bits import BITS_OF_BYTE, has, highest, is_single, lowest, size_of, splitmix, without
-from solitaire_env.core.cards import CARD_CODES, PACK, is_card
+from solitaire_env.core.cards import ACE, CARD_CODES, KING, PACK, card_of, is_card
 from solitaire_env.core.deals import shuffle
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.game import ENDLESS, MAX_MOVES, Game, Table
@@ -69,6 +69,19 @@ def sample_deck(table: Table, deck: np.ndarray, unseen: np.ndarray, noise: np.ui
 def sample_decks(tables: np.ndarray, decks: np.ndarray, unseen: np.ndarray, noise: np.ndarray) -> None:
     for i in range(len(tables)):
         sample_deck(tables[i], decks[i], unseen, noise[i])
+
+
+@generic
+def complete_decks(tables: np.ndarray, decks: np.ndarray) -> None:
+    """Put the cards that have been seen in the places that are not hidden, the Aces first."""
+    for i in range(len(tables)):
+        place = 0
+        for rank in range(ACE, KING + 1):
+            for suit in range(4):
+                for _ in range(game.PACKS - tables[i].unseen[card_of(rank, suit)]):
+                    while game.is_hidden(tables[i], place):
+                        place += 1
+                    decks[i, place], place = card_of(rank, suit), place + 1
 
 
 @jitable

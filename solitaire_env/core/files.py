@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO, TextIO, TypeAlias
 
 from solitaire_env.core.errors import InputError, is_blamed
 
@@ -24,14 +24,29 @@ class NameTakenWarning(UserWarning):
 
 def read_lines(path: PathLike, max_bytes: int = MAX_FILE_BYTES) -> Iterator[tuple[int, str]]:
     """Yield a UTF-8 file's lines, stripped, with their numbers."""
-    if Path(path).stat().st_size > max_bytes:
+    with _reading(path, max_bytes) as file:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
+            if len(line) > MAX_LINE:
+                raise InputError(f"{path}, line {number}: longer than the limit of {MAX_LINE:,} characters")
+            yield number, line.strip()
+
+
+def read_text(path: PathLike, max_bytes: int) -> str:
+    """A whole UTF-8 file. A pipe has no size to check first, so no more is read of it than the limit allows."""
+    with _reading(path, max_bytes) as file:
+        text = file.read(max_bytes + 1)
+    if len(text) > max_bytes:
         raise InputError(f"{path} is larger than the limit of {max_bytes:,} bytes")
-    with Path(path).open(encoding="utf-8-sig") as file:
+    return text
+
+
+@contextmanager
+def _reading(path: PathLike, max_bytes: int) -> Iterator[TextIO]:
+    if (found := Path(path).expanduser()).stat().st_size > max_bytes:
+        raise InputError(f"{path} is larger than the limit of {max_bytes:,} bytes")
+    with found.open(encoding="utf-8-sig") as file:
         try:
-            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
-                if len(line) > MAX_LINE:
-                    raise InputError(f"{path}, line {number}: longer than the limit of {MAX_LINE:,} characters")
-                yield number, line.strip()
+            yield file
         except UnicodeDecodeError:
             raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
 
@@ -45,7 +60,7 @@ def check_format(what: object, found: Any, newest: int) -> None:
 
 def check_new_files(*paths: PathLike | None) -> None:
     """Refuse, before any work, outputs that would overwrite a file or each other, or that cannot be written."""
-    chosen = [Path(path) for path in paths if path is not None]
+    chosen = [Path(path).expanduser() for path in paths if path is not None]
     if len({path.resolve() for path in chosen}) < len(chosen):
         raise InputError("give each output a file of its own")
     for path in chosen:
@@ -59,7 +74,7 @@ def check_new_files(*paths: PathLike | None) -> None:
 
 def creating(path: PathLike) -> AbstractContextManager[BinaryIO]:
     """Write a user's output. It appears only when it is whole, and never in place of another file."""
-    return _writing(Path(path), _claim_free_name)
+    return _writing(Path(path).expanduser(), _claim_free_name)
 
 
 def create_file(path: PathLike, content: str | bytes) -> None:

@@ -135,6 +135,14 @@ def is_won(table: Table) -> Any:
 
 
 @jitable
+def count_unseen(table: Table) -> int:
+    count = 0
+    for card in range(len(table.unseen)):
+        count += int(table.unseen[card])
+    return count
+
+
+@jitable
 def turn_up(table: Table, deck: np.ndarray, place: int) -> int:
     """Reveal a card. Rules read the deck in no other way."""
     card = deck[place]

@@ -9,7 +9,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from solitaire_env.core import engine
+from solitaire_env.core import chance, engine
 from solitaire_env.core.bits import members
 from solitaire_env.core.cards import PACK, card_name, rank_label, rank_of, read_cards
 from solitaire_env.core.checks import one_of, whole_number
@@ -21,6 +21,7 @@ from solitaire_env.core.observer import Observer
 
 TAGGED: dict[int, Game] = {}
 """Every game that has had a ruleset here, by the tag that its tables carry. Registering an id anew takes it over."""
+_UNKNOWN_GAME = "the table is of no known game: take it from an env, after importing the game's module"
 
 
 class Ruleset:
@@ -107,6 +108,12 @@ class Ruleset:
         self.kernel(engine.sample_decks)(tables, decks, np.empty(self.cards, np.int8), noise)
         return decks
 
+    def sampled_packs(self, tables: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """As `sampled_decks`, but with every card: those that have been seen fill the other places."""
+        decks = self.sampled_decks(tables, noise)
+        self.kernel(engine.complete_decks)(tables, decks)
+        return decks
+
     def legal(self, tables: np.ndarray) -> np.ndarray:
         """Each table's legal actions as bits; 0 once its game has ended."""
         legal = np.empty(len(tables), np.int64)
@@ -141,6 +148,20 @@ class Ruleset:
         children, parents, actions = np.empty(count, tables.dtype), np.empty(count, np.int64), np.empty(count, np.int64)
         self.kernel(engine.expand)(tables, decks, children, parents, actions)
         return children, parents, actions
+
+    def legal_moves(self, tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Every legal move's row in `tables`, and its action."""
+        return listed_actions(self.legal(tables))
+
+    def outcomes(self, tables: np.ndarray, actions: np.ndarray) -> chance.Outcomes:
+        """The results of one legal move for each table."""
+        out = chance.Outcomes(*(np.empty(0, kind) for kind in (tables.dtype, np.int64, np.float64, np.uint64)))
+        guesses, done, count = chance.new_guesses(self.cards), 0, 0
+        while done < len(tables):
+            _resize(out, 2 * len(out.keys) + 4 * len(tables) + len(PACK))
+            done, count = self.kernel(chance.list_outcomes)(tables, actions, guesses, out, done, count)
+        _resize(out, count)
+        return out
 
     def play_out(self, tables: np.ndarray, decks: np.ndarray) -> np.ndarray:
         """How the games end if they are played on greedily."""
@@ -183,9 +204,16 @@ def ruleset_of(tables: np.ndarray) -> Ruleset:
     """That of the first table, which must have come from the engine."""
     game = TAGGED.get(int(tables["env_tag"][0]))
     if game is None or tables.dtype != game.TABLE:
-        raise InputError("the table is of no known game: take it from an env, after importing the game's module")
+        raise InputError(_UNKNOWN_GAME)
     chosen = {name: option.choices[tables[name][0] % len(option.choices)] for name, option in game.OPTIONS.items()}
     return Ruleset(game.__name__, chosen)
+
+
+def _any_ruleset_for(dtype: np.dtype) -> Ruleset:
+    for game in TAGGED.values():
+        if dtype == game.TABLE:
+            return Ruleset(game.__name__, {})
+    raise InputError(_UNKNOWN_GAME)
 
 
 def read_table(table: Any) -> tuple[Ruleset, np.ndarray]:
@@ -195,12 +223,14 @@ def read_table(table: Any) -> tuple[Ruleset, np.ndarray]:
     return read_tables(table)
 
 
-def read_tables(given: Any) -> tuple[Ruleset, np.ndarray]:
+def read_tables(given: Any, first_row: int = 0) -> tuple[Ruleset, np.ndarray]:
     """Check tables that a user hands in, and may have edited. Return their ruleset, and a flat copy of them."""
-    tables = np.array(given).reshape(-1).copy()  # NumPy would share a single record with its owner.
-    if not len(tables) or "env_tag" not in (tables.dtype.names or ()):
-        raise InputError(f"expected tables, such as envs.unwrapped.tables, not {len(tables)} of {tables.dtype}")
-    ruleset = ruleset_of(tables)
+    tables = copy_of(np.asarray(given))
+    if "env_tag" not in (tables.dtype.names or ()):
+        raise InputError(
+            f"expected tables, such as envs.unwrapped.tables, not {len(tables)} of {str(tables.dtype)[:40]}"
+        )
+    ruleset = ruleset_of(tables) if len(tables) else _any_ruleset_for(tables.dtype)
     tables = tables.view(ruleset.game.TABLE)
     for name in ("env_tag", "cards_in_game", *ruleset.options):
         if (tables[name] != ruleset.blank[name]).any():
@@ -208,7 +238,9 @@ def read_tables(given: Any) -> tuple[Ruleset, np.ndarray]:
     is_possible = getattr(ruleset.game, "is_possible", engine.anything_is_possible)
     impossible = ruleset.kernel(engine.first_impossible, is_possible=is_possible)(tables)
     if impossible >= 0:
-        raise InputError(f"table {impossible} is not a position of {ruleset.env_id}: its cards and counts disagree")
+        raise InputError(
+            f"table {first_row + impossible} is not a position of {ruleset.env_id}: its cards and counts disagree"
+        )
     return ruleset, tables
 
 
@@ -217,9 +249,26 @@ def copy_of(tables: np.ndarray) -> np.ndarray:
     return tables.repeat(1)
 
 
+def joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    """Concatenate flat arrays of one dtype, as quickly if they hold records."""
+    return np.concatenate([array.view(np.uint8) for array in map(np.ascontiguousarray, arrays)]).view(arrays[0].dtype)
+
+
 def as_array(table: Table) -> np.ndarray:
     """A copy of one table, as kernels take it."""
     return np.array(table).reshape(1).copy()
+
+
+def listed_actions(sets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The row and the number of each member of these sets of actions."""
+    members = np.unpackbits(sets.astype("<i8").view(np.uint8), bitorder="little")
+    rows, actions = np.divmod(np.flatnonzero(members), 64)
+    return rows, actions
+
+
+def _resize(columns: Iterable[np.ndarray], size: int) -> None:
+    for column in columns:
+        column.resize(size, refcheck=False)
 
 
 def _is_whole(action: Any) -> bool:

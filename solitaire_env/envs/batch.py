@@ -127,7 +127,7 @@ class Batch:
             return out
         ends = [size * thread // self.threads for thread in range(self.threads + 1)]
         mine, *others = ([array[start:end] for array in arrays] for start, end in pairwise(ends))
-        running = [_pool(os.getpid(), len(others)).submit(kernel, *shared, *part) for part in others]
+        running = [thread_pool(len(others)).submit(kernel, *shared, *part) for part in others]
         kernel(*shared, *mine)
         for future in running:
             future.result()
@@ -139,6 +139,10 @@ class Batch:
         if refused >= 0:
             raise InputError(f"game {refused}: {self.ruleset.refusal(self.tables[refused], given[refused])}")
         return actions
+
+
+def thread_pool(threads: int) -> ThreadPoolExecutor:
+    return _pool(os.getpid(), threads)
 
 
 @functools.cache

@@ -62,7 +62,7 @@ def test_what_is_lost_one_by_one_is_lost_by_threes():
     ruleset, tables, decks, verdicts = decided_without_pruning(3)
     easier = tables.copy()
     easier["draw"] = pruning.ONE_BY_ONE
-    is_lost = Solver(ruleset, 20_000, random, pruning.prune).solve(easier, decks).verdicts == LOST
+    is_lost = Solver(ruleset, 20_000, random, pruning.moves_that_matter).solve(easier, decks).verdicts == LOST
     assert is_lost.sum() > 200
     assert (verdicts[is_lost] == LOST).all()
 

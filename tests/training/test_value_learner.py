@@ -5,8 +5,8 @@ from helpers import WINDMILL
 from solitaire_agents import evaluate, train
 from solitaire_agents.core.weights import Weights
 from solitaire_agents.games.windmill import FEATURES, PRETRAINED
+from solitaire_agents.networks.value import read_layers
 from solitaire_agents.search.endings import new_turn, value_kernel
-from solitaire_agents.search.value_network import read_layers
 from solitaire_agents.training.td.descent import Descent
 from solitaire_agents.training.td.self_play import Games, lambda_returns, play_turns
 from solitaire_env.core.registry import find_ruleset

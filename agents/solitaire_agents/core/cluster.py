@@ -1,10 +1,12 @@
 """Runs work on a Dask cluster."""
 
 import asyncio
+import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import solitaire_env
@@ -13,7 +15,8 @@ from solitaire_env.core.errors import InputError, is_blamed
 
 PATIENCE = 5
 """In seconds, for the scheduler to answer and for a first worker to be there."""
-RECOUNT_SECONDS = 5
+RECOUNT_SECONDS, POLL_SECONDS = 5, 0.5
+_ONE_AT_A_TIME = threading.Lock()  # A process has one torch generator, and a lost worker's job may come to a busy one.
 
 
 class Cluster:
@@ -27,7 +30,23 @@ class Cluster:
             self._threads, self._counted = max(1, sum(self.client.nthreads().values())), time.monotonic()
         return self._threads
 
-    def submitter(self, function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def side_by_side(
+        self, function: Callable[[Any, int], Any], jobs: Mapping[int, Any]
+    ) -> Generator[dict[int, Any], None, None]:
+        """Give each worker one job at a time, however many threads it has. Yield those just finished, by their keys."""
+        submit, waiting, running = self.submitter(partial(_alone, function)), list(jobs), dict[Any, tuple[int, str]]()
+        try:
+            while waiting or running:
+                idle = self.client.nthreads().keys() - {worker for _, worker in running.values()}
+                for worker in sorted(idle)[: len(waiting)]:
+                    key = waiting.pop(0)
+                    running[submit(jobs[key], workers=[worker], allow_other_workers=True)] = key, worker
+                time.sleep(POLL_SECONDS)
+                yield {running.pop(future)[0]: future for future in list(running) if future.done()}
+        finally:
+            self.client.cancel(list(running))
+
+    def submitter(self, function: Callable[[Any], Any]) -> Callable[..., Any]:
         """Return a function that starts `function(chunk)` on some worker, and gives its future.
 
         `function` is sent once, and everything travels as bytes, so that the scheduler has nothing to import.
@@ -42,7 +61,21 @@ class Cluster:
             return loads(function)(loads(chunk))
 
         sent = self.client.submit(bytes, dumps(function), pure=False)
-        return lambda chunk: self.client.submit(run, sent, dumps(chunk), pure=False)
+        return lambda chunk, **where: self.client.submit(run, sent, dumps(chunk), pure=False, **where)
+
+
+def _alone(function: Callable[[Any, int], Any], job: Any) -> Any:
+    with _ONE_AT_A_TIME:
+        stop_if_cancelled()
+        return function(job, 0)
+
+
+def stop_if_cancelled() -> None:
+    """Dask never interrupts a task, so a long one must ask. It is cancelled as soon as its client is gone."""
+    worker = require("distributed", "cluster").get_worker()
+    task = worker.state.tasks.get(worker.get_current_task())
+    if task is None or task.state == "cancelled":
+        raise CancelledError
 
 
 @contextmanager

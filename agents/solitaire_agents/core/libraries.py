@@ -2,10 +2,15 @@
 
 import contextlib
 import os
+import platform
 import sys
+from importlib.metadata import PackageNotFoundError, version
 from types import ModuleType
 
+import solitaire_env
 from solitaire_env.core.checks import require
+
+WAIT_POLICY = "OMP_WAIT_POLICY"
 
 
 def require_plotting(module: str, extra: str = "plot") -> ModuleType:
@@ -21,5 +26,20 @@ def require_plotting(module: str, extra: str = "plot") -> ModuleType:
 
 def require_training(module: str) -> ModuleType:
     """Unless told before it loads, torch's threads spin while they wait, which is ruinous on a busy machine."""
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    if "torch" in sys.modules or WAIT_POLICY in os.environ:
+        return require_plotting(module, "train")
+    os.environ[WAIT_POLICY] = "PASSIVE"
+    try:
+        require("torch", "train")
+    finally:
+        del os.environ[WAIT_POLICY]
     return require_plotting(module, "train")
+
+
+def installed_versions() -> dict[str, str]:
+    """Of Python, and of those libraries that a run's results may depend on."""
+    versions = {"python": platform.python_version(), "solitaire-env": solitaire_env.__version__}
+    for name in ("gymnasium", "numba", "numpy", "sb3-contrib", "stable-baselines3", "torch", "jax"):
+        with contextlib.suppress(PackageNotFoundError):
+            versions[name] = version(name)
+    return versions

@@ -1,5 +1,6 @@
 """Observations for agents and learners: a game's own by name, or a user's function of the tables."""
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -7,12 +8,13 @@ import gymnasium as gym
 import numpy as np
 
 from solitaire_agents.core.parts import checked_output, name_of
+from solitaire_env.core.bits import highest
 from solitaire_env.core.errors import BadOutputError, InputError, blaming
-from solitaire_env.core.ruleset import Ruleset, copy_of, ruleset_of
+from solitaire_env.core.ruleset import Ruleset, copy_of, joined, ruleset_of
 
 ObservationChoice: TypeAlias = str | Callable[[np.ndarray], Any]
 
-_PROBES = 5
+_PROBES, _PROBED_GAMES = 5, 32
 
 
 def observe(choice: ObservationChoice, tables: np.ndarray, shape: tuple[int, ...] | None = None) -> np.ndarray:
@@ -40,14 +42,31 @@ def probe_tables(ruleset: Ruleset) -> np.ndarray:
     return np.concatenate([tables := ruleset.deal(decks), ruleset.play_out(tables, decks)]).view(tables.dtype)
 
 
+def probe_steps(ruleset: Ruleset) -> tuple[np.ndarray, np.ndarray]:
+    """The tables before and after every move of some greedy games, which are always the same."""
+    decks, steps = ruleset.numbered_decks(range(_PROBED_GAMES)), []
+    tables = ruleset.deal(decks)
+    while len(games := np.flatnonzero(legal := ruleset.legal(tables))):
+        before = tables.take(games)
+        ruleset.move(tables, decks, games, np.array([highest(bits) for bits in legal[games]]))
+        steps.append((before, tables.take(games)))
+    before, after = map(joined, zip(*steps, strict=True))
+    return before, after
+
+
+def probe_of(numbers: Callable[[], np.ndarray]) -> float | None:
+    """One number that tells a user's function from another, or None if it does not repeat itself."""
+    first, again = numbers(), numbers()
+    return math.fsum(np.sqrt(np.arange(first.size) + 1) * first.ravel()) if np.array_equal(first, again) else None
+
+
 def describe_observation(choice: ObservationChoice, ruleset: Ruleset) -> dict[str, Any]:
     """What a weight file records, so that the weights are never played on another observation."""
     if isinstance(choice, str):
         parts = ruleset.observer(choice).parts().items()
         return {"observation": " ".join(f"{name}:{part.stop - part.start}" for name, part in parts)}
-    first, again = (observe(choice, probe_tables(ruleset)) for _ in range(2))
-    probe = float(np.sqrt(np.arange(first.size) + 1) @ first.ravel()) if np.array_equal(first, again) else None
-    return {"observation": f"rows of shape {first.shape[1:]}", "observation_probe": probe}
+    probe = probe_of(lambda: observe(choice, probe_tables(ruleset)))
+    return {"observation": f"rows of shape {observation_space(choice, ruleset).shape}", "observation_probe": probe}
 
 
 def check_observation(choice: ObservationChoice, ruleset: Ruleset, recorded: dict[str, Any], source: object) -> None:

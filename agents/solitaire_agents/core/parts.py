@@ -3,6 +3,7 @@
 import inspect
 import re
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -51,11 +52,13 @@ def imported_part(reference: str) -> Any:
     return found
 
 
-def checked_output(part: str, output: Any, rows: int, row_shape: tuple[int, ...] | None) -> np.ndarray:
-    """What a user's part returned, as finite float32 with that many rows. `row_shape` may be left open."""
+def checked_output(
+    part: str, output: Any, rows: int, row_shape: tuple[int, ...] | None, dtype: Any = np.float32
+) -> np.ndarray:
+    """What a user's part returned, as finite numbers with that many rows. `row_shape` may be left open."""
     try:
-        array = np.array(output, np.float32)
-    except (TypeError, ValueError):
+        array = np.asarray(output).astype(dtype)
+    except (TypeError, ValueError, RuntimeError):
         raise BadOutputError(f"{part} must return an array of numbers, not this {type(output).__name__}") from None
     wanted = (rows, *(array.shape[1:] if row_shape is None else row_shape))
     if array.shape != wanted:
@@ -65,3 +68,8 @@ def checked_output(part: str, output: Any, rows: int, row_shape: tuple[int, ...]
     if not np.isfinite(array).all():
         raise BadOutputError(f"{part} returned NaN or infinity")
     return array
+
+
+def stored_part(config: Mapping[str, Any], key: str, parts: Mapping[str, Any]) -> Any:
+    """The value of a config key that may name an object of the user's. `parts` has those that are at hand."""
+    return parts[key] if key in parts else imported_part(config[key]) if ":" in config[key] else config[key]

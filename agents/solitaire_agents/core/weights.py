@@ -18,6 +18,16 @@ from solitaire_env.core.ruleset import Ruleset
 
 FORMAT = 1
 WEIGHTS_FILE = "weights.safetensors"
+_ADDED_KEYS = {
+    "learner": "ppo",
+    "observation": "standard",
+    "features_extractor": "",
+    "features_extractor_kwargs": {},
+    "optimizer": "adam",
+    "train_deals": 0,
+    "sparse": "",
+    "encoder": 1,
+}
 
 
 @dataclass(frozen=True)
@@ -60,15 +70,11 @@ class Weights:
     @property
     def config(self) -> dict[str, Any]:
         """That of the run that trained them, with the keys that older files lack."""
-        return {"learner": "ppo", "observation": "standard", "features_extractor": ""} | self.about["config"]
+        return _ADDED_KEYS | self.about["config"]
 
     def ruleset(self) -> Ruleset:
         """The game that they were trained on."""
         return registered_ruleset(self.about["env"], self.about["rules"])
-
-    def check_game(self, ruleset: Ruleset, source: object) -> None:
-        if not ruleset.follows(self.ruleset().game):
-            raise InputError(f"{source} was trained for {self.about['env']}, not {ruleset.env_id}")
 
     def _checksum(self) -> str:
         digest = hashlib.sha256(json.dumps(self.about).encode())

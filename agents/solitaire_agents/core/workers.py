@@ -1,12 +1,12 @@
 """Where chunks of work run: on this machine's threads, or on a Dask cluster."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+import loky
 from threadpoolctl import threadpool_limits
 
 from solitaire_agents.core.cluster import Cluster, open_cluster
@@ -69,4 +69,5 @@ def open_workers(threads: int | None = None, cluster: str | None = None) -> Iter
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """In a container, that is its quota."""
+    return int(loky.cpu_count())

@@ -12,8 +12,8 @@ from solitaire_agents.catalogue import Adapting, as_agent, runs_in, shipped_vers
 from solitaire_agents.core.agent import Agent
 from solitaire_agents.core.observing import ObservationChoice
 from solitaire_agents.core.playing import play_games
-from solitaire_agents.core.weights import checkpoint_files, read_weights
 from solitaire_agents.evaluation.deal_list import Deals, choose_deals
+from solitaire_agents.evaluation.groups import check_group
 from solitaire_agents.evaluation.job import Job, open_job
 from solitaire_agents.evaluation.report import Report
 from solitaire_agents.evaluation.result import Result
@@ -89,14 +89,14 @@ def _players(
     players, groups = {}, {}
     for name, given in entries:
         if not shipped_version(given, ruleset) and (runs := runs_in(given)):
-            _warn_of_unfinished(runs)
             given = runs if len(runs) > 1 else runs[0]
         members = [(name, given)]
         if isinstance(given, list | tuple | Mapping):
             if len(given) < 2:
                 raise InputError(f"the group {name!r} needs at least two runs")
             named = ((_name_of(member, f"{name}[{i}]"), member) for i, member in enumerate(given))
-            members = list(given.items() if isinstance(given, Mapping) else named)
+            members = [(str(key), member) for key, member in (given.items() if isinstance(given, Mapping) else named)]
+            check_group(name, [member for _, member in members if not shipped_version(member, ruleset)])
             groups[name] = [member_name for member_name, _ in members]
         for member_name, member in members:
             if member_name in players:
@@ -105,15 +105,11 @@ def _players(
             players[member_name] = agent, agent.version or _name_of(member, member_name)
     if not players:
         raise InputError("give at least one agent")
-    return players, groups
-
-
-def _warn_of_unfinished(runs: list[Path]) -> None:
-    for run in runs:
-        if checkpoints := checkpoint_files(run):
-            last = read_weights(checkpoints[-1]).about
-            if last["decisions"] < last["config"]["total_steps"]:
-                warnings.warn(f"{run} counts in its group, though it has not taken all its steps", stacklevel=4)
+    for name in groups.keys() & players.keys():
+        warnings.warn(
+            f"{name!r} names both a group and an agent: here the group is {name + ' (group)'!r}", stacklevel=3
+        )
+    return players, {f"{name} (group)" if name in players else name: members for name, members in groups.items()}
 
 
 def _name_of(given: Any, otherwise: str) -> str:

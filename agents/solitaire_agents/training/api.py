@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,16 +13,15 @@ import numpy as np
 from solitaire_agents.catalogue import agent_from, runs_in
 from solitaire_agents.core.agent import Agent
 from solitaire_agents.core.libraries import require_plotting, require_training
+from solitaire_agents.core.seeds import checked_seeds, own_randomness
 from solitaire_agents.core.weights import read_weights
 from solitaire_agents.evaluation.evaluating import evaluate
+from solitaire_agents.evaluation.groups import stored_config, warn_of_unlike_runs
 from solitaire_agents.evaluation.job import as_json_text
 from solitaire_agents.evaluation.report import Report
-from solitaire_agents.training.run.metrics import read_metrics
-from solitaire_env.core.checks import MAX_SEED, whole_number
+from solitaire_agents.training.run.metrics import METRICS_FILE, read_metrics
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import PathLike, claim, create_file, numbered_names
-
-MAX_SEEDS = 1000
 
 
 @dataclass(frozen=True)
@@ -46,21 +45,25 @@ def train(
     seeds: Sequence[int] | None = None,
     cluster: str | None = None,
     progress: bool = False,
+    on_metrics: Callable[[dict[str, float]], Any] | None = None,
     **overrides: Any,
 ) -> Any:
     """Train an agent, and return its `Run`; or with `seeds`, a list of one for each.
 
     recipe: a shipped recipe's name, or a TOML file.
     out: the run's folder; by default a new one under runs/.
+    on_metrics: called after each update with its row of metrics.csv. If it returns False, the run stops.
     overrides: any config key. For PPO, these four also take your own objects:
         features_extractor: a subclass of SB3's BaseFeaturesExtractor.
         observation: `tables -> a float array with a row for each table`.
         reward: `(tables before, tables after) -> one float each`.
         callback: an SB3 callback, or a list of them.
     """
+    if not (on_metrics is None or callable(on_metrics)):
+        raise InputError(f"on_metrics must be a function of one row, not {on_metrics!r}")
     given = {key: value for key, value in overrides.items() if value is not None}
     with chosen_folder(recipe, out, resume) as folder:
-        runs = run_training(recipe, folder, resume, seeds, cluster, progress, given)
+        runs = run_training(recipe, folder, resume, seeds, cluster, progress, given, on_metrics)
     return runs[0] if runs[0].folder == folder else runs
 
 
@@ -72,16 +75,23 @@ def run_training(
     cluster: str | None,
     progress: bool,
     overrides: dict[str, Any],
+    on_metrics: Any = None,
 ) -> list[Run]:
     launching, planning = (require_training(f"{__package__}.run.{module}") for module in ("launch", "plan"))
-    plans = [
-        planning.plan_run(recipe, overrides | seed, place, resume)
-        for place, seed in _places(folder, seeds, resume, overrides).items()
-    ]
-    if progress:
-        print(f"Training in {folder}", flush=True)
-    launching.launch(plans, cluster, progress)
-    agents = [agent_from(read_weights(plan.folder.path), plan.folder.path, plan.parts) for plan in plans]
+    with own_randomness():
+        plans = [
+            planning.plan_run(recipe, overrides | seed, place, resume, on_metrics)
+            for place, seed in _places(folder, seeds, resume, overrides).items()
+        ]
+        if plans[0].folder.path != folder:
+            configs = {plan.folder.path: plan.config.as_json() for plan in plans}
+            warn_of_unlike_runs(
+                folder, {path: configs.get(path) or stored_config(path) for path in [*runs_in(folder), *configs]}
+            )
+        if progress:
+            print(f"Training in {folder}", flush=True)
+        launching.launch(plans, folder, cluster, progress)
+        agents = [agent_from(read_weights(plan.folder.path), plan.folder.path, parts=plan.parts) for plan in plans]
     report = _test(folder, plans, agents, progress)
     if report:
         _save_new(folder / "report.json", as_json_text(report.as_json()).encode())
@@ -100,10 +110,20 @@ def plot_learning(runs: Mapping[str, Any]) -> Any:
 
     def folders(given: Any) -> list[Path]:
         if isinstance(given, str | os.PathLike):
-            return runs_in(given) or [Path(given)]
+            return runs_in(given) or [_with_metrics(given)]
         return [given.folder] if isinstance(given, Run) else [path for part in given for path in folders(part)]
 
     return require_plotting(f"{__package__}.run.curves").draw_groups({name: folders(run) for name, run in runs.items()})
+
+
+def _with_metrics(name: PathLike) -> Path:
+    if not ((folder := Path(name).expanduser()) / METRICS_FILE).is_file():
+        raise _NoCurveError(f"{str(name)!r} is not a run's folder with a {METRICS_FILE}; shipped agents have no curves")
+    return folder
+
+
+class _NoCurveError(FileNotFoundError, InputError):
+    """Callers catch it as either."""
 
 
 @contextmanager
@@ -111,12 +131,12 @@ def chosen_folder(recipe: PathLike, out: PathLike | None, resume: bool) -> Itera
     """Without `out`: of runs/NAME, runs/NAME-2 and so on, the first that is free or, to resume, the last taken."""
     names = (Path("runs", Path(recipe).stem + (f"-{number}" if number > 1 else "")) for number in itertools.count(1))
     if resume:
-        folder = Path(out or [next(names), *itertools.takewhile(Path.exists, names)][-1])
+        folder = Path(out or [next(names), *itertools.takewhile(Path.exists, names)][-1]).expanduser()
         if not folder.is_dir():
             raise FileNotFoundError(f"there is no run to resume in {folder}")
         yield folder
     elif out is not None:
-        yield Path(out)
+        yield Path(out).expanduser()
     else:
         Path("runs").mkdir(exist_ok=True)
         folder = claim(names, Path.mkdir)  # At once, since another run may start beside this one.
@@ -133,12 +153,9 @@ def _places(folder: Path, seeds: Any, resume: bool, overrides: dict[str, Any]) -
         seeds = [int(path.name.removeprefix("seed-")) for path in runs_in(folder)] or None
     if seeds is None:
         return {folder: {}}
-    if "seed" in overrides or not hasattr(seeds, "__len__"):
+    if "seed" in overrides:
         raise InputError("give either one seed, or seeds as a list")
-    whole_number("the number of seeds", len(seeds), 1, MAX_SEEDS)
-    places = {folder / f"seed-{seed}": {"seed": whole_number("a seed", seed, 0, MAX_SEED)} for seed in seeds}
-    if len(places) < len(seeds):
-        raise InputError("--seeds lists a seed twice")
+    places = {folder / f"seed-{seed}": {"seed": seed} for seed in checked_seeds(seeds)}
     if (folder / "run.json").exists():
         raise FileExistsError(f"{folder} is not empty: choose another --out")
     return places

@@ -19,7 +19,8 @@ from solitaire_env.games.klondike.rules import (
 
 
 @jitable
-def prune(table: Table, legal: int) -> int:
+def moves_that_matter(table: Table, legal: int) -> int:
+    """No rule here depends on a hidden card, so these hold a best move for a player, as well as a winning one."""
     return safe_play(table, legal) or legal & ~early_emptying(table, legal) & ~idle_stock_cards(table)
 
 

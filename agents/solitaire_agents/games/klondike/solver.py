@@ -5,8 +5,8 @@ import bisect
 import numpy as np
 
 from solitaire_agents.core.baselines import random
-from solitaire_agents.games.klondike.features import turns_up
-from solitaire_agents.games.klondike.pruning import prune
+from solitaire_agents.games.klondike.pruning import moves_that_matter
+from solitaire_agents.games.klondike.turns import turns_up
 from solitaire_agents.search.attempts import Attempts
 from solitaire_agents.search.depth_first import LOST, UNKNOWN
 from solitaire_agents.search.solver import Solutions, Solver
@@ -28,7 +28,7 @@ class KlondikeSolver(Solver):
     chunk_size = 32
 
     def decide(self, tables: np.ndarray, decks: np.ndarray, found: Solutions) -> None:
-        real, easier = (Attempts(self.ruleset, self.memory_bits, turning_up_first, prune) for _ in range(2))
+        real, easier = (Attempts(self.ruleset, self.memory_bits, turning_up_first, moves_that_matter) for _ in range(2))
         for i, deck in enumerate(decks):
             real.start_deal(deck)
             easier.start_deal(deck)

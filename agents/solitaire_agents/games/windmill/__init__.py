@@ -1,28 +1,25 @@
 """Windmill's kit."""
 
-from solitaire_agents.core.weights import Weights, read_shipped
+from solitaire_agents.core.weights import read_shipped
 from solitaire_agents.games.kit import Kit
-from solitaire_agents.games.windmill.expert_v0 import FirstExpert
-from solitaire_agents.games.windmill.features import FEATURES
+from solitaire_agents.games.value_agents import ShippedExpert
+from solitaire_agents.games.windmill import encoder_v1, encoder_v2
+from solitaire_agents.games.windmill.frozen.expert_v0 import FirstExpert
 from solitaire_agents.games.windmill.heuristic import heuristic
 from solitaire_agents.games.windmill.solver import PRETRAINED, WindmillSolver
-from solitaire_agents.search.value_agent import ValueExpert
+from solitaire_agents.games.windmill.turns import HINTS, TURNS
+from solitaire_agents.search.value_agent import Effort
 
-EDGE = 0.0075
-"""From benchmarks/calibration.py, on validation deals."""
-
-
-def make_expert(weights: Weights) -> ValueExpert:
-    return ValueExpert(weights, FEATURES, EDGE)
-
-
+# Each edge is from benchmarks/calibration.py, on validation deals.
 KIT = Kit(
     heuristic=heuristic,
     solver=WindmillSolver,
     experts={
         "expert-v0": lambda: FirstExpert(read_shipped(PRETRAINED / "expert-v0.safetensors")),
-        "expert-v1": lambda: make_expert(read_shipped(PRETRAINED / "value-v1.safetensors")),
+        "expert-v1": ShippedExpert(PRETRAINED / "value-v1.safetensors", Effort(edge=0.0075)),
     },
-    features=FEATURES,
+    turns=TURNS,
+    encoders=(encoder_v1.ENCODER, encoder_v2.ENCODER),
+    hints=HINTS,
     pretrained=PRETRAINED,
 )

@@ -1,5 +1,6 @@
 """Solves Windmill: counting arguments prove the losses, and ever wider beams find the wins."""
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -7,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from solitaire_agents.core.weights import read_shipped
-from solitaire_agents.games.windmill.features import FEATURES, write
+from solitaire_agents.games.windmill import encoder_v1
+from solitaire_agents.games.windmill.beam import new_beam, sweep
 from solitaire_agents.games.windmill.refutation import is_refuted, new_scratch
 from solitaire_agents.games.windmill.tightness import IMPOSSIBLE, Schedules, clearing_cost, new_schedules
-from solitaire_agents.search.beam import new_beam, sweep
+from solitaire_agents.networks.value import ValueNetwork, log_odds, read_layers
 from solitaire_agents.search.depth_first import LOST, UNKNOWN, prune_nothing
 from solitaire_agents.search.solver import Solutions, Solver
-from solitaire_agents.search.value_network import log_odds, new_sums, read_layers
 from solitaire_env.core.engine import greedy
 from solitaire_env.core.game import Table
-from solitaire_env.core.jit import jitable
+from solitaire_env.core.jit import generic, jitable
 from solitaire_env.games.windmill.rules import SAILS
 
 PRETRAINED = Path(__file__).with_name("pretrained")
@@ -24,13 +25,19 @@ NARROW_BEAMS, WIDE_BEAMS, COUNTED_BEAMS = (1, 4, 16, 64, 256), (2**10, 2**12), (
 POSITIONS_A_WIDTH = 1000  # About what a beam needs to reach the last draw.
 
 
-@jitable
+@functools.cache
+def guiding_network() -> ValueNetwork:
+    """Always the same one, so that verdicts repeat from release to release."""
+    return ValueNetwork(encoder_v1.ENCODER, read_layers(read_shipped(PRETRAINED / "value-v1.safetensors").arrays))
+
+
+@generic
 def learned_score(scratch: Any, table: Table) -> float:
-    layers, sums, schedules = scratch
+    sums, schedules = scratch
     cost = clearing_cost(schedules, table)
     if cost >= IMPOSSIBLE:
         return -np.inf
-    return log_odds(layers, sums, write(table, sums.memo, sums.wanted)) - 0.005 * cost
+    return log_odds(sums, table) - 0.005 * cost
 
 
 @jitable
@@ -53,14 +60,15 @@ class WindmillSolver(Solver):
     chunk_size = 16
 
     def decide(self, tables: np.ndarray, decks: np.ndarray, found: Solutions) -> None:
-        layers = read_layers(read_shipped(PRETRAINED / "value-v1.safetensors").arrays)
+        is_a_deal = self.ruleset.keys(tables) == self.ruleset.keys(self.ruleset.deal(decks))
         for i, deck in enumerate(decks):
             one = slice(i, i + 1)
             this = Solutions(*(array[one] for array in found))
-            is_lost, this.budgets[0] = self.ruleset.kernel(is_refuted)(new_scratch(deck), deck, this.budgets[0])
-            this.verdicts[0] = LOST if is_lost else UNKNOWN
+            if is_a_deal[i]:  # A later position need not have come from the order that its deck gives the seen cards.
+                is_lost, this.budgets[0] = self.ruleset.kernel(is_refuted)(new_scratch(deck), deck, this.budgets[0])
+                this.verdicts[0] = LOST if is_lost else UNKNOWN
             schedules = new_schedules(deck)
-            learned = (layers, new_sums(layers, FEATURES), schedules)
+            learned = (guiding_network().new_scratch(), schedules)
             self._sweep(tables[one], deck, this, learned_score, learned, NARROW_BEAMS)
 
             # The tree can be exhausted only where nearly every line dies early, so this gets little of the budget.
@@ -83,5 +91,6 @@ class WindmillSolver(Solver):
         verdicts, budgets, lines = found
         for width in widths:
             if verdicts[0] == UNKNOWN and budgets[0] > POSITIONS_A_WIDTH * width:
-                search, beam = self.ruleset.kernel(sweep, score=score), new_beam(self.ruleset, width)
+                search = self.ruleset.kernel(sweep, score=score, write_inputs=encoder_v1.write)
+                beam = new_beam(self.ruleset, width)
                 verdicts[0], budgets[0] = search(beam, scratch, table, deck, budgets[0], lines[0])

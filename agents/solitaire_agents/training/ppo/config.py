@@ -6,7 +6,10 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field, JsonValue
 from pydantic.dataclasses import dataclass
 
+from solitaire_agents.core.weights import Weights
 from solitaire_agents.games import kit_for
+from solitaire_agents.games.kit import encoder_of
+from solitaire_agents.sb3.model import env_settings
 from solitaire_agents.training.run.config import STRICT, Amount, Count, Flag, Positive, RunConfig, Share, Whole
 from solitaire_env.core.checks import MAX_ENVS
 from solitaire_env.core.errors import InputError
@@ -22,6 +25,8 @@ class PPOConfig(RunConfig):
     PARTS: ClassVar = ("observation", "reward", "features_extractor", "callback")
     NETWORK: ClassVar = (
         "observation",
+        "sparse",
+        "encoder",
         "features_extractor",
         "features_extractor_kwargs",
         "shared_layers",
@@ -31,7 +36,10 @@ class PPOConfig(RunConfig):
     CHANGEABLE: ClassVar = (*RunConfig.CHANGEABLE, "device", "callback")
 
     observation: str = "standard"
+    sparse: Literal["", "position", "moves"] = ""
+    encoder: Count = 1
     reward: str = "cards"
+    shaped_steps: Whole = 0
     skip_forced: Flag = True
     min_greedy_cards: Whole = 0
     hard_deals: Share = 0.0
@@ -78,6 +86,8 @@ class PPOConfig(RunConfig):
                 raise InputError(f"{key} cannot be {getattr(self, key)!r}: write it as package.module:object")
         if self.features_extractor_kwargs and not self.features_extractor:
             raise InputError("features_extractor_kwargs needs a features_extractor")
+        if self.sparse:
+            self._check_sparse()
         if self.min_greedy_cards > ruleset.cards:
             raise InputError(f"min_greedy_cards cannot be above the game's {ruleset.cards} cards")
         if (self.hard_deals or self.blunder_penalty) and not kit_for(ruleset).solver.is_quick:
@@ -87,7 +97,19 @@ class PPOConfig(RunConfig):
         if self.retries and not self.blunder_penalty:
             raise InputError("retries needs a blunder_penalty, which finds the positions to try again")
 
+    def _check_sparse(self) -> None:
+        encoder_of(kit_for(self.ruleset()), self.encoder)
+        if self.features_extractor or ":" in self.observation or not self.shared_layers:
+            raise InputError(
+                "a sparse network needs shared_layers, and takes no features_extractor or observation of your own: "
+                'for those, set sparse to ""'
+            )
+        self.ruleset().observer(self.observation)
+        if self.sparse == "moves" and (self.observation, self.reward, self.blunder_penalty) != ("standard", "win", 0):
+            raise InputError('sparse = "moves" reads no observation and learns chances, so it needs reward = "win"')
+
+    def prefers(self, start: Weights) -> bool:
+        return (start.config["observation"], start.config["sparse"]) == (self.observation, self.sparse)
+
     def settings(self) -> Settings:
-        """The env's. Where a part is the user's own, the env keeps its default, and the part replaces the result."""
-        named = {key: getattr(self, key) for key in ("observation", "reward") if ":" not in getattr(self, key)}
-        return Settings(self.ruleset().game.__name__, skip_forced=self.skip_forced, **named, **self.rules)
+        return env_settings(vars(self), self.ruleset())

@@ -6,10 +6,11 @@ import numpy as np
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
 from solitaire_agents.core.parts import checked_output, name_of
+from solitaire_agents.sb3.model import own_observation
+from solitaire_agents.sb3.vec_env import SolitaireVecEnv
 from solitaire_agents.training.ppo.blunders import Blunders
 from solitaire_agents.training.ppo.config import PPOConfig
 from solitaire_agents.training.ppo.curriculum import Curriculum
-from solitaire_agents.training.ppo.vec_env import SolitaireVecEnv
 from solitaire_env.core.errors import blaming
 from solitaire_env.core.ruleset import copy_of
 from solitaire_env.envs.batch import Step
@@ -17,12 +18,15 @@ from solitaire_env.envs.batch import Step
 
 class TrainingVecEnv(SolitaireVecEnv):
     def __init__(self, config: PPOConfig, parts: dict[str, Any], pool: np.ndarray, seed: int | None) -> None:
-        super().__init__(config.settings(), config.n_envs, seed, own_observation=parts.get("observation"))
+        shown = own_observation(vars(config), parts.get("observation"))
+        super().__init__(config.settings(), config.n_envs, seed, own_observation=shown)
         self._config, self._curriculum = config, Curriculum(config, pool, self._rng)
         self._blunders = Blunders(self.ruleset, self._rng) if config.blunder_penalty else None
         self._own_reward = parts.get("reward")
         self.gives_infos = "callback" in parts
         self._ended_moves = self.games = self.wins = 0
+        self.shaping = 0.0
+        """A lost game is worth this times the square of the share of its cards placed."""
 
     @property
     def moves(self) -> int:
@@ -42,11 +46,14 @@ class TrainingVecEnv(SolitaireVecEnv):
         return checked_output(part, rewards, len(before), ())
 
     def _step(self) -> Step:
-        if not (self._blunders or self._own_reward):
-            return super()._step()
-        before, step = self.tables, super()._step()
+        before = self.tables if self._blunders or self._own_reward else self.batch.tables
+        step = super()._step()
         if self._own_reward:
             step.rewards[:] = self.own_rewards(before, self.batch.tables)
+        if self.shaping:
+            step.rewards[:] += (
+                (step.terminated & ~step.won) * self.shaping * (step.foundation_cards / self.ruleset.cards) ** 2
+            )
         if self._blunders:
             lost = self._blunders.find_lost(self.batch.tables, self.batch.decks)
             step.rewards[lost] -= self._config.blunder_penalty

@@ -4,7 +4,6 @@ The keys here are every learner's. A learner adds its own in a subclass.
 """
 
 import dataclasses
-import importlib
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,6 +12,8 @@ from typing import Annotated, Any, ClassVar
 from pydantic import ConfigDict, Field, ValidationError
 from pydantic.dataclasses import dataclass
 
+from solitaire_agents.core.learners import TRAINING, learner_module
+from solitaire_agents.core.weights import Weights
 from solitaire_env.core.checks import MAX_LISTED_DEALS, MAX_THREADS, one_of
 from solitaire_env.core.errors import InputError, is_blamed
 from solitaire_env.core.files import PathLike, check_format, read_lines
@@ -22,8 +23,7 @@ from solitaire_env.core.ruleset import Ruleset
 FORMAT = 1
 MAX_CONFIG_BYTES = 2**20
 
-_TRAINING = Path(__file__).parents[1]
-RECIPES = _TRAINING / "recipes" if (_TRAINING / "recipes").is_dir() else _TRAINING.parents[2] / "configs"  # In a clone.
+RECIPES = TRAINING / "recipes" if (TRAINING / "recipes").is_dir() else TRAINING.parents[2] / "configs"  # In a clone.
 
 STRICT = ConfigDict(extra="forbid")
 Flag = Annotated[bool, Field(strict=True)]
@@ -41,7 +41,7 @@ class RunConfig:
     PARTS: ClassVar[tuple[str, ...]] = ()
     """The keys that may name an object of the user's."""
     NETWORK: ClassVar[tuple[str, ...]] = ()
-    """The keys that a run takes over from the weights that it starts from."""
+    """The keys that shape the network."""
     CHANGEABLE: ClassVar[tuple[str, ...]] = ("total_steps", "test_deals", "threads")
     """The keys that may differ when a run is resumed."""
 
@@ -64,15 +64,21 @@ class RunConfig:
     def ruleset(self) -> Ruleset:
         return find_ruleset(self.game, self.rules)
 
+    def prefers(self, start: Weights) -> bool:
+        """Whether a `start_from` with no version may mean this network, so that a recipe keeps its meaning."""
+        return True
+
+    def network_from(self, start: Weights) -> dict[str, Any]:
+        """The values that a run takes over from the weights that it starts from."""
+        return {key: start.config[key] for key in self.NETWORK}
+
     def as_json(self) -> dict[str, Any]:
         values = dataclasses.asdict(self).items()
         return {"format": FORMAT} | {key: list(value) if isinstance(value, tuple) else value for key, value in values}
 
 
 def learner_class(name: Any) -> Any:
-    """Each folder beside this one that has a learner.py is a learner, and that module names its class as LEARNER."""
-    name = one_of("learner", name, sorted(path.parent.name for path in _TRAINING.glob("*/learner.py")))
-    return importlib.import_module(f"solitaire_agents.training.{name}.learner").LEARNER
+    return learner_module(name, "learner").LEARNER
 
 
 def make_config(source: object, values: Mapping[str, Any]) -> RunConfig:

@@ -2,17 +2,16 @@
 
 import io
 import json
-import platform
 import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
+from solitaire_agents.core.libraries import installed_versions
 from solitaire_agents.core.weights import WEIGHTS_FILE, Weights, checkpoint_files
 from solitaire_agents.training.run.config import RunConfig, make_config
 from solitaire_env.core.errors import InputError
@@ -20,7 +19,6 @@ from solitaire_env.core.files import check_format, replace_file, unfinished_targ
 
 FORMAT = 1
 KEPT_CHECKPOINTS = 2
-LIBRARIES = ("solitaire-env", "gymnasium", "numba", "numpy", "sb3-contrib", "stable-baselines3", "torch")
 CURVE_FILE = "learning-curve.png"
 _OUR_FILES = re.compile(
     r"run\.json|metrics\.csv|weights\.(json|safetensors)|learning-curve\.png"
@@ -79,7 +77,7 @@ class RunFolder:
 
     def begin(self, config: RunConfig, overrides: dict[str, Any]) -> None:
         """Record the config, and drop the half-written files that a crash left."""
-        versions = {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
+        versions = installed_versions()
         fresh: dict[str, Any] = {"format": FORMAT, "versions": versions}
         record = self._read_record() if self._record.exists() else fresh
         if versions not in (record["versions"], *record.get("resumed_with", [])):

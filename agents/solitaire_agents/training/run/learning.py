@@ -10,6 +10,11 @@ import numpy as np
 from solitaire_agents.training.run.config import RunConfig
 
 
+def run_seed(config: RunConfig, decisions: int) -> np.random.SeedSequence:
+    """It depends on the steps taken too, so that a resumed run gets fresh deals."""
+    return np.random.SeedSequence([decisions, 1, config.seed])
+
+
 class Learner(ABC):
     Config: ClassVar[type[RunConfig]]
     COUNTS: ClassVar[tuple[str, ...]]
@@ -47,8 +52,8 @@ class Learner(ABC):
         """In size, of those that are trained; NaN if one is."""
 
     @abstractmethod
-    def describe_input(self) -> dict[str, Any]:
-        """The `observation` that its weight files record."""
+    def describe(self) -> dict[str, Any]:
+        """What its weight files record, for `agent_for` in its playing.py."""
 
     @abstractmethod
     def export_arrays(self, with_optimiser: bool) -> dict[str, np.ndarray]: ...

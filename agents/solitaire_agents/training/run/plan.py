@@ -3,13 +3,14 @@
 import os
 import sys
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from solitaire_agents.catalogue import check_reads, find_weights, runs_in
+from solitaire_agents.catalogue import agent_from, find_weights, runs_in
 from solitaire_agents.core.parts import import_part, imported_part, name_of
 from solitaire_agents.core.weights import Weights
 from solitaire_agents.evaluation.deal_list import choose_deals
@@ -34,9 +35,10 @@ class Plan:
     pool: np.ndarray
     folder: RunFolder
     resume: bool
+    on_metrics: Callable[[dict[str, float]], Any] | None
 
 
-def plan_run(recipe: PathLike, given: dict[str, Any], out: Path, resume: bool) -> Plan:
+def plan_run(recipe: PathLike, given: dict[str, Any], out: Path, resume: bool, on_metrics: Any = None) -> Plan:
     """`given` overrides the recipe's keys, and may hold the user's objects themselves."""
     folder, values = RunFolder(out), read_recipe(recipe)
     remembered = _remembered(folder) if resume else {}
@@ -49,19 +51,25 @@ def plan_run(recipe: PathLike, given: dict[str, Any], out: Path, resume: bool) -
         raise InputError(f"the run plays {overrides['game']}: if you trust it, import it first or add --module")
     config, start = make_config(recipe, overridden(values, overrides)), None
 
+    def imported(config: RunConfig) -> dict[str, Any]:
+        return {
+            key: import_part(reference) if typed.get(key) == reference else imported_part(reference)
+            for key in part_keys
+            if key not in parts and ":" in (reference := getattr(config, key))
+        }
+
     if config.start_from and not (resume and folder.has_checkpoint()):
-        start = _start_weights(config, wanted_observation=typed.get("observation"))
-        network = {key: value for key, value in start.config.items() if key in config.NETWORK}
+        start = find_weights(config.start_from, config.ruleset(), config.prefers)
+        agent_from(start, config.start_from, config.ruleset(), parts | imported(config), config.learner)
+        network = config.network_from(start)
         overrides = network | overrides
         config = make_config(recipe, overridden(values, overrides))
         if changed := [key for key, value in network.items() if config.as_json()[key] != value]:
             raise InputError(f"a run that starts from {config.start_from} keeps its {changed[0]}: do not set another")
 
-    for key in part_keys:
-        if key not in parts and ":" in (reference := getattr(config, key)):
-            parts[key] = import_part(reference) if typed.get(key) == reference else imported_part(reference)
+    parts |= imported(config)
     folder.check_usable(config, resume)
-    return Plan(config.ruleset(), config, overrides, parts, start, _pool(config), folder, resume)
+    return Plan(config.ruleset(), config, overrides, parts, start, _pool(config), folder, resume, on_metrics)
 
 
 def _remembered(folder: RunFolder) -> dict[str, Any]:
@@ -80,18 +88,6 @@ def _plain(value: Any) -> Any:
     return (
         os.fspath(value) if isinstance(value, os.PathLike) else value.item() if isinstance(value, np.generic) else value
     )
-
-
-def _start_weights(config: RunConfig, wanted_observation: str | None) -> Weights:
-    """A shipped name means the newest network for the config's observation, so that a recipe keeps its meaning."""
-    observation = wanted_observation or getattr(config, "observation", None)
-    weights = find_weights(config.start_from, config.ruleset(), observation)
-    if weights.config["learner"] != config.learner or (weights.about.get("decisions") is None):
-        raise InputError(
-            f"{config.start_from} was not trained by the {config.learner} learner, so it cannot be the start"
-        )
-    check_reads(weights, config.ruleset(), config.start_from)
-    return weights
 
 
 def _pool(config: RunConfig) -> np.ndarray:

@@ -15,9 +15,9 @@ from solitaire_agents.evaluation.evaluating import evaluate
 from solitaire_agents.training.run import metrics
 from solitaire_agents.training.run.config import learner_class
 from solitaire_agents.training.run.curves import draw_run
-from solitaire_agents.training.run.learning import Learner
+from solitaire_agents.training.run.learning import Learner, run_seed
 from solitaire_agents.training.run.plan import Plan
-from solitaire_env.core.errors import InputError
+from solitaire_env.core.errors import InputError, blaming
 from solitaire_env.core.files import replace_file
 
 BASELINES = ("greedy", "random", "heuristic")
@@ -33,17 +33,17 @@ class Trainer:
         kind, checkpoint = learner_class(self.config.learner), self.folder.read_checkpoint()
         before = checkpoint.about if checkpoint else dict.fromkeys((*kind.COUNTS, "seconds"), 0)
         self.started = time.monotonic() - before["seconds"]
-        # Seeded with the step count too, so that a resumed run gets fresh deals.
-        seed = np.random.SeedSequence([before["decisions"], 1, self.config.seed])
+        counts = {name: before[name] for name in kind.COUNTS}
         self.learner: Learner = kind(
-            self.config, plan.parts, plan.pool, {name: before[name] for name in kind.COUNTS}, seed
+            self.config, plan.parts, plan.pool, counts, run_seed(self.config, counts["decisions"])
         )
+        if checkpoint:
+            agent_from(checkpoint, self.folder.path, plan.ruleset, plan.parts, self.config.learner)
         if weights := checkpoint or plan.start:
-            agent_from(weights, self.folder.path if checkpoint else self.config.start_from, plan.parts)  # Checks them.
             self.learner.import_arrays(weights.arrays)
         if self.steps >= self.config.total_steps + self.learner.steps_an_update():
             raise InputError(f"total_steps is less than the {self.steps:,} that the run has taken")
-        self.about = {"env": plan.ruleset.env_id, "rules": self.config.rules} | self.learner.describe_input()
+        self.about = {"env": plan.ruleset.env_id, "rules": self.config.rules} | self.learner.describe()
         if len(plan.pool):
             self.about["train_deals_sha256"] = hashlib.sha256(plan.pool.data).hexdigest()
         if checkpoint and checkpoint.about.get("train_deals_sha256") != self.about.get("train_deals_sha256"):
@@ -52,13 +52,16 @@ class Trainer:
         self.kept_rows = metrics.rows_up_to(self.folder.path, self.columns, self.steps)
         has_best = self.folder.weights.exists()
         self.best = Weights.read(self.folder.weights).about["validation_win_rate"] if has_best else -1.0
+        self.has_another_reward = bool(checkpoint) and not np.isclose(
+            before.get("reward_probe", self.about.get("reward_probe")) or 0, self.about.get("reward_probe") or 0
+        )
 
     @property
     def steps(self) -> int:
         return self.learner.counts["decisions"]
 
-    def run(self, progress: bool, line: int = 0, after_checkpoint: Callable[[], None] = lambda: None) -> None:
-        """`line` is the progress bar's, where several runs share a terminal."""
+    def run(self, progress: bool, line: int = 0, after_update: Callable[[bool], None] = lambda _: None) -> None:
+        """`line` is the progress bar's, where several runs share a terminal. `after_update` is told of checkpoints."""
         config, folder, total = self.config, self.folder, self.config.total_steps
         self._begin()
         baselines, saved = {name: self._win_rate(name) for name in BASELINES}, time.monotonic()
@@ -72,10 +75,10 @@ class Trainer:
                 metrics.add_metrics(folder.path, self.columns, row)
                 for name, value in row.items():
                     board.add_scalar(name, value, self.steps)
-                if self._is_over() or time.monotonic() - saved >= config.checkpoint_seconds:
+                if is_due := self._is_over() or time.monotonic() - saved >= config.checkpoint_seconds:
                     folder.write_checkpoint(self._weights(with_optimiser=True))
-                    after_checkpoint()
                     saved = time.monotonic()
+                after_update(is_due)
                 if "validation_win_rate" in row:
                     rates = f"validation {row['validation_win_rate']:.2%} (greedy {baselines['greedy']:.2%})"
                     bar.set_postfix_str(rates, refresh=False)
@@ -104,11 +107,21 @@ class Trainer:
                 "begin a new run with start_from set to it, and a lower learning_rate"
             )
         is_due = self._is_over() or self.steps * validations // total > before * validations // total
-        return self._counts() | row | (self._validate() if is_due else {})
+        row = self._counts() | row | (self._validate() if is_due else {})
+        if self.plan.on_metrics and not self._may_go_on(self.plan.on_metrics, row):
+            self.learner.wants_to_stop = True
+            return row if is_due else row | self._validate()
+        return row
+
+    def _may_go_on(self, on_metrics: Callable[[dict[str, float]], Any], row: dict[str, Any]) -> bool:
+        columns = (name for name in self.columns if name in row or name != "validation_win_rate")
+        with blaming("on_metrics"):
+            answer = on_metrics({name: row.get(name, np.nan) for name in columns})
+        return answer is not False and answer is not np.False_
 
     def _validate(self) -> dict[str, float]:
         weights = self._weights()
-        score = {"validation_win_rate": self._win_rate(agent_from(weights, self.folder.path, self.plan.parts))}
+        score = {"validation_win_rate": self._win_rate(agent_from(weights, self.folder.path, parts=self.plan.parts))}
         if score["validation_win_rate"] >= self.best:
             self.best = score["validation_win_rate"]
             Weights(weights.arrays, weights.about | score).publish(self.folder.weights)

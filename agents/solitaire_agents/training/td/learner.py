@@ -1,58 +1,41 @@
-"""The value learner: TD(λ) on the ends of turns, from the network's own games, for any game with features."""
+"""The value learner: TD(λ) on the ends of turns, from the network's own games, for any game with an encoder."""
 
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Annotated, Any, ClassVar, cast
+from typing import Any
 
 import numpy as np
-from pydantic import Field
-from pydantic.dataclasses import dataclass
 from threadpoolctl import threadpool_limits
 
 from solitaire_agents.games import kit_for
-from solitaire_agents.search.depth_first import WON
-from solitaire_agents.search.endings import new_turn, value_kernel
-from solitaire_agents.search.lookahead import Endgame
-from solitaire_agents.search.value_network import Features, Layers
-from solitaire_agents.training.run.config import STRICT, Amount, Count, Positive, RunConfig, Share, Whole
+from solitaire_agents.games.kit import encoder_of, guide_of
+from solitaire_agents.networks.sparse import aligned, joined_bags
+from solitaire_agents.networks.value import Layers, ValueNetwork
+from solitaire_agents.search.endings import Breadth
+from solitaire_agents.search.value_agent import LATER_ROOM, SEARCH_VERSION
+from solitaire_agents.training.run.encoder_check import check_encoder
 from solitaire_agents.training.run.learning import Learner
-from solitaire_agents.training.td.checking import check_features
+from solitaire_agents.training.td.config import TDConfig
 from solitaire_agents.training.td.descent import Descent, new_layers
-from solitaire_agents.training.td.self_play import Games, lambda_returns, play_turns
+from solitaire_agents.training.td.self_play import Lesson, SelfPlay
 from solitaire_env.core.deals import random_train_deals
 from solitaire_env.core.errors import InputError
-from solitaire_env.core.game import is_won
-from solitaire_env.core.jit import compiled
 
-ENDGAME_BUDGET = 2000
-
-
-@dataclass(frozen=True, config=STRICT)
-class TDConfig(RunConfig):
-    NETWORK: ClassVar = ("width",)
-
-    width: Annotated[Count, Field(le=4096)] = 128
-    n_games: Annotated[Count, Field(le=2**14)] = 128
-    turn_positions: Annotated[Count, Field(le=2**14)] = 32
-    exploration: Share = 0.005
-    shaped_games: Whole = 3000
-    td_lambda: Share = 0.7
-    batch_size: Annotated[Count, Field(le=2**17)] = 1024
-    learning_rate: Positive = 2e-3
-    final_learning_rate: Amount = 0.0
-    weight_decay: Amount = 0.05
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if kit_for(self.ruleset()).features is None:
-            raise InputError(f"the td learner needs features, and {self.ruleset().env_id}'s kit has none")
+SEARCH_MARGIN = 1.0
+TURNS_A_TASK = 1500
+"""Enough to make a task's overhead small, and few enough for the threads to finish together."""
 
 
 class TDLearner(Learner):
+    """While one thread fits the network to the last games, all that are free play the next, on a copy of it.
+
+    No task reads what another writes, so the weights depend neither on the threads' number nor on their pace.
+    """
+
     Config = TDConfig
     COUNTS = ("decisions", "games")
     METRICS = ("learning_rate", "value_loss")
-    SEARCH_MARGIN = 1.0
 
     def __init__(
         self,
@@ -64,79 +47,78 @@ class TDLearner(Learner):
     ) -> None:
         self.config, self.counts, self._pool, self._rng = config, counts, pool, np.random.default_rng(seed)
         self._ruleset = ruleset = config.ruleset()
-        self._features = cast(Features, kit_for(ruleset).features)  # The config has checked that there are some.
-        if hasattr(ruleset.game, "KIT"):
-            check_features(ruleset, self._features)
-        layers = new_layers(self._features, config.width, self._rng)
-        self._descent = Descent(ruleset, self._features, layers, config.weight_decay)
-        self._turn = new_turn(ruleset, self._features, layers, config.turn_positions, self.SEARCH_MARGIN)
-        self._endgame = Endgame(ruleset, self._features, ENDGAME_BUDGET)
+        self._encoder = encoder_of(kit := kit_for(ruleset), config.encoder)
+        check_encoder(ruleset, self._encoder)
+        self._descent = Descent(new_layers(self._encoder, config.width, self._rng), config.weight_decay)
+        breadth = Breadth(config.turn_positions, SEARCH_MARGIN, room=LATER_ROOM)
+        self._self_play = SelfPlay(ruleset, guide_of(kit), breadth, config.exploration, config.td_lambda)
+        self._lessons: list[Lesson] = []
 
     @contextmanager
     def learning(self) -> Iterator[None]:
-        with threadpool_limits(1), np.errstate(over="ignore", invalid="ignore"):  # The trainer reports divergence.
+        with threadpool_limits(1), ThreadPoolExecutor(self.config.threads) as self._threads:
             yield
 
     def update(self, done: float) -> dict[str, float]:
         config = self.config
-        games, won, placed = self._play()
-        # A new network never wins, so at first a lost game is worth something for its cards.
-        is_new = not config.start_from and self.counts["games"] < config.shaped_games
-        shaping = 1 - self.counts["games"] / config.shaped_games if is_new else 0.0
-        outcomes = np.maximum(won, shaping * (placed / self._ruleset.cards) ** 2)
-        compiled(lambda_returns)(games, outcomes, config.td_lambda, targets := np.zeros_like(games.chances))
-        filled = self._rng.permutation(np.flatnonzero(np.arange(targets.shape[1]) < games.turns[:, None]))
-        if not len(filled):
-            raise InputError("no game turned up a card: check turns_up in the game's features")
+        lessons = self._lessons or [task.result() for task in self._play(self._copy())]
+        inputs, targets, won = zip(*lessons, strict=True)
+        lesson = Lesson(joined_bags(inputs), np.concatenate(targets), np.concatenate(won))
+        if not (turns := len(lesson.targets)):
+            raise InputError("no game turned up a card: check turns_up in the game's kit")
+        self.counts = {"decisions": self.counts["decisions"] + turns, "games": self.counts["games"] + len(lesson.won)}
 
-        rate = config.learning_rate + done * (config.final_learning_rate - config.learning_rate)
-        losses = [
-            self._descent.fit(games.afterstates.take(rows), targets.take(rows).clip(0, 1), rate)
-            for rows in np.array_split(filled, max(len(filled) // config.batch_size, 1))
-        ]
-        self.counts = {"decisions": self.counts["decisions"] + len(filled), "games": self.counts["games"] + len(won)}
-        return {"train_win_rate": float(won.mean()), "learning_rate": rate, "value_loss": float(np.mean(losses))}
+        rate, network = config.learning_rate + done * (config.final_learning_rate - config.learning_rate), self._copy()
+        loss = self._threads.submit(self._fit, lesson, self._rng.permutation(turns), rate)
+        self._lessons = [task.result() for task in self._play(network)]
+        return {"train_win_rate": float(lesson.won.mean()), "learning_rate": rate, "value_loss": loss.result()}
 
     def steps_an_update(self) -> int:
         return self.config.n_games * self._ruleset.cards
 
     def largest_weight(self) -> float:
-        return float(np.max([np.abs(array).max() for array in self._descent.layers]))
+        return float(np.max([(array.max(), -array.min()) for array in self._descent.layers]))
 
-    def describe_input(self) -> dict[str, Any]:
-        return {"observation": str(self._features)}
+    def describe(self) -> dict[str, Any]:
+        return {"observation": str(self._encoder), "search": SEARCH_VERSION}
 
     def export_arrays(self, with_optimiser: bool) -> dict[str, np.ndarray]:
         arrays = {name: array.copy() for name, array in self._arrays(with_optimiser).items()}
         return arrays | ({"adam/updates": np.array(self._descent.updates)} if with_optimiser else {})
 
     def import_arrays(self, arrays: dict[str, np.ndarray]) -> None:
+        """The inputs that a later encoder adds start with no effect."""
         self._descent.updates = int(arrays.get("adam/updates", 0))
         for name, array in self._arrays("adam/updates" in arrays).items():
-            array[...] = arrays[name]
+            array[...] = 0
+            array[: len(arrays[name])] = arrays[name]
 
     def _arrays(self, with_optimiser: bool) -> dict[str, np.ndarray]:
         descent = self._descent
-        sets: dict[str, Layers] = (
-            {"adam/mean/": descent.means, "adam/square/": descent.squares} if with_optimiser else {}
-        )
+        sets = {"adam/mean/": descent.means, "adam/square/": descent.squares} if with_optimiser else {}
         sets[""] = descent.layers
         return {prefix + name: array for prefix, layers in sets.items() for name, array in layers._asdict().items()}
 
-    def _play(self) -> tuple[Games, np.ndarray, np.ndarray]:
-        """Return the games, whether each was won, and the cards that it placed before its endgame."""
-        ruleset, count = self._ruleset, self.config.n_games
-        decks = ruleset.numbered_decks(random_train_deals(self._rng, count), self._pool)
-        tables, shape = ruleset.deal(decks), (count, ruleset.cards)
-        chances, best_chances = np.zeros((2, *shape), np.float32)
-        games = Games(np.empty(shape, tables.dtype), chances, best_chances, np.zeros(count, np.int64))
-        seeds = self._rng.integers(2**64, size=count, dtype=np.uint64)
-        value_kernel(ruleset, self._features, play_turns)(
-            self._turn, tables, decks, seeds, self.config.exploration, games
-        )
-        won, endgames = is_won(tables), np.flatnonzero(~tables["unseen"].any(axis=1))
-        won[endgames] = self._endgame.solve(tables.take(endgames), decks[endgames]).verdicts == WON
-        return games, won, tables["foundation_cards"]
+    def _copy(self) -> ValueNetwork:
+        return ValueNetwork(self._encoder, Layers(*map(aligned, self._descent.layers)))
+
+    def _play(self, network: ValueNetwork) -> list[Future[Lesson]]:
+        config, games = self.config, self.counts["games"]
+        decks = self._ruleset.numbered_decks(random_train_deals(self._rng, config.n_games), self._pool)
+        seeds = self._rng.integers(2**64, size=config.n_games, dtype=np.uint64)
+        # A new network never wins, so at first a lost game is worth something for its cards.
+        shaping = 1 - games / config.shaped_games if games < config.shaped_games and not config.start_from else 0.0
+        size = max(TURNS_A_TASK // self._ruleset.cards, 1)
+        return [
+            self._threads.submit(self._self_play.lesson, network, decks[at : at + size], seeds[at : at + size], shaping)
+            for at in range(0, config.n_games, size)
+        ]
+
+    def _fit(self, lesson: Lesson, order: np.ndarray, rate: float) -> float:
+        minibatches = np.array_split(order, max(len(order) // self.config.batch_size, 1))
+        with np.errstate(over="ignore", invalid="ignore"):  # The trainer reports divergence.
+            losses = [self._descent.fit(lesson.inputs.take(rows), lesson.targets[rows], rate) for rows in minibatches]
+        return float(np.mean(losses))
 
 
 LEARNER = TDLearner

@@ -1,63 +1,154 @@
 """Games in which the network ends each turn the way that it likes best, and what they teach it."""
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from solitaire_agents.search.endings import GAME_OVER, Turn, begun, chance_from, count_unseen, explore
-from solitaire_agents.search.value_network import start_afresh
+from solitaire_agents.networks.sparse import Bags, fill_bag, new_bags
+from solitaire_agents.networks.value import Sums, ValueNetwork, log_odds, start_afresh
+from solitaire_agents.search.depth_first import UNKNOWN, WON
+from solitaire_agents.search.endgame import QuickSolver
+from solitaire_agents.search.endings import CERTAIN, NO_MOVE, Breadth, Tree, new_tree, score_ending, search_kernel
+from solitaire_agents.search.turn import Guide
 from solitaire_env.core.bits import below, splitmix
-from solitaire_env.core.game import Game
-from solitaire_env.core.jit import UNBOUND, generic
+from solitaire_env.core.game import Game, count_unseen, is_won
+from solitaire_env.core.jit import UNBOUND, compiled, generic, jitable
+from solitaire_env.core.ruleset import Ruleset
 
 game: Game = UNBOUND
+explore: Any = UNBOUND
 
+ENDGAME_BUDGET = 2000
 _PARTS = 2**20
 
 
-class Games(NamedTuple):
-    """A row for each game, and a column for each card that it may turn up."""
+class Turns(NamedTuple):
+    """A row for each turn that was played, game after game."""
 
-    afterstates: np.ndarray
-    """How each turn ended."""
+    inputs: Bags
+    """Those of the position in which it ended."""
     chances: np.ndarray
     """The network's chance of winning from there."""
     best_chances: np.ndarray
     """That of the turn's best ending, which is another where the game explored."""
-    turns: np.ndarray
-    """How many columns each game has filled."""
+    counts: np.ndarray
+    """How many rows each game has."""
+
+
+class Lesson(NamedTuple):
+    inputs: Bags
+    targets: np.ndarray
+    won: np.ndarray
+    """One for each game."""
+
+
+class Kept(NamedTuple):
+    """A scorer's scratch space, with the best position's inputs so far, so that they need not be worked out again."""
+
+    sums: Sums
+    slots: np.ndarray
+    count: np.ndarray
+    log_odds: np.ndarray
+
+
+class Keeping(NamedTuple):
+    """The value network, as a scorer that keeps those."""
+
+    network: ValueNetwork
+
+    def bindings(self) -> dict[str, Any]:
+        return self.network.bindings() | {"score": score_and_keep}
+
+    def new_scratch(self) -> Kept:
+        sums = self.network.new_scratch()
+        return Kept(sums, sums.wanted.copy(), np.zeros(1, np.int64), np.zeros(1))
+
+
+class SelfPlay(NamedTuple):
+    ruleset: Ruleset
+    guide: Guide
+    breadth: Breadth
+    exploration: float
+    td_lambda: float
+
+    def lesson(self, network: ValueNetwork, decks: np.ndarray, seeds: np.ndarray, shaping: float) -> Lesson:
+        """Play these decks. A lost game is worth `shaping` times the square of the share of its cards placed."""
+        ruleset, scorer, tables = self.ruleset, Keeping(network), self.ruleset.deal(decks)
+        room = int(tables["unseen"].sum())
+        turns = Turns(
+            new_bags(room, network.encoder.slots), *np.zeros((2, room), np.float32), np.zeros(len(decks), np.int64)
+        )
+        tree, play = new_tree(ruleset, scorer, self.breadth), search_kernel(ruleset, self.guide, scorer, play_turns)
+        count = play(tree, tables, decks, seeds, self.exploration, turns)
+
+        won, endgames = is_won(tables), np.flatnonzero(~tables["unseen"].any(axis=1))
+        solver = QuickSolver(ruleset, self.guide.hints, ENDGAME_BUDGET)
+        verdicts = solver.solve(tables.take(endgames), decks[endgames]).verdicts
+        won[endgames] = verdicts == WON
+        outcomes = np.maximum(won, shaping * (tables["foundation_cards"] / ruleset.cards) ** 2)
+        outcomes[endgames[verdicts == UNKNOWN]] = np.nan
+        compiled(lambda_returns)(turns, outcomes, self.td_lambda, targets := np.empty(count, np.float32))
+        return Lesson(turns.inputs.first(count), targets.clip(0, 1), won)
+
+
+@generic
+def score_and_keep(kept: Kept, table: Any) -> float:
+    found = log_odds(kept.sums, table)
+    if found > kept.log_odds[0]:
+        kept.log_odds[0], kept.count[0] = found, kept.sums.summed_count[0]
+        for slot in range(kept.count[0]):
+            kept.slots[slot] = kept.sums.wanted[slot]
+    return found
 
 
 @generic
 def play_turns(
-    turn: Turn, tables: np.ndarray, decks: np.ndarray, seeds: np.ndarray, exploration: float, games: Games
-) -> None:
-    """Play on in `tables` until no card is left to turn up, or no move is legal."""
+    tree: Tree, tables: np.ndarray, decks: np.ndarray, seeds: np.ndarray, exploration: float, turns: Turns
+) -> int:
+    """Play on in `tables` until no card is left to turn up, or no way to one is found. Return the rows filled."""
+    kept, found, row = tree.scratch, tree.found[0], 0
     for i in range(len(tables)):
-        start_afresh(turn.layers, turn.sums)
-        turn.tables[0], turns = tables[i], 0
-        for _ in range(count_unseen(tables[i])):
-            count, best = explore(turn, decks[i])
-            if not count:
+        start_afresh(kept.sums)
+        tree.tables[0] = tables[i]
+        for turn in range(count_unseen(tables[i])):
+            kept.log_odds[0] = -np.inf
+            explore(tree, decks[i])
+            if not found.endings:
                 break
-            ending = turn.endings[best]
-            if below(splitmix(seeds[i], 2 * turns), _PARTS) < exploration * _PARTS:
-                ending = turn.endings[below(splitmix(seeds[i], 2 * turns + 1), count)]
-            if ending.action == GAME_OVER:
-                turn.tables[0] = turn.tables[ending.node]
+            ending = best = tree.endings[found.best]
+            if below(splitmix(seeds[i], 2 * turn), _PARTS) < exploration * _PARTS:
+                ending = tree.endings[below(splitmix(seeds[i], 2 * turn + 1), found.endings)]
+                if ending.action != NO_MOVE:
+                    kept.log_odds[0] = -np.inf
+                    score_ending(tree, decks[i], ending)
+                else:
+                    ending = best
+            tree.tables[0] = tree.tables[ending.node]
+            if ending.action == NO_MOVE:
                 break
-            games.afterstates[i, turns] = begun(turn, decks[i], ending)
-            games.chances[i, turns] = chance_from(ending.log_odds)
-            games.best_chances[i, turns] = chance_from(turn.endings[best].log_odds)
-            turn.tables[0], turns = turn.tables[ending.node], turns + 1
-            game.apply(turn.tables[0], decks[i], ending.action)
-        tables[i], games.turns[i] = turn.tables[0], turns
+            fill_bag(turns.inputs, row, kept.slots[: kept.count[0]])
+            turns.chances[row], turns.best_chances[row] = chance_from(ending.log_odds), chance_from(best.log_odds)
+            turns.counts[i], row = turn + 1, row + 1
+            game.apply(tree.tables[0], decks[i], ending.action)
+        tables[i] = tree.tables[0]
+    return row
 
 
-def lambda_returns(games: Games, outcomes: np.ndarray, td_lambda: float, targets: np.ndarray) -> None:
-    """Each turn's target is the next turn's best chance, plus `td_lambda` times the surprise that followed it."""
+@jitable
+def chance_from(log_odds: float) -> float:
+    return 1 / (1 + math.exp(-log_odds)) if log_odds > -CERTAIN else 0.0
+
+
+def lambda_returns(turns: Turns, outcomes: np.ndarray, td_lambda: float, targets: np.ndarray) -> None:
+    """Each turn's target is the next turn's best chance, plus `td_lambda` times the surprise that followed it.
+
+    An outcome that is NaN, for unknown, brings no surprise.
+    """
+    end = 0
     for i in range(len(outcomes)):
+        start, end = end, end + turns.counts[i]
         target = outcomes[i]
-        for turn in range(games.turns[i] - 1, -1, -1):
-            targets[i, turn] = target
-            target = games.best_chances[i, turn] + td_lambda * (target - games.chances[i, turn])
+        for row in range(end - 1, start - 1, -1):
+            targets[row] = target = turns.chances[row] if np.isnan(target) else target
+            target = turns.best_chances[row] + td_lambda * (target - turns.chances[row])

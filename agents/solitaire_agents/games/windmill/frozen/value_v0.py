@@ -1,7 +1,7 @@
 """The value network of expert-v0: the chance of winning Windmill from a position in which the player is about to draw.
 
-It is frozen, with its features and the order of its sums, so that expert-v0 keeps its moves. New work belongs in
-features.py. The network is a plain MLP on counts of features, whose first layer adds up rows instead of multiplying.
+It is frozen, with its features and the order of its sums, so that expert-v0 keeps its moves.
+The network is a plain MLP on counts of features, whose first layer adds up rows instead of multiplying.
 """
 
 import math

@@ -9,8 +9,8 @@ import numpy as np
 
 from solitaire_agents.core.agent import Agent, Positions
 from solitaire_agents.core.weights import Weights
-from solitaire_agents.games.windmill.value_v0 import Network, new_network, win_chance
-from solitaire_agents.search.turns import DRAW, Turn, explore, first_action, new_turn
+from solitaire_agents.games.windmill.frozen.value_v0 import Network, new_network, win_chance
+from solitaire_agents.games.windmill.turn_tree import DRAW, Turn, explore, first_action, new_turn
 from solitaire_env.core.bits import has, highest, is_single, only
 from solitaire_env.core.cards import rank_of
 from solitaire_env.core.game import Table, is_won

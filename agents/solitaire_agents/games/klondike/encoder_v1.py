@@ -1,18 +1,13 @@
-"""What Klondike tells the value learner about a position in which a card is about to be turned up.
+"""Version 1 of what Klondike's sparse networks read.
 
-Each group of features is a small table, and a position has one entry of it for each thing of that sort. Most know a
+Each group of inputs is a small table, and a position has one entry of it for each thing of that sort. Most know a
 card by its place and its neighbours, not by its suit, so what is learned of one card serves the others.
 solitaire_env.games.klondike.counting says what blockers and bridges are.
-Shipped weights depend on all of this: a change needs a new version beside it.
 """
-
-from collections import namedtuple
-from typing import Any
 
 import numpy as np
 
-from solitaire_agents.games.klondike.pruning import prune
-from solitaire_agents.search.value_network import NO_FEATURE, Features, bands
+from solitaire_agents.networks.encoder import NO_INPUT, Encoder, Numbering, bands
 from solitaire_env.core.bits import has, lowest, only, size_of
 from solitaire_env.core.cards import ACE, KING, NO_CARD, card_of, index_of
 from solitaire_env.core.game import Table, allow
@@ -21,7 +16,6 @@ from solitaire_env.games.klondike import rules
 from solitaire_env.games.klondike.card_sets import CLUBS, DIAMONDS, KINGS, TAKES, twin_of
 from solitaire_env.games.klondike.counting import (
     Survey,
-    actions_for,
     bridges,
     movable_blockers,
     places_after,
@@ -49,21 +43,21 @@ ROUTES = NO_ROUTE + 1
 FOR_FOUNDATION, FOR_BRIDGE, FOR_COLUMN, SOON, LATER_BRIDGE, IDLE, USES = range(7)
 
 RANK, RANKS = bands(0, 3, 6, 9, KING)
-WAITS = 4 * 3 * 2 + 1
+# A card's wait, by the cards that must go to its foundation first: how many are hidden, in the stock, and blockers.
+WAIT = np.arange(4 * 3 * 2, dtype=np.uint8).reshape(4, 3, 2)
+NO_WAIT = WAIT.size
 STAGE, STAGES = bands(0, 3, 6, 9, 12, 15, 18)  # By the cards face down.
-COUNTS = 9
+MOST_COUNTED = 8
 
-GROUPS = {
-    "wait": PLACES * RANKS * WAITS,
-    "route": PLACES * RANKS * 4 * ROUTES,
-    "twins": 2 * KING * PAIRS * 2,
-    "stock_card": STOCK * USES * 3,
-    "three": USES**3 * 3,
-    "foundation": (KING + 1) * 7,
-    "sizes": (DEALT_FACE_DOWN + 1) * (STOCK // 2 + 1),
-    "counts": 7 * STAGES * COUNTS,
-}
-AT: Any = namedtuple("Starts", GROUPS)(*(1 + np.cumsum([0, *GROUPS.values()])[:-1]).tolist())
+INPUTS = Numbering()
+WAITING = INPUTS.group("wait", PLACES, RANKS, NO_WAIT + 1)
+ROUTE = INPUTS.group("route", PLACES, RANKS, 4, ROUTES)
+TWINS = INPUTS.group("twins", 2 * KING, PAIRS, 2)
+STOCK_CARD = INPUTS.group("stock_card", STOCK, USES, 3)
+THREE = INPUTS.group("three", USES, USES, USES, 3)
+FOUNDATION = INPUTS.group("foundation", KING + 1, 7)
+SIZES = INPUTS.group("sizes", DEALT_FACE_DOWN + 1, STOCK // 2 + 1)
+COUNTS = INPUTS.group("counts", 7, STAGES, MOST_COUNTED + 1)
 ROUTE_SLOTS, TWIN_SLOTS, STOCK_SLOTS, THREE_SLOTS, LAST_SLOTS, SLOTS = np.cumsum(
     [CARDS, CARDS, 2 * KING, STOCK, STOCK // 3, 12]
 ).tolist()
@@ -106,10 +100,8 @@ def describe_waits(seen: Survey, places: np.ndarray, out: np.ndarray) -> int:
         hidden = in_stock = blocking = 0
         for rank in range(ACE, KING + 1):
             card = card_of(rank, suit)
-            wait = (min(hidden, 3) * 3 + min(in_stock, 2)) * 2 + blocking
-            wait = WAITS - 1 if has(seen.needed, card) else wait
-            feature = AT.wait + (places[card] * RANKS + RANK[rank]) * WAITS + wait
-            out[KING * suit + rank - ACE] = NO_FEATURE if places[card] == PLAYED else feature
+            wait = NO_WAIT if has(seen.needed, card) else WAIT[min(hidden, 3), min(in_stock, 2), blocking]
+            out[index_of(card)] = NO_INPUT if places[card] == PLAYED else WAITING[places[card], RANK[rank], wait]
             soon |= allow(card, hidden == 0)
             hidden, in_stock = hidden + has(seen.hidden, card), in_stock + has(seen.stock, card)
             blocking |= has(seen.blockers, card)
@@ -124,18 +116,18 @@ def describe_ladder(seen: Survey, places: np.ndarray, king: int, out: np.ndarray
     for rank in range(KING, ACE - 1, -1):
         route = TAKEN_TWICE if has(seen.taken_twice, card) else TAKEN if has(seen.taken, card) else route
         one, other = places[np.uint8(card)], places[np.uint8(twin_of(card))]
-        out[ROUTE_SLOTS + index_of(card)] = route_feature(one, other, rank, route)
-        out[ROUTE_SLOTS + index_of(twin_of(card))] = route_feature(other, one, rank, route)
+        out[ROUTE_SLOTS + index_of(card)] = route_input(one, other, rank, route)
+        out[ROUTE_SLOTS + index_of(twin_of(card))] = route_input(other, one, rank, route)
         pair = index_of(king) - (KING - rank)
-        out[TWIN_SLOTS + pair] = AT.twins + (pair * PAIRS + PAIR[one, other]) * 2 + (route <= TAKEN)
+        out[TWIN_SLOTS + pair] = TWINS[pair, PAIR[one, other], int(route <= TAKEN)]
         route = route_by(seen, only(card) | only(twin_of(card)), route)
         card = lowest(TAKES[np.uint8(card)])
 
 
 @jitable
-def route_feature(place: int, twins_place: int, rank: int, route: int) -> int:
-    feature = AT.route + ((place * RANKS + RANK[rank]) * 4 + RIVALRY[twins_place]) * ROUTES + route
-    return NO_FEATURE if (place == PLAYED) | (place == ON_A_CARD) else feature
+def route_input(place: int, twins_place: int, rank: int, route: int) -> int:
+    number = ROUTE[place, RANK[rank], RIVALRY[twins_place], route]
+    return NO_INPUT if (place == PLAYED) | (place == ON_A_CARD) else number
 
 
 @jitable
@@ -152,15 +144,14 @@ def route_by(seen: Survey, hosts: int, their_route: int) -> int:
 def describe_stock(table: Table, seen: Survey, soon: int, places: np.ndarray, out: np.ndarray) -> None:
     bridging, playable_before = bridges(seen), 0
     for first in range(0, STOCK, 3):
-        uses, shifts = 0, min(playable_before, 2)
+        uses, shifts = (IDLE, IDLE, IDLE), min(playable_before, 2)
         for place in range(first, first + 3):
             card = int(table.stock[place])
             use = use_of(seen, bridging, soon, card)
             reach = has(seen.reach, card) + (places[np.uint8(card)] <= A_MOVE_AWAY)
-            feature = AT.stock_card + (place * USES + use) * 3 + reach
-            out[STOCK_SLOTS + place] = NO_FEATURE if card == NO_CARD else feature
-            uses, playable_before = uses * USES + use, playable_before + has(playable_from_stock(seen), card)
-        out[THREE_SLOTS + first // 3] = AT.three + uses * 3 + shifts if first < table.stock_size else NO_FEATURE
+            out[STOCK_SLOTS + place] = NO_INPUT if card == NO_CARD else STOCK_CARD[place, use, reach]
+            uses, playable_before = (uses[1], uses[2], use), playable_before + has(playable_from_stock(seen), card)
+        out[THREE_SLOTS + first // 3] = THREE[uses][shifts] if first < table.stock_size else NO_INPUT
 
 
 @jitable
@@ -175,8 +166,8 @@ def describe_sizes(table: Table, seen: Survey, out: np.ndarray) -> None:
     sizes, face_down, turning = table.foundation_sizes, size_of(seen.hidden), 0
     for suit in range(4):
         lead = sizes[suit] - min(sizes[suit ^ 1], sizes[suit ^ 2])
-        out[suit] = AT.foundation + sizes[suit] * 7 + min(max(lead + 1, 0), 6)
-    out[4] = AT.sizes + face_down * (STOCK // 2 + 1) + (table.stock_size + 1) // 2
+        out[suit] = FOUNDATION[sizes[suit], min(max(lead + 1, 0), 6)]
+    out[4] = SIZES[face_down, (table.stock_size + 1) // 2]
     for column in range(COLUMNS):
         turning += table.face_down[column] * (table.run_sizes[column] == 0)
     has_a_place = seen.taken | seen.needed
@@ -190,20 +181,7 @@ def describe_sizes(table: Table, seen: Survey, out: np.ndarray) -> None:
         size_of(KINGS & (seen.hidden | seen.stock | seen.blockers)),
     )
     for i in range(len(counts)):
-        out[5 + i] = AT.counts + (i * STAGES + STAGE[face_down]) * COUNTS + min(counts[i], COUNTS - 1)
+        out[5 + i] = COUNTS[i, STAGE[face_down], min(counts[i], MOST_COUNTED)]
 
 
-@jitable
-def turns_up(table: Table, legal: int) -> int:
-    blockers = 0
-    for column in range(COLUMNS):
-        blockers |= allow(base_of(table, column), table.face_down[column])
-    return legal & actions_for(table, blockers)
-
-
-@jitable
-def begin_move(table: Table, deck: np.ndarray, action: int) -> None:
-    rules.move_card(table, action)
-
-
-FEATURES = Features(GROUPS, SLOTS, write, turns_up, begin_move, prune=prune, never_delays=True)
+ENCODER = Encoder(INPUTS.groups, SLOTS, write)

@@ -12,6 +12,7 @@ from gymnasium.wrappers import FlattenObservation
 
 from solitaire_agents.core.agent import Agent, Positions
 from solitaire_agents.core.observing import ObservationChoice, observation_space
+from solitaire_agents.networks.reading import table_bytes
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.observer import observations_of
 from solitaire_env.core.ruleset import Ruleset
@@ -80,7 +81,7 @@ class ModelAgent(Agent):
         """A game's observations differ in size, so a model's space tells which one it reads."""
         whole = self.model.observation_space
         space = whole if self._observation_key is None else whole[self._observation_key]
-        for choice in (preferred, *observations_of(ruleset.game)):
+        for choice in (preferred, *observations_of(ruleset.game), table_bytes):
             ours = observation_space(choice, ruleset)
             if ours.shape == space.shape and getattr(self.model.action_space, "n", None) == ruleset.action_count:
                 if isinstance(choice, str) and hasattr(self._policy, "obs_to_tensor") and ours != space:

@@ -92,6 +92,13 @@ class SolitaireVecEnv(VecEnv):
         except AttributeError:
             return [getattr(self, attr_name) for _ in self._get_indices(indices)]
 
+    def has_attr(self, attr_name: str) -> bool:
+        """The games are alike, so one answers for all. MaskablePPO asks before every rollout."""
+        try:
+            return bool(self.get_attr(attr_name, 0))
+        except AttributeError:
+            return False
+
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         raise NotImplementedError("the games of a native batch have no attributes of their own")
 

@@ -1,12 +1,12 @@
-"""Beam search with every card in view, one level a draw, for any game. It finds wins, but never proves a loss."""
+"""Beam search with every card in view, one level a draw. It finds wins, but never proves a loss."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from solitaire_agents.games.windmill.turn_tree import DRAW, Turn, explore, new_turn
 from solitaire_agents.search.depth_first import UNKNOWN, WON
 from solitaire_agents.search.transpositions import forget_all, is_new, new_transpositions
-from solitaire_agents.search.turns import DRAW, Turn, explore, new_turn
 from solitaire_env.core.bits import has
 from solitaire_env.core.game import Game, is_won
 from solitaire_env.core.jit import UNBOUND, generic, jitable

@@ -1,4 +1,4 @@
-"""Lists every position of a turn, for any game in which a turn ends with a draw, and that is action 0."""
+"""Lists every position that can be reached before the next draw, for the solver's beams and for expert-v0."""
 
 from typing import NamedTuple
 
@@ -9,10 +9,9 @@ from solitaire_env.core.bits import highest, without
 from solitaire_env.core.game import Game
 from solitaire_env.core.jit import UNBOUND, generic
 from solitaire_env.core.ruleset import Ruleset
+from solitaire_env.games.windmill.rules import DRAW
 
 game: Game = UNBOUND
-
-DRAW = 0
 
 
 class Turn(NamedTuple):

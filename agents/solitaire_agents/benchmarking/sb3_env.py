@@ -1,0 +1,20 @@
+"""A trial's env for Stable-Baselines3."""
+
+from typing import Any
+
+import numpy as np
+
+from solitaire_agents.benchmarking.trial import Trial, check_reset
+from solitaire_agents.sb3.vec_env import SolitaireVecEnv
+
+
+class TrialVecEnv(SolitaireVecEnv):
+    _trial: Trial
+
+    def reset(self) -> np.ndarray:
+        for options in self._options:
+            check_reset(options)
+        return super().reset()
+
+    def step_wait(self) -> Any:
+        return self._trial._spending(self.num_envs, super().step_wait)

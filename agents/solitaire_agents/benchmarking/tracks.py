@@ -1,0 +1,37 @@
+"""The tracks. One that has been released never changes."""
+
+from typing import NamedTuple
+
+from solitaire_env.core.checks import one_of
+from solitaire_env.core.registry import find_ruleset
+from solitaire_env.core.ruleset import Ruleset
+
+
+class Track(NamedTuple):
+    name: str
+    env_id: str
+    observation: str
+    steps: int = 4_000_000
+    """For each seed."""
+    seeds: tuple[int, ...] = (0, 1, 2, 3, 4)
+    test_deals: int = 10_000
+    validation_deals: int = 1000
+
+    def ruleset(self) -> Ruleset:
+        return find_ruleset(self.env_id)
+
+
+TRACKS = {
+    track.name: track
+    for track in (
+        Track("windmill-features-4M", "Solitaire/Windmill-v0", "features"),
+        Track("windmill-cards-4M", "Solitaire/Windmill-v0", "cards"),
+        Track("klondike-features-4M", "Solitaire/Klondike-v0", "features"),
+        Track("klondike-cards-4M", "Solitaire/Klondike-v0", "cards"),
+    )
+}
+
+
+def find_track(name: str) -> Track:
+    spelled = {known.lower(): known for known in TRACKS}.get(str(name).lower(), name)
+    return TRACKS[one_of("the track", spelled, TRACKS)]

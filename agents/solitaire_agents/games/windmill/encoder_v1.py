@@ -1,0 +1,212 @@
+"""Version 1 of what Windmill's sparse networks read.
+
+Each group of inputs is a small table, such as "a reserve card's kind", and a position has one entry of it for each
+thing of that sort. Numbers are put in bands first. solitaire_env.games.windmill.counting says what jams are.
+"""
+
+import numpy as np
+
+from solitaire_agents.networks.encoder import MEMO_SIZE, Encoder, Numbering, add, bands
+from solitaire_env.core.bits import has
+from solitaire_env.core.cards import ACE, KING, NO_CARD, rank_of
+from solitaire_env.core.game import Table
+from solitaire_env.core.jit import jitable
+from solitaire_env.games.windmill import rules
+from solitaire_env.games.windmill.counting import (
+    BOTH_PACKS,
+    CORNERS,
+    SAILS,
+    centre_limit,
+    corner_tally,
+    count_in,
+    jams,
+    largest_centre,
+    one,
+    unseen_tally,
+)  # fmt: skip
+from solitaire_env.games.windmill.observation import AHEAD, corner_wait
+from solitaire_env.games.windmill.rules import CARDS, GAP, STOCK
+
+JAM, JAMS = bands(0, 3, 5, 6, 7, 8, 9, 10, 11, 13, 15, 17, 20, 24, 30, 40)
+WAIT, WAITS = bands(0, 1, 2, 3, 4, 6, KING)
+SIZE, SIZES = bands(*range(12), *range(12, 96, 4))
+STAGE, STAGES = bands(0, 2, 6, 12, 22, 40)  # By the cards in the stock.
+DEPTH, DEPTHS = bands(0, 1, 2, 4, 8, 16)
+LEVEL, LEVELS = bands(0, 2, 7)  # The top, the middle and the bottom of the waste.
+NEAR, NEARS = bands(0, 1, 2, 3, 5, 9, STOCK)  # The last is for a rank that is not in the waste.
+ROOM, ROOMS = bands(0, 1, 2, 3, 5, 8, 13, 20)
+FEW, FEWS = bands(0, 1, 2, 4)
+TOP_CARDS, DIG_CARDS = 4, 7
+IN_RESERVE, UNSEEN_COUNTS = 3, 9  # A rank has 0, 1 or more cards in the reserve, and 0 to 8 in the stock.
+RISE = np.array([[(below - above) % KING for below in range(16)] for above in range(16)], np.uint8)
+
+# A card's kind is how far it is ahead of the centre (KING), with how long it must wait for a corner (WAITS).
+INPUTS = Numbering()
+CENTRE_SIZE = INPUTS.group("centre_size", 53)
+STOCK_SIZE = INPUTS.group("stock_size", SIZES)
+WASTE_SIZE = INPUTS.group("waste_size", SIZES)
+GAPS = INPUTS.group("gaps", SAILS + 1, 2, STAGES)
+CORNER = INPUTS.group("corner", KING + 1, KING)
+RESERVE_KIND = INPUTS.group("reserve_kind", KING, WAITS)
+UNSEEN = INPUTS.group("unseen", KING, UNSEEN_COUNTS, IN_RESERVE)
+UNSEEN_AHEAD = INPUTS.group("unseen_ahead", KING, UNSEEN_COUNTS)
+CENTRE_SUPPLY = INPUTS.group("centre_supply", KING, IN_RESERVE, 2, NEARS)
+CORNER_SUPPLY = INPUTS.group("corner_supply", WAITS, IN_RESERVE, NEARS, FEWS)
+TOP_KIND = INPUTS.group("top_kind", TOP_CARDS, KING, WAITS)
+TOP_RANK = INPUTS.group("top_rank", TOP_CARDS, KING, IN_RESERVE)
+JAM_NOW = INPUTS.group("jam_now", DIG_CARDS, JAMS)
+FIRM_JAM_NOW = INPUTS.group("firm_jam_now", DIG_CARDS, JAMS)
+WORST_JAM = INPUTS.group("worst_jam", STAGES, JAMS)
+WORST_DEPTH = INPUTS.group("worst_depth", DEPTHS, JAMS)
+WORST_SLACK = INPUTS.group("worst_slack", DEPTHS, JAMS)
+WORST_NOW = INPUTS.group("worst_now", DEPTHS, JAMS)
+FINAL_JAM = INPUTS.group("jam", STAGES, JAMS, LEVELS)
+FIRM_JAM = INPUTS.group("firm_jam", JAMS, JAMS)
+WAYS = INPUTS.group("ways", JAMS, ROOMS)
+CENTRE_ROOM = INPUTS.group("centre_room", KING, ROOMS)
+COPY = INPUTS.group("copy", KING, 5, LEVELS)
+STEP = INPUTS.group("step", DEPTHS, KING)
+SKIP = INPUTS.group("skip", DEPTHS, KING)
+
+NOWHERE_NEAR = sum((NEARS - 1) * one(rank) for rank in range(KING + 1))
+MEMO_SHIFT = np.uint64(64 - (MEMO_SIZE - 1).bit_length())
+
+
+@jitable
+def write(table: Table, memo: np.ndarray, out: np.ndarray) -> int:
+    """The waste's cards come last, from the bottom up, so that a move leaves most inputs in their places."""
+    ahead, needs, reserve = AHEAD[np.uint8(table.centre_size)], rules.corner_needs(table), rules.reserve_tally(table)
+    count = add_sizes(table, ahead, reserve, out, 0)
+    count = add_reserve(table, ahead, needs, out, count)
+    count = add_supplies(table, ahead, needs, reserve, out, count)
+    count = add_waste_tops(table, ahead, needs, reserve, out, count)
+    count = add_jams_now(table, memo, out, count)
+    return add_waste(table, memo, out, count)
+
+
+@jitable
+def band(table: np.ndarray, number: int) -> np.uint8:
+    return table[np.uint8(number)]
+
+
+@jitable
+def wait_band(needs: int, rank: int) -> np.uint8:
+    return band(WAIT, corner_wait(needs, rank))
+
+
+@jitable
+def add_sizes(table: Table, ahead: np.ndarray, reserve: int, out: np.ndarray, count: int) -> int:
+    count = add(out, count, CENTRE_SIZE[table.centre_size])
+    count = add(out, count, STOCK_SIZE[band(SIZE, table.stock_size)])
+    count = add(out, count, WASTE_SIZE[band(SIZE, table.waste_size)])
+    count = add(out, count, GAPS[count_in(reserve, GAP), table.restricted, band(STAGE, table.stock_size)])
+    for corner in range(CORNERS):
+        count = add(out, count, CORNER[table.corner_sizes[corner], ahead[ACE]])
+    return count
+
+
+@jitable
+def add_reserve(table: Table, ahead: np.ndarray, needs: int, out: np.ndarray, count: int) -> int:
+    for sail in range(SAILS):
+        rank = rank_of(table.reserve[sail])
+        count = add(out, count, RESERVE_KIND[ahead[rank], wait_band(needs, rank)], rank != GAP)
+    return count
+
+
+@jitable
+def add_supplies(table: Table, ahead: np.ndarray, needs: int, reserve: int, out: np.ndarray, count: int) -> int:
+    """For each rank: how soon it is needed, and where it can come from."""
+    nearest = NOWHERE_NEAR  # Like a tally, but of how deep each rank's first card lies.
+    for depth in range(table.waste_size - 1, -1, -1):
+        rank = rank_of(table.waste[np.uint8(depth)])
+        nearest += (np.int64(band(NEAR, depth)) - count_in(nearest, rank)) * one(rank)
+    for rank in range(ACE, KING + 1):
+        unseen, in_reserve, near = table.unseen_ranks[rank], min(count_in(reserve, rank), 2), count_in(nearest, rank)
+        count = add(out, count, UNSEEN[rank - ACE, unseen, in_reserve])
+        count = add(out, count, UNSEEN_AHEAD[ahead[rank], unseen])
+        count = add(out, count, CENTRE_SUPPLY[ahead[rank], in_reserve, has(needs, rank - 1), near])
+        count = add(out, count, CORNER_SUPPLY[wait_band(needs, rank), in_reserve, near, band(FEW, unseen)])
+    return count
+
+
+@jitable
+def add_waste_tops(table: Table, ahead: np.ndarray, needs: int, reserve: int, out: np.ndarray, count: int) -> int:
+    for depth in range(TOP_CARDS):
+        rank = rank_of(table.waste[depth])
+        in_reserve = min(count_in(reserve, rank), 2)
+        count = add(out, count, TOP_KIND[depth, ahead[rank], wait_band(needs, rank)], rank != NO_CARD)
+        count = add(out, count, TOP_RANK[depth, rank - ACE, in_reserve], rank != NO_CARD)
+    return count
+
+
+@jitable
+def add_jams_now(table: Table, memo: np.ndarray, out: np.ndarray, count: int) -> int:
+    """Whether the waste could be dug into at once, down to each of its top cards."""
+    free, free_count, corners = BOTH_PACKS - unseen_tally(table), CARDS - table.stock_size, corner_tally(table)
+    for depth in range(DIG_CARDS, table.waste_size):
+        free, free_count = free - one(rank_of(table.waste[depth])), free_count - 1
+    limit = largest_centre(free - corners)
+    for depth in range(DIG_CARDS - 1, -1, -1):
+        rank, jam, firm_jam = rank_of(table.waste[depth]), 0, 0
+        if rank != NO_CARD:
+            free, free_count = free - one(rank), free_count - 1
+            limit = min(limit, centre_limit(free - corners, rank))
+            jam, firm_jam, _ = remembered_jams(memo, free, free_count, table.centre_size, limit)
+        count = add(out, count, JAM_NOW[depth, band(JAM, jam)], rank != NO_CARD)
+        count = add(out, count, FIRM_JAM_NOW[depth, band(JAM, firm_jam)], rank != NO_CARD)
+    return count
+
+
+@jitable
+def add_waste(table: Table, memo: np.ndarray, out: np.ndarray, first: int) -> int:
+    """Each card's final jams, and how it lies on the cards beneath it. The worst jam's inputs come before them."""
+    corners, centre, stage = corner_tally(table), table.centre_size, band(STAGE, table.stock_size)
+    free, free_count, limit = BOTH_PACKS, CARDS, largest_centre(BOTH_PACKS - corners)
+    worst, worst_depth, worst_free = 0, 0, BOTH_PACKS
+    count, beneath, second_beneath = first + 4, NO_CARD, NO_CARD
+    for depth in range(table.waste_size - 1, -1, -1):
+        rank, level, deep = rank_of(table.waste[np.uint8(depth)]), band(LEVEL, depth), band(DEPTH, depth)
+        copies_beneath = min(8 - count_in(free, rank), 4)
+        free, free_count = free - one(rank), free_count - 1
+        limit = min(limit, centre_limit(free - corners, rank))
+        jam, firm_jam, ways = remembered_jams(memo, free, free_count, centre, limit)
+        if jam > worst:
+            worst, worst_depth, worst_free = jam, depth, free
+        count = add(out, count, FINAL_JAM[stage, band(JAM, jam), level])
+        count = add(out, count, FIRM_JAM[band(JAM, jam), band(JAM, firm_jam)], firm_jam != jam)
+        count = add(out, count, WAYS[band(JAM, firm_jam), band(ROOM, ways)])
+        count = add(out, count, CENTRE_ROOM[limit % KING, band(ROOM, limit - centre)])
+        count = add(out, count, COPY[rank - ACE, copies_beneath, level])
+        count = add(out, count, STEP[deep, RISE[rank, beneath]], beneath != NO_CARD)
+        count = add(out, count, SKIP[deep, RISE[rank, second_beneath]], second_beneath != NO_CARD)
+        beneath, second_beneath = rank, beneath
+    add_worst(table, memo, worst, worst_depth, worst_free, out, first)
+    return count
+
+
+@jitable
+def add_worst(table: Table, memo: np.ndarray, jam: int, depth: int, free: int, out: np.ndarray, count: int) -> None:
+    """A final jam above eight must be dug out: how long can that wait, and how near to possible is it now?"""
+    stock, deep, is_blocked, jam_now = table.stock_size, band(DEPTH, depth), jam > SAILS, 0
+    if is_blocked:
+        drawn, drawn_count = free - unseen_tally(table), CARDS - stock - table.waste_size + depth
+        limit = largest_centre(drawn - corner_tally(table))
+        jam_now = remembered_jams(memo, drawn, drawn_count, table.centre_size, limit)[1]
+    count = add(out, count, WORST_JAM[band(STAGE, stock), band(JAM, jam)])
+    count = add(out, count, WORST_DEPTH[deep, band(JAM, jam)])
+    count = add(out, count, WORST_SLACK[deep, band(JAM, max(0, stock + SAILS + 3 - jam))], is_blocked)
+    add(out, count, WORST_NOW[deep, band(JAM, jam_now)], is_blocked)
+
+
+@jitable
+def remembered_jams(memo: np.ndarray, tally: int, count: int, centre: int, limit: int) -> tuple[int, int, int]:
+    """Most of the waste stays as it is from one position to the next, so its jams are looked up."""
+    key = tally << 8 | centre << 6 | limit  # A tally's lowest four bits are 0, and both sizes are below 64.
+    entry = memo[np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> MEMO_SHIFT]
+    if entry[0] != key:
+        entry[0] = key
+        entry[1], entry[2], entry[3] = jams(tally, count, centre, limit)
+    return entry[1], entry[2], entry[3]
+
+
+ENCODER = Encoder(INPUTS.groups, 128 + 7 * STOCK, write)

@@ -1,0 +1,141 @@
+"""Version 2 of what Windmill's sparse networks read: version 1, and what the next card could set going.
+
+Version 1 knows each rank's supply by itself. Whether the waste can be dug into depends on several ranks together: on
+how many *links* are missing between a foundation and a buried card, and on how likely the stock is to bring them.
+"""
+
+import numpy as np
+
+from solitaire_agents.games.windmill import encoder_v1
+from solitaire_agents.games.windmill.encoder_v1 import STAGE, STAGES, band
+from solitaire_agents.networks.encoder import Encoder, Numbering, add, bands
+from solitaire_env.core.bits import has, only, size_of
+from solitaire_env.core.cards import ACE, KING, NO_CARD, rank_of
+from solitaire_env.core.game import Table
+from solitaire_env.core.jit import jitable
+from solitaire_env.games.windmill import rules
+from solitaire_env.games.windmill.counting import CORNERS, FULL_CENTRE, count_in
+from solitaire_env.games.windmill.observation import AHEAD, corner_wait
+from solitaire_env.games.windmill.rules import GAP
+
+TOP_CARDS, NEXT_RANKS = 6, 3
+MISSING, MISSINGS = bands(0, 1, 2, 3, 4, KING)  # The last is for a card that this foundation can no longer take.
+ODDS, ODDS_BANDS = bands(0, 1, 3, 5, 7, 10, 14, 20, 28)  # In fortieths.
+FREE, FREES = bands(0, 1, 2, 3)
+IN_RESERVE, ON_A_CORNER, ON_TOP, NEAR_THE_TOP, ONLY_DEEPER, IN_THE_STOCK, SOURCES = range(7)
+
+INPUTS = Numbering(after=encoder_v1.ENCODER)
+LINKS = INPUTS.group("links", TOP_CARDS, MISSINGS, MISSINGS, FREES)
+CENTRE_NEXT = INPUTS.group("centre_next", SOURCES, SOURCES, SOURCES, 2)
+CORNER_NEXT = INPUTS.group("corner_next", SOURCES, SOURCES, SOURCES, 2)
+RESERVE_LINKS = INPUTS.group("reserve_links", MISSINGS, MISSINGS, 3, 3)
+PLAYABLE_ODDS = INPUTS.group("playable_odds", STAGES, ODDS_BANDS, FREES)
+FREEING_ODDS = INPUTS.group("freeing_odds", 2, STAGES, ODDS_BANDS, FREES)
+CORNER_RANK = INPUTS.group("corner_rank", CORNERS, KING + 1, 5)
+SLOTS = TOP_CARDS + 1 + 2 * CORNERS + rules.SAILS + 3
+
+
+@jitable
+def write(table: Table, memo: np.ndarray, out: np.ndarray) -> int:
+    """The new inputs come first, since version 1's vary in number."""
+    reserve, in_reserve, needs = rules.reserve_tally(table), rules.reserve_ranks(table), rules.corner_needs(table)
+    free = band(FREE, count_in(reserve, GAP))
+    count = add_links(table, reserve, in_reserve, needs, out, 0)
+    count = add_next_ranks(table, in_reserve, needs, out, count)
+    count = add_odds(table, in_reserve, needs, free, out, count)
+    return count + encoder_v1.write(table, memo, out[count:])
+
+
+@jitable
+def centre_links(table: Table, at_hand: int, rank: int) -> int:
+    """The set of ranks that the centre needs before this one, and that are not at hand."""
+    before = (1 << np.int64(AHEAD[np.uint8(table.centre_size), rank])) - 1 << table.centre_size % KING
+    return (before | before >> KING) << ACE & ~at_hand & (1 << KING + 1) - 1
+
+
+@jitable
+def corner_links(needs: int, at_hand: int, rank: int) -> int:
+    """The same for the nearest corner; or every rank, if all corners have passed it."""
+    wait = corner_wait(needs, rank)
+    return (1 << wait) - 1 << rank + 1 & ~at_hand if wait < KING else (1 << KING) - 1 << ACE
+
+
+@jitable
+def add_links(table: Table, reserve: int, in_reserve: int, needs: int, out: np.ndarray, count: int) -> int:
+    """For the waste's top cards, those above them count as at hand, since they would have been parked."""
+    at_hand, tops, free = in_reserve, rules.corner_tops(table), band(FREE, count_in(reserve, GAP))
+    for depth in range(TOP_CARDS):
+        rank = rank_of(table.waste[depth])
+        to_centre = band(MISSING, size_of(centre_links(table, at_hand | tops, rank)))
+        to_corner = band(MISSING, size_of(corner_links(needs, at_hand, rank)))
+        count = add(out, count, LINKS[depth, to_centre, to_corner, free], rank != NO_CARD)
+        at_hand |= only(rank)
+    for sail in range(rules.SAILS):
+        rank = rank_of(table.reserve[sail])
+        to_centre = band(MISSING, size_of(centre_links(table, in_reserve | tops, rank)))
+        to_corner = band(MISSING, size_of(corner_links(needs, in_reserve, rank)))
+        copies, late = min(count_in(reserve, rank), 3) - 1, band(STAGE, table.stock_size) >> 1
+        count = add(out, count, RESERVE_LINKS[to_centre, to_corner, copies, late], rank != GAP)
+    return count
+
+
+@jitable
+def source_of(table: Table, in_reserve: int, on_corners: int, near_the_top: int, rank: int) -> int:
+    source = IN_THE_STOCK if table.unseen_ranks[rank] else ONLY_DEEPER
+    source = NEAR_THE_TOP if has(near_the_top, rank) else source
+    source = ON_A_CORNER if has(on_corners, rank) else source
+    source = ON_TOP if rank == rank_of(table.waste[0]) else source
+    return IN_RESERVE if has(in_reserve, rank) else source
+
+
+@jitable
+def add_next_ranks(table: Table, in_reserve: int, needs: int, out: np.ndarray, count: int) -> int:
+    """Where each foundation's next three cards could come from."""
+    near = only(rank_of(table.waste[1])) | only(rank_of(table.waste[2])) | only(rank_of(table.waste[3]))
+    tops, size = rules.corner_tops(table), table.centre_size
+    sources = (
+        source_of(table, in_reserve, tops, near, size % KING + ACE),
+        source_of(table, in_reserve, tops, near, (size + 1) % KING + ACE),
+        source_of(table, in_reserve, tops, near, (size + 2) % KING + ACE),
+    )
+    count = add(out, count, CENTRE_NEXT[sources][table.restricted], size < FULL_CENTRE)
+    for corner in range(CORNERS):
+        rank, larger = KING - table.corner_sizes[corner], 0
+        for other in range(CORNERS):
+            larger += (table.corner_sizes[other], other) > (table.corner_sizes[corner], corner)
+        sources = (
+            source_of(table, in_reserve, 0, near, rank),
+            source_of(table, in_reserve, 0, near, max(rank - 1, 0)),
+            source_of(table, in_reserve, 0, near, max(rank - 2, 0)),
+        )
+        count = add(out, count, CORNER_NEXT[sources][int(rank < NEXT_RANKS)], rank > 0)
+        count = add(out, count, CORNER_RANK[larger, rank, size // KING])
+    return count
+
+
+@jitable
+def odds_of(table: Table, ranks: int) -> np.uint8:
+    """The band of the chance that the next card has one of these ranks."""
+    cards = 0
+    for rank in range(ACE, KING + 1):
+        cards += table.unseen_ranks[rank] * has(ranks, rank)
+    return band(ODDS, 40 * cards // max(table.stock_size, 1))
+
+
+@jitable
+def add_odds(table: Table, in_reserve: int, needs: int, free: int, out: np.ndarray, count: int) -> int:
+    """That the next card can be played at once, and that it is the one link that the waste's top two cards lack."""
+    stage, tops, playable = band(STAGE, table.stock_size), rules.corner_tops(table), 0
+    for rank in range(ACE, KING + 1):
+        if not (centre_links(table, in_reserve | tops, rank) and corner_links(needs, in_reserve, rank)):
+            playable |= only(rank)
+    count = add(out, count, PLAYABLE_ODDS[stage, odds_of(table, playable), free])
+    for depth in range(2):
+        rank = rank_of(table.waste[depth])
+        centre, corner = centre_links(table, in_reserve | tops, rank), corner_links(needs, in_reserve, rank)
+        freeing = centre * (size_of(centre) == 1) | corner * (size_of(corner) == 1)
+        count = add(out, count, FREEING_ODDS[depth, stage, odds_of(table, freeing), free], rank != NO_CARD)
+    return count
+
+
+ENCODER = Encoder(INPUTS.groups, SLOTS + encoder_v1.ENCODER.slots, write)

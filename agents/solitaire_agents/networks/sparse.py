@@ -1,0 +1,121 @@
+"""The sparse layer of every network that reads an encoder: a position's sum of one row for each of its inputs.
+
+Sums are taken in a fixed order, so that every machine gets the same bits.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from solitaire_agents.networks.encoder import NO_INPUT, Encoder, new_memo
+from solitaire_env.core.game import Table
+from solitaire_env.core.jit import UNBOUND, compiled, generic, jitable
+
+write_inputs: Any = UNBOUND
+
+
+class Bags(NamedTuple):
+    """The inputs of many positions. Position i has `numbers[starts[i] : ends[i]]`, padded to a multiple of four."""
+
+    numbers: np.ndarray
+    starts: np.ndarray
+    ends: np.ndarray
+
+    def take(self, positions: np.ndarray) -> "Bags":
+        return Bags(self.numbers, self.starts[positions], self.ends[positions])
+
+    def first(self, count: int) -> "Bags":
+        """A copy without the room that was not needed."""
+        return Bags(self.numbers[: self.ends[:count].max(initial=0)].copy(), self.starts[:count], self.ends[:count])
+
+    def sums(self, rows: np.ndarray) -> np.ndarray:
+        """For each position, the sum of its inputs' rows."""
+        sums = aligned_zeros((len(self.starts), rows.shape[1]))
+        compiled(sum_rows)(self, rows, sums)
+        return sums
+
+    def spread(self, gradients: np.ndarray, row_gradients: np.ndarray) -> np.ndarray:
+        """Add each position's gradient to those of its inputs' rows, and return which rows those are."""
+        is_used = np.zeros(len(row_gradients), np.bool_)
+        compiled(spread_to_rows)(self, gradients, row_gradients, is_used)
+        return np.flatnonzero(is_used)
+
+
+def new_bags(count: int, slots: int) -> Bags:
+    """Room for so many positions."""
+    return Bags(np.empty(count * (slots + 4), np.uint16), *np.zeros((2, count), np.int64))
+
+
+def joined_bags(parts: Sequence[Bags]) -> Bags:
+    numbers, starts, ends = map(np.concatenate, zip(*parts, strict=True))
+    offsets = np.cumsum([0, *(len(part.numbers) for part in parts[:-1])]).repeat([len(part.starts) for part in parts])
+    return Bags(numbers, starts + offsets, ends + offsets)
+
+
+def encode(encoder: Encoder, tables: np.ndarray) -> Bags:
+    bags = new_bags(len(tables), encoder.slots)
+    compiled(encode_tables, write_inputs=encoder.write)(tables, new_memo(), bags)
+    return bags
+
+
+def aligned_zeros(shape: tuple[int, ...]) -> np.ndarray:
+    """A float32 array that starts on a cache line, which makes adding its rows much faster."""
+    size = int(np.prod(shape))
+    room = np.zeros(size + 16, np.float32)
+    start = -room.ctypes.data % 64 // room.itemsize
+    return room[start : start + size].reshape(shape)
+
+
+def aligned(array: np.ndarray) -> np.ndarray:
+    copy = aligned_zeros(array.shape)
+    copy[...] = array
+    return copy
+
+
+@generic
+def encode_tables(tables: np.ndarray, memo: np.ndarray, bags: Bags) -> None:
+    for i in range(len(tables)):
+        encode_table(tables[i], memo, bags, i, NO_INPUT)
+
+
+@generic
+def encode_table(table: Table, memo: np.ndarray, bags: Bags, position: int, extra: int) -> None:
+    """Fill the next bag with a table's inputs, and an extra one."""
+    room = bags.numbers[bags.ends[position - 1] if position else 0 :]
+    count = write_inputs(table, memo, room)
+    room[count] = extra
+    fill_bag(bags, position, room[: count + 1])
+
+
+@jitable
+def fill_bag(bags: Bags, position: int, slots: np.ndarray) -> None:
+    """Bags are filled in order. The empty slots are left out."""
+    numbers, start = bags.numbers, bags.ends[position - 1] if position else 0
+    end = np.uint64(start)
+    for number in slots:
+        numbers[end] = number
+        end += np.uint64(number != NO_INPUT)
+    while end % np.uint64(4):
+        numbers[end] = NO_INPUT
+        end += np.uint64(1)
+    bags.starts[position], bags.ends[position] = start, end
+
+
+def sum_rows(bags: Bags, rows: np.ndarray, sums: np.ndarray) -> None:
+    for i in range(len(sums)):
+        own, total = bags.numbers[bags.starts[i] : bags.ends[i]], sums[i]
+        for slot in range(0, len(own), 4):  # Four at a time, so that the sum is read and written less often.
+            a, b, c, d = rows[own[slot]], rows[own[slot + 1]], rows[own[slot + 2]], rows[own[slot + 3]]
+            for unit in range(len(total)):
+                total[unit] += (a[unit] + b[unit]) + (c[unit] + d[unit])
+
+
+def spread_to_rows(bags: Bags, gradients: np.ndarray, row_gradients: np.ndarray, is_used: np.ndarray) -> None:
+    for i in range(len(gradients)):
+        gradient = gradients[i]
+        for number in bags.numbers[bags.starts[i] : bags.ends[i]]:
+            if number != NO_INPUT:
+                row, is_used[number] = row_gradients[number], True
+                for unit in range(len(gradient)):
+                    row[unit] += gradient[unit]

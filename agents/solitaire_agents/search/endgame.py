@@ -1,0 +1,48 @@
+"""Solves positions in which the hidden cards leave no doubt. There, a player knows as much as the solver."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from solitaire_agents.search.depth_first import UNKNOWN, WON
+from solitaire_agents.search.solver import Solutions, Solver
+from solitaire_agents.search.turn import Guide, Hints
+from solitaire_env.core.engine import greedy
+from solitaire_env.core.game import Table, count_unseen
+from solitaire_env.core.jit import jitable
+from solitaire_env.core.ruleset import Ruleset
+
+QUICK_BUDGET, FULL_BUDGET = 50_000, 2_000_000
+
+
+class QuickSolver(Solver):
+    """One plain search, which decides nearly every endgame and has nothing to set up."""
+
+    memory_bits = 15
+
+    def __init__(self, ruleset: Ruleset, hints: Hints, budget: int = QUICK_BUDGET) -> None:
+        super().__init__(ruleset, budget)
+        self._hints = hints
+
+    def decide(self, tables: np.ndarray, decks: np.ndarray, found: Solutions) -> None:
+        self.search(tables, decks, found, greedy, self._hints.worth_trying, _once_all_is_seen(self._hints.is_dead))
+
+
+def solve_endgames(ruleset: Ruleset, guide: Guide, tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each table's chance, which is 1, 0 or NaN for unknown; and the move that wins, or else -1."""
+    decks = ruleset.sampled_packs(tables, np.zeros(len(tables), np.uint64))  # Any order of the hidden cards will do.
+    verdicts, _, lines = QuickSolver(ruleset, guide.hints).solve(tables, decks)
+    if len(hard := np.flatnonzero(verdicts == UNKNOWN)):
+        verdicts[hard], _, lines[hard] = guide.make_solver(ruleset, FULL_BUDGET).solve(tables.take(hard), decks[hard])
+    return np.where(verdicts == UNKNOWN, np.nan, verdicts == WON), lines[:, 0]
+
+
+@functools.cache
+def _once_all_is_seen(is_dead: Callable[[Any, Table], bool]) -> Callable[[Any, Table], bool]:
+    @jitable
+    def is_dead_with_all_seen(unused: Any, table: Table) -> bool:
+        return count_unseen(table) == 0 and is_dead(unused, table)
+
+    return is_dead_with_all_seen

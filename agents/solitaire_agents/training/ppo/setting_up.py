@@ -1,0 +1,64 @@
+"""What a model gets for our own runs. One that is handed to the user keeps SB3's own Adam in float32."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, cast
+
+import numpy as np
+import torch
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from torch import Tensor, nn
+
+from solitaire_agents.core.parts import checked_output, name_of
+from solitaire_agents.sb3.model import ADAM
+from solitaire_agents.training.ppo.config import PPOConfig
+from solitaire_agents.training.ppo.muon import Muon
+from solitaire_env.core.errors import InputError, blaming
+
+
+@contextmanager
+def torch_settings(threads: int) -> Iterator[None]:
+    """The caller's come back afterwards. Even a network's first weights depend on the number of threads."""
+    threads_before, flushed_before = torch.get_num_threads(), (torch.tensor(1e-30) * 1e-10).item() == 0
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(
+        True
+    )  # Adam's averages for inputs that are nearly always 0 decay into these, which are slow.
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(flushed_before)
+        torch.set_num_threads(threads_before)
+
+
+def choose_optimiser(model: MaskablePPO, config: PPOConfig) -> None:
+    policy: Any = model.policy
+    policy.in_bfloat16 = config.bfloat16 and _has_bfloat16(model.device)
+    options = {"lr": config.learning_rate, "weight_decay": config.weight_decay, **ADAM}
+    if config.optimizer == "muon":
+        hidden = (*policy.features_extractor.modules(), *policy.mlp_extractor.modules())
+        matrices: list[Any] = [layer.weight for layer in hidden if isinstance(layer, nn.Linear)]
+        dtype = torch.bfloat16 if policy.in_bfloat16 else torch.float32
+        policy.optimizer = Muon(policy.parameters(), matrices, dtype, **options)
+    else:
+        policy.optimizer = torch.optim.AdamW(policy.parameters(), **options)
+
+
+def check_extractor(extractor: Any, config: PPOConfig, space: Any, observations: np.ndarray) -> None:
+    part = f"the features extractor {name_of(extractor)}"
+    if not (isinstance(extractor, type) and issubclass(extractor, BaseFeaturesExtractor)):
+        raise InputError(f"{part} must be a subclass of SB3's BaseFeaturesExtractor: give the class itself")
+    with blaming(part), torch.no_grad():
+        trial = cast(Any, extractor)(space, **config.features_extractor_kwargs).eval()
+        features = trial(torch.from_numpy(observations))
+    checked_output(
+        part, features.numpy() if isinstance(features, Tensor) else features, len(observations), (trial.features_dim,)
+    )
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Without instructions for it, bfloat16 is many times slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()

@@ -1,0 +1,76 @@
+"""Tries the encoder and the turns of a user's game, since the compiled search and the sparse layer check nothing."""
+
+from typing import Any
+
+import numpy as np
+
+from solitaire_agents.games import kit_for
+from solitaire_agents.networks.encoder import MAX_INPUTS, Encoder, new_memo
+from solitaire_env.core.bits import has
+from solitaire_env.core.errors import InputError
+from solitaire_env.core.game import Game
+from solitaire_env.core.jit import UNBOUND, generic
+from solitaire_env.core.ruleset import Ruleset
+
+game: Game = UNBOUND
+write_inputs: Any = UNBOUND
+turns_up: Any = UNBOUND
+begin_move: Any = UNBOUND
+
+GAMES = 200
+
+
+def check_encoder(ruleset: Ruleset, encoder: Encoder, reads_any_position: bool = False) -> None:
+    """On every legal move of some random games. The value learner reads only those that turn up a card."""
+    turns = kit_for(ruleset).turns
+    if turns is None or not hasattr(ruleset.game, "KIT"):
+        return
+    if encoder.rows > MAX_INPUTS:
+        raise InputError(f"the game's encoder has {encoder.rows:,} inputs, above the limit of {MAX_INPUTS:,}")
+    kernel = ruleset.kernel(try_encoder, write_inputs=encoder.write, **turns._asdict())
+    rng, decks = np.random.default_rng(0), ruleset.numbered_decks(range(GAMES))
+    tables, memo = ruleset.deal(decks), new_memo()
+    out, deck = np.zeros(encoder.slots + MAX_INPUTS, np.uint16), np.zeros(ruleset.cards, np.int8)
+    while len(tables):
+        children, parents, actions = ruleset.expand(tables, decks)
+        before, is_listed = tables.take(parents), np.empty(len(parents), np.bool_)
+        turned_up = before["unseen"].sum(axis=1) - children["unseen"].sum(axis=1)
+        most, highest = kernel(before, actions, deck, memo, out, is_listed)
+        if reads_any_position:
+            more = ruleset.kernel(try_tables, write_inputs=encoder.write)(children, memo, out)
+            most, highest = np.maximum((most, highest), more)
+        if (turned_up != is_listed).any():
+            raise InputError(
+                "the game's turns_up must give just the moves that turn up a card, and none may turn up two"
+            )
+        if most > encoder.slots or out[encoder.slots :].any() or highest >= encoder.rows:
+            raise InputError("the game's encoder does not keep within its slots and groups")
+        order = rng.permutation(len(parents))
+        chosen = order[np.unique(parents[order], return_index=True)[1]]
+        tables, decks = children.take(chosen), decks[parents[chosen]]
+
+
+@generic
+def try_encoder(
+    tables: np.ndarray, actions: np.ndarray, deck: np.ndarray, memo: np.ndarray, out: np.ndarray, is_listed: np.ndarray
+) -> tuple[int, int]:
+    """Note which moves are said to turn up a card, and try the positions in which those have begun."""
+    count = 0
+    for i in range(len(tables)):
+        is_listed[i] = has(turns_up(tables[i], game.legal(tables[i])), actions[i])
+        if is_listed[i]:
+            begin_move(tables[i], deck, actions[i])
+            tables[count], count = tables[i], count + 1
+    return try_tables(tables[:count], memo, out)
+
+
+@generic
+def try_tables(tables: np.ndarray, memo: np.ndarray, out: np.ndarray) -> tuple[int, int]:
+    """The most inputs that one of them has, and the highest."""
+    most = highest = 0
+    for table in tables:
+        count = write_inputs(table, memo, out)
+        most = max(most, count)
+        for slot in range(min(count, len(out))):
+            highest = max(highest, int(np.int64(out[slot])))
+    return most, highest
