@@ -3,6 +3,7 @@
 from solitaire_env.core.deals import deal_numbers
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.registry import register_game
+from solitaire_env.notation import describe_move, parse_position, position_text
 from solitaire_env.records import GameRecord, Transition, read_games
 from solitaire_env.simulator import Simulator, SimulatorBatch
 from solitaire_env.wrappers import with_mask
@@ -15,6 +16,9 @@ __all__ = [
     "SimulatorBatch",
     "Transition",
     "deal_numbers",
+    "describe_move",
+    "parse_position",
+    "position_text",
     "read_games",
     "with_mask",
 ]

@@ -9,17 +9,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from solitaire_env.core.cards import card_names
+from solitaire_env.core.cards import CARD_CODES, card_names
 from solitaire_env.core.checks import one_of, whole_number
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import PathLike, check_format, read_lines
 from solitaire_env.core.game import is_won
 from solitaire_env.core.registry import registered_ruleset
-from solitaire_env.core.ruleset import Ruleset
+from solitaire_env.core.ruleset import Ruleset, as_array
 from solitaire_env.envs.settings import CARD_REWARDS
 from solitaire_env.envs.stepping import reward_for
+from solitaire_env.notation import notation_of, write_position
+from solitaire_env.starts import Start, read_position
 
-FORMAT = 1
+FORMAT = 2
+"""It adds `position`. A game from a deal is still written as format 1."""
 VERDICTS = ("lost", "won", "unknown")
 _FIELDS = {"env": str, "rules": dict, "agent": str, "pack": list, "actions": list, "won": bool}
 
@@ -35,7 +38,7 @@ class Transition(NamedTuple):
 
 @dataclass(frozen=True)
 class GameRecord:
-    """Made by `read_games`. Only the solver's records have a `verdict`."""
+    """Made by `read_games`. The solver's have a `verdict`, and one that did not begin at a deal its `position`."""
 
     env: str
     rules: dict[str, Any]
@@ -44,6 +47,7 @@ class GameRecord:
     actions: list[int]
     won: bool
     verdict: str | None = None
+    position: str | None = None
 
     def transitions(
         self, skip_forced: bool = False, reward: str = "cards", observation: str = "standard"
@@ -62,10 +66,23 @@ class GameRecord:
 
 
 def replay_record(record: GameRecord) -> tuple[Ruleset, np.ndarray, np.ndarray]:
-    """A record's ruleset, its deck, and its tables from the deal on."""
+    """A record's ruleset, its deck, and its tables from the start on."""
     ruleset = registered_ruleset(record.env, record.rules)
     deck = ruleset.read_deck(record.pack)
-    return ruleset, deck, ruleset.replay(deck, record.actions)
+    return ruleset, deck, ruleset.replay(deck, record.actions, start=_start(ruleset, deck, record.position))
+
+
+def _start(ruleset: Ruleset, deck: np.ndarray, position: str | None) -> np.ndarray | None:
+    """Where suits play no part, a text does not say which are hidden. The deck does."""
+    if position is None:
+        return None
+    tables = as_array(read_position(ruleset, position))
+    hidden = deck[[place for place in range(len(deck)) if ruleset.game.is_hidden(tables[0], place)]]
+    tables["unseen"], expected = np.bincount(hidden, minlength=CARD_CODES), tables["unseen"].copy()
+    alike = (-1, CARD_CODES) if notation_of(ruleset).suits_matter else (4, -1)
+    if (tables["unseen"].reshape(alike).sum(axis=0) != expected.reshape(alike).sum(axis=0)).any():
+        raise InputError("the pack's hidden cards are not those that its position lacks")
+    return tables
 
 
 def read_games(path: PathLike) -> Iterator[GameRecord]:
@@ -86,9 +103,19 @@ def read_game(path: PathLike, place: int) -> GameRecord:
     raise InputError(f"{path} has no game {place}: it holds {count}")
 
 
-def game_line(ruleset: Ruleset, agent: str, deck: np.ndarray, actions: list[int], won: bool, **more: str) -> str:
+def game_line(
+    ruleset: Ruleset,
+    agent: str,
+    deck: np.ndarray,
+    actions: list[int],
+    won: bool,
+    start: Start | None = None,
+    **more: str,
+) -> str:
     """One line of a file of games."""
-    game = {"format": FORMAT, "env": ruleset.env_id, "rules": ruleset.options, "agent": agent}
+    game = {"format": 1, "env": ruleset.env_id, "rules": ruleset.options, "agent": agent}
+    if isinstance(start, np.void):
+        game |= {"format": FORMAT, "position": write_position(ruleset, start, with_suits=True)}
     return json.dumps(game | {"pack": card_names(deck), "actions": actions, "won": won} | more) + "\n"
 
 
@@ -121,7 +148,9 @@ class _Reader:
                 raise InputError(f"{name!r} is missing, or is not a {kind.__name__}")
         ruleset = self._ruleset(game["env"], json.dumps(game["rules"]))
         deck, verdict = ruleset.read_deck(game["pack"]), one_of("verdict", game.get("verdict"), [None, *VERDICTS])
-        if game["won"] != is_won(ruleset.replay(deck, game["actions"], keep_all=False)[0]):
+        if not isinstance(position := game.get("position") if game["format"] > 1 else None, str | None):
+            raise InputError("'position' is not a text")
+        if game["won"] != is_won(ruleset.replay(deck, game["actions"], False, _start(ruleset, deck, position))[0]):
             raise InputError(f"'won' is {json.dumps(game['won'])}, but the moves say otherwise")
         rules, pack = dict(ruleset.options), card_names(deck)
-        return GameRecord(ruleset.env_id, rules, game["agent"], pack, game["actions"], game["won"], verdict)
+        return GameRecord(ruleset.env_id, rules, game["agent"], pack, game["actions"], game["won"], verdict, position)

@@ -32,10 +32,11 @@ from solitaire_env.core.game import (
 )  # fmt: skip
 from solitaire_env.core.jit import jitable
 from solitaire_env.core.registry import register_game
+from solitaire_env.core.sheet import Notation, Sheet
 
 __all__ = [
-    "ACE", "FACE_DOWN", "KING", "NO_CARD", "Game", "Layout", "Observation", "Option", "Spot", "Table", "allow",
-    "card_label", "card_of", "check_game", "find", "has", "highest", "is_card", "is_pile", "jitable", "lowest",
-    "observation_dtype", "only", "pile_key", "pop", "push", "rank_of", "register_game", "splitmix", "suit_of",
-    "table_dtype", "turn_up",
+    "ACE", "FACE_DOWN", "KING", "NO_CARD", "Game", "Layout", "Notation", "Observation", "Option", "Sheet", "Spot",
+    "Table", "allow", "card_label", "card_of", "check_game", "find", "has", "highest", "is_card", "is_pile",
+    "jitable", "lowest", "observation_dtype", "only", "pile_key", "pop", "push", "rank_of", "register_game",
+    "splitmix", "suit_of", "table_dtype", "turn_up",
 ]  # fmt: skip

@@ -22,7 +22,7 @@ from solitaire_env.core.checks import MAX_SEED, whole_number
 from solitaire_env.core.errors import InputError, blaming
 from solitaire_env.core.files import PathLike
 from solitaire_env.core.registry import find_ruleset
-from solitaire_env.core.ruleset import Ruleset
+from solitaire_env.core.ruleset import Ruleset, describe_rules
 
 _TORCH_AGENTS = "solitaire_agents.sb3.loading"  # Imported only for the agents that cannot do without torch.
 
@@ -113,6 +113,12 @@ def find_weights(source: PathLike, ruleset: Ruleset, fits: Callable[[Weights], b
         known = " and ".join(sorted({repr(one.config["observation"]) for one in shipped if not one.config["sparse"]}))
         raise InputError(f"no {source} ships for that observation, only for {known}")
     return (fitting or shipped)[0]
+
+
+def other_rules_note(agent: Agent, ruleset: Ruleset) -> str | None:
+    if agent.trained_rules in (None, ruleset.options):
+        return None
+    return f"{agent.version or 'the agent'} was trained on other rules: {describe_rules(agent.trained_rules or {})}"
 
 
 def strongest(ruleset: Ruleset) -> str:

@@ -116,6 +116,11 @@ def card_names(cards: np.ndarray) -> list[str]:
     return [_NAMES[card] for card in cards.tolist()]
 
 
+def plain_spelling(text: str) -> str:
+    """With cards spelled as in packs and records."""
+    return text.translate(_PLAIN_SUITS).upper().replace("10", "T")
+
+
 def read_cards(cards: str | Iterable[str]) -> list[int]:
     """Read cards as people type them: TH, 10h or 10♥, between white space, commas or semicolons."""
     if not isinstance(cards, Iterable):
@@ -126,7 +131,7 @@ def read_cards(cards: str | Iterable[str]) -> list[int]:
     text = cards if isinstance(cards, str) else " ".join(map(str, cards))
     read = []
     for word in re.findall(r"[^\s,;]+", text):
-        name = word.translate(_PLAIN_SUITS).upper().replace("10", "T")
+        name = plain_spelling(word)
         if name not in _CARDS:
             raise InputError(f"{word[:40]!r} is not a card: write a rank ({RANKS}) and then a suit ({SUITS})")
         read.append(_CARDS[name])

@@ -70,7 +70,8 @@ class Observation(NamedTuple):
 class Game(Protocol):
     """A module with these names. All its functions but `layout` and `describe` are `jitable`.
 
-    It may also have `OTHER_OBSERVATIONS`, which maps names to `Observation`s, and `is_possible(table)`.
+    It may also have `OTHER_OBSERVATIONS`, which maps names to `Observation`s; `is_possible(table)`; a `NOTATION`;
+    and `describe_briefly(table, action)`, for moves that are to be listed beside a tall board.
     """
 
     __name__: str

@@ -38,6 +38,12 @@ def generic(function: F) -> F:
     return function
 
 
+def thin(function: F) -> F:
+    """Mark a generic function that adds little around large ones. Numba would compile all those again just for it."""
+    function.is_thin = True  # type: ignore[attr-defined]
+    return generic(function)
+
+
 def compiled(function: F, **bindings: Any) -> F:
     """Return `function` as a kernel that releases the GIL, with `bindings` as globals. It compiles when called."""
     with _LOCK:
@@ -65,7 +71,10 @@ def _kernel(function: Any, bindings: tuple[tuple[str, Any], ...]) -> Any:
 def _helper(function: Any, bindings: tuple[tuple[str, Any], ...]) -> Any:
     copy = _bind(function, bindings)
     copy.__qualname__ = f"{function.__name__}_{digest(copy, _OPTIONS)}"
-    return jitable(copy)
+    if not hasattr(function, "is_thin"):
+        return jitable(copy)
+    copy.compiled_from = copy  # type: ignore[attr-defined]
+    return register_jitable(inline="always", **_OPTIONS)(copy)
 
 
 def _bind(function: Any, bindings: tuple[tuple[str, Any], ...]) -> FunctionType:

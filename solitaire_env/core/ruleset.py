@@ -170,12 +170,13 @@ class Ruleset:
         self.kernel(engine.play_out_tables, policy=engine.greedy)(ends, decks, no_noise, no_record)
         return ends
 
-    def replay(self, deck: np.ndarray, actions: Sequence[Any], keep_all: bool = True) -> np.ndarray:
-        """The tables of a game from the deal on, or else only the last. A bad move is refused by its place."""
+    def replay(
+        self, deck: np.ndarray, actions: Sequence[Any], keep_all: bool = True, start: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The tables of a game from its `start` or deal on, or only the last. A bad move is refused by its place."""
         if len(actions) > MAX_MOVES:
             raise InputError(f"no game has more than {MAX_MOVES:,} moves")
-        tables = self.deal(deck[None])
-        tables = tables.repeat(len(actions) + 1) if keep_all else tables
+        tables = (self.deal(deck[None]) if start is None else start).repeat(len(actions) + 1 if keep_all else 1)
         made = self.kernel(engine.replay)(tables, deck, _as_moves(actions))
         if made < len(actions):
             action, table = actions[made], tables[made if keep_all else 0]
@@ -198,6 +199,10 @@ class IllegalMoveError(InputError):
     def __init__(self, message: str, game: int = 0) -> None:
         super().__init__(message)
         self.game = game
+
+
+def describe_rules(rules: dict[str, Any]) -> str:
+    return " ".join(f"{name}={str(value).lower()}" for name, value in rules.items())
 
 
 def ruleset_of(tables: np.ndarray) -> Ruleset:

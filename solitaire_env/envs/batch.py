@@ -18,7 +18,6 @@ from solitaire_env.core.game import MAX_MOVES, is_won
 from solitaire_env.core.observer import Observer
 from solitaire_env.envs.settings import METADATA, Settings
 from solitaire_env.envs.stepping import SLOT, first_refused, step_batch
-from solitaire_env.rendering import Renderer
 
 NO_LIMIT = 2**62
 
@@ -58,16 +57,15 @@ class Batch:
         self.tables = self.ruleset.blank.repeat(self.size)
         self.decks = np.zeros((self.size, self.ruleset.cards), np.int8)
         self.slots = np.zeros(self.size, SLOT)
-        self.renderer = Renderer(self.ruleset, settings.render_mode)
+        self._spare_decks = np.empty_like(self.decks)
 
-    def deal(self, games: np.ndarray, decks: np.ndarray, options: Sequence[Mapping[str, Any]] = ()) -> None:
-        """Start the chosen games on `decks`, or as their own reset `options` say. If any is refused, none starts."""
-        tables = self.ruleset.deal(decks)
+    def deal(self, games: np.ndarray, numbers: np.ndarray, options: Sequence[Mapping[str, Any]] = ()) -> None:
+        """Start the chosen games by these train numbers and their own reset options. If any is refused, none starts."""
+        settings = self.settings
+        tables, decks = settings.drawn_games(numbers)
         for row, own in enumerate(options):
             if own:
-                given = self.settings.given_deck(own)
-                decks[row] = decks[row] if given is None else given
-                tables[row] = self.settings.first_table(decks[row], own)[0]
+                (tables[row],), (decks[row],) = settings.first_game(settings.given_start(own), numbers[row], own)
         self.start(games, tables, decks)
 
     def start(self, games: np.ndarray, tables: np.ndarray, decks: np.ndarray) -> None:
@@ -87,14 +85,14 @@ class Batch:
             "table": lambda: self.tables[one].copy()[0],
             "pack": lambda: card_names(self.decks[game]),
             "action_masks": lambda: lambda: ruleset.masks(self.tables[one])[0],
-            "render": lambda: lambda: self.renderer.render(self.tables[one])[0],
+            "render": lambda: lambda: settings.renderer.render(self.tables[one])[0],
             "observation_space": settings.observer.space,
             "action_space": lambda: gym.spaces.Discrete(ruleset.action_count),
             "observation_parts": settings.observer.parts,
             "action_names": lambda: ruleset.game.ACTIONS,
             "rules": ruleset.options.copy,
             "skip_forced": lambda: settings.skip_forced,
-            "render_mode": lambda: settings.render_mode,
+            "render_mode": lambda: settings.renderer.mode,
             "metadata": METADATA.copy,
             "spec": lambda: dataclasses.replace(
                 gym.spec(ruleset.env_id), max_episode_steps=None if self.step_limit == NO_LIMIT else self.step_limit
@@ -120,8 +118,8 @@ class Batch:
             np.empty(size, np.bool_),
         )
         kernel: Any = observer.kernel(step_batch)
-        shared = (ruleset.blank, settings.pool, settings.card_reward, settings.skip_forced, self.step_limit, restart)
-        arrays = (self.tables, self.decks, self.slots, actions, *out)
+        shared = (ruleset.blank, *settings.pool, settings.card_reward, settings.skip_forced, self.step_limit, restart)
+        arrays = (self.tables, self.decks, self._spare_decks, self.slots, actions, *out)
         if self.threads == 1:
             kernel(*shared, *arrays)
             return out

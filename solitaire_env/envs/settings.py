@@ -2,20 +2,23 @@
 
 from collections.abc import Iterable, Mapping, Sized
 from itertools import islice
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from solitaire_env.core.checks import MAX_LISTED_DEALS, one_of, whole_number
-from solitaire_env.core.deals import LAST_DEAL
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.observer import Observer
 from solitaire_env.core.ruleset import Ruleset
+from solitaire_env.rendering import Renderer
+from solitaire_env.starts import Games, Pool, Start, begin, begin_one, pool_of, read_deal, read_position, read_start
 
 CARD_REWARDS = {"cards": 1 / 52, "win": 0.0}
 RENDER_MODES = ["ansi", "rgb_array", "human"]
 METADATA: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": 4}
 _ARGUMENTS = ["reward", "on_illegal", "skip_forced", "render_mode", "observation", "deals"]
+_FIXED = ("rules", "reward", "on_illegal", "observation", "deals", "threads")
+RESET_OPTIONS = ["deal", "pack", "position", "actions"]
 
 
 class Settings:
@@ -27,50 +30,104 @@ class Settings:
         self.card_reward = CARD_REWARDS[one_of("reward", options.get("reward", "cards"), CARD_REWARDS)]
         self.strict = one_of("on_illegal", options.get("on_illegal", "ignore"), ["ignore", "raise"]) == "raise"
         self.skip_forced = one_of("skip_forced", options.get("skip_forced", False), [False, True])
-        self.render_mode = one_of("render_mode", options.get("render_mode"), [None, *RENDER_MODES])
+        self.renderer = Renderer(self.ruleset, one_of("render_mode", options.get("render_mode"), [None, *RENDER_MODES]))
         self.observation = self.ruleset.observer(options.get("observation", "standard")).name
-        self.pool = self.ruleset.no_pool if options.get("deals") is None else self._read_pool(options["deals"])
+        self.pool = (
+            Pool(self.ruleset.no_pool, self.ruleset.blank[:0])
+            if options.get("deals") is None
+            else self._read_pool(options["deals"])
+        )
 
     @property
     def observer(self) -> Observer:
         return self.ruleset.observer(self.observation)
 
-    def drawn_decks(self, numbers: np.ndarray) -> np.ndarray:
-        """The decks that random train numbers stand for: those deals themselves, or picks from the pool."""
-        return self.ruleset.numbered_decks(numbers, self.pool)
+    def drawn_games(self, numbers: np.ndarray) -> Games:
+        """The games that random train numbers stand for: those deals themselves, or picks from the pool."""
+        decks = self.ruleset.numbered_decks(numbers, self.pool.decks)
+        if not len(positions := self.pool.positions):
+            return Games(self.ruleset.deal(decks), decks)
+        return begin(
+            self.ruleset, Pool(decks, positions.take((numbers % np.uint64(len(positions))).astype(int))), numbers
+        )
 
-    def given_deck(self, options: Mapping[str, Any]) -> np.ndarray | None:
-        """The deck that one game's reset options name, if they name one."""
+    def given_start(self, options: Mapping[str, Any]) -> Start | None:
+        """What one game's reset options say that it starts from, if they do."""
         for name in options:
-            one_of("a reset option", name, ["deal", "pack", "actions"])
-        if "deal" in options and "pack" in options:
-            raise InputError("give reset a deal or a pack, not both")
+            one_of("a reset option", name, RESET_OPTIONS)
+        if len(options.keys() & {"deal", "pack", "position"}) > 1:
+            raise InputError("give reset only one of a deal, a pack and a position, not both")
         if "pack" in options:
-            return self.ruleset.read_deck(options["pack"])
-        return self.ruleset.numbered_deck(options["deal"]) if "deal" in options else None
+            return self.ruleset.read_deck(options["pack"]).tobytes()
+        if "position" in options:
+            return read_position(self.ruleset, options["position"])
+        return read_deal(self.ruleset, options["deal"]) if "deal" in options else None
 
-    def first_table(self, deck: np.ndarray, options: Mapping[str, Any]) -> np.ndarray:
-        """The position that one game starts in: the deal, after any moves that its reset options give."""
+    def first_game(self, start: Start | None, number: int, options: Mapping[str, Any]) -> Games:
+        """One game after any moves that its reset options give. The train `number` decides what `start` does not."""
+        game = (
+            self.drawn_games(np.array([number], np.uint64)) if start is None else begin_one(self.ruleset, start, number)
+        )
         if "actions" not in options:
-            return self.ruleset.deal(deck[None])
-        if isinstance(options["actions"], str) or not isinstance(options["actions"], Sized):
-            raise InputError(f"actions must be a list of whole numbers, not {options['actions']!r}")
-        return self.ruleset.replay(deck, list(options["actions"]), keep_all=False)  # type: ignore[call-overload]
+            return game
+        if isinstance(actions := options["actions"], str) or not isinstance(actions, Sized):
+            raise InputError(f"actions must be a list of whole numbers, not {actions!r}")
+        moves = list(actions)  # type: ignore[call-overload]
+        return game._replace(tables=self.ruleset.replay(game.decks[0], moves, keep_all=False, start=game.tables))
 
-    def _read_pool(self, deals: Any) -> np.ndarray:
-        if isinstance(deals, str) or not isinstance(deals, Iterable):
-            raise InputError(f"deals must be a list of deal numbers or packs, not {deals!r}")
-        entries = list(islice(deals, MAX_LISTED_DEALS + 1))
+    def _read_pool(self, deals: Any) -> Pool:
+        if isinstance(deals, str | np.void) or not isinstance(deals, Iterable):
+            raise InputError(f"deals must be a list of deal numbers, packs or positions, not {str(deals)[:40]!r}")
+        entries, starts = list(islice(deals, MAX_LISTED_DEALS + 1)), []
         whole_number("the number of deals in the pool", len(entries), 1, MAX_LISTED_DEALS)
-        numbers, packs = [], {}
         for place, entry in enumerate(entries):
             try:
-                if isinstance(entry, Iterable):
-                    packs[place] = self.ruleset.read_deck(entry)
-                numbers.append(0 if place in packs else whole_number("a deal number", entry, 0, LAST_DEAL))
+                starts.append(read_start(self.ruleset, entry))
             except InputError as error:
                 raise InputError(f"deals, item {place}: {error}") from None
-        pool = self.ruleset.numbered_decks(numbers)
-        for place, deck in packs.items():
-            pool[place] = deck
-        return pool
+        return pool_of(self.ruleset, starts)
+
+
+class _FixedRules(dict[str, Any]):
+    """A plain dict to read, to save and to pass on, which refuses a change that would have no effect."""
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise InputError("an env's rules cannot change: make another env")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse  # type: ignore[assignment]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+class WithSettings:
+    """Shows an env's settings as attributes. Setting one either takes effect or is refused."""
+
+    _settings: Settings
+
+    @property
+    def rules(self) -> dict[str, Any]:
+        """The rule options in force."""
+        return _FixedRules(self._settings.ruleset.options)
+
+    @property
+    def skip_forced(self) -> bool:
+        return self._settings.skip_forced
+
+    @skip_forced.setter
+    def skip_forced(self, value: bool) -> None:
+        self._settings.skip_forced = one_of("skip_forced", value, [False, True])
+
+    @property
+    def render_mode(self) -> str | None:
+        return self._settings.renderer.mode
+
+    @render_mode.setter
+    def render_mode(self, mode: str | None) -> None:
+        self._settings.renderer.close()
+        self._settings.renderer = Renderer(self._settings.ruleset, one_of("render_mode", mode, [None, *RENDER_MODES]))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if hasattr(self, "_settings") and name in (*_FIXED, *self._settings.ruleset.options):
+            raise InputError(f"an env's {name} cannot change: make another env")
+        super().__setattr__(name, value)

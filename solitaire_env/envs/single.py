@@ -10,14 +10,13 @@ from solitaire_env.core.cards import card_names
 from solitaire_env.core.deals import random_train_deals
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.game import Table
-from solitaire_env.envs.settings import METADATA, Settings
+from solitaire_env.envs.settings import METADATA, Settings, WithSettings
 from solitaire_env.envs.stepping import step_single
-from solitaire_env.rendering import Renderer
 
 _FLOAT32, _INT8 = np.dtype(np.float32), np.dtype(np.int8)
 
 
-class SolitaireEnv(gym.Env[np.ndarray, Any]):
+class SolitaireEnv(WithSettings, gym.Env[np.ndarray, Any]):  # type: ignore[misc]
     """Made by `gym.make`. A copy keeps the hidden cards, so planning on one is cheating: use `Simulator`."""
 
     metadata = METADATA
@@ -25,18 +24,14 @@ class SolitaireEnv(gym.Env[np.ndarray, Any]):
     def __init__(self, game: str, **options: Any) -> None:
         self._settings = Settings(game, **options)
         self._ruleset = ruleset = self._settings.ruleset
-        self._renderer = Renderer(ruleset, self._settings.render_mode)
         observer = self._settings.observer
         self._step, self._observation_size = observer.kernel(step_single), observer.size
         self._tables = ruleset.blank[:0]
         self._deck = np.empty(0, np.int8)
-        self.render_mode = self._settings.render_mode
         self.observation_space = observer.space()
         self.action_space = gym.spaces.Discrete(ruleset.action_count)
         self.observation_parts = observer.parts()
         self.action_names = ruleset.game.ACTIONS
-        self.rules = dict(ruleset.options)
-        self.skip_forced = self._settings.skip_forced
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_step"}
@@ -62,15 +57,15 @@ class SolitaireEnv(gym.Env[np.ndarray, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         options, ruleset, settings = options or {}, self._ruleset, self._settings
-        deck = settings.given_deck(options)
+        start = settings.given_start(options)
         super().reset(seed=None if seed is None else operator.index(seed))
-        if deck is None:
-            deck = settings.drawn_decks(random_train_deals(self.np_random, 1))[0]
-        self._tables, self._deck = settings.first_table(deck, options), deck
+        number = 0 if isinstance(start, int | bytes) else random_train_deals(self.np_random, 1)[0]
+        self._tables, (deck,) = settings.first_game(start, number, options)
+        self._deck = deck
         # An action that is never legal only looks at the table, and spares compiling a second kernel.
         observation, mask = np.empty(self._observation_size, _FLOAT32), np.empty(ruleset.action_count, _INT8)
         _, _, won, placed, _ = self._step(self._tables, deck, ruleset.action_count, False, 0.0, observation, mask)
-        if self.render_mode == "human":
+        if settings.renderer.mode == "human":
             self.render()
         info = {"action_mask": mask, "is_success": won, "foundation_cards": placed, "illegal_action": False}
         return observation, info
@@ -89,16 +84,16 @@ class SolitaireEnv(gym.Env[np.ndarray, Any]):
         )
         if illegal and settings.strict:
             raise InputError(ruleset.refusal(tables[0], action))
-        if self.render_mode == "human":
+        if settings.renderer.mode == "human":
             self.render()
         info = {"action_mask": mask, "is_success": won, "foundation_cards": placed, "illegal_action": illegal}
         return observation, reward, ended, False, info
 
     def render(self) -> Any:
-        return self._renderer.render(self._dealt(), self.metadata["render_fps"])[0]
+        return self._settings.renderer.render(self._dealt(), self.metadata["render_fps"])[0]
 
     def close(self) -> None:
-        self._renderer.close()
+        self._settings.renderer.close()
 
     def _dealt(self) -> np.ndarray:
         if not len(self._tables):

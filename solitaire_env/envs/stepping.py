@@ -6,7 +6,7 @@ import numpy as np
 
 from solitaire_env.core.bits import has
 from solitaire_env.core.deals import next_train_deal
-from solitaire_env.core.engine import choose_deck, step, write_mask, write_observation
+from solitaire_env.core.engine import choose_deck, sample_deck, step, write_mask, write_observation
 from solitaire_env.core.game import Game, is_won
 from solitaire_env.core.jit import UNBOUND, generic, jitable
 
@@ -59,12 +59,14 @@ def first_refused(tables: np.ndarray, slots: np.ndarray, actions: np.ndarray, st
 def step_batch(
     blank: np.ndarray,
     pool: np.ndarray,
+    positions: np.ndarray,
     card_reward: float,
     skip_forced: bool,
     step_limit: int,
     restart: bool,
     tables: np.ndarray,
     decks: np.ndarray,
+    spare_decks: np.ndarray,
     slots: np.ndarray,
     actions: np.ndarray,
     observations: np.ndarray,
@@ -81,9 +83,13 @@ def step_batch(
         table, deck, slot = tables[i], decks[i], slots[i]
         if restart and slot.ended:
             choose_deck(deck, slot.next_deal, pool)
+            if len(positions) and positions[slot.next_deal % np.uint64(len(positions))].cards_in_game:
+                tables[i] = positions[slot.next_deal % np.uint64(len(positions))]
+                sample_deck(table, deck, spare_decks[i], slot.next_deal)
+            else:
+                tables[i] = blank[0]
+                game.deal(table, deck)
             slot.next_deal, slot.steps = next_train_deal(slot.next_deal), 0
-            tables[i] = blank[0]
-            game.deal(table, deck)
             legal, illegal[i], gained = game.legal(table), False, 0
             is_over = False  # A deal with no move ends on its first step, as in the single env.
         else:

@@ -17,11 +17,11 @@ from solitaire_env.core.errors import InputError
 from solitaire_env.core.game import MAX_MOVES
 from solitaire_env.core.jit import compiled
 from solitaire_env.envs.batch import Batch, Facts
-from solitaire_env.envs.settings import METADATA, Settings
+from solitaire_env.envs.settings import METADATA, RESET_OPTIONS, Settings, WithSettings
 from solitaire_env.envs.stepping import chain_deals
 
 
-class SolitaireVectorEnv(VectorEnv):
+class SolitaireVectorEnv(WithSettings, VectorEnv):  # type: ignore[misc]
     """Made by `gym.make_vec`. Results are the same on any number of `threads`."""
 
     metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
@@ -35,7 +35,7 @@ class SolitaireVectorEnv(VectorEnv):
         threads: int = 1,
         **options: Any,
     ) -> None:
-        settings = Settings(game, **options)
+        self._settings = settings = Settings(game, **options)
         mode = one_of("autoreset_mode", autoreset_mode, [*AutoresetMode, *(mode.value for mode in AutoresetMode)])
         self.autoreset_mode = AutoresetMode(mode)
         self._batch = Batch(settings, num_envs, max_episode_steps, threads)
@@ -44,14 +44,12 @@ class SolitaireVectorEnv(VectorEnv):
         self._is_dealt = False
         self.metadata = METADATA | {"autoreset_mode": self.autoreset_mode}
         self.num_envs = self._batch.size
-        self.render_mode = settings.render_mode
         self.single_observation_space = settings.observer.space()
         self.single_action_space = gym.spaces.Discrete(settings.ruleset.action_count)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
         self.observation_parts = settings.observer.parts()
         self.action_names = settings.ruleset.game.ACTIONS
-        self.rules = dict(settings.ruleset.options)
 
     @property
     def tables(self) -> np.ndarray:
@@ -120,16 +118,16 @@ class SolitaireVectorEnv(VectorEnv):
 
     def render(self) -> Any:
         """One frame for each game. The window shows the first game."""
-        frames = self._batch.renderer.render(self._dealt().tables, self.metadata["render_fps"])
+        frames = self._settings.renderer.render(self._dealt().tables, self.metadata["render_fps"])
         return None if self.render_mode in (None, "human") else frames
 
     def close_extras(self, **kwargs: Any) -> None:
         if hasattr(self, "_batch"):  # Gymnasium 1.2 also closes an env whose arguments were refused.
-            self._batch.renderer.close()
+            self._settings.renderer.close()
 
     def _for_each_game(self, name: str, value: Any) -> Any:
         """A reset option holds one value for all the games, or one for each."""
-        one_of("a reset option", name, ["deal", "pack", "actions", "reset_mask"])
+        one_of("a reset option", name, [*RESET_OPTIONS, "reset_mask"])
         if not _is_list(value):
             return [value] * self.num_envs
         is_one_pack = name == "pack" and all(isinstance(card, str) and len(card.strip()) <= 4 for card in value)
@@ -162,7 +160,7 @@ class SolitaireVectorEnv(VectorEnv):
         numbers[games] = random_train_deals(self.np_random, len(games))
         if not (options and options[0].keys() & {"deal", "pack"}):
             self._draw_own_deals(numbers, games)
-        self._batch.deal(games, self._batch.settings.drawn_decks(numbers[games]), options)
+        self._batch.deal(games, numbers[games], options)
         compiled(chain_deals)(numbers[games], following := np.empty(len(games), np.uint64))
         self._batch.slots["next_deal"][games] = following
 

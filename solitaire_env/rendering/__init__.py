@@ -10,24 +10,24 @@ from solitaire_env.core.ruleset import Ruleset
 
 class Renderer:
     def __init__(self, ruleset: Ruleset, mode: str | None) -> None:
-        self._ruleset, self._mode = ruleset, mode
+        self._ruleset, self.mode = ruleset, mode
         self._window: Any = None
         if mode == "human":
             require("pygame", "window")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Renderer, (self._ruleset, self._mode)  # A copy opens its own window.
+        return Renderer, (self._ruleset, self.mode)  # A copy opens its own window.
 
     def render(self, tables: np.ndarray, fps: float = 0) -> tuple[Any, ...]:
-        if self._mode == "ansi":
+        if self.mode == "ansi":
             from solitaire_env.rendering.text import draw_text
 
             return tuple(draw_text(self._ruleset, table) for table in tables)
-        if self._mode == "rgb_array":
+        if self.mode == "rgb_array":
             from solitaire_env.rendering.picture import draw_picture
 
             return tuple(np.array(draw_picture(self._ruleset, table)) for table in tables)
-        if self._mode == "human":
+        if self.mode == "human":
             from solitaire_env.rendering.picture import draw_picture
             from solitaire_env.rendering.window import Window
 

@@ -1,6 +1,6 @@
 """What every renderer shows of a table, beyond the game's layout."""
 
-from solitaire_env.core.cards import NO_CARD, card_label
+from solitaire_env.core.cards import NO_CARD, card_label, card_name
 from solitaire_env.core.game import FACE_DOWN, Layout, Spot, Table, is_won
 from solitaire_env.core.ruleset import Ruleset, as_array
 
@@ -23,10 +23,11 @@ def status(ruleset: Ruleset, table: Table) -> str:
 
 
 def last_move(ruleset: Ruleset, table: Table) -> tuple[str, int]:
-    """The last move in words, and the card that it moved."""
+    """The last move in words, and the card that it moved, which the words leave out."""
     if not table.moves:
         return "The deal", NO_CARD
-    return f"Move {table.moves}: {ruleset.game.ACTIONS[table.last_action]}", table.last_card
+    name, card = ruleset.game.ACTIONS[table.last_action], table.last_card
+    return f"Move {table.moves}: {name.replace(card_name(card), 'card') if card else name}", card
 
 
 def label(card: int) -> str:

@@ -12,14 +12,20 @@ COLUMNS, ROWS = 7, 2  # For one card, gaps included.
 WIDTH = 78
 
 
-def draw_text(ruleset: Ruleset, table: Table) -> str:
-    """Cards are [10♥], face down [###], empty places [   ], and the card that moved last <10♥>."""
+def draw_text(ruleset: Ruleset, table: Table, is_compact: bool = False) -> str:
+    """Cards are [10♥], face down [###], empty places [   ], and the card that moved last <10♥>.
+
+    A compact board has narrower gaps, and shows a fan's face-down cards in one line, as [ 4#].
+    """
     layout = ruleset.game.layout(table)
     rows: defaultdict[int, dict[int, str]] = defaultdict(dict)
     for spot in layout.spots:
-        row, column = round(spot.y * ROWS), round(spot.x * COLUMNS)
-        for depth, card in enumerate(cards_at(spot)):
-            rows[row + depth].update(enumerate(_card(card, has_landed(layout, table, spot, card)), column))
+        row, column = round(spot.y * ROWS), round(spot.x * (COLUMNS - is_compact))
+        cards = [_card(card, has_landed(layout, table, spot, card)) for card in cards_at(spot)]
+        if is_compact and (face_down := list(spot.fan).count(FACE_DOWN)):
+            cards[:face_down] = [f"[{face_down:2}#]"]
+        for depth, card in enumerate(cards):
+            rows[row + depth].update(enumerate(card, column))
         if spot.pile_size is not None:
             name = spot.name if spot.name in ("stock", "waste") else ""
             rows[row + 1].update(enumerate(str(spot.pile_size).center(5), column))

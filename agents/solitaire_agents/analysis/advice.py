@@ -1,40 +1,96 @@
-"""The expert's chances of winning, from the public table alone."""
+"""An agent's chances of winning after each move, from the public table alone."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 
-from solitaire_agents.catalogue import as_agent, shipped_version
+from solitaire_agents.catalogue import as_agent, other_rules_note, shipped_version
 from solitaire_agents.core.agent import read_position
-from solitaire_env import SimulatorBatch
-from solitaire_env.core.errors import InputError
+from solitaire_agents.core.parts import name_of
+from solitaire_agents.core.progress import progress_bar
+from solitaire_agents.core.workers import map_chunks, open_workers
+from solitaire_agents.games import kit_for
+from solitaire_agents.games.kit import guide_of
+from solitaire_agents.search.endgame import exact_move_chances
+from solitaire_env import SimulatorBatch, parse_position
+from solitaire_env.core.errors import BadOutputError, InputError
 from solitaire_env.core.ruleset import Ruleset, read_tables
 
-CHUNK = 128  # Tables at a time, so that a search's memory does not grow with the batch.
+CHUNK = 32  # Tables at a time, so that a search's memory does not grow with the batch.
 
 
-def advise(position: Any) -> Any:
-    """The expert's chance of winning after each legal move, as `{action: chance}`.
+def advise(position: Any, agent: Any = None, progress: bool = True) -> Any:
+    """The chance of winning after each legal move, as `{action: chance}`. With no doubt left, it is exact.
 
-    position: a single env, a table or a `Simulator`. For a batch, give an array of tables or a `SimulatorBatch`: the
-        result then has a row for each table and a column for each action, with NaN for the illegal ones.
+    position: a single env, a table, a `Simulator` or a position's text. For a batch, give an array or a list of
+        those, or a `SimulatorBatch`. The result then has a row for each and a column for each action, with NaN for
+        the illegal ones.
+    agent: one that has `chances(tables)`, such as `search_agent` gives, or its name. The default is the expert.
+    progress: show a bar if a batch takes over a second.
     """
     if isinstance(position, SimulatorBatch):
         position = position.tables
-    if isinstance(position, list | tuple) or (isinstance(position, np.ndarray) and position.ndim > 0):
-        return move_chances(*read_tables(position))
-    chances = move_chances(*read_position(position))[0]
+    if isinstance(position, list | tuple):
+        if not position:
+            return np.empty((0, 0))
+        position = [parse_position(one) if isinstance(one, str) else one for one in position]
+    if isinstance(position, list) or (isinstance(position, np.ndarray) and position.ndim > 0):
+        ruleset, tables = read_tables(position)
+        return move_chances(ruleset, tables, adviser(ruleset, agent), progress)
+    ruleset, tables = read_position(position)
+    chances = move_chances(ruleset, tables, adviser(ruleset, agent))[0]
     return {action: chance for action, chance in enumerate(chances.tolist()) if not np.isnan(chance)}
 
 
-def adviser(ruleset: Ruleset) -> Any:
-    """The newest expert, if the game has one that states its chances."""
+def default_adviser(ruleset: Ruleset) -> Any:
+    """The newest expert for these rules, if the game has one that states its chances."""
     expert = as_agent("expert", ruleset) if shipped_version("expert", ruleset) else None
     return expert if hasattr(expert, "chances") else None
 
 
-def move_chances(ruleset: Ruleset, tables: np.ndarray) -> np.ndarray:
-    expert = adviser(ruleset)
-    if expert is None:
-        raise InputError(f"{ruleset.env_id} has no expert that can tell the chances of winning")
-    return np.concatenate([expert.chances(tables[start : start + CHUNK]) for start in range(0, len(tables), CHUNK)])
+def adviser(ruleset: Ruleset, given: Any) -> Any:
+    """The agent that is to state the chances. It warns if that was trained on other rules."""
+    agent = default_adviser(ruleset) if given is None else as_agent(given, ruleset)
+    if agent is None:
+        raise InputError(f"{ruleset.env_id} has no expert that can tell the chances of winning: give a search_agent")
+    if not hasattr(agent, "chances"):
+        name = agent.version or (given if isinstance(given, str) else name_of(given))
+        raise InputError(f"{name} cannot tell the chances of winning: give an expert, a value run or a search_agent")
+    if note := other_rules_note(agent, ruleset):
+        warnings.warn(f"{note}, so its chances may be far off", stacklevel=3)
+    return agent
+
+
+def move_chances(ruleset: Ruleset, tables: np.ndarray, agent: Any, progress: bool = False) -> np.ndarray:
+    guide, chances = guide_of(kit_for(ruleset)), np.empty((len(tables), ruleset.action_count))
+    is_endgame = guide.hints.leaves_no_doubt(tables)
+
+    def advise_on(start: int) -> tuple[np.ndarray, int]:
+        part, rows = tables[start : start + CHUNK], np.flatnonzero(is_endgame[start : start + CHUNK])
+        found, is_legal = np.full((len(part), ruleset.action_count), np.nan), ruleset.masks(part)
+        is_legal[ruleset.legal(part) == 0] = False
+        found[rows] = exact_move_chances(ruleset, guide, part.take(rows))
+        is_missing = np.isnan(found) & is_legal
+        if len(asked := np.flatnonzero(is_missing.any(axis=1))):
+            found[is_missing] = _stated(agent, part.take(asked), is_legal[asked])[is_missing[asked]]
+        return found, int(is_missing[rows].sum())
+
+    starts, undecided = range(0, len(tables), CHUNK), 0
+    with open_workers() as workers, progress_bar("advice", len(tables), "tables", progress, leave=False) as bar:
+        results = map_chunks(workers, advise_on, starts, agent.thread_safe and len(starts) > 1)
+        for (found, count), start in zip(results, starts, strict=True):
+            chances[start : start + CHUNK], undecided = found, undecided + count
+            bar.update(len(found))
+    if undecided:
+        warnings.warn(f"the solver could not decide {undecided} move(s), whose chances are estimates", stacklevel=3)
+    return chances
+
+
+def _stated(agent: Any, tables: np.ndarray, is_legal: np.ndarray) -> np.ndarray:
+    chances = np.asarray(agent.chances(tables))
+    if chances.shape != is_legal.shape or not ((chances[is_legal] >= 0) & (chances[is_legal] <= 1)).all():
+        raise BadOutputError(
+            f"{type(agent).__name__}.chances must give each legal move of each table a chance from 0 to 1"
+        )
+    return chances

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 
 import solitaire_env
-from solitaire_agents.cli import evaluate, play, review, train, watch
+from solitaire_agents.cli import advise, benchmark, evaluate, play, review, train, watch
 from solitaire_agents.cli.arguments import run_command
 from solitaire_agents.cli.terminal import noting_compilation, spell_out_suits, stopping_on_sigterm
 from solitaire_env.core.errors import InputError, MissingExtraError, is_blamed
@@ -17,15 +17,18 @@ INTERRUPTED = 130
 _REFUSALS = (InputError, MissingExtraError, OSError, MemoryError)
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
-    """A refusal gets one line. A fault in the user's code, or in ours, keeps its traceback."""
-    parser = argparse.ArgumentParser("solitaire-rl", description="Train, evaluate, solve, play and watch solitaire.")
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("solitaire-rl", description="Train, compare and advise players of solitaire.")
     parser.add_argument("--version", action="version", version=solitaire_env.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (train, evaluate, play, watch, review):
+    for module in (train, evaluate, benchmark, advise, play, watch, review):
         module.add_commands(commands)
-    args = parser.parse_args(arguments)
+    return parser
 
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """A refusal gets one line. A fault in the user's code, or in ours, keeps its traceback."""
+    args = make_parser().parse_args(arguments)
     sys.path.append("")  # So that `module:object` finds the user's files, as it would under `python`.
     spell_out_suits()
     try:
@@ -39,7 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if isinstance(error, BrokenPipeError):
             os._exit(1)  # The reader, such as `head`, has seen enough.
         cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
-        _say(f"error: {cause}")
+        _say(" ".join([f"error: {cause}", *getattr(error, "__notes__", ())]))
         sys.exit(1)
 
 

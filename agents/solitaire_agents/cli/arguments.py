@@ -1,14 +1,19 @@
 """Arguments that several commands share."""
 
 import argparse
+import io
+import sys
 import tomllib
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from solitaire_env.core import pysol
 from solitaire_env.core.checks import import_named
 from solitaire_env.core.errors import InputError
+from solitaire_env.core.files import read_text
 from solitaire_env.core.registry import SHORT_NAMES, find_ruleset
 from solitaire_env.core.ruleset import Ruleset
+from solitaire_env.notation import MAX_TEXT
 
 
 def add_command(commands: Any, name: str, run: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
@@ -40,6 +45,20 @@ def add_game(parser: argparse.ArgumentParser) -> None:
 
 def add_cluster(parser: Any) -> None:
     parser.add_argument("--cluster", metavar="ADDRESS", help="run on the Dask scheduler at this address")
+
+
+def deal_name(text: str) -> int | str:
+    """For --deal, which takes a number or pysol:N."""
+    return text if pysol.PREFIX.match(text) else int(text)
+
+
+def read_position_file(name: str) -> str:
+    """Its text. - is standard input."""
+    if name != "-":
+        return read_text(name, MAX_TEXT)
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(encoding="utf-8", errors="replace")
+    return sys.stdin.read(MAX_TEXT + 1)
 
 
 def chosen_ruleset(args: argparse.Namespace) -> Ruleset:

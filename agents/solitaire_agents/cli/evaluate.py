@@ -5,13 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from solitaire_agents.cli.arguments import add_cluster, add_command, add_game, add_list, read_pairs
-from solitaire_agents.cli.outputs import check_plot, deliver
+from solitaire_agents.cli.outputs import check_plot, check_table, deliver
 from solitaire_agents.core.parts import import_part, is_reference
-from solitaire_agents.evaluation import table
 from solitaire_agents.evaluation.evaluating import BOUNDS, evaluate
 from solitaire_agents.evaluation.job import as_json_text
 from solitaire_agents.evaluation.solving import solve
-from solitaire_env.core.checks import one_of
 from solitaire_env.core.deals import SPLITS
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import check_new_files
@@ -44,7 +42,7 @@ def run_evaluate(args: argparse.Namespace) -> None:
     """Play agents on the same deals, and compare each with the first."""
     check_new_files(args.json, args.save_games, args.plot, args.table)
     plot_kind = check_plot(args.plot)
-    table_kind = args.table and one_of("a table's file type", args.table.suffix.lower()[1:], table.KINDS)
+    table_kind = check_table(args.table)
     observation = import_part(args.observation) if is_reference(args.observation) else args.observation
     how = {name: getattr(args, name) for name in ("seed", "bound", "best_legal", "trust")}
     deliver(
@@ -69,6 +67,7 @@ def _add_shared(parser: argparse.ArgumentParser, default_deals: int) -> None:
     deals = parser.add_mutually_exclusive_group()
     deals.add_argument("--deals", type=int, default=default_deals, metavar="N", help="how many (default: %(default)s)")
     deals.add_argument("--deal-file", type=Path, metavar="FILE", help="one deal a line: a number or a pack")
+    add_list(deals, "--deal", "N", "just these: each a number, or pysol:N")
     parser.add_argument("--split", choices=SPLITS, default="test")
     parser.add_argument("--start", type=int, default=0, metavar="K", help="skip the split's first K deals")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write every figure")
@@ -82,7 +81,11 @@ def _shared(args: argparse.Namespace) -> dict[str, Any]:
     passed_on = {
         name: getattr(args, name) for name in ("split", "start", "save_games", "threads", "cluster", "chunk_size")
     }
-    return passed_on | {"deals": args.deal_file or args.deals, "rules": read_pairs(args.rules), "progress": True}
+    return passed_on | {
+        "deals": args.deal_file or args.deal or args.deals,
+        "rules": read_pairs(args.rules),
+        "progress": True,
+    }
 
 
 def _read_agents(words: list[str]) -> dict[str, Any]:

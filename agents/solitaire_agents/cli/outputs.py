@@ -1,11 +1,14 @@
 """A command's result: printed, and written to the files that were asked for."""
 
+import mimetypes
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from solitaire_agents.core.libraries import require_plotting
+from solitaire_agents.evaluation import table
 from solitaire_env.core.checks import one_of
+from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import create_file
 
 
@@ -15,6 +18,19 @@ def check_plot(path: Path | None) -> str | None:
         return None
     require_plotting("solitaire_agents.core.figures")
     return one_of("a plot's file type", path.suffix.lower().removeprefix("."), ["png", "svg", "pdf", "jpg"])
+
+
+def check_table(path: Path | None) -> str | None:
+    """Return the table's file type."""
+    return None if path is None else one_of("a table's file type", path.suffix.lower().removeprefix("."), table.KINDS)
+
+
+def check_suffix(path: Path | None, media_type: str) -> None:
+    """Refuse a name that promises another kind of file."""
+    if path and mimetypes.guess_type(path.name)[0] not in (None, media_type):
+        raise InputError(
+            f"{path} is named as another kind of file: end it with {mimetypes.guess_extension(media_type)}"
+        )
 
 
 def deliver(work: Callable[[], Any], *files: tuple[Path | None, Callable[[Any], str | bytes]]) -> None:

@@ -1,29 +1,41 @@
 """The `play` command."""
 
 import argparse
+import re
 import secrets
 import shlex
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from solitaire_agents.analysis.advice import advise, adviser
+from solitaire_agents.analysis.advice import advise, default_adviser
 from solitaire_agents.analysis.reviewing import review
-from solitaire_agents.catalogue import as_agent, strongest
-from solitaire_agents.cli.arguments import add_command, add_game, chosen_ruleset
+from solitaire_agents.catalogue import as_agent, other_rules_note, strongest
+from solitaire_agents.cli.arguments import (
+    add_command,
+    add_game,
+    chosen_ruleset,
+    deal_name,
+    read_pairs,
+    read_position_file,
+)
 from solitaire_agents.cli.terminal import show_table, single_keys
 from solitaire_agents.core.agent import Agent
+from solitaire_agents.evaluation.deal_list import choose_deals
 from solitaire_agents.evaluation.evaluating import evaluate
-from solitaire_agents.evaluation.job import describe_rules
 from solitaire_env import GameRecord
 from solitaire_env.core.cards import card_names
+from solitaire_env.core.checks import MAX_SEED, whole_number
 from solitaire_env.core.errors import blaming
 from solitaire_env.core.files import create_file, numbered_names
 from solitaire_env.core.game import is_won
-from solitaire_env.core.ruleset import Ruleset
+from solitaire_env.core.ruleset import Ruleset, as_array, describe_rules, ruleset_of
+from solitaire_env.notation import parse_position, write_position
 from solitaire_env.records import game_line
+from solitaire_env.starts import read_deal
 
 MOVE_KEYS = "1234567890abcdefgijklmnoprstvwxyz"
 PLAYER = "player"
@@ -32,18 +44,31 @@ PLAYER = "player"
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "play", run_play)
     add_game(parser)
-    parser.add_argument("--deal", type=int, metavar="N", help="default: a random one")
+    start = parser.add_mutually_exclusive_group()
+    start.add_argument("--deal", type=deal_name, metavar="N", help="a number, or pysol:N (default: a random one)")
+    start.add_argument("--position", metavar="FILE", help="a position as text; its hidden cards are dealt at random")
+    parser.add_argument("--seed", type=int, metavar="N", help="deals those of a position (default: a random one)")
     parser.add_argument("--agent", metavar="NAME", help="who gives hints (default: expert)")
     parser.add_argument("--skip-forced", action="store_true", help="let moves with no alternative play themselves")
 
 
 def run_play(args: argparse.Namespace) -> None:
     """Play a game in the terminal."""
-    ruleset = chosen_ruleset(args)
-    deal = secrets.randbelow(10_000) if args.deal is None else args.deal
-    sitting = _Sitting(ruleset, deal, args.agent and as_agent(args.agent, ruleset), args.skip_forced)
+    ruleset, seed = chosen_ruleset(args), secrets.randbelow(10_000) if args.seed is None else args.seed
+    if args.position is None:
+        deal = seed if args.deal is None else args.deal
+        start, name, flags = read_deal(ruleset, deal), f"deal {deal}", ["--deal", str(deal)]
+    else:
+        start = parse_position(read_position_file(args.position), args.game, **read_pairs(args.rules))
+        ruleset, name, flags = (
+            ruleset_of(as_array(start)),
+            f"position {seed}",
+            ["--position", args.position, "--seed", str(seed)],
+        )
+    hinter, seed = args.agent and as_agent(args.agent, ruleset), whole_number("--seed", seed, 0, MAX_SEED)
+    sitting = _Sitting(ruleset, name, args.deal or start, seed, hinter, args.skip_forced)
     rules = ["--rules", *describe_rules(ruleset.options).split()] if args.rules else []
-    again = f"play this deal again with: {shlex.join(['solitaire-rl', 'play', args.game, '--deal', str(deal), *rules])}"
+    again = f"play this deal again with: {shlex.join(['solitaire-rl', 'play', args.game, *flags, *rules])}"
     try:
         with single_keys() as keys:
             sitting.play(keys)
@@ -53,9 +78,13 @@ def run_play(args: argparse.Namespace) -> None:
 
 
 class _Sitting:
-    def __init__(self, ruleset: Ruleset, deal: int, hinter: Agent | None, skips_forced: bool) -> None:
-        self.ruleset, self.deal, self.hinter, self.skips_forced = ruleset, deal, hinter, skips_forced
-        self.deck = ruleset.numbered_deck(deal)
+    def __init__(
+        self, ruleset: Ruleset, name: str, start: Any, seed: int, hinter: Agent | None, skips_forced: bool
+    ) -> None:
+        """`start` is a deal or a table."""
+        self.ruleset, self.name, self.start, self.seed = ruleset, name, start, seed
+        self.hinter, self.skips_forced = hinter, skips_forced
+        self.first, (self.deck,) = choose_deals(ruleset, [start], seed=seed).games(ruleset)
         self.actions: list[int] = []
         self.choices: list[int] = []
         """How many moves had been made before each of the player's own."""
@@ -64,7 +93,7 @@ class _Sitting:
 
     @property
     def tables(self) -> np.ndarray:
-        return self.ruleset.replay(self.deck, self.actions, keep_all=False)
+        return self.ruleset.replay(self.deck, self.actions, keep_all=False, start=self.first)
 
     def play(self, keys: Iterator[str]) -> None:
         self.skip_forced()
@@ -85,13 +114,19 @@ class _Sitting:
                 self.message = "That is not one of the keys."
 
     def show(self, moves: dict[str, int]) -> None:
-        show_table(self.ruleset, self.tables[0], f"{self.ruleset.env_id}, deal {self.deal}")
-        for key, action in moves.items():
-            chance = f"  ({self.chances[action]:.1%} to win)" if self.chances else ""
-            print(f"{key}  {self.ruleset.game.describe(self.tables[0], action)}{chance}")
+        game, table, title = self.ruleset.game, self.tables[0], f"{self.ruleset.env_id}, {self.name}"
+        describe = getattr(game, "describe_briefly", game.describe)
+        lines = [
+            f"{key}  {describe(table, action)}" + (f" ({self.chances[action]:.1%} to win)" if self.chances else "")
+            for key, action in moves.items()
+        ]
+        is_beside = describe is not game.describe
+        show_table(self.ruleset, table, title, lines if is_beside else None)
+        if lines and not is_beside:
+            print("\n".join(lines))
         if not moves and not self.opinions:
             print("Trying the same deal with the solver and the strongest agent...", flush=True)
-            self.opinions = _second_opinions(self.ruleset, self.deal)
+            self.opinions = _second_opinions(self.ruleset, self.start, self.seed)
         menu = "u  undo   h  hint   q  quit" if moves else f"{self.opinions}\nu  undo   r  review   s  save   q  quit"
         print(f"{menu}\n{self.message}".rstrip(), flush=True)
 
@@ -108,29 +143,39 @@ class _Sitting:
     def hint(self) -> str:
         print("Thinking...", flush=True)
         table, legal = self.tables[0], self.ruleset.legal_actions(self.tables)
-        if self.hinter is None and adviser(self.ruleset):
-            self.chances = advise(table)
+        agent = self.hinter or as_agent(strongest(self.ruleset), self.ruleset)
+        if self.hinter is None and hasattr(agent, "chances"):
+            with warnings.catch_warnings(action="ignore"):  # The screen is about to be cleared, and the hint says it.
+                self.chances = advise(table, agent)
             action = max(reversed(legal), key=self.chances.__getitem__)
         else:
             with blaming("the agent that gives hints"):
-                action = (self.hinter or as_agent(strongest(self.ruleset), self.ruleset)).choose(table)
+                action = agent.choose(table)
         if action not in legal:
             return "Hint: none, since the agent chose an illegal move"
-        return f"Hint: {MOVE_KEYS[legal.index(action)]}  {self.ruleset.game.describe(table, action)}"
+        note = other_rules_note(agent, self.ruleset)
+        hint = f"Hint: {MOVE_KEYS[legal.index(action)]}  {self.ruleset.game.describe(table, action)}"
+        return f"{hint}\nNote: {note}" if note else hint
 
     def review(self) -> str:
-        if not adviser(self.ruleset):
+        if not default_adviser(self.ruleset):
             return "This game has no expert to review it."
         print("Reviewing...", flush=True)
         ruleset, won = self.ruleset, bool(is_won(self.tables[0]))
-        return str(
-            review(GameRecord(ruleset.env_id, ruleset.options, PLAYER, card_names(self.deck), self.actions, won))
+        position = write_position(ruleset, self.start, with_suits=True) if isinstance(self.start, np.void) else None
+        record = GameRecord(
+            ruleset.env_id, ruleset.options, PLAYER, card_names(self.deck), self.actions, won, None, position
         )
+        return str(review(record))
 
     def save(self) -> str:
-        name = next(name for name in numbered_names(Path(f"deal-{self.deal}.jsonl")) if not name.exists())
+        name = next(
+            name for name in numbered_names(Path(re.sub(r"\W+", "-", self.name) + ".jsonl")) if not name.exists()
+        )
         try:
-            create_file(name, game_line(self.ruleset, PLAYER, self.deck, self.actions, bool(is_won(self.tables[0]))))
+            create_file(
+                name, game_line(self.ruleset, PLAYER, self.deck, self.actions, bool(is_won(self.tables[0])), self.start)
+            )
         except OSError as error:
             return f"Could not save {name}: {error.strerror}"
         module = self.ruleset.game.__name__
@@ -138,9 +183,9 @@ class _Sitting:
         return f"Saved. See it with: solitaire-rl replay {name}" + flag
 
 
-def _second_opinions(ruleset: Ruleset, deal: int) -> str:
+def _second_opinions(ruleset: Ruleset, start: Any, seed: int) -> str:
     name = strongest(ruleset)
-    report = evaluate(ruleset.env_id, name, [deal], rules=ruleset.options, bound="solve")
+    report = evaluate(ruleset.env_id, name, [start], seed=seed, rules=ruleset.options, bound="solve")
     assert report.bound is not None
     verdicts = {"could win": report.bound.won[0], "proved that no one can win": report.bound.lost[0]}
     solver = next((words for words, holds in verdicts.items() if holds), "could not decide")

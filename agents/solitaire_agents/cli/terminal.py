@@ -7,8 +7,9 @@ import re
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import zip_longest
 from typing import Any
 
 from numba.core import event
@@ -68,11 +69,23 @@ def noting_compilation() -> Any:
     return event.install_listener("numba:compile", _NOTE)
 
 
-def show_table(ruleset: Ruleset, table: Table, title: str) -> None:
-    """Draw a table in place of the one before."""
-    text = f"{title}\n\n{draw_text(ruleset, table)}"
+def show_table(ruleset: Ruleset, table: Table, title: str, beside: Sequence[str] | None = None) -> None:
+    """Draw a table in place of the one before. With lines to go `beside` it, the board is drawn compactly."""
+    text = (
+        f"{title}\n\n{draw_text(ruleset, table)}"
+        if beside is None
+        else f"{title}\n{_with_lines(ruleset, table, beside)}"
+    )
     print(_CLEAR + _coloured(text) if is_terminal(sys.stdout) else f"\n{text}", flush=True)
     _NOTE.is_due = True
+
+
+def _with_lines(ruleset: Ruleset, table: Table, beside: Sequence[str]) -> str:
+    lines = draw_text(ruleset, table, is_compact=True).splitlines()
+    height = max(row for row, line in enumerate(lines) if line.lstrip()[:1] in ("[", "<")) + 1
+    width = max(map(len, lines[:height]))
+    board = [f"{left:{width}}  {right}".rstrip() for left, right in zip_longest(lines[:height], beside, fillvalue="")]
+    return "\n".join([*board, *filter(None, lines[height:])])
 
 
 def _coloured(text: str) -> str:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from solitaire_agents.catalogue import as_agent, strongest
-from solitaire_agents.cli.arguments import add_command, add_game, chosen_ruleset
+from solitaire_agents.cli.arguments import add_command, add_game, chosen_ruleset, deal_name
+from solitaire_agents.cli.outputs import check_suffix
 from solitaire_agents.cli.terminal import show_table
 from solitaire_agents.core.playing import play_games
 from solitaire_agents.core.progress import is_terminal
@@ -19,6 +20,7 @@ from solitaire_env.core.files import check_new_files
 from solitaire_env.core.game import MAX_MOVES
 from solitaire_env.core.ruleset import Ruleset
 from solitaire_env.records import listed_moves, read_game, read_games, replay_record
+from solitaire_env.starts import begin_one, read_deal
 
 LAST_FRAME_SECONDS = 2
 
@@ -27,7 +29,7 @@ def add_commands(commands: Any) -> None:
     watch = add_command(commands, "watch", run_watch)
     add_game(watch)
     watch.add_argument("--agent", metavar="NAME", help="default: expert")
-    watch.add_argument("--deal", type=int, default=0, metavar="N")
+    watch.add_argument("--deal", type=deal_name, default=0, metavar="N", help="a number, or pysol:N")
     watch.add_argument("--seed", type=int, default=0, metavar="N", help="of the agent's randomness")
 
     replayer = add_command(commands, "replay", run_replay)
@@ -45,14 +47,14 @@ def run_watch(args: argparse.Namespace) -> None:
     """Watch an agent play a deal."""
     _check_output(args)
     ruleset = chosen_ruleset(args)
-    name, deck = args.agent or strongest(ruleset), ruleset.numbered_deck(args.deal)
+    name, game = args.agent or strongest(ruleset), begin_one(ruleset, read_deal(ruleset, args.deal))
     agent, seed = as_agent(name, ruleset), whole_number("--seed", args.seed, 0, MAX_SEED)
     title = f"{ruleset.env_id}, deal {args.deal}, played by {agent.version or name}"
     if is_terminal(sys.stdout) and not (args.gif or args.window):  # Something to look at while the agent plays.
-        show_table(ruleset, ruleset.deal(deck[None])[0], title)
+        show_table(ruleset, game.tables[0], title)
     actions = np.full((1, MAX_MOVES), -1, np.int8)
-    play_games(ruleset, name, agent, deck[None], seed, range(1), actions)
-    _show(args, ruleset, ruleset.replay(deck, listed_moves(actions[0])), title)
+    play_games(ruleset, name, agent, game, seed, range(1), actions)
+    _show(args, ruleset, ruleset.replay(game.decks[0], listed_moves(actions[0])), title)
 
 
 def run_replay(args: argparse.Namespace) -> None:
@@ -70,6 +72,7 @@ def run_replay(args: argparse.Namespace) -> None:
 def _check_output(args: argparse.Namespace) -> None:
     whole_number("--fps", args.fps, 1, 50 if args.gif else 1000)  # Viewers slow down any GIF that is faster.
     check_new_files(args.gif)
+    check_suffix(args.gif, "image/gif")
     if args.window:
         require("solitaire_env.rendering.window", "window")
 

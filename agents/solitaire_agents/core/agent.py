@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from solitaire_agents.core.observing import ObservationChoice, observe
-from solitaire_env import Simulator
+from solitaire_env import Simulator, parse_position
 from solitaire_env.core.bits import splitmix
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.game import Game
@@ -22,10 +22,10 @@ policy: Any = UNBOUND
 _AGENT_STREAM = 2**40  # Far from the outputs that the shuffle takes from the same generator.
 
 
-def game_seeds(seed: int, places: range) -> np.ndarray:
-    """The seeds of an agent's randomness in the games at these places of a list."""
-    stream = splitmix(np.array([seed], np.uint64), np.array([_AGENT_STREAM]))
-    return np.asarray(splitmix(stream, np.arange(places.start, places.stop)))
+def game_seeds(seed: int, places: range, stream: int = _AGENT_STREAM) -> np.ndarray:
+    """The seeds of an agent's randomness, or of another stream, in the games at these places of a list."""
+    first = splitmix(np.array([seed], np.uint64), np.array([stream]))
+    return np.asarray(splitmix(first, np.arange(places.start, places.stop)))
 
 
 def best_actions(scores: np.ndarray) -> np.ndarray:
@@ -34,7 +34,9 @@ def best_actions(scores: np.ndarray) -> np.ndarray:
 
 
 def read_position(position: Any) -> tuple[Ruleset, np.ndarray]:
-    """The ruleset and the public table of a single env, a `Simulator` or a table."""
+    """The ruleset and the public table of a single env, a `Simulator`, a table or a text."""
+    if isinstance(position, str):
+        position = parse_position(position)
     holder: Any = position if isinstance(position, Simulator) else getattr(position, "unwrapped", None)
     if not hasattr(holder, "table"):
         return read_table(position)

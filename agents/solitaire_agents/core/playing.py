@@ -7,17 +7,18 @@ from solitaire_env.core import engine
 from solitaire_env.core.bits import splitmix
 from solitaire_env.core.checks import whole_numbers
 from solitaire_env.core.errors import InputError, blaming
-from solitaire_env.core.ruleset import IllegalMoveError, Ruleset
+from solitaire_env.core.ruleset import IllegalMoveError, Ruleset, copy_of
+from solitaire_env.starts import Games
 
 
 def play_games(
-    ruleset: Ruleset, name: str, agent: Agent, decks: np.ndarray, seed: int, places: range, actions: np.ndarray
+    ruleset: Ruleset, name: str, agent: Agent, begun: Games, seed: int, places: range, actions: np.ndarray
 ) -> np.ndarray:
-    """Play each deck to its end, and return the last tables. `actions` gets as many of each game's moves as fit.
+    """Play each game to its end, and return the last tables. `actions` gets as many of each game's moves as fit.
 
-    `places` are the decks' in the list of deals, which with `seed` decide the agent's randomness.
+    `places` are the games' in the list of deals, which with `seed` decide the agent's randomness.
     """
-    tables, seeds = ruleset.deal(decks), game_seeds(seed, places)
+    tables, decks, seeds = copy_of(begun.tables), begun.decks, game_seeds(seed, places)
     if isinstance(agent, CompiledAgent):
         ruleset.kernel(engine.play_out_tables, policy=agent.policy)(tables, decks, seeds, actions)
         return tables

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+from solitaire_env.core import pysol
 from solitaire_env.core.checks import MAX_LISTED_DEALS
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import PathLike, read_lines
@@ -20,13 +21,13 @@ def read_deal_file(path: PathLike) -> Iterator[tuple[int, str]]:
     """Yield the text of each deal, with its line's number."""
     lines = (line for _, line in read_lines(path, MAX_BYTES) if line.strip('",;\t ')[:1] not in ("", "#"))
     # Counting is far quicker than reading. But a pipe can be read only once.
-    if Path(path).is_file() and next(islice(lines, MAX_LISTED_DEALS + 1, None), None):
+    if Path(path).expanduser().is_file() and next(islice(lines, MAX_LISTED_DEALS + 1, None), None):
         raise InputError(f"{path} has more than the limit of {MAX_LISTED_DEALS:,} deals")
 
     is_first, has_index = True, False
     for number, line in read_lines(path, MAX_BYTES):
         where = f"{path}, line {number}"
-        cells = _cells(line, where)
+        cells = _cells(pysol.PREFIX.sub("pysol:", line), where)  # PySolFC shows a # before its numbers.
         filled = [cell for cell in cells if cell]
         if not filled:
             continue
@@ -34,9 +35,10 @@ def read_deal_file(path: PathLike) -> Iterator[tuple[int, str]]:
             warnings.warn(f"{where}: {' '.join(filled)[:40]!r} was taken for a title", stacklevel=2)
             has_index = not cells[0] and len(filled) == 1  # As pandas and R write the column that numbers the rows.
         elif has_index and cells[0]:
-            if not any(cells[1:]):
+            if len(cells) == 1:
                 raise InputError(f"{where}: the row {cells[0][:40]!r} has no deal in the title's column")
-            yield number, " ".join(filter(None, cells[1:]))
+            if any(cells[1:]):  # Otherwise it is a gap in the column.
+                yield number, " ".join(filter(None, cells[1:]))
         elif len(filled) > 1 and filled[0].isdigit():
             raise InputError(
                 f"{where}: {line[:40]!r} is not one deal number, but {len(filled)} cells; "

@@ -1,5 +1,6 @@
 """The list of deals that an evaluation plays or the solver solves."""
 
+import functools
 import hashlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,20 +11,26 @@ from typing import Any
 
 import numpy as np
 
+from solitaire_agents.core.agent import game_seeds
 from solitaire_agents.evaluation.deal_file import read_deal_file
+from solitaire_env.core import pysol
 from solitaire_env.core.checks import MAX_DEALS, MAX_LISTED_DEALS, whole_number
-from solitaire_env.core.deals import LAST_DEAL, deal_numbers
+from solitaire_env.core.deals import deal_numbers
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import PathLike
 from solitaire_env.core.ruleset import Ruleset
+from solitaire_env.starts import Games, Start, begin, pool_of, read_start
+
+_DEALING_STREAM = 2**41
 
 
 @dataclass(frozen=True)
 class Deals:
-    items: Sequence[int | bytes]
-    """Deal numbers, and decks."""
+    items: Sequence[Start]
     about: dict[str, Any]
     first_place: int = 0
+    seed: int = 0
+    """With a position's place, it deals the hidden cards."""
 
     def __len__(self) -> int:
         return len(self.items)
@@ -33,62 +40,85 @@ class Deals:
         return range(self.first_place, self.first_place + len(self))
 
     def chunks(self, size: int) -> Iterator["Deals"]:
-        return (Deals(self.items[start : start + size], {}, start) for start in range(0, len(self), size))
+        return (Deals(self.items[start : start + size], {}, start, self.seed) for start in range(0, len(self), size))
 
     def decks(self, ruleset: Ruleset) -> np.ndarray:
         if isinstance(self.items, range):
             return ruleset.numbered_decks(np.arange(len(self), dtype=np.uint64) + np.uint64(self.items[0]))
-        decks = ruleset.numbered_decks([item if isinstance(item, int) else 0 for item in self.items])
-        for deck, item in zip(decks, self.items, strict=True):
-            if isinstance(item, bytes):
-                deck[:] = np.frombuffer(item, np.int8)
-        return decks
+        return pool_of(ruleset, self.items).decks
+
+    def games(self, ruleset: Ruleset) -> Games:
+        if isinstance(self.items, range):
+            return Games(ruleset.deal(decks := self.decks(ruleset)), decks)
+        games = begin(ruleset, pool_of(ruleset, self.items), game_seeds(self.seed, self.places, _DEALING_STREAM))
+        games.tables[["moves", "last_action", "last_card"]] = 0
+        return games
 
     def __str__(self) -> str:
         if "split" in self.about:
             return f"{len(self):,} {self.about['split']} deals" + (
                 f" from {start:,}" if (start := self.about["start"]) else ""
             )
-        return f"{len(self):,} deals" + (f" from {self.about['file']}" if "file" in self.about else "")
+        kind = "games, with positions" if "positions" in self.about else "deals"
+        return f"{len(self):,} {kind}" + (f" from {self.about['file']}" if "file" in self.about else "")
 
 
-def choose_deals(ruleset: Ruleset, deals: int | Iterable[Any] | PathLike, split: str = "test", start: int = 0) -> Deals:
-    """Take a count of a split's deals, a list of numbers and packs, or a file's path."""
+def choose_deals(
+    ruleset: Ruleset, deals: int | Iterable[Any] | PathLike, split: str = "test", start: int = 0, seed: int = 0
+) -> Deals:
+    """Take a count of a split's deals, a list of numbers, packs and positions, or a file's path."""
+    if isinstance(deals, np.void) or (isinstance(deals, str) and ("\n" in deals or pysol.PREFIX.match(deals))):
+        deals = [deals]
     if not isinstance(deals, Iterable | Path):
         count = whole_number("the number of deals", deals, 1, MAX_DEALS)
         return Deals(deal_numbers(split, count, start), {"count": count, "split": split, "start": int(start)})
     if (split, start) != ("test", 0):
         raise InputError("split and start go with a number of deals, not with a file or a list")
     if isinstance(deals, str | Path):
-        return _listed(ruleset, read_deal_file(deals), f"{deals}, line", {"file": str(deals)})
-    return _listed(ruleset, enumerate(deals), "deals, item", {})
+        return _listed(ruleset, read_deal_file(deals), f"{deals}, line", {"file": str(deals)}, seed)
+    return _listed(ruleset, enumerate(deals), "deals, item", {}, seed)
 
 
-def _listed(ruleset: Ruleset, entries: Iterable[tuple[int, Any]], where: str, about: dict[str, Any]) -> Deals:
+def repeats_note(about: dict[str, Any]) -> str:
+    return (
+        f"some deals are repeated, so the figures speak of these {about['distinct']:,} deals alone, "
+        "and the intervals are too narrow for the game as a whole"
+    )
+
+
+def _listed(
+    ruleset: Ruleset, entries: Iterable[tuple[int, Any]], where: str, about: dict[str, Any], seed: int
+) -> Deals:
     items, digest = [], hashlib.sha256()
+    read_text = functools.lru_cache(1024)(lambda text: _read_deal(ruleset, text))  # A position may come many times.
     for number, entry in islice(entries, MAX_LISTED_DEALS + 1):
         try:
-            items.append(_read_deal(ruleset, entry))
+            items.append(item := read_text(entry) if isinstance(entry, str) else read_start(ruleset, entry))
         except InputError as error:
             raise InputError(f"{where} {number}: {error}") from None
-        digest.update(f"{items[-1]!r}\n".encode())
+        digest.update(f"{item!r}\n".encode() if isinstance(item, int | bytes) else item.tobytes())
     if not 0 < len(items) <= MAX_LISTED_DEALS:
         fault = f"more than the limit of {MAX_LISTED_DEALS:,}" if items else "no"
         raise InputError(f"{about.get('file', 'the list')} has {fault} deals")
-    return Deals(items, {"count": len(items), **about, "sha256": digest.hexdigest()})
+    about = {"count": len(items), **about, "sha256": digest.hexdigest()}
+    deals = [item for item in items if isinstance(item, int | bytes)]
+    if len(deals) < len(items):
+        about["positions"] = len(items) - len(deals)
+    if (distinct := len(set(deals))) < len(deals):
+        about["distinct"] = distinct
+    return Deals(items, about, seed=seed)
 
 
-def _read_deal(ruleset: Ruleset, entry: Any) -> int | bytes:
-    if isinstance(entry, str) and re.fullmatch(r"[-+\d\s.,;'eE]+", entry):
-        if not re.fullmatch(r"\s*\d{1,30}\s*", entry):
+def _read_deal(ruleset: Ruleset, text: str) -> Start:
+    if re.fullmatch(r"[-+\d\s.,;'eE]+", text):
+        # As pandas writes a column with a gap. A float holds only 15 digits for certain.
+        if not (digits := re.fullmatch(r"\s*(\d{1,30})(\.0)?\s*", text)) or (digits[2] and len(digits[1]) > 15):
             raise InputError(
-                f"{entry[:40]!r} is not one deal number in plain digits (a spreadsheet must keep them as text)"
+                f"{text[:40]!r} is not one deal number in plain digits (a spreadsheet must keep them as text)"
             )
-        entry = int(entry)
-    if isinstance(entry, str) and len(re.findall(r"[^\s,;]+", entry)) < ruleset.cards // 2:
+        return read_start(ruleset, int(digits[1]))
+    if "\n" not in text and not pysol.PREFIX.match(text) and len(re.findall(r"[^\s,;]+", text)) < ruleset.cards // 2:
         raise InputError(
-            f"{entry[:40]!r} is neither one deal number nor a whole pack; start a title or a note with '# '"
+            f"{text[:40]!r} is neither one deal number nor a whole pack; start a title or a note with '# '"
         )
-    if isinstance(entry, Iterable):
-        return ruleset.read_deck(entry).tobytes()
-    return whole_number("a deal number", entry, 0, LAST_DEAL)
+    return read_start(ruleset, text)

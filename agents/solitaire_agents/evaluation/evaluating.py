@@ -55,7 +55,8 @@ def evaluate(
     agents: `{name: agent}`, a list, or just one. An agent is a name, a run's folder or file, an `Agent`, an SB3
         model or a callable `(observations, masks) -> actions`. A list or a dict under one name is a group of runs, and
         so is a folder of several seeds.
-    deals: how many of `split` to play, from `start`; or a list of deal numbers and packs; or a deal file's path.
+    deals: how many of `split` to play, from `start`; a list of deals and positions; or a deal file's path.
+    seed: of the agents' randomness, and of the hidden cards of each position.
     bound: "auto" gives the clairvoyant bound if it is stored or quick, "solve" always, and "none" never.
     threads, cluster, chunk_size: where and how the work is done. They change no result, but that a live torch
         model's rounding, and so a rare move, may differ with the chunk's size.
@@ -67,8 +68,8 @@ def evaluate(
     seed, bound = whole_number("seed", seed, 0, MAX_SEED), one_of("bound", bound, BOUNDS)
     observation = observation if callable(observation) else ruleset.observer(observation).name
     players, groups = _players(agents, ruleset, Adapting(observation, best_legal, trust))
-    chosen, solver = choose_deals(ruleset, deals, split, start), kit_for(ruleset).make_solver(ruleset)
-    with open_job(chosen, save_games, threads, cluster, chunk_size, progress) as job:
+    chosen, solver = choose_deals(ruleset, deals, split, start, seed), kit_for(ruleset).make_solver(ruleset)
+    with open_job(ruleset, chosen, save_games, threads, cluster, chunk_size, progress) as job:
         results = {name: _run_agent(job, ruleset, name, *player, seed) for name, player in players.items()}
         winnable = None if bound == "none" else stored_bound(ruleset, chosen)
         if winnable is None and (bound == "solve" or (bound == "auto" and solver.is_quick)):
@@ -128,11 +129,11 @@ def _run_agent(job: Job, ruleset: Ruleset, name: str, agent: Agent, exact_name: 
 def _play_chunk(
     ruleset: Ruleset, name: str, exact_name: str, agent: Agent, seed: int, saves_games: bool, chunk: Deals
 ) -> tuple[np.ndarray, str]:
-    decks = chunk.decks(ruleset)
-    actions = np.full((len(decks), MAX_MOVES + 1 if saves_games else 0), -1, np.int8)
-    ends = play_games(ruleset, name, agent, decks, seed, chunk.places, actions)
+    begun = chunk.games(ruleset)
+    actions = np.full((len(chunk), MAX_MOVES + 1 if saves_games else 0), -1, np.int8)
+    ends = play_games(ruleset, name, agent, begun, seed, chunk.places, actions)
     games = (
-        game_line(ruleset, exact_name, deck, listed_moves(moves), bool(won))
-        for deck, moves, won in zip(decks, actions, is_won(ends), strict=True)
+        game_line(ruleset, exact_name, deck, listed_moves(moves), bool(won), start)
+        for start, deck, moves, won in zip(chunk.items, begun.decks, actions, is_won(ends), strict=True)
     )
     return ends["foundation_cards"].copy(), "".join(games) if saves_games else ""

@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -13,10 +14,11 @@ import solitaire_env
 from solitaire_agents.core.cluster import Cluster
 from solitaire_agents.core.progress import progress_bar
 from solitaire_agents.core.workers import Threads, map_chunks, open_workers
-from solitaire_agents.evaluation.deal_list import Deals
+from solitaire_agents.evaluation.deal_list import Deals, repeats_note
 from solitaire_env.core.checks import whole_number
 from solitaire_env.core.files import PathLike, check_new_files, creating
-from solitaire_env.core.ruleset import Ruleset
+from solitaire_env.core.ruleset import Ruleset, describe_rules
+from solitaire_env.notation import notation_of
 
 FORMAT = 1
 MAX_CHUNK_SIZE = 2**16
@@ -52,6 +54,7 @@ class Job:
 
 @contextmanager
 def open_job(
+    ruleset: Ruleset,
     deals: Deals,
     save_games: PathLike | None,
     threads: int | None,
@@ -62,6 +65,10 @@ def open_job(
     if chunk_size is not None:
         whole_number("chunk_size", chunk_size, 1, MAX_CHUNK_SIZE)
     check_new_files(save_games)
+    if save_games is not None and "positions" in deals.about:
+        notation_of(ruleset)  # A saved game holds its position's text.
+    if "distinct" in deals.about:
+        warnings.warn(repeats_note(deals.about), stacklevel=4)
     with open_workers(threads, cluster) as workers:
         job = Job(deals, workers, None, chunk_size, progress)
         try:
@@ -76,10 +83,6 @@ def _timed(function: Callable[[Deals], R], chunk: Deals) -> tuple[range, R, floa
     started = time.thread_time()
     result = function(chunk)
     return chunk.places, result, time.thread_time() - started
-
-
-def describe_rules(rules: dict[str, Any]) -> str:
-    return " ".join(f"{name}={str(value).lower()}" for name, value in rules.items())
 
 
 def heading(ruleset: Ruleset, deals: Deals) -> str:

@@ -31,6 +31,9 @@ class Report(Mapping[str, Result]):
         self._ruleset, self._deals, self._seed = ruleset, deals, seed
         self._results, self._groups, self._wanted_bound = results, groups, wanted_bound
         self.bound = bound
+        first = next(iter(results))
+        self._first = next((group for group, runs in groups.items() if first in runs), first)
+        """What all others are compared with: the first agent, or the mean of its group."""
 
     def __getitem__(self, name: str) -> Result:
         return self._results[name]
@@ -55,7 +58,7 @@ class Report(Mapping[str, Result]):
 
     def as_table(self, kind: str) -> str:
         """The table as "csv", "md" (Markdown) or "tex" (LaTeX)."""
-        return table.KINDS[one_of("the kind of table", kind, table.KINDS)](self.as_json())
+        return table.exported(self.as_json(), one_of("the kind of table", kind, table.KINDS))
 
     def plot(self) -> Any:
         """A Matplotlib figure of the win rates and of the cards placed."""
@@ -64,6 +67,7 @@ class Report(Mapping[str, Result]):
     def as_json(self) -> dict[str, Any]:
         return json_heading(self._ruleset, self._deals) | {
             "seed": self._seed,
+            "first": self._first,
             "agents": {name: self._figures(result) for name, result in self.items()},
             "groups": {name: self._group_figures(runs) for name, runs in self._groups.items()},
             "bound": self.bound and self.bound._figures(),
@@ -84,8 +88,7 @@ class Report(Mapping[str, Result]):
         return [*notes, advice] if self._wanted_bound else notes
 
     def _figures(self, result: Result) -> dict[str, Any]:
-        first, share = next(iter(self.values())), self.bound and self.bound._share(result._won)
-        alone = dict(zip(("only_this_won", "only_first_won"), won_alone(result, first), strict=True))
+        share = self.bound and self.bound._share(result._won)
         return {
             "agent": result.agent,
             "trained_rules": result._trained_rules,
@@ -93,21 +96,27 @@ class Report(Mapping[str, Result]):
             "win_rate": result.win_rate,
             "interval": list(result.interval),
             "mean_cards": result.mean_cards,
-            "against_first": None if result is first else _as_json(compare([result], [first])) | alone,
+            "against_first": self._against_first([result]),
             "share_of_winnable": share and list(share),
             "card_counts": result.card_counts.tolist(),
         }
 
     def _group_figures(self, names: list[str]) -> dict[str, Any]:
-        runs, first = [self[name] for name in names], next(iter(self.values()))
+        runs = [self[name] for name in names]
         return {
             "runs": names,
             "win_rate": fmean(run.win_rate for run in runs),
             "interval": list(group_interval(runs)),
             "mean_cards": fmean(run.mean_cards for run in runs),
-            "against_first": None if first in runs else _as_json(compare(runs, [first])),
+            "against_first": self._against_first(runs),
         }
 
-
-def _as_json(comparison: Comparison) -> dict[str, Any]:
-    return dataclasses.asdict(comparison) | {"interval": list(comparison.interval)}
+    def _against_first(self, runs: list[Result]) -> dict[str, Any] | None:
+        firsts = self._runs(self._first)
+        if runs[0] in firsts:
+            return None
+        comparison = compare(runs, firsts)
+        figures = dataclasses.asdict(comparison) | {"interval": list(comparison.interval)}
+        if len(runs) == len(firsts) == 1:
+            figures["only_this_won"], figures["only_first_won"] = won_alone(runs[0], firsts[0])
+        return figures

@@ -12,6 +12,7 @@ from solitaire_agents.evaluation.winnability import Winnability
 from solitaire_agents.games import kit_for
 from solitaire_agents.search.depth_first import WON
 from solitaire_agents.search.solver import Solver
+from solitaire_env.core.checks import MAX_SEED, whole_number
 from solitaire_env.core.files import PathLike
 from solitaire_env.core.registry import find_ruleset
 from solitaire_env.records import VERDICTS, game_line, listed_moves
@@ -30,14 +31,16 @@ def solve(
     cluster: str | None = None,
     chunk_size: int | None = None,
     progress: bool = False,
+    seed: int = 0,
 ) -> Winnability:
     """Find which deals can be won with every card in view, visiting at most `budget` positions for each.
 
     The other arguments are those of `evaluate`.
     """
     ruleset = find_ruleset(env_id, rules)
-    solver, chosen = kit_for(ruleset).make_solver(ruleset, budget), choose_deals(ruleset, deals, split, start)
-    with open_job(chosen, save_games, threads, cluster, chunk_size, progress) as job:
+    solver = kit_for(ruleset).make_solver(ruleset, budget)
+    chosen = choose_deals(ruleset, deals, split, start, whole_number("seed", seed, 0, MAX_SEED))
+    with open_job(ruleset, chosen, save_games, threads, cluster, chunk_size, progress) as job:
         job.result = run_solver(job, solver, saves_games=save_games is not None)
     return job.result
 
@@ -51,10 +54,10 @@ def run_solver(job: Job, solver: Solver, saves_games: bool = False) -> Winnabili
 
 
 def _solve_chunk(solver: Solver, saves_games: bool, chunk: Deals) -> tuple[np.ndarray, str]:
-    ruleset, decks = solver.ruleset, chunk.decks(solver.ruleset)
-    verdicts, _, lines = solver.solve(ruleset.deal(decks), decks)
+    ruleset, (tables, decks) = solver.ruleset, chunk.games(solver.ruleset)
+    verdicts, _, lines = solver.solve(tables, decks)
     games = (
-        game_line(ruleset, "solver", deck, listed_moves(line), bool(verdict == WON), verdict=VERDICTS[verdict])
-        for deck, line, verdict in zip(decks, lines, verdicts, strict=True)
+        game_line(ruleset, "solver", deck, listed_moves(line), bool(verdict == WON), start, verdict=VERDICTS[verdict])
+        for start, deck, line, verdict in zip(chunk.items, decks, lines, verdicts, strict=True)
     )
     return verdicts, "".join(games) if saves_games else ""

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from statistics import variance
 from typing import TypeAlias
 
 import numpy as np
@@ -61,13 +60,11 @@ def deals_margins(block_wins: np.ndarray, block_sizes: np.ndarray) -> Interval:
 
 
 def seeds_margin(*groups: Sequence[float]) -> float:
-    """How far the luck of the seeds reaches: Student's margin for one group's mean, and Welch's for two."""
-    variances = [(variance(rates) / len(rates), len(rates) - 1) for rates in groups if len(rates) > 1]
-    total = sum(part for part, _ in variances)
-    if not total:
-        return 0.0
-    freedom = total**2 / sum(part**2 / degrees for part, degrees in variances)
-    return float(stats.t.ppf(0.975, freedom)) * math.sqrt(total)
+    """How far the luck of the seeds reaches: Student's margin for each group's mean, added as squares.
+
+    For two groups that is Banerjee's interval (1960). Welch's is too narrow where a group has two or three seeds.
+    """
+    return math.hypot(*(stats.t.ppf(0.975, len(rates) - 1) * stats.sem(rates) for rates in groups if len(rates) > 1))
 
 
 def joint_interval(estimate: float, deals: Interval, seeds: float, least: float) -> Interval:

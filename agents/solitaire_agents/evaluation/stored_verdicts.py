@@ -15,14 +15,13 @@ from solitaire_env.core.ruleset import Ruleset
 
 def stored_bound(ruleset: Ruleset, deals: Deals) -> Winnability | None:
     folder = kit_for(ruleset).pretrained
-    if folder is None or not (path := folder / "verdicts.json").exists():
-        return None
-    stored = json.loads(path.read_text("utf-8"))
-    check_format(path, stored["format"], FORMAT)
-    letters, solved = stored["verdicts"], GAMES.get(stored["env"])
-    is_same_game = solved is not None and ruleset.follows(solved) and stored["rules"] == ruleset.options
-    if not is_same_game or not all(isinstance(deal, int) and deal < len(letters) for deal in deals.items):
-        return None
-    bound = Winnability(ruleset, deals, stored["budget"])
-    bound._add(0, np.array([LETTERS.index(letters[deal]) for deal in deals.items]))
-    return bound
+    for path in sorted(folder.glob("verdicts*.json")) if folder else ():
+        stored = json.loads(path.read_text("utf-8"))
+        check_format(path, stored["format"], FORMAT)
+        letters, solved = stored["verdicts"], GAMES.get(stored["env"])
+        is_same_game = solved is not None and ruleset.follows(solved) and stored["rules"] == ruleset.options
+        if is_same_game and all(isinstance(deal, int) and deal < len(letters) for deal in deals.items):
+            bound = Winnability(ruleset, deals, stored["budget"])
+            bound._add(0, np.array([LETTERS.index(letters[deal]) for deal in deals.items]))
+            return bound
+    return None

@@ -1,7 +1,7 @@
 """The native batch as a Stable-Baselines3 VecEnv."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -31,7 +31,7 @@ class SolitaireVecEnv(VecEnv):
         own_observation: Callable[[np.ndarray], Any] | None = None,
     ) -> None:
         self.batch, self.ruleset = Batch(settings, n_envs, step_limit), settings.ruleset
-        self.render_mode = one_of("a VecEnv's render_mode", settings.render_mode, [None, "rgb_array"])
+        self.render_mode = one_of("a VecEnv's render_mode", settings.renderer.mode, [None, "rgb_array"])
         self._own_observation = own_observation
         space = observation_space(own_observation or settings.observation, self.ruleset)
         super().__init__(n_envs, space, gym.spaces.Discrete(self.ruleset.action_count))
@@ -54,7 +54,7 @@ class SolitaireVecEnv(VecEnv):
 
     def reset(self) -> np.ndarray:
         everyone = np.arange(self.num_envs)
-        self.batch.deal(everyone, self._new_decks(self.num_envs), self._options)
+        self._deal(everyone, self._options)
         self._reset_options()
         self._is_dealt = True
         return self._first_look(everyone)
@@ -119,11 +119,11 @@ class SolitaireVecEnv(VecEnv):
     def _step(self) -> Step:
         return self.batch.step(self._actions, restart=False)
 
-    def _new_decks(self, count: int) -> np.ndarray:
-        return self.batch.settings.drawn_decks(random_train_deals(self._rng, count))
+    def _deal(self, games: np.ndarray, options: Sequence[Mapping[str, Any]] = ()) -> None:
+        self.batch.deal(games, random_train_deals(self._rng, len(games)), options)
 
     def _restart(self, games: np.ndarray) -> None:
-        self.batch.deal(games, self._new_decks(len(games)))
+        self._deal(games)
 
     def _observe(self, tables: np.ndarray) -> np.ndarray:
         return observe(self._own_observation or self.batch.settings.observation, tables, self.observation_space.shape)

@@ -39,6 +39,17 @@ def solve_endgames(ruleset: Ruleset, guide: Guide, tables: np.ndarray) -> tuple[
     return np.where(verdicts == UNKNOWN, np.nan, verdicts == WON), lines[:, 0]
 
 
+def exact_move_chances(ruleset: Ruleset, guide: Guide, tables: np.ndarray) -> np.ndarray:
+    """A row for each table, with 1 or 0 for each move, and NaN for one that is illegal or stays unknown."""
+    rows, actions = ruleset.legal_moves(tables)
+    results, chances = (
+        ruleset.outcomes(tables.take(rows), actions),
+        np.full((len(tables), ruleset.action_count), np.nan),
+    )
+    chances[rows, actions] = results.means(solve_endgames(ruleset, guide, results.tables)[0])
+    return chances
+
+
 @functools.cache
 def _once_all_is_seen(is_dead: Callable[[Any, Table], bool]) -> Callable[[Any, Table], bool]:
     @jitable

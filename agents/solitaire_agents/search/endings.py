@@ -8,7 +8,7 @@ from solitaire_agents.search.transpositions import forget_all, is_new, new_trans
 from solitaire_agents.search.turn import Guide
 from solitaire_env.core.bits import highest, without
 from solitaire_env.core.game import Game, is_won
-from solitaire_env.core.jit import UNBOUND, F, generic, jitable
+from solitaire_env.core.jit import UNBOUND, F, generic, jitable, thin
 from solitaire_env.core.ruleset import Ruleset
 
 game: Game = UNBOUND
@@ -99,7 +99,7 @@ def search_kernel(ruleset: Ruleset, guide: Guide, scorer: Scorer, function: F) -
     )
 
 
-@generic
+@thin
 def explore_nearest_first(tree: Tree, deck: np.ndarray) -> None:
     """For a game that `never_delays`, where most positions have no ending to judge them by."""
     found, node = plant(tree, deck), 0
@@ -110,7 +110,7 @@ def explore_nearest_first(tree: Tree, deck: np.ndarray) -> None:
             node += 1
 
 
-@generic
+@thin
 def explore_most_promising_first(tree: Tree, deck: np.ndarray) -> None:
     """Digging into a pile often looks bad until it is done. So each line is played greedily to its end, and the next
     one branches off at the most promising position so far.
@@ -135,7 +135,7 @@ def best_log_odds(tree: Tree) -> float:
     return tree.endings[tree.found[0].best].log_odds if tree.found[0].endings else -np.inf
 
 
-@generic
+@thin
 def plant(tree: Tree, deck: np.ndarray) -> Any:
     """Start a tree at `tree.tables[0]`, and return its record of what is found."""
     forget_all(tree.seen)
@@ -146,7 +146,7 @@ def plant(tree: Tree, deck: np.ndarray) -> Any:
     return found
 
 
-@generic
+@thin
 def grow(tree: Tree, deck: np.ndarray, node: int) -> int:
     """Try a node's next move. Return the new node, or the same one if that position has been met before."""
     tables, nodes, child = tree.tables, tree.nodes, tree.found[0].nodes
@@ -187,7 +187,7 @@ def add_endings(tree: Tree, deck: np.ndarray, node: int) -> None:
         found.endings += 1
 
 
-@generic
+@thin
 def score_ending(tree: Tree, deck: np.ndarray, ending: Any) -> float:
     tree.afterstate[0] = tree.tables[ending.node]
     begin_move(tree.afterstate[0], deck, ending.action)

@@ -78,19 +78,11 @@ def deal(table: Table, deck: np.ndarray) -> None:
 
 @jitable
 def legal(table: Table) -> int:
-    reach, tops, taken, movable = cards_within_reach(table), 0, 0, 0
-    for column in range(COLUMNS):
-        top, base = table.runs[column, 0], base_of(table, column)
-        stays = (rank_of(base) == KING) & (table.face_down[column] == 0)
-        tops |= only(top)
-        taken |= TAKES[np.uint8(top)]
-        movable |= allow(base, not stays)
-    actions = as_indices((reach | movable) & taken)
+    reach, tops = cards_within_reach(table), top_cards(table)
+    actions = as_indices((reach | bases_that_may_move(table)) & cards_that_a_column_takes(table))
     for suit in range(4):
         card = next_card(table, suit)
-        # The only other card that takes what lies on a card is its twin.
-        can_be_freed = has(tops, twin_of(card)) == 1 and column_of(table, card) != NO_COLUMN
-        actions |= allow(PLAY + suit, has(reach | tops, card) | can_be_freed)
+        actions |= allow(PLAY + suit, has(reach | tops, card) | can_be_freed(table, card, tops))
     return actions
 
 
@@ -166,6 +158,38 @@ def card_for(table: Table, action: int) -> int:
 def base_of(table: Table, column: int) -> int:
     """The lowest card of its run, or NO_CARD."""
     return int(table.runs[column, np.uint8(max(table.run_sizes[column] - 1, 0))])
+
+
+@jitable
+def top_cards(table: Table) -> int:
+    cards = 0
+    for column in range(COLUMNS):
+        cards |= only(table.runs[column, 0])
+    return cards
+
+
+@jitable
+def cards_that_a_column_takes(table: Table) -> int:
+    cards = 0
+    for column in range(COLUMNS):
+        cards |= TAKES[np.uint8(table.runs[column, 0])]
+    return cards
+
+
+@jitable
+def bases_that_may_move(table: Table) -> int:
+    """A King with no face-down card beneath it stays where it is."""
+    cards = 0
+    for column in range(COLUMNS):
+        base = base_of(table, column)
+        cards |= allow(base, (rank_of(base) != KING) | (table.face_down[column] > 0))
+    return cards
+
+
+@jitable
+def can_be_freed(table: Table, card: int, tops: int) -> bool:
+    """Whether it is face up, and another column takes the cards on it. Only its twin takes the same cards."""
+    return has(tops, twin_of(card)) == 1 and column_of(table, card) != NO_COLUMN
 
 
 @jitable

@@ -1,6 +1,6 @@
 """Windmill as a player sees and says it."""
 
-from solitaire_env.core.cards import KING, NO_CARD, card_label, find, rank_of
+from solitaire_env.core.cards import NO_CARD, rank_label
 from solitaire_env.core.game import Layout, Spot, Table
 from solitaire_env.games.windmill import rules
 
@@ -28,14 +28,11 @@ def layout(table: Table) -> Layout:
 
 
 def describe(table: Table, action: int) -> str:
+    """By rank alone: suits play no part, and those of a position that was typed without them are made up."""
     if action == rules.DRAW:
         return "draw a card"
     target = "the centre" if action >= rules.CORNER_TO_CENTRE else "a gap" if action == rules.PARK else "a corner"
     rank = rules.centre_needs(table) if action >= rules.CORNER_TO_CENTRE else action - rules.WASTE_TO_CORNER
     if action in (rules.PARK, rules.WASTE_TO_CORNER, rules.WASTE_TO_CENTRE):
-        card, source = table.waste[0], "the waste"
-    elif action == rules.CORNER_TO_CENTRE:
-        card, source = table.corners[find(table.corner_sizes, KING - rank + 1), KING - rank], "a corner"
-    else:
-        card, source = next(card for card in table.reserve if rank_of(card) == rank), "a sail"
-    return f"{card_label(card)} from {source} to {target}"
+        return f"{rank_label(table.waste[0])} from the waste to {target}"
+    return f"{rank_label(rank)} from {'a corner' if action == rules.CORNER_TO_CENTRE else 'a sail'} to {target}"

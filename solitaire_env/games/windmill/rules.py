@@ -153,7 +153,10 @@ def is_possible(table: Table) -> bool:
         if in_stock != table.unseen_ranks[rank] or in_stock + on_table != 4 * PACKS:
             return False
         unseen += in_stock
-    counts_agree = table.stock_size == unseen <= STOCK and table.foundation_cards == table.centre_size + on_corners
+    counts_agree = (
+        table.stock_size == unseen <= STOCK - table.waste_size
+        and table.foundation_cards == table.centre_size + on_corners
+    )
     return counts_agree and 0 <= table.restricted <= 1
 
 

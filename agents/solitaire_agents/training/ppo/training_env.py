@@ -1,5 +1,6 @@
 """The env of our own runs: its config chooses the deals and rewards, and it makes infos only for a callback."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -77,5 +78,8 @@ class TrainingVecEnv(SolitaireVecEnv):
         self.wins += int(step.won.sum())
         return super()._infos(step, ended) if self.gives_infos else [{}] * self.num_envs
 
-    def _new_decks(self, count: int) -> np.ndarray:
-        return self._curriculum.take(count)
+    def _deal(self, games: np.ndarray, options: Sequence[Mapping[str, Any]] = ()) -> None:
+        decks = self._curriculum.take(len(games))
+        self.batch.start(games, self.ruleset.deal(decks), decks)
+        if chosen := [row for row, own in enumerate(options) if own]:
+            super()._deal(games[chosen], [options[row] for row in chosen])

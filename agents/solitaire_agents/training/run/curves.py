@@ -14,7 +14,7 @@ from solitaire_env.core.errors import InputError
 
 @styled
 def draw_run(title: str, folder: Path, baselines: Mapping[str, float]) -> Plot:
-    plot, axes = _new_plot(title)
+    plot, axes = _new_plot(title, "decisions")
     axes.plot(
         *_curve(folder, "train_win_rate"), color="C0", alpha=0.3, linewidth=0.8, label="training games, exploring"
     )
@@ -25,23 +25,30 @@ def draw_run(title: str, folder: Path, baselines: Mapping[str, float]) -> Plot:
     return plot
 
 
-@styled
 def draw_groups(groups: Mapping[str, Sequence[Path]]) -> Plot:
-    """Each group's mean on validation deals, in a band from its worst run to its best."""
-    plot, axes = _new_plot("Validation deals")
-    lines = {}
-    for name, folders in groups.items():
-        curves = [_curve(folder, "validation_win_rate") for folder in folders]
+    curves = [(name, [_curve(folder, "validation_win_rate") for folder in folders]) for name, folders in groups.items()]
+    return draw_bands("Validation deals", curves, "decisions", {})
+
+
+@styled
+def draw_bands(
+    title: str, groups: Sequence[tuple[str, Sequence[Any]]], unit: str, baselines: Mapping[str, float]
+) -> Plot:
+    """Each group's mean, in a band from its worst run to its best. A run is its steps and its win rates."""
+    (plot, axes), lines, labels = _new_plot(title, unit), [], []
+    for name, curves in groups:
         if not curves or not all(len(steps) for steps, _ in curves):
             raise InputError(f"{name} has no curve yet: each of its runs needs a validation")
         steps = np.unique(np.concatenate([steps for steps, _ in curves]))
-        steps = steps[(steps >= max(x[0] for x, _ in curves)) & (steps <= min(x[-1] for x, _ in curves))]
+        shared = steps[(steps >= max(x[0] for x, _ in curves)) & (steps <= min(x[-1] for x, _ in curves))]
+        steps = shared if len(shared) else steps[-1:]
         rates = np.array([np.interp(steps, *curve) for curve in curves])
-        (line,) = axes.plot(steps, rates.mean(axis=0), marker=".")
+        lines += axes.plot(steps, rates.mean(axis=0), marker=".")
         if len(curves) > 1:
-            axes.fill_between(steps, rates.min(axis=0), rates.max(axis=0), color=line.get_color(), alpha=0.2, lw=0)
-        lines[f"{name}: mean and range of {len(curves)} runs" if len(curves) > 1 else name] = line
-    plot.legend(lines.values(), lines, loc="outside lower center", ncols=2)
+            axes.fill_between(steps, rates.min(axis=0), rates.max(axis=0), color=lines[-1].get_color(), alpha=0.2, lw=0)
+        labels.append(f"{name}: mean and range of {len(curves)} runs" if len(curves) > 1 else name)
+    lines += [axes.axhline(rate, color="0.4", linestyle="--") for rate in baselines.values()]
+    plot.legend(lines, [*labels, *baselines], loc="outside lower center", ncols=2)
     return plot
 
 
@@ -51,9 +58,9 @@ def _curve(folder: Path, column: str) -> tuple[np.ndarray, np.ndarray]:
     return metrics["decisions"][np.isfinite(rates)], rates[np.isfinite(rates)]
 
 
-def _new_plot(title: str) -> tuple[Plot, Any]:
+def _new_plot(title: str, unit: str) -> tuple[Plot, Any]:
     axes = (plot := Plot((7, 4))).subplots()
-    axes.set(title=title, xlabel="decisions", ylabel="win rate")
+    axes.set(title=title, xlabel=unit, ylabel="win rate")
     axes.xaxis.set_major_formatter(EngFormatter())
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     return plot, axes

@@ -13,7 +13,7 @@ from solitaire_agents.search.endings import CERTAIN, NO_MOVE, Breadth, Tree, new
 from solitaire_agents.search.turn import Guide
 from solitaire_env.core.bits import below, splitmix
 from solitaire_env.core.game import Game, count_unseen, is_won
-from solitaire_env.core.jit import UNBOUND, compiled, generic, jitable
+from solitaire_env.core.jit import UNBOUND, compiled, generic, jitable, thin
 from solitaire_env.core.ruleset import Ruleset
 
 game: Game = UNBOUND
@@ -92,7 +92,7 @@ class SelfPlay(NamedTuple):
         return Lesson(turns.inputs.first(count), targets.clip(0, 1), won)
 
 
-@generic
+@thin
 def score_and_keep(kept: Kept, table: Any) -> float:
     found = log_odds(kept.sums, table)
     if found > kept.log_odds[0]:

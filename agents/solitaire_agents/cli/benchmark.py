@@ -1,0 +1,49 @@
+"""The `benchmark` and `leaderboard` commands."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from solitaire_agents.benchmarking.leaderboard import Leaderboard
+from solitaire_agents.benchmarking.running import benchmark
+from solitaire_agents.benchmarking.tracks import TRACKS
+from solitaire_agents.cli.arguments import add_cluster, add_command, add_list
+from solitaire_agents.cli.outputs import check_plot, check_table, deliver
+from solitaire_env.core.files import check_new_files
+
+
+def add_commands(commands: Any) -> None:
+    parser = add_command(commands, "benchmark", run_benchmark)
+    parser.add_argument("track", metavar="TRACK", help=", ".join(TRACKS))
+    parser.add_argument("entrant", metavar="ENTRANT", help="a PPO recipe, or module:function")
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="write the entry as JSON")
+    parser.add_argument("--name", help="the entry's, in tables (default: the entrant's)")
+    add_list(parser, "--seeds", "N", "others than the track's, for a quick try", type=int)
+    parser.add_argument("--test-deals", type=int, metavar="N", help="fewer than the track's, for a quick try")
+    add_cluster(parser)
+
+    parser = add_command(commands, "leaderboard", run_leaderboard)
+    parser.add_argument("track", metavar="TRACK", help=", ".join(TRACKS))
+    parser.add_argument("files", nargs="*", type=Path, metavar="FILE", help="your own entries")
+    parser.add_argument("--table", type=Path, metavar="FILE", help="write the table as csv, md or tex")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the curves as png, svg, pdf or jpg")
+
+
+def run_benchmark(args: argparse.Namespace) -> None:
+    """Train an entrant on a track's budget, and score it on the track's deals."""
+    how = {"seeds": args.seeds or None, "test_deals": args.test_deals, "out": args.out, "cluster": args.cluster}
+    try:
+        print(benchmark(args.track, args.entrant, args.name, progress=True, **how))
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt("the same command goes on with the seeds that had not finished") from None
+
+
+def run_leaderboard(args: argparse.Namespace) -> None:
+    """Set your entries beside the shipped ones."""
+    check_new_files(args.table, args.plot)
+    table_kind, plot_kind = check_table(args.table), check_plot(args.plot)
+    deliver(
+        lambda: Leaderboard(args.track, args.files),
+        (args.table, lambda board: board.as_table(table_kind)),
+        (args.plot, lambda board: board.plot().image(plot_kind)),
+    )

@@ -1,0 +1,134 @@
+"""Positions as text, and moves in words. Each game declares its own lines, in its `NOTATION`."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from solitaire_env.core.checks import whole_number
+from solitaire_env.core.errors import InputError
+from solitaire_env.core.game import Table
+from solitaire_env.core.registry import GAMES, SHORT_NAMES, find_ruleset, registered_ruleset
+from solitaire_env.core.ruleset import Ruleset, describe_rules, read_table
+from solitaire_env.core.sheet import Line, Notation, Sheet, written
+
+MAX_TEXT = 2**16
+
+
+def position_text(table: Table) -> str:
+    """A table as a few labelled lines, with the game and its rules in the first. `parse_position` reads them."""
+    ruleset, tables = read_table(table)
+    return write_position(ruleset, tables[0], notation_of(ruleset).suits_matter)
+
+
+def parse_position(text: str, game: str | None = None, **rules: Any) -> Table:
+    """The table that a text describes. A slip raises an `InputError` that names its line and its card.
+
+    game, rules: where the text's first line does not say them.
+    """
+    lines = list(_lines(text))
+    named, stated = _read_heading(lines, is_needed=game is None)
+    ruleset = named if game is None else find_ruleset(game)
+    assert ruleset is not None
+    if named and not ruleset.follows(named.game):
+        raise InputError(f"the text is a position of {named.env_id}, not of {ruleset.env_id}")
+    ruleset = Ruleset(ruleset.game.__name__, stated | rules)
+    if differing := {name: value for name, value in stated.items() if ruleset.options[name] != value}:
+        raise InputError(
+            f"the text says {describe_rules(differing)}, but the rules are {describe_rules(ruleset.options)}"
+        )
+
+    notation, tables = notation_of(ruleset), ruleset.blank.copy()
+    sheet = Sheet(_by_label(lines, notation), ruleset.game.PACKS, notation.suits_matter)
+    notation.read(sheet, tables[0])
+    tables["unseen"] = np.bincount(sheet.unseen(), minlength=tables["unseen"].size) if sheet.unseen() else 0
+    return read_table(tables[0])[1][0]
+
+
+def describe_move(table: Table, action: int) -> str:
+    """A legal move in a player's words."""
+    ruleset, tables = read_table(table)
+    if whole_number("the action", action, 0, ruleset.action_count - 1) not in ruleset.legal_actions(tables):
+        raise InputError(ruleset.refusal(tables[0], action))
+    return ruleset.game.describe(tables[0], int(action))
+
+
+def notation_of(ruleset: Ruleset) -> Notation:
+    if not hasattr(ruleset.game, "NOTATION"):
+        raise InputError(f"{ruleset.env_id} has no NOTATION, so its positions cannot be written or read")
+    return ruleset.game.NOTATION
+
+
+def write_position(ruleset: Ruleset, table: Table, with_suits: bool) -> str:
+    short_name = next((name for name, env_id in SHORT_NAMES.items() if env_id == ruleset.env_id), None)
+    name, notation = short_name.replace("-", " ").title() if short_name else ruleset.env_id, notation_of(ruleset)
+    lines = [
+        f"{label}: {part if isinstance(part, str | int | np.integer) else written(part, with_suits)}"
+        for label, part in zip(notation.labels, notation.write(table), strict=True)
+    ]
+    return "\n".join([f"{name} {describe_rules(ruleset.options)}".strip(), *lines]) + "\n"
+
+
+def _lines(text: Any) -> Iterator[Line]:
+    """Without comments and blank ones."""
+    if not isinstance(text, str):
+        raise InputError(f"a position's text must be a string, not {type(text).__name__}")
+    if len(text) > MAX_TEXT or len(text.encode(errors="replace")) > MAX_TEXT:
+        raise InputError("a position's text is limited to 64 KiB")
+    for number, line in enumerate(text.replace("\ufeff", "").splitlines(), 1):
+        if words := re.split("#|//", line)[0].strip(" \t\xa0,;").strip():
+            yield Line(number, words)
+
+
+def _squeezed(words: str) -> str:
+    return re.sub(r"[\W_]", "", words).lower()
+
+
+def _read_heading(lines: list[Line], is_needed: bool) -> tuple[Ruleset | None, dict[str, Any]]:
+    """Take the first line from `lines` if it names a game, and return that game with the rules that it states."""
+    name, *pairs = re.split(r"(?<!\w)(\w+)\s*=\s*(\w+)", lines[0].text if lines else "")
+    known = {_squeezed(name): env_id for name, env_id in (SHORT_NAMES | {env_id: env_id for env_id in GAMES}).items()}
+    env_id = known.get(_squeezed(name).removeprefix("game"))
+    if env_id is None:
+        if is_needed:
+            names = ", ".join(SHORT_NAMES)
+            raise InputError(f"the text's first line must name its game, or else say it with game= (--game): {names}")
+        return None, {}
+    number, options = lines.pop(0).number, GAMES[env_id].OPTIONS
+    try:
+        if stray := next(filter(_squeezed, pairs[2::3]), None):
+            raise InputError(f"write the rules as NAME=VALUE, not as {stray.strip()[:40]!r}")
+        stated = {}
+        for option, value in zip(map(str.lower, pairs[::3]), map(str.lower, pairs[1::3]), strict=True):
+            choices = {str(choice).lower(): choice for choice in options[option].choices} if option in options else {}
+            if stated.setdefault(option, choices.get(value, value)) != choices.get(value, value):
+                raise InputError(f"{option} is set twice")
+        return registered_ruleset(env_id, stated), stated
+    except InputError as error:
+        raise InputError(f"line {number}: {error}") from None
+
+
+def _by_label(lines: list[Line], notation: Notation) -> dict[str, Line]:
+    labels = {
+        _squeezed(name): label
+        for name, label in ({label: label for label in notation.labels} | {**notation.other_labels}).items()
+    }
+    found: dict[str, Line] = {}
+    unlabelled = []
+    for number, text in lines:
+        name, _, rest = text.partition(":") if ":" in text else ("", "", text)
+        if not name and notation.unlabelled:
+            unlabelled.append(Line(number, rest))
+        elif (label := labels.get(_squeezed(name))) is None:
+            known = ", ".join(f"{label}:" for label in notation.labels)
+            raise InputError(f"line {number}: {text[:40]!r} starts with none of {known} or the # of a comment")
+        elif found.setdefault(label, Line(number, rest)).number != number:
+            raise InputError(f"line {number}: {label} has been given on line {found[label].number}")
+    if unlabelled and (len(unlabelled) != len(notation.unlabelled) or found.keys() & set(notation.unlabelled)):
+        raise InputError(
+            f"line {unlabelled[0].number}: {len(unlabelled)} line(s) have no label, but {notation.unlabelled[0]} to "
+            f"{notation.unlabelled[-1]} take {len(notation.unlabelled)}: write - for an empty one, "
+            "and # before a title"
+        )
+    return found | dict(zip(notation.unlabelled, unlabelled, strict=False))
