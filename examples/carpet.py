@@ -9,7 +9,9 @@ from solitaire_env.toolkit import (
     KING,
     NO_CARD,
     Layout,
+    Notation,
     Option,
+    Sheet,
     Spot,
     Table,
     allow,
@@ -167,4 +169,17 @@ def describe(table: Table, action: int) -> str:
     return f"{card_label(needed(table, action - PLAY))} to its foundation"
 
 
+def write(table: Table) -> list[Any]:
+    tops = [card_of(size, suit) for suit, size in enumerate(table.foundation_sizes.tolist()) if size]
+    return [tops, table.carpet, table.waste[: table.waste_size][::-1]]
+
+
+def read(sheet: Sheet, table: Table) -> None:
+    table.foundation_sizes = sheet.foundations("Foundations", ACE)
+    table.carpet, waste = sheet.places("Carpet", PLACES), sheet.pile("Waste", STOCK)
+    table.waste[: len(waste)], table.waste_size = waste[::-1], len(waste)
+    table.foundation_cards, table.stock_size = table.foundation_sizes.sum(), len(sheet.unseen())
+
+
+NOTATION = Notation(["Foundations", "Carpet", "Waste"], write, read)
 register_game(__name__)

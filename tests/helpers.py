@@ -2,6 +2,7 @@ import itertools
 import json
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 
 import gymnasium as gym
@@ -10,6 +11,7 @@ import numpy as np
 from examples import carpet
 from solitaire_env.core.observer import observations_of
 from solitaire_env.core.registry import GAMES, find_ruleset
+from solitaire_env.records import read_games, replay_record
 
 ROOT = Path(__file__).parents[1]
 STORED = ROOT / "tests" / "stored"
@@ -78,6 +80,18 @@ def referee(game):
 
 def json_lines(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def games_of(env_id, agent, deals, folder, rules=None):
+    from solitaire_agents import evaluate
+
+    path = folder / uuid.uuid4().hex
+    evaluate(env_id, agent, deals, rules=rules, bound="none", save_games=path)
+    return list(read_games(path))
+
+
+def tables_of(record):
+    return replay_record(record)[2]
 
 
 def python(code, cwd=ROOT, **options):

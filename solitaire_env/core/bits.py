@@ -63,7 +63,7 @@ def lowest(bits: int) -> int:
 @jitable
 def has(bits: int, member: int) -> int:
     """1 if the set has this member, else 0."""
-    return bits >> member & 1
+    return int(bits) >> int(member) & 1
 
 
 @jitable

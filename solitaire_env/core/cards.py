@@ -21,7 +21,7 @@ CARD_CODES, RANK_BITS = 64, 15
 
 @jitable
 def card_of(rank: int, suit: int) -> int:
-    return 16 * suit + rank
+    return 16 * int(suit) + int(rank)
 
 
 @jitable

@@ -126,7 +126,7 @@ def observation_dtype(**parts: int | tuple[int, ...]) -> np.dtype:
 @jitable
 def allow(action: int, condition: Any) -> int:
     """`action` as a set of bits if the condition holds, and else the empty set. `legal` joins such sets with |."""
-    return int(condition != 0) << action
+    return int(condition != 0) << int(action)
 
 
 @jitable

@@ -1,30 +1,29 @@
 import dataclasses
 import itertools
+import re
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
 
-from helpers import EAGLE_WING, KLONDIKE, WINDMILL, legal, play, with_unseen_reshuffled
-from solitaire_agents import advise, evaluate, review
+from helpers import EAGLE_WING, KLONDIKE, WINDMILL, games_of, json_lines, legal, play, tables_of, with_unseen_reshuffled
+from solitaire_agents import advise, evaluate, load_agent, review
 from solitaire_agents.games import kit_for
 from solitaire_agents.search.depth_first import LOST, WON
-from solitaire_env import Simulator, read_games
+from solitaire_env import InputError, Simulator, describe_move, position_text, read_games
 from solitaire_env.core.registry import find_ruleset
 from solitaire_env.records import replay_record
 
 RULESETS = [(EAGLE_WING, {}), (WINDMILL, {}), (WINDMILL, {"refill": "auto"}), (KLONDIKE, {})]
 
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*trained on other rules")
+
+
 @pytest.fixture(autouse=True)
 def little_hindsight(monkeypatch):
     monkeypatch.setattr("solitaire_agents.analysis.reviewing.HINDSIGHT_BUDGET", 50_000)
-
-
-def games_of(env_id, agent, deals, folder, rules=None):
-    evaluate(env_id, agent, deals, rules=rules, bound="none", save_games=folder / "games")
-    return list(read_games(folder / "games"))
 
 
 @pytest.mark.parametrize(("env_id", "rules"), RULESETS, ids=str)
@@ -94,3 +93,90 @@ def test_a_deal_with_no_move_is_played_solved_and_reviewed_as_lost(cli):
     assert "Lost after 0 moves" in cli("review games --plot chance.png").out
     assert "Lost: 0 of 52" in cli("replay games").out
     assert "no one can win" in cli("play klondike --deal 91", "q").out
+
+
+@pytest.mark.parametrize("agent", [None, "expert-v0"])
+def test_with_no_doubt_left_in_klondike_the_chances_are_the_solvers_verdicts(agent, tmp_path):
+    ruleset, seen = find_ruleset(KLONDIKE), set()
+    for record in games_of(KLONDIKE, "heuristic", [222, 291, *range(20)], tmp_path):
+        _, deck, tables = replay_record(record)
+        late = tables[tables["unseen"].sum(axis=1) <= 1][:6]
+        children, rows, actions = ruleset.expand(late, np.tile(deck, (len(late), 1)))
+        wins = kit_for(ruleset).make_solver(ruleset).solve(children, np.tile(deck, (len(rows), 1))).verdicts == WON
+        assert advise(late, agent)[rows, actions].tolist() == wins.tolist()
+        seen.update(wins.tolist())
+    assert seen == {False, True}
+
+
+def test_the_newest_expert_wins_a_game_with_no_doubt_that_the_first_one_loses(tmp_path):
+    (record,) = games_of(KLONDIKE, "heuristic", [291], tmp_path)
+    env = gym.make(KLONDIKE)
+    env.reset(options={"deal": 291, "actions": [*record.actions[:32], 7]})
+    report = evaluate(KLONDIKE, ["expert-v0", "expert", "value"], [env.unwrapped.table])
+    assert [result.wins for result in report.values()] == [0, 1, 1]
+
+
+def test_an_endgame_that_stays_undecided_gets_an_estimate_and_a_warning(monkeypatch, tmp_path):
+    table = tables_of(games_of(KLONDIKE, "heuristic", [222], tmp_path)[0])[33]
+    monkeypatch.setattr("solitaire_agents.search.endgame.QuickSolver.decide", lambda *_: None)
+    monkeypatch.setattr("solitaire_agents.search.endgame.FULL_BUDGET", 1)
+    with pytest.warns(UserWarning, match="could not decide 7 move"):
+        assert all(0 < chance < 1 and chance != 0.5 for chance in advise(table).values())
+
+
+def test_a_network_under_other_rules_is_said_to_be(cli, tmp_path):
+    (record,) = games_of(KLONDIKE, "greedy", [0], tmp_path, {"draw": 1})
+    with pytest.warns(UserWarning, match="expert-v0 was trained on other rules: draw=3") as caught:
+        advise(tables_of(record)[0], "expert-v0")
+        assert "trained on other rules" in str(review(record, "expert-v0"))
+    assert len(caught) == 2
+    assert (
+        "Note: expert-v1 was trained on other rules" in cli("play windmill --rules corner_runs=true --deal 4", "h").out
+    )
+    report = evaluate(KLONDIKE, ["greedy", "ppo"], 2, rules={"draw": 1})
+    assert all("ppo was trained on other rules: draw=3" in report.as_table(kind) for kind in ("csv", "md", "tex"))
+    assert load_agent("expert", KLONDIKE, rules={"draw": 1}).version == "expert-draw1-v0"
+
+
+def test_a_review_names_the_losing_move_a_winning_one_and_the_cards_that_mattered(tmp_path):
+    reviews = [(record, review(record)) for record in games_of(KLONDIKE, "heuristic", 8, tmp_path)]
+    record, game = next((record, game) for record, game in reviews if (game.lost_at or 0) > 0)
+    (ruleset, deck, tables), played = replay_record(record), record.actions[game.lost_at]
+    children, _, actions = ruleset.expand(tables[game.lost_at : game.lost_at + 1], deck[None])
+    wins = kit_for(ruleset).make_solver(ruleset).solve(children, np.tile(deck, (len(actions), 1))).verdicts == WON
+    lost_by, instead = re.search(r"lost after move \d+: (.*)\n +it wins with: (.*)", str(game)).groups()
+    assert lost_by == describe_move(tables[game.lost_at], played)
+    assert instead in [describe_move(tables[game.lost_at], action) for action in actions[wins]]
+    move = np.abs(game.luck).argmax()
+    assert re.search(f"Move {move + 1} turned up \\S+[♣♦♥♠], .* to {game.chances[move + 1]:.1%}", str(game))
+
+
+def test_advice_takes_a_text_and_an_empty_batch_and_refuses_an_agent_with_no_chances(cli):
+    env = gym.make(KLONDIKE)
+    env.reset(options={"deal": 4})
+    table, chances = env.unwrapped.table, advise(env)
+    assert advise(position_text(table)) == chances
+    assert advise(np.array([table])[:0]).shape == (0, 56)
+    with pytest.raises(InputError, match="cannot tell the chances"):
+        advise(table, "greedy")
+    shown = cli("advise -", position_text(table)).out
+    best_first = sorted(chances, key=chances.get, reverse=True)
+    assert shown.endswith("".join(f"{chances[a]:6.1%}  {describe_move(table, a)}\n" for a in best_first))
+    assert "[###]" in shown
+
+
+@pytest.mark.parametrize("env_id", [EAGLE_WING, WINDMILL, KLONDIKE])
+def test_games_from_a_position_get_other_hidden_cards_and_are_saved_replayed_and_reviewed(env_id, cli, tmp_path):
+    table = tables_of(games_of(env_id, "heuristic", [13], tmp_path)[0])[8]
+    report = evaluate(env_id, "heuristic", [table, position_text(table)] * 4 + [7], bound="solve", save_games="games")
+    games = list(read_games("games"))
+    assert len({tuple(game.pack) for game in games}) == 9
+    assert [line["format"] for line in json_lines(Path("games"))] == [2] * 8 + [1]
+    assert all(position_text(tables_of(game)[0]) == position_text(table) for game in games[:8])
+    assert [tables_of(game)[-1]["foundation_cards"] for game in games] == report["heuristic"].cards.tolist()
+    assert not (report.bound.lost & report["heuristic"].won).any()
+    assert "At the start" in cli("review games").out
+    assert "legal in the 9 game" in cli("replay games").out
+    Path("position.txt").write_text(position_text(table))
+    assert "Saved" in cli(f"play {env_id} --position position.txt --seed 3", "1" * 300 + "s").out
+    assert position_text(tables_of(next(read_games("position-3.jsonl")))[0]) == position_text(table)

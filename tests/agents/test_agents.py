@@ -106,9 +106,11 @@ def test_random_is_uniform_over_the_legal_actions():
         (WINDMILL, "ppo-v0", "ppo-v1", 300),
         (WINDMILL, "heuristic", "value", 40),
         (WINDMILL, "greedy", "rollout", 30),
-        (WINDMILL, "greedy", "expert", 10),
+        (WINDMILL, "ppo-v0", "expert", 60),
+        (WINDMILL, "ppo-v0", "ppo-v2", 300),
+        pytest.param(KLONDIKE, "value", "expert", 1000, marks=pytest.mark.slow),
         (KLONDIKE, "random", "heuristic", 500),
-        pytest.param(KLONDIKE, "heuristic", "ppo", 6000, marks=pytest.mark.slow),
+        (KLONDIKE, "ppo-v0", "ppo", 2000),
         (KLONDIKE, "heuristic", "value", 100),
         (CARPET, "greedy", "rollout", 300),
     ],
@@ -125,7 +127,7 @@ def test_eagle_wings_expert_wins_the_winnable_deals():
 
 def test_names_mean_the_newest_version_and_unknown_ones_list_the_choices():
     assert [load_agent(name, WINDMILL).version for name in ("ppo", "ppo-v0", "Expert")] == [
-        "ppo-v1",
+        "ppo-v2",
         "ppo-v0",
         "expert-v1",
     ]

@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -16,20 +17,21 @@ from distributed import Client, LocalCluster, Security, Worker
 
 import solitaire_env
 from helpers import EAGLE_WING, WINDMILL, greedy
-from solitaire_agents import evaluate, solve, train
+from solitaire_agents import benchmark, evaluate, solve, train
 from solitaire_agents.core import cluster
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
+LOCAL = {
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False},
+}
+
 
 @pytest.fixture(scope="module")
 def address():
-    settings = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False},
-    }
-    with LocalCluster(n_workers=2, threads_per_worker=1, **settings) as local:
+    with LocalCluster(n_workers=2, threads_per_worker=1, **LOCAL) as local:
         yield local.scheduler_address
 
 
@@ -80,6 +82,40 @@ def test_a_run_whose_worker_is_lost_goes_on_from_a_checkpoint_that_is_already_he
     run = train("windmill-quick", tmp_path / "run", cluster=address, total_steps=1024, callback=deadly, **small)
     assert run.metrics["decisions"].tolist() == [256, 512, 768, 1024]
     assert (tmp_path / "steps").read_text().split().count("16") == 1
+
+
+@pytest.mark.slow
+def test_each_worker_gets_a_seed_and_ctrl_c_stops_them_all(tmp_path):
+    def note(row):
+        (tmp_path / f"worker-{os.getpid()}").touch()
+
+    def interrupt():
+        while len(list(tmp_path.glob("worker-*"))) < 2:
+            time.sleep(0.1)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    small = {"n_envs": 16, "validation_deals": 5, "threads": 1, "on_metrics": note}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=2, **LOCAL) as local,
+        Client(local, set_as_default=False) as client,
+    ):
+        threading.Thread(target=interrupt, daemon=True).start()
+        with pytest.raises(KeyboardInterrupt):
+            train("windmill-quick", tmp_path / "run", seeds=[0, 1, 2], cluster=local.scheduler_address, **small)
+        for _ in range(600):
+            if not any(client.run(lambda dask_worker: dask_worker.state.executing_count).values()):
+                return
+            time.sleep(0.1)
+    pytest.fail("a run went on")
+
+
+def test_a_benchmark_gives_the_same_entry_on_a_cluster(address, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    there, here = (
+        benchmark("klondike-cards-4M", lambda trial: greedy, seeds=[0], test_deals=200, cluster=where)
+        for where in (address, None)
+    )
+    assert there.won.tolist() == here.won.tolist()
 
 
 def test_work_that_kills_every_worker_gets_a_message(address):

@@ -73,6 +73,10 @@ def test_solve_takes_a_deal_file(cli):
         ("solve windmill --budget 0", "budget"),
         ("play windmill --deal -1", "deal number"),
         ("watch windmill --agent greedy --gif kept", "already exists"),
+        ("watch windmill --agent greedy --gif r.html", "end it with .gif"),
+        ("advise kept", "must name its game"),
+        ("solve klondike --deal pysol:ms32000", "another deal"),
+        ("benchmark spider-4M windmill-quick --out x.json", "windmill-features-4M"),
         ("replay kept", "line 1"),
     ],
 )
@@ -120,6 +124,20 @@ def test_a_hint_shows_the_chances_and_forced_moves_can_play_themselves(cli):
     assert all(re.search(r"^2  ", screen, re.MULTILINE) for screen in screens)
     assert len(re.findall(r"\d\.\d% to win", screens[1])) >= 2
     assert screens[3].startswith(screens[0].partition("Thinking")[0].rstrip())
+
+
+def test_klondike_fits_a_small_terminal_and_its_captions_name_a_card_once(cli):
+    screens = cli("play klondike --deal 0 --rules draw=1", "h" + "1" * 14).out.split("Solitaire/Klondike-v0, deal 0")[
+        1:-1
+    ]
+    assert max(len(screen.splitlines()) for screen in screens) <= 24
+    assert max(len(line) for screen in screens for line in screen.splitlines() if not line.startswith("Hint")) <= 80
+    assert "% to win" in screens[1]
+    assert re.search(r"Move 1: card to column \S+\n", screens[2])
+
+
+def test_one_command_tells_whether_a_pysol_deal_can_be_won(cli):
+    assert "1 won, 0 lost" in cli("solve klondike --deal pysol:24 --rules draw=1").out
 
 
 def test_review_prints_the_costliest_moves_and_plots_the_chance(cli, monkeypatch):

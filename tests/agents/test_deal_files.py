@@ -1,5 +1,6 @@
 import os
 
+import numpy as np
 import pytest
 
 from helpers import EAGLE_WING
@@ -49,6 +50,8 @@ def test_files_as_people_save_them_give_the_same_deals(tmp_path, text):
         ("AC KD\n1\n", "line 1: 'AC KD' is neither"),
         ("1\n\n1,234\n", "line 3: '1,234' is not one deal number"),
         ("1.84467E+19\n", "line 1: .*spreadsheet"),
+        ("13.000\n", "line 1: .*plain digits"),
+        ("9007199254740993.0\n", "line 1: .*plain digits"),
         ("-1\n", "line 1: '-1' is not one deal number"),
         (f"{2**64}\n", "line 1: a deal number must be"),
         ("1\n2\n".encode("utf-16"), "not UTF-8"),
@@ -57,6 +60,13 @@ def test_files_as_people_save_them_give_the_same_deals(tmp_path, text):
 def test_a_bad_file_is_refused_with_its_line_and_the_cause(tmp_path, content, message):
     with pytest.raises(ValueError, match=message):
         read(tmp_path, content)
+
+
+@pytest.mark.filterwarnings("ignore:.*taken for a title")
+def test_a_column_with_a_gap_as_pandas_writes_it_and_pysols_names_are_read(tmp_path):
+    for text in ('deal\n13.0\n""\n7.0\n', ",deal\n0,13.0\n1,\n2,7.0\n"):
+        assert read(tmp_path, text) == RULESET.numbered_decks([13, 7]).tolist()
+    assert [card_names(np.array(deck))[:2] for deck in read(tmp_path, "pysol:1\nPySol:#ms1\n")] == [["2D", "9H"]] * 2
 
 
 def test_the_line_that_is_taken_for_a_title_is_named(tmp_path):

@@ -158,10 +158,33 @@ def test_intervals_match_published_examples():
     assert paired_difference(20, 12, 2, 50) == pytest.approx((0.0562, 0.3292), abs=1e-4)
 
 
-def test_the_seeds_margin_is_students_and_for_two_groups_welchs():
+def test_the_seeds_margin_is_students_and_for_two_groups_at_least_welchs():
     first, second = [0.3, 0.4, 0.5], [0.21, 0.2, 0.26, 0.22]
-    for margin, test in (
-        (seeds_margin(first), stats.ttest_1samp(first, 0)),
-        (seeds_margin(first, second), stats.ttest_ind(first, second, equal_var=False)),
-    ):
-        assert 2 * margin == pytest.approx(np.ptp(test.confidence_interval()))
+    assert 2 * seeds_margin(first) == pytest.approx(np.ptp(stats.ttest_1samp(first, 0).confidence_interval()))
+    assert 2 * seeds_margin(first, second) >= np.ptp(
+        stats.ttest_ind(first, second, equal_var=False).confidence_interval()
+    )
+
+
+def test_the_seeds_margin_holds_the_truth_where_a_small_group_spreads_most():
+    rng = np.random.default_rng(0)
+    groups = [(rng.normal(0, 0.05, 2), rng.normal(0, 0.015, 5)) for _ in range(2000)]
+    assert np.mean([abs(few.mean() - many.mean()) <= seeds_margin(few, many) for few, many in groups]) >= 0.95
+
+
+def test_repeated_deals_draw_a_warning_and_a_note():
+    with pytest.warns(UserWarning, match="these 5 deals alone"):
+        report = evaluate(WINDMILL, "greedy", list(range(5)) * 10)
+    assert all("these 5 deals alone" in text for text in (str(report), report.as_table("csv"), report.as_table("md")))
+
+
+def test_a_group_may_have_numbers_for_keys_or_a_members_name_and_is_compared_by_its_mean():
+    report = evaluate(WINDMILL, {"both": {0: greedy, 1: "heuristic"}, "random": "random"}, 100)
+    difference = report.as_json()["agents"]["random"]["against_first"]["difference"]
+    assert difference == pytest.approx(report["random"].win_rate - (report["0"].win_rate + report["1"].win_rate) / 2)
+    assert "points over both" in str(report)
+    with pytest.warns(UserWarning, match="names both a group and an agent"):
+        report = evaluate(WINDMILL, {"greedy": ["greedy", "heuristic"]}, 100)
+    assert report.compare("heuristic", "greedy").difference == pytest.approx(
+        report["heuristic"].win_rate - report["greedy"].win_rate
+    )

@@ -8,7 +8,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from helpers import CARPET, EAGLE_WING, EVERY_RULESET, MAIN_RULESETS, WINDMILL, json_lines, play, referee, rule_options
+from helpers import (
+    CARPET,
+    EAGLE_WING,
+    EVERY_RULESET,
+    KLONDIKE,
+    MAIN_RULESETS,
+    WINDMILL,
+    json_lines,
+    play,
+    referee,
+    rule_options,
+)
 from solitaire_agents import evaluate, solve
 from solitaire_agents.games import kit_for
 from solitaire_agents.games.eagle_wing.solver import play_at_once, play_at_once_until_the_body_opens
@@ -172,10 +183,12 @@ def test_a_spent_budget_gives_unknown_and_counts_against_both_ends():
     assert bound.interval == (0, 1)
 
 
-def test_the_stored_verdicts_are_the_solvers():
-    stored = evaluate(WINDMILL, "greedy", 10_000).bound
+@pytest.mark.parametrize(("env_id", "rules"), [(WINDMILL, {}), (KLONDIKE, {}), (KLONDIKE, {"draw": 1})], ids=str)
+def test_the_stored_verdicts_are_the_solvers(env_id, rules):
+    report = evaluate(env_id, "heuristic", 10_000, rules=rules)
+    assert not ((stored := report.bound).lost & report["heuristic"].won).any()
     deals = [*np.flatnonzero(stored.won)[:8], *np.flatnonzero(stored.lost)[:50]]
-    solved = solve(WINDMILL, deals)
+    solved = solve(env_id, deals, rules=rules)
     assert (solved.won.tolist(), solved.lost.tolist()) == (stored.won[deals].tolist(), stored.lost[deals].tolist())
     assert solved.budget == stored.budget
     assert stored.unknown.mean() < 0.05

@@ -121,3 +121,23 @@ def test_it_works_when_the_cache_can_no_longer_be_written(tmp_path):
     write_game(tmp_path, "one", 1)
     full_disk = "from numba.core import caching\ndef refuse(*_):\n    raise OSError(28, 'full')\ncaching.IndexDataCacheFile._open_for_write = refuse\n"
     assert python(full_disk + ASK.format(names=["one"]), cwd=tmp_path, env=environment(tmp_path)) == "1 compiled\n"
+
+
+WITHOUT_COMPILING = """
+import hashlib, warnings, gymnasium as gym, solitaire_env
+from solitaire_env.core.observer import observations_of
+from solitaire_env.core.registry import GAMES
+warnings.simplefilter("ignore")
+for env_id, game in GAMES.items():
+    for name in observations_of(game):
+        env, digest, ended = gym.make(env_id, observation=name), hashlib.sha256(), False
+        _, info = env.reset(seed=3)
+        while not ended:
+            observation, _, ended, _, info = env.step(info["action_mask"].nonzero()[0][-1])
+            digest.update(observation.round(4) + 0)
+        print(digest.hexdigest(), solitaire_env.Simulator.sample(env.unwrapped.table).key())
+"""
+
+
+def test_the_envs_give_the_same_numbers_without_compiling():
+    assert python(WITHOUT_COMPILING, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}) == python(WITHOUT_COMPILING)

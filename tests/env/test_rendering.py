@@ -117,12 +117,12 @@ def test_the_window_leaves_a_programs_own_events_and_outlives_its_quit():
         pygame.KEYDOWN,
     ]
     for start_again in (lambda: None, pygame.init):
-        stale_clock = env.unwrapped._renderer._window._clock
+        stale_clock = env.unwrapped._settings.renderer._window._clock
         pygame.quit()
         start_again()
         env.step(0)
-        assert env.unwrapped._renderer._window._clock is not stale_clock
-        assert env.unwrapped._renderer._window._window.get_surface().get_width() > 100
+        assert env.unwrapped._settings.renderer._window._clock is not stale_clock
+        assert env.unwrapped._settings.renderer._window._window.get_surface().get_width() > 100
     pygame.quit()
     env.close()
 
@@ -140,7 +140,7 @@ def test_the_window_shows_the_same_picture():
     for env in (window, picture):
         env.reset(seed=0)
         env.step(0)
-    surface = window.unwrapped._renderer._window._window.get_surface()
+    surface = window.unwrapped._settings.renderer._window._window.get_surface()
     assert np.array_equal(pygame.surfarray.array3d(surface).swapaxes(0, 1), picture.render())
     window.close()
 

@@ -1,3 +1,6 @@
+import itertools
+from collections import Counter
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -119,3 +122,41 @@ def test_a_batch_steps_in_place_leaves_ended_games_alone_and_is_copied_by_indexi
 def test_a_bad_batch_is_refused(tables, copies, message):
     with pytest.raises(ValueError, match=message):
         SimulatorBatch.sample(tables, 0, copies)
+
+
+def outcomes_by_hand(table, action):
+    """Each result's odds, by its key, from every order of the cards that the move turns up."""
+    game = Simulator.sample(table, 0)
+    (after := game.copy()).step(action)
+    is_hidden, deck, odds = game._ruleset.game.is_hidden, game._decks[0], Counter()
+    places = [place for place in range(len(deck)) if is_hidden(table, place) and not is_hidden(after.table, place)]
+    orders = list(itertools.permutations(np.arange(64).repeat(table["unseen"]), len(places)))
+    for cards in orders:
+        deck[places] = cards
+        (after := game.copy()).step(action)
+        odds[after.key()] += 1 / len(orders)
+    return odds, len(places)
+
+
+@pytest.mark.parametrize("env_id", EVERY_GAME)
+def test_outcomes_have_the_exact_odds_whatever_the_samples(env_id):
+    env = gym.make(env_id)
+    tables = np.array([env.unwrapped.table for _ in play(env, 13)])
+    about_to_open = tables[tables["body_size"] == 2][-1:] if "body_size" in tables.dtype.names else tables[:0]
+    tables, most_cards = np.array([*tables[::9], *about_to_open, tables[-1]]), 0
+    children, parents, actions, odds = SimulatorBatch.sample(tables, 0).outcomes()
+    moves = [(row, action) for row, table in enumerate(tables) for action in Simulator.sample(table).legal_actions()]
+    assert sorted(set(zip(parents, actions, strict=True))) == moves
+    for row, action in moves:
+        (expected, cards), own = outcomes_by_hand(tables[row], action), (parents == row) & (actions == action)
+        assert dict(zip(children.keys()[own].tolist(), odds[own], strict=True)) == pytest.approx(expected)
+        assert own.sum() == len(expected)
+        most_cards = max(most_cards, cards)
+    assert most_cards == 1 + len(about_to_open)
+    assert (SimulatorBatch.sample(tables, 1).outcomes()[0].tables == children.tables).all()
+    assert (SimulatorBatch.sample(children).playout() >= children.foundation_cards).all()
+
+
+def test_an_empty_batch_gives_empty_results():
+    games = SimulatorBatch.sample(np.array([dealt()])[:0])
+    assert (games.observations().shape, len(games.outcomes()[0]), list(games)) == ((0, 263), 0, [])

@@ -2,37 +2,52 @@
 
 import runpy
 
+import gymnasium as gym
 import nbformat
+import numpy as np
 import pytest
 from nbclient import NotebookClient
 
+from examples import masked_dqn
 from examples.lookahead import Lookahead
 from examples.mcts import TreeSearch
 from helpers import ROOT, WINDMILL
-from solitaire_agents import evaluate, load_agent
+from solitaire_agents import Trial, evaluate, load_agent, search_agent
+from solitaire_agents.benchmarking.tracks import TRACKS
 
 
-def run(name, argument, monkeypatch):
-    monkeypatch.setattr("sys.argv", [name, str(argument)])
+def run(name, arguments, monkeypatch):
+    monkeypatch.setattr("sys.argv", [name, *str(arguments).split()])
     return runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
 
 
-def test_stock_ppo_trains_and_is_evaluated(monkeypatch, capsys):
-    assert run("stock_ppo.py", 1, monkeypatch)["model"].num_timesteps > 0
-    assert "mine" in capsys.readouterr().out
+def test_stock_ppo_enters_the_benchmark(monkeypatch, capsys):
+    run("stock_ppo.py", 1, monkeypatch)
+    assert "1 seed(s) of up to 8,192 steps" in capsys.readouterr().out
 
 
 @pytest.mark.slow
-def test_the_dqn_learns_and_never_stores_a_reset(monkeypatch, capsys):
-    names = run("masked_dqn.py", 100_000, monkeypatch)
-    cards = {
-        line.split()[0]: float(line.split("%")[3].split()[0]) for line in capsys.readouterr().out.splitlines()[3:5]
-    }
-    assert cards["dqn"] > cards["random"] + 10
-    observations, _, _, next_observations, _, terminated = (store[: names["stored"]] for store in names["memory"])
-    stock = names["envs"].observation_parts["stock_size"]
+def test_the_dqn_learns_and_never_stores_a_reset():
+    *_, dqn = masked_dqn.learn(Trial(TRACKS["windmill-features-4M"], 0, lambda _: None), 150_000)
+    report = evaluate(WINDMILL, {"random": "random", "dqn": dqn}, 300, observation="features")
+    assert report["dqn"].mean_cards > report["random"].mean_cards + 10
+    observations, _, _, next_observations, _, terminated = (store[: dqn.stored] for store in dqn.memory)
+    stock = gym.make(WINDMILL).unwrapped.observation_parts["stock_size"]
     assert terminated.any()
     assert (next_observations[:, stock] <= observations[:, stock]).all()
+
+
+@pytest.mark.slow
+def test_a_users_own_value_network_learns(monkeypatch):
+    names = run("own_value.py", "25 2", monkeypatch)
+    agents = {"mine": search_agent(names["value"]), "blind": search_agent(lambda tables: np.full(len(tables), 0.3))}
+    report = evaluate(WINDMILL, agents, 12)
+    assert report["mine"].mean_cards > report["blind"].mean_cards + 10
+
+
+def test_the_text_policy_plays_from_words_alone(monkeypatch):
+    report = run("text_policy.py", 20, monkeypatch)["report"]
+    assert report["text"].mean_cards > report["greedy"].mean_cards
 
 
 @pytest.mark.slow

@@ -7,13 +7,18 @@ from helpers import ROOT, python
 LAYERS = [
     "solitaire_env.core",
     "solitaire_env.games",
+    "solitaire_env.rendering solitaire_env.notation solitaire_env.starts",
+    "solitaire_env.envs",
     "solitaire_env",
     "solitaire_agents.core",
+    "solitaire_agents.networks",
     "solitaire_agents.search",
     "solitaire_agents.games solitaire_agents.toolkit",
-    "solitaire_agents.catalogue",
+    "solitaire_agents.catalogue solitaire_agents.values",
     "solitaire_agents.evaluation solitaire_agents.analysis",
+    "solitaire_agents.sb3",
     "solitaire_agents.training",
+    "solitaire_agents.benchmarking",
     "solitaire_agents.cli",
 ]
 
@@ -37,16 +42,18 @@ def imports():
 def test_imports_run_one_way():
     ours = [(a, b) for a, b in imports() if b.startswith("solitaire_") and a != "solitaire_agents.__init__"]
     assert len(ours) > 100
-    assert [(a, b) for a, b in ours if layer(a) < layer(b)] == []
+    assert [(a, b) for a, b in ours if layer(a) < layer(b)] == [
+        ("solitaire_agents.catalogue", "solitaire_agents.sb3.live_model.ModelAgent")  # Only once it is given a model.
+    ]
 
 
-def test_only_training_imports_torch():
+def test_only_sb3_and_training_import_torch():
     users = {a for a, b in imports() if b.split(".")[0] in ("torch", "stable_baselines3", "sb3_contrib")}
-    assert {user.split(".")[1] for user in users} == {"training"}
+    assert {user.split(".")[1] for user in users} == {"sb3", "training"}
 
 
 def test_a_game_is_named_only_in_its_own_folders():
-    users = {a for a, b in imports() if re.match(r"solitaire_\w+\.games\.(eagle_wing|windmill)", b)}
+    users = {a for a, b in imports() if re.match(r"solitaire_\w+\.games\.(eagle_wing|windmill|klondike)", b)}
     assert len(users) > 10
     assert all(re.match(r"solitaire_\w+\.games\.\w+\.", user) for user in users)
 
@@ -67,6 +74,8 @@ sys.meta_path.insert(0, NotInstalled)
 sys.stderr = sys.stdout
 from solitaire_agents.cli import main
 main("evaluate eagle-wing --agents ppo expert --deals 5".split())
+main("evaluate klondike --agents ppo --deals 5".split())
+main("leaderboard klondike-cards-4M".split())
 for line in ("train windmill", "watch windmill --window", "solve windmill --cluster x",
              "evaluate windmill --agents ppo --plot p.png"):
     try:

@@ -138,11 +138,12 @@ def test_seeds_side_by_side_are_as_if_trained_alone_and_their_folder_is_a_group(
     assert (len(axes.lines), len(axes.collections)) == (2, 1)
 
 
+@pytest.mark.xdist_group("cluster")
 def test_seeds_that_had_not_begun_are_resumed_with_the_same_config(monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("solitaire_agents.training.run.launch.usable_cores", lambda: 1)
+    monkeypatch.setattr("solitaire_agents.core.seeds.usable_cores", lambda: 1)
     with pytest.raises(KeyboardInterrupt):
         train("windmill-quick", "all", seeds=[0, 1], callback=interrupt, **SMALL)
     Path("all/seed-2").mkdir()  # As release 1 left them.

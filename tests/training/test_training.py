@@ -228,6 +228,8 @@ def test_a_run_starts_from_the_shipped_weights_or_from_another_runs(cli):
         ("windmill --set start_from=ppo-v1 observation=standard", "keeps its observation"),
         ("windmill --set start_from=expert-v0", "not trained by the ppo learner"),
         ("windmill-value --set game=eagle-wing", "needs features"),
+        ("klondike-moves-quick --set reward=cards", 'needs reward = "win"'),
+        ("windmill-sparse-quick --set encoder=9", "newest is 2"),
         ("windmill --total-steps 0", "total_steps"),
         ("windmill --seeds 1 1", "twice"),
         ("windmill --resume", "no run to resume"),

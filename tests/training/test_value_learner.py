@@ -1,35 +1,73 @@
 import numpy as np
 import pytest
+import torch
 
 from helpers import WINDMILL
 from solitaire_agents import evaluate, train
-from solitaire_agents.core.weights import Weights
-from solitaire_agents.games.windmill import FEATURES, PRETRAINED
-from solitaire_agents.networks.value import read_layers
-from solitaire_agents.search.endings import new_turn, value_kernel
-from solitaire_agents.training.td.descent import Descent
-from solitaire_agents.training.td.self_play import Games, lambda_returns, play_turns
+from solitaire_agents.core.observing import probe_steps
+from solitaire_agents.core.weights import Weights, read_weights
+from solitaire_agents.games.kit import guide_of
+from solitaire_agents.games.windmill import KIT
+from solitaire_agents.games.windmill.solver import guiding_network
+from solitaire_agents.networks.sparse import encode
+from solitaire_agents.networks.value import Layers
+from solitaire_agents.search.endings import Breadth
+from solitaire_agents.training.td.descent import Descent, new_layers
+from solitaire_agents.training.td.self_play import SelfPlay, Turns, lambda_returns
 from solitaire_env.core.registry import find_ruleset
 
 SMALL = {"width": 16, "n_games": 16, "validation_deals": 10, "test_deals": 0, "learning_rate": 4e-3}
 
 
 def test_it_learns_and_its_folder_is_an_agent(tmp_path):
-    run = train("windmill-value", tmp_path, total_steps=60_000, batch_size=128, turn_positions=12, **SMALL)
-    report = evaluate(WINDMILL, {"random": "random", "run": run.folder}, 20)
-    assert report["run"].mean_cards > report["random"].mean_cards + 15
+    how = SMALL | {"batch_size": 128, "turn_positions": 12, "validations": 1}
+    untrained = train("windmill-value", tmp_path / "a", total_steps=1, **how | {"learning_rate": 1e-12})
+    run = train("windmill-value", tmp_path / "b", total_steps=150_000, **how)
+    report = evaluate(WINDMILL, {"untrained": untrained.folder, "run": run.folder}, 60)
+    assert report["run"].mean_cards > report["untrained"].mean_cards + 10
     assert run.metrics["games"][-1] * 95 == run.metrics["decisions"][-1]
 
 
-def test_it_repeats_with_its_seed_and_resumes_with_its_optimiser(tmp_path):
-    runs = [train("windmill-value", tmp_path / name, total_steps=3040, **SMALL) for name in "ab"]
-    assert len({(run.folder / "weights.safetensors").read_bytes() for run in runs}) == 1
-    assert train("windmill-value", runs[0].folder, resume=True, total_steps=4560).metrics["games"].tolist() == [
-        16,
-        32,
+def test_a_seed_gives_the_same_weights_on_any_number_of_threads_and_it_resumes_with_its_optimiser(tmp_path):
+    how = SMALL | {"total_steps": 9120, "n_games": 48, "validations": 1}
+    runs = [train("windmill-value", tmp_path / str(threads), threads=threads, **how) for threads in (1, 2, 5)]
+    assert len({read_weights(run.folder).arrays["first"].tobytes() for run in runs}) == 1
+    assert train("windmill-value", runs[0].folder, resume=True, total_steps=13_680).metrics["games"].tolist() == [
         48,
+        96,
+        144,
     ]
-    assert Weights.read(max(runs[0].folder.glob("checkpoints/*"))).arrays["adam/updates"] == 3
+    assert Weights.read(max(runs[0].folder.glob("checkpoints/*"))).arrays["adam/updates"] == 12
+
+
+def test_a_run_may_move_on_to_a_later_encoder(tmp_path):
+    how = {
+        "start_from": "value-v1",
+        "encoder": 2,
+        "total_steps": 1,
+        "n_games": 2,
+        "validation_deals": 2,
+        "test_deals": 0,
+    }
+    run = train("windmill-value", tmp_path, learning_rate=1e-12, **how)
+    first, start = read_weights(run.folder).arrays["first"], guiding_network().layers.first
+    assert len(first) == KIT.encoders[1].rows > len(start)
+    assert np.allclose(first, np.vstack([start, np.zeros((len(first) - len(start), 128))]), atol=1e-9)
+
+
+def test_the_gradient_is_torchs():
+    encoder, rng = KIT.encoders[0], np.random.default_rng(0)
+    inputs, layers = encode(encoder, probe_steps(find_ruleset(WINDMILL))[0][::150]), new_layers(encoder, 16, rng)
+    targets = rng.random(len(inputs.starts), np.float32)
+    ours = Descent(layers, 0).gradients(inputs, targets)[0]
+    net = Layers(*(torch.tensor(array, requires_grad=True) for array in layers))
+    bags = [inputs.numbers[start:end].astype(int) for start, end in zip(*inputs[1:], strict=True)]
+    wide = (torch.stack([net.first[bag[bag > 0]].sum(0) for bag in bags]) + net.first_bias).relu()
+    log_odds = (wide @ net.second + net.second_bias).relu() @ net.third + net.third_bias
+    torch.nn.functional.binary_cross_entropy_with_logits(log_odds, torch.tensor(targets)).backward()
+    for gradient, weights in zip(ours, net, strict=True):
+        assert np.abs(gradient).max() > 1e-4
+        assert np.allclose(gradient, weights.grad, atol=1e-6)
 
 
 def test_it_stops_when_it_diverges(tmp_path):
@@ -38,24 +76,21 @@ def test_it_stops_when_it_diverges(tmp_path):
 
 
 @pytest.mark.parametrize("refill", ["optional", "auto"])
-def test_the_sums_that_play_keeps_up_are_those_that_training_takes_afresh(refill):
-    ruleset, layers = (
-        find_ruleset(WINDMILL, {"refill": refill}),
-        read_layers(Weights.read(PRETRAINED / "value-v1.safetensors").arrays),
+def test_the_inputs_that_play_keeps_are_those_of_the_ending_that_it_chose(refill):
+    """With λ = 0 and no exploration, a turn's target is the chance of the next one's ending."""
+    ruleset, network = find_ruleset(WINDMILL, {"refill": refill}), guiding_network()
+    self_play = SelfPlay(ruleset, guide_of(KIT), Breadth(32, 1.0), exploration=0.0, td_lambda=0.0)
+    inputs, targets, _ = self_play.lesson(network, ruleset.numbered_decks([1]), np.zeros(1, np.uint64), 0)
+    assert (len(targets), targets.std() > 0.02) == (95, True)
+    assert Descent(network.layers, 0).gradients(inputs.take(np.arange(1, 95)), targets[:-1])[2] == pytest.approx(
+        0, abs=1e-4
     )
-    decks = ruleset.numbered_decks(range(3))
-    games = Games(np.empty((3, 95), ruleset.game.TABLE), *np.zeros((2, 3, 95), np.float32), np.zeros(3, np.int64))
-    turn = new_turn(ruleset, FEATURES, layers, 32, 1)
-    value_kernel(ruleset, FEATURES, play_turns)(turn, ruleset.deal(decks), decks, np.zeros(3, np.uint64), 0.0, games)
-    assert games.turns.tolist() == [95] * 3
-    assert games.chances.std() > 0.05
-    assert Descent(ruleset, FEATURES, layers, 0).fit(games.afterstates.ravel(), games.chances.ravel(), 0) < 1e-9
 
 
 def test_a_target_mixes_the_next_turns_best_chance_with_what_followed():
-    games = Games(None, np.array([[0.5, 0.2, 0.6]]), np.array([[0.5, 0.4, 0.6]]), np.array([3]))
-    lambda_returns(games, np.ones(1), 0.5, targets := np.zeros((1, 3)))
-    assert targets[0] == pytest.approx([0.4 + 0.5 * (0.8 - 0.2), 0.6 + 0.5 * (1 - 0.6), 1])
+    turns = Turns(None, np.array([0.5, 0.2, 0.6, 0.3]), np.array([0.5, 0.4, 0.6, 0.3]), np.array([3, 1]))
+    lambda_returns(turns, np.array([1, np.nan]), 0.5, targets := np.zeros(4))
+    assert targets == pytest.approx([0.4 + 0.5 * (0.8 - 0.2), 0.6 + 0.5 * (1 - 0.6), 1, 0.3])
 
 
 CARPETS_FEATURES = """

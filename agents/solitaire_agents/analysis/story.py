@@ -32,6 +32,10 @@ class Story(NamedTuple):
     rescue: int | None
     """A move that keeps the win, in place of the one that lost it."""
 
+    @property
+    def beginning(self) -> str:
+        return "deal" if self.record.position is None else "start"
+
     def describe(self, move: int, action: int | None = None) -> str:
         """That action at this point of the game, by default the one that was played."""
         return self.ruleset.game.describe(
@@ -39,10 +43,10 @@ class Story(NamedTuple):
         )
 
     def summary(self, review: Any) -> list[str]:
-        last, start = self.tables[-1:], "deal" if self.record.position is None else "start"
+        last, moves = self.tables[-1:], len(review.errors)
         outcome = "Won" if is_won(last[0]) else "Unfinished" if self.ruleset.legal(last)[0] else "Lost"
         return [
-            f"{outcome} after {len(review.errors)} moves. At the {start}, {self.judge}'s chance was {review.start:.1%}.",
+            f"{outcome} after {moves} moves. At the {self.beginning}, {self.judge}'s chance was {review.start:.1%}.",
             f"The choices gave away {100 * review.errors.sum():.1f} points.",
             f"The cards brought {100 * review.luck.sum():+.1f} points.",
             *([f"Note: {self.caveat}."] if self.caveat else []),
@@ -78,7 +82,7 @@ class Story(NamedTuple):
             return []
         proof = "In hindsight, with every card in view, the solver proves the game lost"
         if move < 0:
-            return [Remark(0, f"{proof} from the {'deal' if self.record.position is None else 'start'}.")]
+            return [Remark(0, f"{proof} from the {self.beginning}.")]
         instead = (
             "it could not decide whether the game could be won before that"
             if self.rescue is None

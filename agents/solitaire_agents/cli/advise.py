@@ -30,7 +30,7 @@ def run_advise(args: argparse.Namespace) -> None:
         board = re.sub(f"[{SUIT_MARKS}]", " ", board)
     print(f"{ruleset.env_id} {describe_rules(ruleset.options)}\n\n{board}", flush=True)
     chances = advise(table, args.agent)
-    for action in sorted(reversed(chances), key=lambda action: -chances[action]):
+    for action in sorted(chances, key=lambda action: (chances[action], action), reverse=True):
         print(f"{chances[action]:6.1%}  {describe_move(table, action)}")
     if not chances:
         print("No move is left.")

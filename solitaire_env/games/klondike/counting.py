@@ -134,7 +134,7 @@ def most_face_down(table: Table, blockers: int) -> int:
     """The most cards that one of these blockers lies on."""
     most = 0
     for column in range(COLUMNS):
-        most = max(most, table.face_down[column] * has(blockers, base_of(table, column)))
+        most = max(most, int(table.face_down[column]) * has(blockers, base_of(table, column)))
     return most
 
 

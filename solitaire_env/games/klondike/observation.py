@@ -7,19 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_env.core.bits import BITS_OF_BYTE, has, size_of
-from solitaire_env.core.cards import KING, NO_CARD, index_of
+from solitaire_env.core.bits import BITS_OF_BYTE, size_of
+from solitaire_env.core.cards import CARD_CODES, KING, index_of, is_card
 from solitaire_env.core.game import Table, observation_dtype
 from solitaire_env.core.jit import jitable
-from solitaire_env.games.klondike.card_sets import as_indices
+from solitaire_env.games.klondike.card_sets import EVERY_CARD, as_indices
 from solitaire_env.games.klondike.rules import (
     CARDS,
     COLUMNS,
     DEALT_FACE_DOWN,
     STOCK,
     base_of,
+    cards_within_reach,
     hidden_cards,
-    places_within_reach,
+    played_cards,
+    stock_cards,
 )
 
 OBSERVATION = observation_dtype(
@@ -36,44 +38,45 @@ OBSERVATION = observation_dtype(
 )
 OBSERVATION_RANGE = (0.0, 2.0)
 
+# These tables spare `observe` its conversions, and the branches that random play would mispredict.
 FLAGS = BITS_OF_BYTE.astype(np.float32)
+INDEX = np.array([index_of(card) if is_card(card) else 0 for card in range(CARD_CODES)], np.uint8)
+ORDER = np.array([(1 + place) * (1 / STOCK) for place in range(STOCK)], np.float32)
+HALF, QUARTER = np.float32(1 / 2), np.float32(1 / 4)
 
 
 @jitable
 def observe(table: Table, out: Any) -> None:
     hidden = hidden_cards(table)
-    mark(out.hidden, hidden)
+    mark(out.hidden, hidden, np.float32(1))
+    mark(out.face_up, EVERY_CARD & ~(hidden | stock_cards(table) | played_cards(table)), HALF)
+    mark(out.within_reach, cards_within_reach(table), np.float32(1))
     describe_columns(table, out)
-    describe_stock(table, out)
+    for place in range(table.stock_size):
+        out.stock_order[INDEX[np.uint8(table.stock[place])]] = ORDER[place]
     for suit in range(4):
         out.foundation_sizes[suit] = table.foundation_sizes[suit] * (1 / KING)
     out.face_down = size_of(hidden) * (1 / DEALT_FACE_DOWN)
+    out.stock_size, out.turned = table.stock_size * (1 / STOCK), table.turned * (1 / STOCK)
 
 
 @jitable
-def mark(part: np.ndarray, cards: int) -> None:
+def mark(part: np.ndarray, cards: int, value: np.float32) -> None:
     indices = as_indices(cards)
     for first in range(0, CARDS, 4):  # Four flags from one lookup.
         for bit in range(4):
-            part[first + bit] = FLAGS[indices >> first & 15, bit]
+            part[first + bit] = value * FLAGS[indices >> first & 15, bit]
 
 
 @jitable
 def describe_columns(table: Table, out: Any) -> None:
+    """The face-up cards must have been marked first."""
+    empty = 0
     for column in range(COLUMNS):
-        if table.runs[column, 0] == NO_CARD:
-            out.empty_columns += 1 / 4
-            continue
-        out.face_up[index_of(table.runs[column, 0])] = 1
-        for depth in range(1, table.run_sizes[column]):
-            out.face_up[index_of(table.runs[column, depth])] = 1 / 2
-        out.lies_on[index_of(base_of(table, column))] = (1 + table.face_down[column]) * (1 / 4)
-
-
-@jitable
-def describe_stock(table: Table, out: Any) -> None:
-    reach = places_within_reach(table)
-    for place in range(table.stock_size):
-        index = np.uint8(index_of(table.stock[place]))
-        out.stock_order[index], out.within_reach[index] = (1 + place) * (1 / STOCK), has(reach, place)
-    out.stock_size, out.turned = table.stock_size * (1 / STOCK), table.turned * (1 / STOCK)
+        is_filled = np.float32(table.run_sizes[column] > 0)  # An empty column adds 0 somewhere.
+        out.face_up[INDEX[np.uint8(table.runs[column, 0])]] += HALF * is_filled
+        out.lies_on[INDEX[np.uint8(base_of(table, column))]] += (
+            np.float32(1 + table.face_down[column]) * QUARTER * is_filled
+        )
+        empty += table.run_sizes[column] == 0
+    out.empty_columns = empty * QUARTER

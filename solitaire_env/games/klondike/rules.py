@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from solitaire_env.core.bits import has, lowest, only, splitmix
+from solitaire_env.core.bits import has, only, splitmix
 from solitaire_env.core.cards import (
     ACE,
     CARD_CODES,
@@ -188,8 +188,9 @@ def bases_that_may_move(table: Table) -> int:
 
 @jitable
 def can_be_freed(table: Table, card: int, tops: int) -> bool:
-    """Whether it is face up, and another column takes the cards on it. Only its twin takes the same cards."""
-    return has(tops, twin_of(card)) == 1 and column_of(table, card) != NO_COLUMN
+    """Whether a foundation's next card is face up, and another column takes the cards on it, as only its twin does."""
+    is_face_up = (table.unseen[np.uint8(card)] == 0) & (has(stock_cards(table), card) == 0)
+    return is_face_up & (has(tops, twin_of(card)) == 1)
 
 
 @jitable
@@ -225,10 +226,15 @@ def cards_within_reach(table: Table) -> int:
 @jitable
 def stock_cards_at(table: Table, places: int) -> int:
     cards = 0
-    while places:
-        cards |= only(table.stock[np.uint8(lowest(places))])
-        places &= places - 1
+    for place in range(STOCK):
+        cards |= allow(table.stock[place], has(places, place))
     return cards
+
+
+@jitable
+def stock_cards(table: Table) -> int:
+    """With the waste's."""
+    return stock_cards_at(table, only(table.stock_size) - 1)
 
 
 @jitable

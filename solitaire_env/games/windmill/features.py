@@ -117,7 +117,7 @@ def describe_bridges(table: Table, out: Any) -> None:
     """How far the reserve's cards would carry the foundations, and so how near the waste's top two are to a play."""
     reserve, needs = reserve_ranks(table), corner_needs(table)
     two_laps = reserve >> ACE | reserve >> ACE << KING
-    for_centre = two_laps >> table.centre_size % KING  # Member n: the rank n ahead is in reserve.
+    for_centre = two_laps >> int(table.centre_size) % KING  # Member n: the rank n ahead is in reserve.
     run = lowest(~for_centre)
     out.centre_runs[0], out.centre_runs[1] = run / 2, lowest(~(for_centre >> run + 1)) / 2
     for depth in range(min(table.waste_size, 2)):

@@ -201,7 +201,7 @@ def add_worst(table: Table, memo: np.ndarray, jam: int, depth: int, free: int, o
 @jitable
 def remembered_jams(memo: np.ndarray, tally: int, count: int, centre: int, limit: int) -> tuple[int, int, int]:
     """Most of the waste stays as it is from one position to the next, so its jams are looked up."""
-    key = tally << 8 | centre << 6 | limit  # A tally's lowest four bits are 0, and both sizes are below 64.
+    key = tally << 8 | int(centre) << 6 | int(limit)  # A tally's lowest four bits are 0, and both sizes are below 64.
     entry = memo[np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> MEMO_SHIFT]
     if entry[0] != key:
         entry[0] = key

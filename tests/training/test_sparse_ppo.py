@@ -1,0 +1,73 @@
+"""PPO on an encoder's inputs."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from sb3_contrib import MaskablePPO
+
+from helpers import KLONDIKE, WINDMILL
+from solitaire_agents import evaluate, load_sb3_model, train
+from solitaire_agents.core.observing import probe_tables
+from solitaire_agents.core.weights import read_weights
+from solitaire_agents.games.windmill.encoder_v1 import ENCODER
+from solitaire_agents.networks.reading import ROW_SCALE
+from solitaire_agents.networks.sparse import encode
+from solitaire_agents.sb3.sparse_policy import MovesBuffer, _SumRows
+from solitaire_env.core.registry import find_ruleset
+
+SMALL = {"n_envs": 32, "batch_size": 128, "validation_deals": 20, "validations": 1, "test_deals": 0, "threads": 1}
+RECIPES = pytest.mark.parametrize(
+    ("recipe", "env_id"), [("windmill-sparse-quick", WINDMILL), ("klondike-moves-quick", KLONDIKE)]
+)
+
+
+@RECIPES
+def test_it_learns_resumes_and_plays_without_torch_as_with_it(recipe, env_id, tmp_path):
+    untrained = train(recipe, tmp_path / "untrained", total_steps=1, **SMALL | {"learning_rate": 1e-9})
+    train(recipe, tmp_path / "run", total_steps=40_000, on_metrics=lambda row: row["decisions"] < 20_000, **SMALL)
+    run = train(recipe, tmp_path / "run", resume=True)
+    load_sb3_model(run.folder).save(tmp_path / "model.zip")
+    agents = {"untrained": untrained.agent, "numpy": run.folder, "torch": MaskablePPO.load(tmp_path / "model.zip")}
+    report = evaluate(env_id, agents, 200)
+    assert report["numpy"].mean_cards > report["untrained"].mean_cards + 4
+    assert (report["numpy"].cards == report["torch"].cards).mean() > 0.97
+
+
+@RECIPES
+def test_ppo_as_a_start_means_the_shipped_network_of_the_recipes_own_kind(recipe, env_id, tmp_path):
+    run = train(
+        recipe,
+        tmp_path,
+        start_from="ppo",
+        total_steps=1,
+        **SMALL | {"learning_rate": 1e-9, "threads": 2, "n_envs": 512},
+    )
+    report = evaluate(env_id, {"ppo": "ppo", "run": run.agent}, 50)
+    assert read_weights(run.folder).config["sparse"]
+    assert report["ppo"].cards.tolist() == report["run"].cards.tolist()
+    assert not hasattr(load_sb3_model("ppo", env_id, observation="features").policy.features_extractor, "rows")
+
+
+def test_the_sparse_layers_sums_and_gradients_are_torchs_however_the_batch_is_split():
+    tables = probe_tables(find_ruleset(WINDMILL))
+    inputs, rows = encode(ENCODER, tables), torch.randn(ENCODER.rows, 8)
+    rows[0], weights = 0, torch.randn(len(tables), 8)
+    bags = [torch.tensor(inputs.numbers[start:end].astype(int)) for start, end in zip(*inputs[1:], strict=True)]
+    expected = torch.stack([ROW_SCALE * rows.requires_grad_()[bag[bag > 0]].sum(0) for bag in bags])
+    found = _SumRows.apply(rows, [encode(ENCODER, part) for part in np.array_split(tables, 2)])
+    assert torch.allclose(found, expected, atol=1e-5)
+    assert torch.allclose(
+        *(torch.autograd.grad((sums * weights).sum(), rows)[0] for sums in (found, expected)), atol=1e-5
+    )
+
+
+def test_the_returns_of_moves_are_expected_sarsas():
+    buffer = MovesBuffer(3, gym.spaces.Box(0, 1, (1,)), gym.spaces.Discrete(2), gamma=1, gae_lambda=0.5)
+    for reward, starts, value, q in [(0, 1, 0.5, 0.6), (1, 0, 0.7, 0.8), (0, 1, 0.2, 0.1)]:
+        buffer.add(
+            np.zeros(1), np.zeros(1), reward, starts, torch.tensor([[value, q]]), torch.zeros(1), action_masks=None
+        )
+    buffer.compute_returns_and_advantage(torch.tensor([0.4]), np.array([False]))
+    assert buffer.returns[:, 0] == pytest.approx([0.7 + 0.5 * (1 - 0.8), 1, 0.4])
+    assert buffer.advantages[:, 0] == pytest.approx([0.3, 0.3, 0.2])

@@ -1,0 +1,141 @@
+"""A run's effects on its caller, on the runs beside it and on SB3's tools, and theirs on it."""
+
+import os
+import random
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.callbacks import MaskableEvalCallback
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import KVWriter
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from helpers import WINDMILL
+from solitaire_agents import evaluate, load_sb3_model, make_sb3_vec_env, plot_learning, train
+from solitaire_agents.core.workers import usable_cores
+from solitaire_env import InputError
+
+SMALL = {"total_steps": 768, "n_envs": 16, "validation_deals": 10, "validations": 1, "test_deals": 0, "threads": 1}
+SMALL_VALUE = {"total_steps": 4000, "width": 8, "n_games": 16, "validation_deals": 2, "validations": 1, "test_deals": 0}
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize(("recipe", "small"), [("windmill-quick", SMALL), ("windmill-value", SMALL_VALUE)])
+def test_on_metrics_gets_each_row_and_can_stop_the_run(recipe, small):
+    run = train(recipe, on_metrics=(rows := []).append, **small)
+    assert ["validation_win_rate" in row for row in rows] == [False, False, True]
+    assert rows[-1].keys() == run.metrics.keys()
+    assert [row["value_loss"] for row in rows] == run.metrics["value_loss"].tolist()
+    stopped = train(recipe, on_metrics=lambda row: False, **small)
+    assert np.isfinite(stopped.metrics["validation_win_rate"]).tolist() == [True]
+    assert len(train(recipe, stopped.folder, resume=True).metrics["decisions"]) == 3
+
+
+def test_the_callers_generators_and_threads_are_left_as_they_were_and_change_no_weight():
+    def draws():
+        return random.random(), np.random.random(), torch.rand(1).item()  # noqa: NPY002
+
+    def seed_all():
+        random.seed(1), np.random.seed(1), torch.manual_seed(1)  # noqa: NPY002
+
+    seed_all()
+    expected, weights, environment = draws(), set(), dict(os.environ)
+    for threads in (2, 1):
+        seed_all()
+        torch.set_num_threads(threads)
+        run = train("windmill-quick", shared_layers=[512], **SMALL)
+        assert (draws(), torch.get_num_threads()) == (expected, threads)
+        weights.add((run.folder / "weights.safetensors").read_bytes())
+    assert len(weights) == 1
+    assert os.environ.get("OMP_WAIT_POLICY") == environment.get("OMP_WAIT_POLICY")
+
+
+class Logging(BaseCallback, KVWriter):
+    def _on_training_start(self):
+        self.dumps = []
+        self.logger.output_formats.append(self)
+        self.logger.record("once", 1)
+
+    def _on_step(self):
+        self.logger.record_mean("mean", self.num_timesteps)
+        return True
+
+    def write(self, key_values, key_excluded, step=0):
+        self.dumps.append((step, key_values.get("once"), key_values["mean"]))
+
+
+def test_the_logger_is_dumped_as_stock_maskable_ppos_is():
+    ours, stock = Logging(), Logging()
+    train("windmill-quick", callback=ours, **SMALL)
+    MaskablePPO("MlpPolicy", make_sb3_vec_env(WINDMILL, 16), n_steps=16, n_epochs=1).learn(768, stock)
+    assert ours.dumps == stock.dumps == [(256, 1, 136), (512, None, 392), (768, None, 648)]
+
+
+def test_an_eval_callbacks_figures_reach_tensorboard():
+    run = train(
+        "windmill-quick", callback=MaskableEvalCallback(make_sb3_vec_env(WINDMILL, 5), eval_freq=24, verbose=0), **SMALL
+    )
+    board = EventAccumulator(str(run.folder / "tensorboard")).Reload()
+    assert [event.step for event in board.Scalars("eval/mean_reward")] == [512, 768]
+
+
+def test_a_loaded_model_goes_on_learning_and_keeps_its_strength():
+    model = load_sb3_model("ppo", WINDMILL, observation="features")
+    before = model.policy.action_net.weight.clone()
+    assert not torch.equal(model.learn(1).policy.action_net.weight, before)
+    assert evaluate(WINDMILL, model.learn(100_000), 300)["agent"].win_rate > 0.7
+
+
+@pytest.mark.xdist_group("cluster")  # It starts processes of its own.
+def test_a_seed_that_raises_or_is_killed_ends_no_other_even_on_one_core(monkeypatch, tmp_path):
+    def fail(row):
+        (tmp_path / "tries").mkdir(exist_ok=True)
+        (tmp_path / "tries" / str(os.getpid())).touch()
+        if (tries := len(list((tmp_path / "tries").iterdir()))) == 1:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return 1 / (tries - 2)
+
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # As a container's quota does.
+    assert usable_cores() == 1
+    with pytest.raises(OSError, match=r"seed 4 failed, and so did seed 5: .*killed.*add --out all --resume"):
+        train("windmill-quick", "all", seeds=[4, 5, 6], on_metrics=fail, **SMALL)
+    assert [path.parent.name for path in Path("all").glob("*/weights.safetensors")] == ["seed-6"]
+
+
+def test_runs_that_are_not_alike_draw_a_warning_that_names_the_keys():
+    train("windmill-quick", "sd", seeds=[0], **SMALL)
+    for mix in (
+        lambda: train("windmill-quick", "sd", seeds=[1], learning_rate=0.05, **SMALL),
+        lambda: evaluate(WINDMILL, "sd", 2),
+    ):
+        with pytest.warns(UserWarning, match="they differ in learning_rate$"):
+            mix()
+
+
+@pytest.mark.filterwarnings("error:.*another reward")
+def test_a_resume_with_another_lambda_draws_a_warning():
+    def reward(sign):
+        return lambda before, after: sign * (after["foundation_cards"] - before["foundation_cards"])
+
+    train("windmill-quick", "run", reward=reward(1), **SMALL)
+    train("windmill-quick", "run", resume=True, reward=reward(1), total_steps=1024)
+    with pytest.warns(UserWarning, match="another reward"):
+        train("windmill-quick", "run", resume=True, reward=reward(-1), total_steps=1280)
+
+
+def test_a_path_may_start_with_a_tilde_and_a_name_that_is_no_run_has_no_curve(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "home"))
+    train("windmill-quick", "~/x", **SMALL)
+    evaluate(WINDMILL, "~/x", 1, save_games="~/games")
+    assert plot_learning({"x": "~/x"}).axes[0].lines
+    assert (sorted(path.name for path in home.iterdir()), Path("~").exists()) == (["games", "x"], False)
+    with pytest.raises(InputError, match="'ppo' is not a run's folder"):
+        plot_learning({"ppo": "ppo"})
