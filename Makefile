@@ -3,16 +3,16 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
 RETRAINED := runs/reproduce
 
-.PHONY: train test test-slow lint lowest integrations benchmarks results pictures reproduce
+.PHONY: train test test-quick lint lowest integrations benchmarks results entries pictures reproduce
 
 train: .venv/installed
-	$(BIN)/solitaire-rl train windmill-features-quick
+	$(BIN)/solitaire-rl train windmill-sparse-quick
 
 test: .venv/installed
-	$(BIN)/pytest -n 2 --dist loadgroup -m "not slow"
+	$(BIN)/pytest -n 2 --dist loadgroup
 
-test-slow: .venv/installed
-	$(BIN)/pytest -n 2 --dist loadgroup -m slow
+test-quick: .venv/installed
+	$(BIN)/pytest -n 2 --dist loadgroup -m "not slow"
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -36,13 +36,24 @@ benchmarks: .venv/installed
 	$(BIN)/python benchmarks/training.py
 	$(BIN)/python benchmarks/busy.py
 	$(BIN)/python benchmarks/learners.py
+	$(BIN)/python benchmarks/values.py
 
 results: .venv/installed
 	$(BIN)/python benchmarks/results.py eagle-wing
 	$(BIN)/python benchmarks/results.py windmill
 	$(BIN)/python benchmarks/results.py klondike
+	$(BIN)/python benchmarks/results.py klondike-draw1
 	$(BIN)/python benchmarks/calibration.py windmill
 	$(BIN)/python benchmarks/calibration.py klondike
+	$(BIN)/python benchmarks/calibration.py klondike-draw1
+
+# After an interruption it goes on from the last seed that ended.
+entries: .venv/installed
+	$(BIN)/python benchmarks/entries.py runs/entries
+	cp -r runs/entries agents/solitaire_agents/benchmarking
+	for track in $$(ls runs/entries); do \
+		rm -f docs/images/$$track.png && $(BIN)/solitaire-rl leaderboard $$track --plot docs/images/$$track.png || exit; \
+	done
 
 pictures: .venv/installed
 	rm -f docs/images/eagle-wing.gif docs/images/windmill.gif docs/images/klondike.gif
@@ -52,13 +63,14 @@ pictures: .venv/installed
 
 # After an interruption it goes on from the last step that ended, or the last checkpoint.
 reproduce: .venv/installed
-	for recipe in eagle-wing windmill windmill-features windmill-value klondike klondike-value; do \
+	for recipe in eagle-wing windmill windmill-features windmill-sparse windmill-value \
+			klondike klondike-moves klondike-value klondike-value-v1 klondike-value-draw1; do \
 		mkdir -p $(RETRAINED)/$$recipe && $(BIN)/solitaire-rl train $$recipe --out $(RETRAINED)/$$recipe --resume || exit; \
 	done
 	for game in windmill klondike; do \
 		test -e $(RETRAINED)/$$game.json || $(BIN)/solitaire-rl solve $$game --deals 10000 --json $(RETRAINED)/$$game.json || exit; \
 	done
-	for game in eagle-wing windmill klondike; do $(BIN)/python benchmarks/results.py $$game --retrained $(RETRAINED) || exit; done
+	for game in eagle-wing windmill klondike klondike-draw1; do $(BIN)/python benchmarks/results.py $$game --retrained $(RETRAINED) || exit; done
 	$(BIN)/python benchmarks/training.py
 
 .venv/installed: pyproject.toml constraints.txt

@@ -1,6 +1,6 @@
-"""An expert's stated chances, against what then happens: `python benchmarks/calibration.py GAME`.
+"""An expert's stated chances, against what then happens: `python benchmarks/calibration.py TABLE`.
 
-With `--split validation`, it fits the correction that the kit calls EDGE instead of drawing the plot.
+With `--split validation`, it fits the correction that the kit calls `edge` instead of drawing the plot.
 """
 
 import argparse
@@ -13,26 +13,25 @@ from scipy import optimize
 from scipy.special import expit, logit
 from tabulate import tabulate
 
-from solitaire_agents import advise, evaluate
+from results import TABLES
+from solitaire_agents import advise, evaluate, load_agent
 from solitaire_agents.core.figures import Plot
-from solitaire_agents.games import klondike, windmill
 from solitaire_env import read_games
 from solitaire_env.records import replay_record
 
 # Of all positions. A fixed number from each game would favour the short games, which are the lost ones.
 SAMPLED_SHARE = 1 / 25
-EDGES = {"windmill": windmill.EDGE, "klondike": klondike.EDGE}
 
 
-def sample_positions(games_file):
+def sample_positions(games_file, expert):
     """For each sampled position: the best stated chance, the cards hidden, its game, and whether that was won."""
     rng, sampled = np.random.default_rng(0), []
     for game, record in enumerate(read_games(games_file)):
-        if record.agent.startswith("expert"):
+        if record.agent == expert.version:
             played = replay_record(record)[2][:-1]
             sampled += [(table, game, record.won) for table in played if rng.random() < SAMPLED_SHARE]
     tables, games, won = map(np.array, zip(*sampled, strict=True))
-    return np.nanmax(advise(tables), axis=1), tables["unseen"].sum(axis=1), games, won
+    return np.nanmax(advise(tables, expert), axis=1), tables["unseen"].sum(axis=1), games, won
 
 
 def tenths(stated, games, won):
@@ -64,21 +63,25 @@ def draw(rows, path):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("game", choices=EDGES)
+    parser.add_argument("table", choices=list(TABLES)[1:])
     parser.add_argument("--split", choices=["test", "validation"], default="test")
     parser.add_argument("--deals", type=int, default=10_000)
     parser.add_argument("--games", type=Path, metavar="FILE", help="from results.py, to save playing them again")
     args = parser.parse_args()
+    game, rules, _ = TABLES[args.table]
+    expert = load_agent("expert", game, rules=rules)
     with tempfile.TemporaryDirectory() as folder:
         if args.games is None:
             args.games = Path(folder, "games.jsonl")
-            evaluate(args.game, "expert", args.deals, args.split, bound="none", save_games=args.games, progress=True)
-        stated, hidden, games, won = sample_positions(args.games)
+            evaluate(
+                game, expert, args.deals, args.split, rules=rules, bound="none", save_games=args.games, progress=True
+            )
+        stated, hidden, games, won = sample_positions(args.games, expert)
     rows = np.array(list(tenths(stated, games, won)))
     print(
         tabulate(100 * rows, ["Stated, %", "Won, %", "95%: ±"], "github", floatfmt=".1f"), f"\n{len(won):,} positions"
     )
     if args.split == "validation":
-        print(f"EDGE = {EDGES[args.game] + more_edge(stated, hidden, won):.4f}")
+        print(f"edge={expert._effort.edge + more_edge(stated, hidden, won):.4f}")
     else:
-        draw(rows, f"docs/images/{args.game}-calibration.png")
+        draw(rows, f"docs/images/{args.table}-calibration.png")

@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from solitaire_agents.games.windmill import PRETRAINED
 from solitaire_agents.training.run.plan import plan_run
 from solitaire_agents.training.run.trainer import Trainer
 from speed import median_with_interval
@@ -18,18 +17,17 @@ from speed import median_with_interval
 REPEATS = 11
 
 
-def rates(recipe, count, **overrides):
-    """The learner, and how many of `count` it does a second in each of some updates."""
+def new_learner(recipe, **overrides):
     with tempfile.TemporaryDirectory() as folder:
-        learner = Trainer(plan_run(recipe, {"threads": 1, **overrides}, Path(folder), False)).learner
-    found = []
-    with learner.learning():
-        for _ in range(1 + REPEATS):
-            before, started = learner.counts[count], time.perf_counter()
-            for _ in range(4):
-                learner.update(0.5)
-            found.append((learner.counts[count] - before) / (time.perf_counter() - started))
-    return learner, np.array(found[1:])
+        return Trainer(plan_run(recipe, overrides, Path(folder), False)).learner
+
+
+def rate(learner, count, updates=4):
+    """How many of `count` it does a second."""
+    before, started = learner.counts[count], time.perf_counter()
+    for _ in range(updates):
+        learner.update(0.5)
+    return (learner.counts[count] - before) / (time.perf_counter() - started)
 
 
 def peak_flops(dtype, size=1024):
@@ -48,11 +46,32 @@ def flops_a_step(learner):
     return 2 * (sum(sizes) + learner.config.n_epochs * (3 * sum(sizes) - sizes[0]))
 
 
+def value_learner():
+    """Games a second on one thread and on two, which take turns; and the share of the time that fitting takes."""
+    one, two = (new_learner("windmill-value", start_from="value-v1", threads=threads) for threads in (1, 2))
+    fit, fitting = one._fit, []
+
+    def timed_fit(*arguments):
+        started, loss = time.perf_counter(), fit(*arguments)
+        fitting.append(time.perf_counter() - started)
+        return loss
+
+    one._fit = timed_fit
+    with one.learning(), two.learning():
+        alone, together = np.array([[rate(learner, "games", 2) for learner in (one, two)] for _ in range(1 + REPEATS)])[
+            1:
+        ].T
+    share = 100 * np.median(fitting) * np.median(alone) / one.config.n_games
+    print(f"windmill-value: {median_with_interval(alone)} games a second, with {share:.0f}% of the time in fitting")
+    print(f"Two threads: {median_with_interval(together / alone)} times as many")
+
+
 if __name__ == "__main__":
     for recipe in ("windmill-quick", "windmill-features-quick", "windmill-features"):
-        learner, steps = rates(recipe, "decisions")
+        learner = new_learner(recipe, threads=1)
+        with learner.learning():
+            steps = np.array([rate(learner, "decisions") for _ in range(1 + REPEATS)][1:])
         peak = peak_flops(torch.bfloat16 if learner.model.policy.in_bfloat16 else torch.float32)
         share = median_with_interval(100 * steps * flops_a_step(learner) / peak)
         print(f"{recipe}: {np.median(steps):,.0f} steps a second, or {share}% of {peak / 1e9:.0f} GFLOPS")
-    _, games = rates("windmill-value", "games", start_from=PRETRAINED / "value-v1.safetensors")
-    print(f"windmill-value: {median_with_interval(games)} games a second")
+    value_learner()

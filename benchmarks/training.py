@@ -14,7 +14,7 @@ from scale import measure
 from solitaire_agents import evaluate
 from solitaire_agents.training.run.metrics import read_metrics
 
-TARGETS = {"windmill-quick": 0.35, "windmill-features-quick": 0.60}
+TARGETS = {"windmill-quick": 0.35, "windmill-features-quick": 0.60, "windmill-sparse-quick": 0.60}
 
 
 def timed_run(recipe, seed, folder):

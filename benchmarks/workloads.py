@@ -37,7 +37,11 @@ def single(env_id, steps=10_000):
 
 
 def batch(env_id, size, steps=400, **options):
-    envs, rng, actions = gym.make_vec(env_id, size, **options), np.random.default_rng(0), []
+    return replaying(gym.make_vec(env_id, size, **options), steps)
+
+
+def replaying(envs, steps):
+    rng, actions = np.random.default_rng(0), []
     _, info = envs.reset(seed=0)
     for _ in range(steps):
         actions.append(random_legal(envs.action_space, info, rng))
@@ -47,7 +51,7 @@ def batch(env_id, size, steps=400, **options):
         envs.reset(seed=0)
         for row in actions:
             envs.step(row)
-        return size * steps
+        return envs.num_envs * steps
 
     return run
 

@@ -14,7 +14,7 @@ from torch import nn
 
 from solitaire_agents import benchmark
 
-ENVS, MEMORY, MINIBATCH, GAMMA, EXPLORATION, POINTS = 256, 100_000, 512, 0.9, 0.1, 10
+ENVS, MEMORY, MINIBATCH, GAMMA, EXPLORATION, POINTS = 512, 100_000, 512, 0.9, 0.1, 10
 
 
 class DQN:

@@ -99,7 +99,7 @@ def _read_heading(lines: list[Line], is_needed: bool) -> tuple[Ruleset | None, d
     try:
         if stray := next(filter(_squeezed, pairs[2::3]), None):
             raise InputError(f"write the rules as NAME=VALUE, not as {stray.strip()[:40]!r}")
-        stated = {}
+        stated: dict[str, Any] = {}
         for option, value in zip(map(str.lower, pairs[::3]), map(str.lower, pairs[1::3]), strict=True):
             choices = {str(choice).lower(): choice for choice in options[option].choices} if option in options else {}
             if stated.setdefault(option, choices.get(value, value)) != choices.get(value, value):

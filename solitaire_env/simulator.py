@@ -40,18 +40,22 @@ class Simulator:
 
     @property
     def table(self) -> Table:
+        """A copy of the public position."""
         return self._tables.copy()[0]
 
     @property
     def foundation_cards(self) -> int:
+        """How many cards are on the foundations."""
         return int(self._tables["foundation_cards"][0])
 
     @property
     def won(self) -> bool:
+        """Whether every card is on a foundation."""
         return bool(is_won(self._tables[0]))
 
     @property
     def ended(self) -> bool:
+        """Whether no move is legal."""
         return not self._ruleset.legal(self._tables)[0]
 
     def legal_actions(self) -> list[int]:
@@ -66,9 +70,11 @@ class Simulator:
         self._ruleset.move(self._tables, self._decks, _FIRST, np.array([action]))
 
     def observation(self, observation: str = "standard") -> np.ndarray:
+        """What an env with that `observation` would show."""
         return self._ruleset.observer(observation)(self._tables)[0]
 
     def action_masks(self) -> np.ndarray:
+        """A bool for each action: whether it is legal."""
         return self._ruleset.masks(self._tables)[0]
 
     def key(self) -> int:
@@ -123,18 +129,22 @@ class SimulatorBatch:
 
     @property
     def tables(self) -> np.ndarray:
+        """A copy of the public positions."""
         return copy_of(self._tables)
 
     @property
     def foundation_cards(self) -> np.ndarray:
+        """How many cards are on the foundations."""
         return self._tables["foundation_cards"].astype(np.int64)
 
     @property
     def won(self) -> np.ndarray:
+        """Whether every card is on a foundation."""
         return is_won(self._tables)
 
     @property
     def ended(self) -> np.ndarray:
+        """Whether no move is legal."""
         return self._ruleset.legal(self._tables) == 0
 
     def step(self, actions: Any) -> None:
@@ -162,9 +172,11 @@ class SimulatorBatch:
         return SimulatorBatch(self._ruleset, found.tables, noise), parents, actions, found.odds()
 
     def observations(self, observation: str = "standard") -> np.ndarray:
+        """What an env with that `observation` would show."""
         return self._ruleset.observer(observation)(self._tables)
 
     def action_masks(self) -> np.ndarray:
+        """A bool for each action: whether it is legal."""
         return self._ruleset.masks(self._tables)
 
     def keys(self) -> np.ndarray:

@@ -57,6 +57,7 @@ def _compiled_size_of(bits: Any) -> Any:
 
 @jitable
 def lowest(bits: int) -> int:
+    """The smallest member of a set of bits, or -1 if it is empty."""
     return highest(bits & -bits)
 
 

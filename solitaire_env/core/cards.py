@@ -21,16 +21,19 @@ CARD_CODES, RANK_BITS = 64, 15
 
 @jitable
 def card_of(rank: int, suit: int) -> int:
+    """The card of that rank, from 1, and suit, from 0."""
     return 16 * int(suit) + int(rank)
 
 
 @jitable
 def rank_of(card: int) -> int:
+    """From 1 for an Ace to 13 for a King."""
     return int(card) & RANK_BITS
 
 
 @jitable
 def suit_of(card: int) -> int:
+    """From 0 to 3, for clubs, diamonds, hearts and spades."""
     return int(card) >> 4
 
 
@@ -76,6 +79,7 @@ IS_CARD = np.isin(np.arange(256), PACK)
 
 @jitable
 def is_card(code: int) -> bool:
+    """Whether a number stands for a card."""
     return IS_CARD[np.uint8(code)]
 
 

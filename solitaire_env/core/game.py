@@ -103,7 +103,8 @@ class Game(Protocol):
     def observe(self, table: Table, out: Any) -> None:
         """Fill a zeroed record of OBSERVATION."""
 
-    def layout(self, table: Table) -> Layout: ...
+    def layout(self, table: Table) -> Layout:
+        """Where the cards lie, for every renderer."""
 
     def describe(self, table: Table, action: int) -> str:
         """A legal move in a player's words."""

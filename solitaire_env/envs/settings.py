@@ -94,7 +94,7 @@ class _FixedRules(dict[str, Any]):
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise InputError("an env's rules cannot change: make another env")
 
-    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse  # type: ignore[assignment]
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
 
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)

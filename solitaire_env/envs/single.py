@@ -16,7 +16,7 @@ from solitaire_env.envs.stepping import step_single
 _FLOAT32, _INT8 = np.dtype(np.float32), np.dtype(np.int8)
 
 
-class SolitaireEnv(WithSettings, gym.Env[np.ndarray, Any]):  # type: ignore[misc]
+class SolitaireEnv(WithSettings, gym.Env[np.ndarray, Any]):
     """Made by `gym.make`. A copy keeps the hidden cards, so planning on one is cheating: use `Simulator`."""
 
     metadata = METADATA

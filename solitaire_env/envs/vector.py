@@ -21,7 +21,7 @@ from solitaire_env.envs.settings import METADATA, RESET_OPTIONS, Settings, WithS
 from solitaire_env.envs.stepping import chain_deals
 
 
-class SolitaireVectorEnv(WithSettings, VectorEnv):  # type: ignore[misc]
+class SolitaireVectorEnv(WithSettings, VectorEnv):
     """Made by `gym.make_vec`. Results are the same on any number of `threads`."""
 
     metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}

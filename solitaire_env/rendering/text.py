@@ -24,8 +24,8 @@ def draw_text(ruleset: Ruleset, table: Table, is_compact: bool = False) -> str:
         cards = [_card(card, has_landed(layout, table, spot, card)) for card in cards_at(spot)]
         if is_compact and (face_down := list(spot.fan).count(FACE_DOWN)):
             cards[:face_down] = [f"[{face_down:2}#]"]
-        for depth, card in enumerate(cards):
-            rows[row + depth].update(enumerate(card, column))
+        for depth, face in enumerate(cards):
+            rows[row + depth].update(enumerate(face, column))
         if spot.pile_size is not None:
             name = spot.name if spot.name in ("stock", "waste") else ""
             rows[row + 1].update(enumerate(str(spot.pile_size).center(5), column))

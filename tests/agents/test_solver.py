@@ -186,7 +186,8 @@ def test_a_spent_budget_gives_unknown_and_counts_against_both_ends():
 @pytest.mark.parametrize(("env_id", "rules"), [(WINDMILL, {}), (KLONDIKE, {}), (KLONDIKE, {"draw": 1})], ids=str)
 def test_the_stored_verdicts_are_the_solvers(env_id, rules):
     report = evaluate(env_id, "heuristic", 10_000, rules=rules)
-    assert not ((stored := report.bound).lost & report["heuristic"].won).any()
+    stored = report.bound
+    assert not (stored.lost & report["heuristic"].won).any()
     deals = [*np.flatnonzero(stored.won)[:8], *np.flatnonzero(stored.lost)[:50]]
     solved = solve(env_id, deals, rules=rules)
     assert (solved.won.tolist(), solved.lost.tolist()) == (stored.won[deals].tolist(), stored.lost[deals].tolist())

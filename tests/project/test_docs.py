@@ -6,6 +6,7 @@ import re
 import gymnasium as gym
 import pytest
 
+from docs import make_reference
 from helpers import EAGLE_WING, KLONDIKE, ROOT, WINDMILL
 from solitaire_agents.training.ppo.config import PPOConfig
 from solitaire_agents.training.run.config import RunConfig
@@ -43,7 +44,7 @@ def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https:)([^)#]+)#?([^)]*)\)", text(page)):
         path = PAGES[page].parent / target
         assert path.exists()
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in path.read_text("utf-8").lower().replace("'", "")
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in re.sub("[',`]", "", path.read_text("utf-8").lower())
 
 
 @GAME_PAGES
@@ -98,3 +99,8 @@ def test_the_config_tables_are_the_codes(heading, config):
     defaults = {field.name: {} if field.default is dataclasses.MISSING else field.default for field in fields}
     expected = [[name, "" if name == "game" else json.dumps(default)] for name, default in defaults.items()]
     assert [row[:2] for row in rows("training.md", heading)] == expected
+
+
+def test_the_reference_is_the_codes_and_every_public_callable_explains_itself():
+    assert text("reference.md") == make_reference.reference()
+    assert re.findall(r"(?m)^- `\w+\(.*\)`$", text("reference.md")) == []

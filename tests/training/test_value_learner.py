@@ -13,7 +13,7 @@ from solitaire_agents.networks.sparse import encode
 from solitaire_agents.networks.value import Layers
 from solitaire_agents.search.endings import Breadth
 from solitaire_agents.training.td.descent import Descent, new_layers
-from solitaire_agents.training.td.self_play import SelfPlay, Turns, lambda_returns
+from solitaire_agents.training.td.self_play import Played, SelfPlay, lambda_returns
 from solitaire_env.core.registry import find_ruleset
 
 SMALL = {"width": 16, "n_games": 16, "validation_deals": 10, "test_deals": 0, "learning_rate": 4e-3}
@@ -88,9 +88,9 @@ def test_the_inputs_that_play_keeps_are_those_of_the_ending_that_it_chose(refill
 
 
 def test_a_target_mixes_the_next_turns_best_chance_with_what_followed():
-    turns = Turns(None, np.array([0.5, 0.2, 0.6, 0.3]), np.array([0.5, 0.4, 0.6, 0.3]), np.array([3, 1]))
-    lambda_returns(turns, np.array([1, np.nan]), 0.5, targets := np.zeros(4))
-    assert targets == pytest.approx([0.4 + 0.5 * (0.8 - 0.2), 0.6 + 0.5 * (1 - 0.6), 1, 0.3])
+    turns = Played(None, np.array([0.5, 0.2, 0.6, 0.3]), np.array([0.5, 0.4, 0.6, 0.3]), np.array([3, 1]))
+    lambda_returns(turns, np.array([1.0, 0.0]), 0.5, targets := np.zeros(4))
+    assert targets == pytest.approx([0.4 + 0.5 * (0.8 - 0.2), 0.6 + 0.5 * (1 - 0.6), 1, 0])
 
 
 CARPETS_FEATURES = """

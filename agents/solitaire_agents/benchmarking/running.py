@@ -11,7 +11,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, nullcontext, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from threadpoolctl import threadpool_limits
 
@@ -130,7 +130,8 @@ def _run_seed(
     track: Track, entrant: Callable[[Trial], Any], deals: int, progress: bool, is_remote: bool, seed: int, line: int
 ) -> SeedRun:
     """On one thread, since the seeds share the cores."""
-    curve, scoring_seconds, agent = [], 0.0, None
+    curve: list[tuple[int, float]] = []
+    scoring_seconds, agent = 0.0, None
     bar = progress_bar(f"seed {seed}", track.steps, "steps", progress and not is_remote, position=line + 1, leave=False)
     trial = Trial(track, seed, (lambda _: stop_if_cancelled()) if is_remote else bar.update)
     with bar, own_randomness(), threadpool_limits(1), closing(_policies(entrant, trial)) as policies:
@@ -152,7 +153,7 @@ def _policies(entrant: Callable[[Trial], Any], trial: Trial) -> Generator[Any, N
     with blaming(f"the entrant {name_of(entrant)}"):
         last = entrant(trial)
         if isinstance(last, Iterator):
-            last = yield from last
+            last = yield from cast(Generator[Any, None, Any], last)
     if last is not None:
         yield last
 

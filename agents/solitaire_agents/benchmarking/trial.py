@@ -51,7 +51,10 @@ class Trial:
 
     def make_sb3_vec_env(self, n_envs: int, seed: int | None = None, **options: Any) -> Any:
         """A Stable-Baselines3 `VecEnv`."""
-        limit, seed = options.pop("max_episode_steps", MAX_MOVES), self._rng.integers(2**63) if seed is None else seed
+        limit, seed = (
+            options.pop("max_episode_steps", MAX_MOVES),
+            int(self._rng.integers(2**63)) if seed is None else seed,
+        )
         envs = require_training(f"{__package__}.sb3_env").TrialVecEnv(
             Settings(**self._arguments(options)), n_envs, seed, limit
         )

@@ -68,7 +68,7 @@ def _add_shared(parser: argparse.ArgumentParser, default_deals: int) -> None:
     deals.add_argument("--deals", type=int, default=default_deals, metavar="N", help="how many (default: %(default)s)")
     deals.add_argument("--deal-file", type=Path, metavar="FILE", help="one deal a line: a number or a pack")
     add_list(deals, "--deal", "N", "just these: each a number, or pysol:N")
-    parser.add_argument("--split", choices=SPLITS, default="test")
+    parser.add_argument("--split", choices=SPLITS, default="test", help="which deals (default: %(default)s)")
     parser.add_argument("--start", type=int, default=0, metavar="K", help="skip the split's first K deals")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write every figure")
     parser.add_argument("--save-games", type=Path, metavar="FILE", help="write the games as JSON Lines")

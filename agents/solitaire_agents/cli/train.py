@@ -11,12 +11,12 @@ from solitaire_agents.training.api import chosen_folder, run_training
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "train", run_train)
-    parser.add_argument("config", metavar="CONFIG", help="a TOML file, or a recipe such as windmill-features-quick")
+    parser.add_argument("config", metavar="CONFIG", help="a TOML file, or a recipe such as windmill-sparse-quick")
     parser.add_argument("--out", type=Path, metavar="DIR", help="the run's folder (default: a new one under runs/)")
     seeds = parser.add_mutually_exclusive_group()
-    seeds.add_argument("--seed", type=int, metavar="N")
+    seeds.add_argument("--seed", type=int, metavar="N", help="in place of the config's")
     add_list(seeds, "--seeds", "N", "train one run for each, side by side, in DIR/seed-N", type=int)
-    parser.add_argument("--total-steps", type=int, metavar="N")
+    parser.add_argument("--total-steps", type=int, metavar="N", help="in place of the config's")
     parser.add_argument("--resume", action="store_true", help="go on from the last checkpoint")
     add_list(parser, "--set", "KEY=VALUE", "override the config, such as n_envs=256 start_from=ppo device=cuda")
     add_rules(parser)

@@ -57,10 +57,12 @@ class Positions:
 
     @cached_property
     def observations(self) -> np.ndarray:
+        """The one that the agent's `observation` names."""
         return observe(self._observation, self.tables)
 
     @cached_property
     def masks(self) -> np.ndarray:
+        """A bool for each action: whether it is legal."""
         return ruleset_of(self.tables).masks(self.tables)
 
 

@@ -90,7 +90,8 @@ def _in_processes(
     function: Callable[[Any, int], Any], jobs: Mapping[int, Any]
 ) -> Generator[dict[int, Any], None, None]:
     """Yield the futures that have just finished, by seed. A pool would lose all its jobs if one process was killed."""
-    waiting, lines, running = list(jobs), list(range(usable_cores())), {}
+    waiting, lines = list(jobs), list(range(usable_cores()))
+    running: dict[Any, tuple[int, int, Any]] = {}
     try:
         while waiting or running:
             while waiting and lines:

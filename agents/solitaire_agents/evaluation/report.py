@@ -65,6 +65,7 @@ class Report(Mapping[str, Result]):
         return require_plotting("solitaire_agents.evaluation.plots").draw_evaluation(self.as_json())
 
     def as_json(self) -> dict[str, Any]:
+        """Every figure, as `--json` writes it."""
         return json_heading(self._ruleset, self._deals) | {
             "seed": self._seed,
             "first": self._first,

@@ -40,10 +40,12 @@ class Result:
 
     @property
     def wins(self) -> int:
+        """How many games were won."""
         return int(self.card_counts[-1])
 
     @property
     def win_rate(self) -> float:
+        """The share of the games that were won."""
         return self.wins / self.games
 
     @property
@@ -53,6 +55,7 @@ class Result:
 
     @property
     def mean_cards(self) -> float:
+        """The mean number of cards on the foundations at the end."""
         return int(self.card_counts @ np.arange(len(self.card_counts))) / self.games
 
     def _add(self, start: int, placed: np.ndarray) -> None:

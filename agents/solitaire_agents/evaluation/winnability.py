@@ -27,18 +27,22 @@ class Winnability:
 
     @property
     def won(self) -> np.ndarray:
+        """The deals for which a win was found."""
         return self._won.flags()
 
     @property
     def lost(self) -> np.ndarray:
+        """The deals that are proved lost."""
         return self._lost.flags()
 
     @property
     def unknown(self) -> np.ndarray:
+        """The deals on which the budget ran out."""
         return ~(self.won | self.lost)
 
     @property
     def counts(self) -> dict[str, int]:
+        """How many deals have each verdict."""
         won, lost = len(self._won), len(self._lost)
         return {"won": won, "lost": lost, "unknown": len(self._deals) - won - lost}
 

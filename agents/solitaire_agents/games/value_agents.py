@@ -1,8 +1,8 @@
 """Puts a value network's weights together with its game's kit, to make an agent."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from solitaire_agents.core.agent import Agent
 from solitaire_agents.core.weights import Weights, read_shipped, read_weights
@@ -37,7 +37,8 @@ def value_expert(weights: PathLike) -> Callable[[], Agent]:
     return lambda: value_agent(read_weights(Path(weights).expanduser()), weights, ValueExpert)
 
 
-class ShippedExpert(NamedTuple):
+@dataclass(frozen=True)
+class ShippedExpert:
     """Makes one of ours."""
 
     weights: Path

@@ -22,8 +22,8 @@ class QuickSolver(Solver):
 
     memory_bits = 15
 
-    def __init__(self, ruleset: Ruleset, hints: Hints, budget: int = QUICK_BUDGET) -> None:
-        super().__init__(ruleset, budget)
+    def __init__(self, ruleset: Ruleset, hints: Hints) -> None:
+        super().__init__(ruleset, QUICK_BUDGET)
         self._hints = hints
 
     def decide(self, tables: np.ndarray, decks: np.ndarray, found: Solutions) -> None:

@@ -12,7 +12,7 @@ class FirstLookahead(Lookahead):
     """It takes a turn with no ending in reach for even odds, and an endgame that it cannot decide for a loss."""
 
     def list_endings(self, tables: np.ndarray, breadth: Breadth) -> Endings:
-        is_endgame = ~tables["unseen"].any(axis=1)
+        is_endgame = tables["unseen"].sum(axis=1) == 0
         found, _ = self._explore(tables, is_endgame, breadth._replace(room=0))
         found.chances[np.isnan(found.chances)] = 0.5
         if len(rows := np.flatnonzero(is_endgame[found.owners])):

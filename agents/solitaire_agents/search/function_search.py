@@ -99,7 +99,7 @@ class FunctionSearch(Search):
 
         order = np.lexsort((-actions, -chances, nodes.owners[rows]))
         owners, firsts = np.unique(nodes.owners[rows[order]], return_index=True)
-        best = BestEndings(np.zeros(len(tables)), *np.full((2, len(tables)), -1), nodes)
+        best = BestEndings(np.zeros(len(tables)), np.full(len(tables), -1), np.full(len(tables), NO_MOVE), nodes)
         best.chances[owners], best.rows[owners], best.actions[owners] = (
             column[order[firsts]] for column in (chances, rows, actions)
         )

@@ -43,6 +43,7 @@ class Solver:
         self.budget = self.default_budget if budget is None else whole_number("budget", budget, 1, MAX_BUDGET)
 
     def solve(self, tables: np.ndarray, decks: np.ndarray) -> Solutions:
+        """Each table's verdict with its deck in view, the budget that is left, and the moves that win."""
         count = len(tables)
         found = Solutions(
             np.full(count, UNKNOWN, np.int8), np.full(count, self.budget), np.empty((count, MAX_MOVES + 1), np.int8)

@@ -119,7 +119,7 @@ def add_supplies(table: Table, ahead: np.ndarray, needs: int, reserve: int, out:
     nearest = NOWHERE_NEAR  # Like a tally, but of how deep each rank's first card lies.
     for depth in range(table.waste_size - 1, -1, -1):
         rank = rank_of(table.waste[np.uint8(depth)])
-        nearest += (np.int64(band(NEAR, depth)) - count_in(nearest, rank)) * one(rank)
+        nearest += (int(np.int64(band(NEAR, depth))) - count_in(nearest, rank)) * one(rank)
     for rank in range(ACE, KING + 1):
         unseen, in_reserve, near = table.unseen_ranks[rank], min(count_in(reserve, rank), 2), count_in(nearest, rank)
         count = add(out, count, UNSEEN[rank - ACE, unseen, in_reserve])

@@ -123,7 +123,7 @@ def odds_of(table: Table, ranks: int) -> np.uint8:
 
 
 @jitable
-def add_odds(table: Table, in_reserve: int, needs: int, free: int, out: np.ndarray, count: int) -> int:
+def add_odds(table: Table, in_reserve: int, needs: int, free: np.uint8, out: np.ndarray, count: int) -> int:
     """That the next card can be played at once, and that it is the one link that the waste's top two cards lack."""
     stage, tops, playable = band(STAGE, table.stock_size), rules.corner_tops(table), 0
     for rank in range(ACE, KING + 1):

@@ -7,7 +7,7 @@ import numpy as np
 
 from solitaire_agents.networks.sparse import Bags, fill_bag, new_bags
 from solitaire_agents.networks.value import Sums, ValueNetwork, log_odds, start_afresh
-from solitaire_agents.search.depth_first import UNKNOWN, WON
+from solitaire_agents.search.depth_first import WON
 from solitaire_agents.search.endgame import QuickSolver
 from solitaire_agents.search.endings import CERTAIN, NO_MOVE, Breadth, Tree, new_tree, score_ending, search_kernel
 from solitaire_agents.search.turn import Guide
@@ -19,11 +19,10 @@ from solitaire_env.core.ruleset import Ruleset
 game: Game = UNBOUND
 explore: Any = UNBOUND
 
-ENDGAME_BUDGET = 2000
 _PARTS = 2**20
 
 
-class Turns(NamedTuple):
+class Played(NamedTuple):
     """A row for each turn that was played, game after game."""
 
     inputs: Bags
@@ -48,7 +47,7 @@ class Kept(NamedTuple):
 
     sums: Sums
     slots: np.ndarray
-    count: np.ndarray
+    filled: np.ndarray
     log_odds: np.ndarray
 
 
@@ -76,18 +75,17 @@ class SelfPlay(NamedTuple):
         """Play these decks. A lost game is worth `shaping` times the square of the share of its cards placed."""
         ruleset, scorer, tables = self.ruleset, Keeping(network), self.ruleset.deal(decks)
         room = int(tables["unseen"].sum())
-        turns = Turns(
-            new_bags(room, network.encoder.slots), *np.zeros((2, room), np.float32), np.zeros(len(decks), np.int64)
-        )
+        chances, best_chances = np.zeros((2, room), np.float32)
+        turns = Played(new_bags(room, network.encoder.slots), chances, best_chances, np.zeros(len(decks), np.int64))
         tree, play = new_tree(ruleset, scorer, self.breadth), search_kernel(ruleset, self.guide, scorer, play_turns)
         count = play(tree, tables, decks, seeds, self.exploration, turns)
 
         won, endgames = is_won(tables), np.flatnonzero(~tables["unseen"].any(axis=1))
-        solver = QuickSolver(ruleset, self.guide.hints, ENDGAME_BUDGET)
-        verdicts = solver.solve(tables.take(endgames), decks[endgames]).verdicts
-        won[endgames] = verdicts == WON
+        # An endgame that stays undecided counts as lost. Left to the network's own guess, it learns to seek those.
+        won[endgames] = (
+            QuickSolver(ruleset, self.guide.hints).solve(tables.take(endgames), decks[endgames]).verdicts == WON
+        )
         outcomes = np.maximum(won, shaping * (tables["foundation_cards"] / ruleset.cards) ** 2)
-        outcomes[endgames[verdicts == UNKNOWN]] = np.nan
         compiled(lambda_returns)(turns, outcomes, self.td_lambda, targets := np.empty(count, np.float32))
         return Lesson(turns.inputs.first(count), targets.clip(0, 1), won)
 
@@ -96,15 +94,15 @@ class SelfPlay(NamedTuple):
 def score_and_keep(kept: Kept, table: Any) -> float:
     found = log_odds(kept.sums, table)
     if found > kept.log_odds[0]:
-        kept.log_odds[0], kept.count[0] = found, kept.sums.summed_count[0]
-        for slot in range(kept.count[0]):
+        kept.log_odds[0], kept.filled[0] = found, kept.sums.summed_count[0]
+        for slot in range(kept.filled[0]):
             kept.slots[slot] = kept.sums.wanted[slot]
     return found
 
 
 @generic
 def play_turns(
-    tree: Tree, tables: np.ndarray, decks: np.ndarray, seeds: np.ndarray, exploration: float, turns: Turns
+    tree: Tree, tables: np.ndarray, decks: np.ndarray, seeds: np.ndarray, exploration: float, turns: Played
 ) -> int:
     """Play on in `tables` until no card is left to turn up, or no way to one is found. Return the rows filled."""
     kept, found, row = tree.scratch, tree.found[0], 0
@@ -127,7 +125,7 @@ def play_turns(
             tree.tables[0] = tree.tables[ending.node]
             if ending.action == NO_MOVE:
                 break
-            fill_bag(turns.inputs, row, kept.slots[: kept.count[0]])
+            fill_bag(turns.inputs, row, kept.slots[: kept.filled[0]])
             turns.chances[row], turns.best_chances[row] = chance_from(ending.log_odds), chance_from(best.log_odds)
             turns.counts[i], row = turn + 1, row + 1
             game.apply(tree.tables[0], decks[i], ending.action)
@@ -140,15 +138,12 @@ def chance_from(log_odds: float) -> float:
     return 1 / (1 + math.exp(-log_odds)) if log_odds > -CERTAIN else 0.0
 
 
-def lambda_returns(turns: Turns, outcomes: np.ndarray, td_lambda: float, targets: np.ndarray) -> None:
-    """Each turn's target is the next turn's best chance, plus `td_lambda` times the surprise that followed it.
-
-    An outcome that is NaN, for unknown, brings no surprise.
-    """
+def lambda_returns(turns: Played, outcomes: np.ndarray, td_lambda: float, targets: np.ndarray) -> None:
+    """Each turn's target is the next turn's best chance, plus `td_lambda` times the surprise that followed it."""
     end = 0
     for i in range(len(outcomes)):
         start, end = end, end + turns.counts[i]
         target = outcomes[i]
         for row in range(end - 1, start - 1, -1):
-            targets[row] = target = turns.chances[row] if np.isnan(target) else target
+            targets[row] = target
             target = turns.best_chances[row] + td_lambda * (target - turns.chances[row])

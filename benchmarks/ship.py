@@ -1,0 +1,22 @@
+"""Makes a run's best weights a shipped agent: `python benchmarks/ship.py RUN NAME`, with a NAME such as value-v2."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+from solitaire_agents.core.weights import Weights, read_weights
+from solitaire_agents.games import kit_for
+from solitaire_env.core.files import check_new_files
+
+HALVED = ("first", "sparse.rows")  # These sparse layers are nearly all of a file, and git keeps every file for good.
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run", type=Path)
+    parser.add_argument("name")
+    args = parser.parse_args()
+    weights = read_weights(args.run)
+    check_new_files(path := kit_for(weights.ruleset()).pretrained / f"{args.name}.safetensors")
+    arrays = {name: array.astype(np.float16) if name in HALVED else array for name, array in weights.arrays.items()}
+    Weights(arrays, weights.about).publish(path)
