@@ -22,16 +22,16 @@ AGENTS = {
     "eagle-wing": {"ppo-v0": "eagle-wing", "expert-v0": None},
     "windmill": {"ppo-v0": "windmill", "ppo-v1": "windmill-features", "ppo-v2": "windmill-sparse"}
     | dict.fromkeys(["value-v1", "expert-v1"], "windmill-value"),
-    "klondike": {"ppo-v0": "klondike", "ppo-v1": "klondike-moves", "value-v0": "klondike-value"}
-    | {"value-v1": "klondike-value-v1", "expert-v0": "klondike-value", "expert-v1": "klondike-value-v1"},
+    "klondike": {"ppo-v0": "klondike", "ppo-v1": "klondike-moves"}
+    | dict.fromkeys(["value-v0", "expert-v1"], "klondike-value"),
     "klondike-draw1": {"ppo-v1": "klondike-moves", "value-v0": "klondike-value"}
     | dict.fromkeys(["value-draw1-v0", "expert-draw1-v0"], "klondike-value-draw1"),
 }
-# These are slow, and weaker than the expert. Windmill's expert-v0 has no recipe, so it is always the shipped one.
+# These are slow, and weaker than the expert. They are always the shipped ones: Windmill's expert-v0 has no recipe.
 APART = {
     "eagle-wing": {"rollout": 20_000},
     "windmill": {"rollout": 4000, "expert-v0": 10_000},
-    "klondike": {"rollout": 1000},
+    "klondike": {"rollout": 1000, "expert-v0": 10_000},
 }
 
 

@@ -148,8 +148,9 @@ class _Reader:
                 raise InputError(f"{name!r} is missing, or is not a {kind.__name__}")
         ruleset = self._ruleset(game["env"], json.dumps(game["rules"]))
         deck, verdict = ruleset.read_deck(game["pack"]), one_of("verdict", game.get("verdict"), [None, *VERDICTS])
-        if not isinstance(position := game.get("position") if game["format"] > 1 else None, str | None):
-            raise InputError("'position' is not a text")
+        position = game.get("position")
+        if not (isinstance(position, str) if game["format"] > 1 else position is None):
+            raise InputError("a record of format 2 has the text of its 'position', and one of format 1 has none")
         if game["won"] != is_won(ruleset.replay(deck, game["actions"], False, _start(ruleset, deck, position))[0]):
             raise InputError(f"'won' is {json.dumps(game['won'])}, but the moves say otherwise")
         rules, pack = dict(ruleset.options), card_names(deck)

@@ -112,8 +112,8 @@ def test_the_newest_expert_wins_a_game_with_no_doubt_that_the_first_one_loses(tm
     (record,) = games_of(KLONDIKE, "heuristic", [291], tmp_path)
     env = gym.make(KLONDIKE)
     env.reset(options={"deal": 291, "actions": [*record.actions[:32], 7]})
-    report = evaluate(KLONDIKE, ["expert-v0", "expert", "value"], [env.unwrapped.table])
-    assert [result.wins for result in report.values()] == [0, 1, 1]
+    report = evaluate(KLONDIKE, ["expert-v0", "expert"], [env.unwrapped.table])
+    assert [result.wins for result in report.values()] == [0, 1]
 
 
 def test_an_endgame_that_stays_undecided_gets_an_estimate_and_a_warning(monkeypatch, tmp_path):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from helpers import CARPET, EAGLE_WING, KLONDIKE, STORED, WINDMILL, games_of, play, tables_of
-from solitaire_agents import advise, evaluate, load_agent, load_value, review, search_agent
+from solitaire_agents import advise, evaluate, load_value, review, search_agent
 from solitaire_agents.core.weights import read_weights
 from solitaire_agents.games.klondike import PRETRAINED
 from solitaire_agents.search.endings import Breadth
@@ -123,10 +123,10 @@ def test_a_search_that_runs_out_of_room_gives_neither_a_verdict_nor_even_odds(mo
 
 
 def test_an_expert_is_made_from_any_value_weights_and_each_file_names_its_encoder():
-    files = sorted(PRETRAINED.glob("value-v?.safetensors"))
+    files = [PRETRAINED / f"{name}.safetensors" for name in ("value-v0", "value-draw1-v0")]
     assert [read_weights(file).config["encoder"] for file in files] == [1, 2]
-    env = gym.make(KLONDIKE)
+    env = gym.make(KLONDIKE, draw=1)
     env.reset(seed=0)
-    mine, shipped = advise(env, value_expert(files[1])()), advise(env, load_agent("expert-v1", KLONDIKE))
-    assert mine == pytest.approx(shipped, abs=0.1)
-    assert mine != advise(env, value_expert(files[0])())
+    mine = advise(env, value_expert(files[1])())
+    assert mine == pytest.approx(advise(env), abs=0.1)
+    assert np.mean(list(mine.values())) > 0.2

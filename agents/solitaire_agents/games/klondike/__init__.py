@@ -16,7 +16,7 @@ PRETRAINED = Path(__file__).with_name("pretrained")
 
 # A turn has many more positions than in Windmill, and a game far fewer turns.
 # Each edge is from benchmarks/calibration.py, on validation deals.
-FIRST_EFFORT = Effort(
+EFFORT = Effort(
     this_turn=Breadth(positions=1024, search_margin=1.5, kept=6, keep_margin=0.5, room=ROOM),
     later_turns=Breadth(positions=192, search_margin=1.0, room=LATER_ROOM),
     second_doubt=1.0,  # Never: on validation deals a second look gained no more than a wider first one.
@@ -28,7 +28,11 @@ KIT = Kit(
     heuristic=heuristic,
     prune=moves_that_matter,
     solver=KlondikeSolver,
-    experts={"expert-v0": ShippedExpert(PRETRAINED / "value-v0.safetensors", FIRST_EFFORT)},
+    experts={
+        "expert-v0": ShippedExpert(PRETRAINED / "value-v0.safetensors", EFFORT),
+        "expert-v1": ShippedExpert(PRETRAINED / "value-v0.safetensors", EFFORT, search=2),
+        "expert-draw1-v0": ShippedExpert(PRETRAINED / "value-draw1-v0.safetensors", EFFORT),
+    },
     turns=TURNS,
     encoders=(encoder_v1.ENCODER, encoder_v2.ENCODER),
     hints=HINTS,
