@@ -89,7 +89,12 @@ def _read_heading(lines: list[Line], is_needed: bool) -> tuple[Ruleset | None, d
     """Take the first line from `lines` if it names a game, and return that game with the rules that it states."""
     name, *pairs = re.split(r"(?<!\w)(\w+)\s*=\s*(\w+)", lines[0].text if lines else "")
     known = {_squeezed(name): env_id for name, env_id in (SHORT_NAMES | {env_id: env_id for env_id in GAMES}).items()}
-    env_id = known.get(_squeezed(name).removeprefix("game"))
+    spelled = _squeezed(name).removeprefix("game")
+    env_id = known.get(spelled)
+    if env_id is None and spelled.startswith(tuple(known)):
+        raise InputError(
+            f"line {lines[0].number}: write the rules as NAME=VALUE after the game's name, and nothing else"
+        )
     if env_id is None:
         if is_needed:
             names = ", ".join(SHORT_NAMES)

@@ -121,6 +121,11 @@ def other_rules_note(agent: Agent, ruleset: Ruleset) -> str | None:
     return f"{agent.version or 'the agent'} was trained on other rules: {describe_rules(agent.trained_rules or {})}"
 
 
+def warn_of_other_rules(agent: Agent, ruleset: Ruleset) -> None:
+    if note := other_rules_note(agent, ruleset):
+        warnings.warn(f"{note}, so its chances may be far off", stacklevel=4)
+
+
 def strongest(ruleset: Ruleset) -> str:
     return "expert" if shipped_version("expert", ruleset) else "rollout"
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_agents.catalogue import load_agent
+from solitaire_agents.catalogue import load_agent, warn_of_other_rules
 from solitaire_agents.core.agent import Agent, Positions, best_actions
 from solitaire_agents.core.parts import checked_output, name_of
 from solitaire_agents.games import kit_for
@@ -45,6 +45,7 @@ def _values(agent: ValueAgent, given: Any) -> np.ndarray:
     for start in range(0, len(flat), CHUNK):
         ruleset, checked = read_tables(flat[start : start + CHUNK], start)
         agent._check_game(ruleset)
+        warn_of_other_rules(agent, ruleset)
         values[start : start + CHUNK] = agent.values(checked)
     return values.reshape(tables.shape)
 

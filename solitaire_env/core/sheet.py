@@ -149,7 +149,7 @@ class Sheet:
         return f"line {self._lines[label].number} ({label})" if label in self._lines else label
 
     def _card(self, label: str, word: str) -> int:
-        if re.fullmatch(r"-+|[–—]", word):  # noqa: RUF001
+        if re.fullmatch(r"-+|[0–—]", word):  # noqa: RUF001
             return NO_CARD
         if re.fullmatch(rf"\?\??|<\s*([{RANKS}][CDHS]|\?\??)\s*>", word):
             return FACE_DOWN

@@ -17,7 +17,7 @@ CARD_REWARDS = {"cards": 1 / 52, "win": 0.0}
 RENDER_MODES = ["ansi", "rgb_array", "human"]
 METADATA: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": 4}
 _ARGUMENTS = ["reward", "on_illegal", "skip_forced", "render_mode", "observation", "deals"]
-_FIXED = ("rules", "reward", "on_illegal", "observation", "deals", "threads")
+_FIXED = ("rules", "reward", "on_illegal", "observation", "deals", "threads", "max_episode_steps")
 RESET_OPTIONS = ["deal", "pack", "position", "actions"]
 
 
@@ -128,6 +128,13 @@ class WithSettings:
         self._settings.renderer = Renderer(self._settings.ruleset, one_of("render_mode", mode, [None, *RENDER_MODES]))
 
     def __setattr__(self, name: str, value: Any) -> None:
+        self._check_changeable(name)
+        super().__setattr__(name, value)
+
+    def set_wrapper_attr(self, name: str, value: Any, **how: Any) -> Any:
+        self._check_changeable(name)  # Gymnasium would store a name that it does not find here on a wrapper.
+        return super().set_wrapper_attr(name, value, **how)  # type: ignore[misc]
+
+    def _check_changeable(self, name: str) -> None:
         if hasattr(self, "_settings") and name in (*_FIXED, *self._settings.ruleset.options):
             raise InputError(f"an env's {name} cannot change: make another env")
-        super().__setattr__(name, value)

@@ -93,6 +93,8 @@ def test_it_reads_as_people_type_it(text, retype):
 
 
 def test_what_can_be_worked_out_may_be_left_out():
+    all_turned = KLONDIKE_TEXT.replace("\nStock:", "")
+    assert parse_position(all_turned)["turned"] == parse_position(all_turned + "Stock: 0")["turned"] == 24
     assert position_text(parse_position(re.sub("Stock.*|From.*", "", WINDMILL_TEXT))) == WINDMILL_TEXT
     assert position_text(parse_position(re.sub("Stock.*|Redeals l.*", "", EAGLE_WING_TEXT))) == EAGLE_WING_TEXT
     with_suits = parse_position(WINDMILL_TEXT.replace("8 2 6", "8H 2♠ 6D"))
@@ -129,6 +131,8 @@ def test_pysols_text_is_its_deal(draw):
         (KLONDIKE_TEXT, "5C", "5X", r"line 7 .*'5X' is not a card"),
         (KLONDIKE_TEXT, "Column 7", "Column 6", "line 11: Column 6 has been given on line 10"),
         (KLONDIKE_TEXT, "Waste", "Wait", "line 3: 'Wait.*starts with none of"),
+        (KLONDIKE_TEXT, "draw=3", "draw 3", "line 1: write the rules as NAME=VALUE"),
+        (KLONDIKE_TEXT.replace("\nStock:", ""), "QH JS", "QH", "line 3 .*a card is missing.* JS"),
         (KLONDIKE_TEXT, "draw=3", "draw=2", "line 1: draw cannot be"),
         (KLONDIKE_TEXT, "Klondike draw=3", "", "must name its game"),
         (KLONDIKE_TEXT, "\n", "\n" + " " * 2**16, "64 KiB"),
@@ -320,5 +324,7 @@ def test_a_setting_takes_effect_or_is_refused(make):
 def test_skip_forced_can_be_set_on_an_env_that_is_made():
     changed, made = gym.make(WINDMILL), gym.make(WINDMILL, skip_forced=True)
     changed.set_wrapper_attr("skip_forced", True)
+    with pytest.raises(InputError, match="reward cannot change"):
+        changed.set_wrapper_attr("reward", "win")
     counts = [sum(1 for _ in play(env, 4)) for env in (changed, made, gym.make(WINDMILL))]
     assert counts[0] == counts[1] != counts[2]

@@ -2,6 +2,7 @@ import copy
 import csv
 import json
 import pickle
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from helpers import KLONDIKE, ROOT, greedy
 from solitaire_agents import Trial, benchmark, evaluate, load_agent, read_entry
 from solitaire_agents.benchmarking.leaderboard import SHIPPED
 from solitaire_agents.benchmarking.tracks import TRACKS
+from solitaire_agents.core.parts import fingerprint
 from solitaire_env import InputError
 
 TRACK = "klondike-cards-4M"
@@ -133,6 +135,22 @@ def test_an_interrupted_benchmark_keeps_the_seeds_that_it_finished(tmp_path):
     assert not Path("runs").exists()
 
 
+def test_seeds_are_kept_only_for_an_entrant_that_has_not_changed():
+    def with_rate(rate):
+        return lambda trial: rate
+
+    entrants = [
+        with_rate(1),
+        with_rate(2),
+        lambda trial: 1e-3,
+        lambda trial: 1e-4,
+        partial(two_policies, 1),
+        partial(lowest, 1),
+    ]
+    assert len(set(map(fingerprint, entrants))) == len(entrants)
+    assert fingerprint(with_rate(1)) == fingerprint(entrants[0])
+
+
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
@@ -160,6 +178,7 @@ def test_the_leaderboard_compares_an_entry_with_our_ppo_deal_by_deal(cli):
     assert list(rows)[2:] == ["'=$mine$", "heuristic", "bound"]
     ours = read_entry(SHIPPED / TRACK / "ppo.json")
     assert float(rows["'=$mine$"]["difference"]) == pytest.approx(entry.win_rate - ours.won[:, :50].mean())
+    assert entry.compare(ours).difference == float(rows["'=$mine$"]["difference"])
     assert float(rows["our PPO"]["worst_seed"]) == ours.won.mean(axis=1).min()
     assert (done.code, "not official" in done.out, Path("curves.png").exists()) == (0, True, True)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_agents.catalogue import as_agent, other_rules_note, shipped_version
+from solitaire_agents.catalogue import as_agent, shipped_version, warn_of_other_rules
 from solitaire_agents.core.agent import read_position
 from solitaire_agents.core.parts import name_of
 from solitaire_agents.core.progress import progress_bar
@@ -13,7 +13,7 @@ from solitaire_agents.core.workers import map_chunks, open_workers
 from solitaire_agents.games import kit_for
 from solitaire_agents.games.kit import guide_of
 from solitaire_agents.search.endgame import exact_move_chances
-from solitaire_env import SimulatorBatch, parse_position
+from solitaire_env import SimulatorBatch
 from solitaire_env.core.errors import BadOutputError, InputError
 from solitaire_env.core.ruleset import Ruleset, read_tables
 
@@ -34,7 +34,7 @@ def advise(position: Any, agent: Any = None, progress: bool = True) -> Any:
     if isinstance(position, list | tuple):
         if not position:
             return np.empty((0, 0))
-        position = [parse_position(one) if isinstance(one, str) else one for one in position]
+        position = [one if hasattr(one, "dtype") else read_position(one)[1][0] for one in position]
     if isinstance(position, list) or (isinstance(position, np.ndarray) and position.ndim > 0):
         ruleset, tables = read_tables(position)
         return move_chances(ruleset, tables, adviser(ruleset, agent), progress)
@@ -57,8 +57,7 @@ def adviser(ruleset: Ruleset, given: Any) -> Any:
     if not hasattr(agent, "chances"):
         name = agent.version or (given if isinstance(given, str) else name_of(given))
         raise InputError(f"{name} cannot tell the chances of winning: give an expert, a value run or a search_agent")
-    if note := other_rules_note(agent, ruleset):
-        warnings.warn(f"{note}, so its chances may be far off", stacklevel=3)
+    warn_of_other_rules(agent, ruleset)
     return agent
 
 

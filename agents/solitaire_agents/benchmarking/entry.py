@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from solitaire_agents.benchmarking.tracks import Track, find_track
-from solitaire_agents.evaluation.result import Result, group_interval
+from solitaire_agents.evaluation.result import Comparison, Result, compare, group_interval
 from solitaire_agents.evaluation.statistics import Interval
 from solitaire_agents.evaluation.winnability import percent_range
 from solitaire_env.core.checks import MAX_SEED, whole_number
@@ -73,6 +73,13 @@ class Entry:
         """Whether it has the track's own seeds and test deals."""
         track = find_track(self.track)
         return (tuple(self.seeds), len(self._runs[0].won)) == (track.seeds, track.test_deals)
+
+    def compare(self, other: "Entry") -> Comparison:
+        """How much more often this entry won than another of its track, deal by deal."""
+        if not isinstance(other, Entry) or other.track != self.track:
+            raise InputError(f"an entry of {self.track} can only be compared with another of that track")
+        deals = min(self.won.shape[1], other.won.shape[1])
+        return compare(self._results(deals), other._results(deals))
 
     def save(self, path: PathLike) -> None:
         """Write it as a new JSON file."""

@@ -41,9 +41,6 @@ class RecipeEntrant:
             own, observation=track.observation, total_steps=steps, skip_forced=True, threads=1
         )
 
-    def __repr__(self) -> str:
-        return repr(self.config)
-
     def __call__(self, trial: Trial) -> Iterator[Any]:
         config = dataclasses.replace(self.config, seed=trial.seed)
         parts = {key: import_part(getattr(config, key)) for key in config.PARTS if ":" in getattr(config, key)}

@@ -1,10 +1,7 @@
 """Runs an entrant on a track."""
 
 import hashlib
-import inspect
 import os
-import re
-import sys
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -22,7 +19,7 @@ from solitaire_agents.catalogue import Adapting, as_agent
 from solitaire_agents.core.agent import Agent
 from solitaire_agents.core.cluster import open_cluster, stop_if_cancelled
 from solitaire_agents.core.libraries import installed_versions, require_training
-from solitaire_agents.core.parts import import_part, is_reference, name_of
+from solitaire_agents.core.parts import fingerprint, import_part, is_reference, name_of
 from solitaire_agents.core.progress import progress_bar
 from solitaire_agents.core.seeds import checked_seeds, own_randomness, run_seeds
 from solitaire_agents.evaluation.evaluating import evaluate
@@ -32,6 +29,7 @@ from solitaire_env.core.errors import InputError, blaming
 from solitaire_env.core.files import PathLike, check_new_files, create_file, replace_file
 
 MAX_CURVE = 1000
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}  # For a library that an entrant loads only as it runs.
 
 
 def benchmark(
@@ -61,7 +59,7 @@ def benchmark(
     deals = whole_number("test_deals", chosen.test_deals if test_deals is None else test_deals, 1, chosen.test_deals)
     check_new_files(out)
     entrant = _entrant(learn, chosen)
-    kept = _kept_file(out, [chosen.name, name, deals, sorted(seeds), _source_of(entrant)])
+    kept = _kept_file(out, [chosen.name, name, deals, sorted(seeds), fingerprint(entrant)])
     runs = read_entry(kept)._runs if kept.exists() else []
     if runs:
         done = ", ".join(str(run.seed) for run in runs)
@@ -88,7 +86,7 @@ def benchmark(
         if len(seeds) == 1 and not remote:
             keep(run_seed(seeds[0], -1))
         else:
-            run_seeds(run_seed, jobs, remote, "run the same benchmark again", keep)
+            run_seeds(run_seed, jobs, remote, "run the same benchmark again", keep, environment=_ONE_THREAD)
     if out is not None:
         create_file(out, entry()._text())
     with suppress(OSError):
@@ -110,15 +108,6 @@ def _entrant(learn: Any, track: Track) -> Callable[[Trial], Any]:
     if not callable(learn):
         raise InputError(f"an entrant is a function of a trial, or a PPO recipe, not {learn!r}")
     return learn
-
-
-def _source_of(entrant: Any) -> str:
-    """As much of it as can be found, so that seeds are not kept for an entrant that has changed."""
-    if not inspect.isfunction(entrant):
-        return re.sub(r" at 0x\w+", "", repr(entrant))
-    with suppress(OSError, TypeError):
-        return entrant.__qualname__ + inspect.getsource(sys.modules.get(entrant.__module__) or entrant)
-    return entrant.__qualname__ + entrant.__code__.co_code.hex()
 
 
 def _kept_file(out: PathLike | None, facts: list[Any]) -> Path:

@@ -1,15 +1,20 @@
 """A user's own objects, which commands and configs name as `package.module:object`."""
 
+import dataclasses
+import functools
 import inspect
 import re
 import sys
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from solitaire_env.core.checks import import_named
 from solitaire_env.core.errors import BadOutputError, InputError
+
+_DEEPEST = 7
 
 
 def is_reference(name: object) -> bool:
@@ -73,3 +78,30 @@ def checked_output(
 def stored_part(config: Mapping[str, Any], key: str, parts: Mapping[str, Any]) -> Any:
     """The value of a config key that may name an object of the user's. `parts` has those that are at hand."""
     return parts[key] if key in parts else imported_part(config[key]) if ":" in config[key] else config[key]
+
+
+def fingerprint(part: Any, depth: int = 0) -> str:
+    """Text that changes with an object's code and the plain values that it holds or names, and not from run to run."""
+    inner: Any = ()
+    if isinstance(part, functools.partial):
+        inner = (part.func, *part.args, *part.keywords.items())
+    elif inspect.ismethod(part):
+        inner = (part.__func__, part.__self__)
+    elif inspect.isfunction(part):
+        captured = inspect.getclosurevars(part)
+        inner = (part.__code__, part.__defaults__, part.__kwdefaults__, captured.nonlocals, captured.globals)
+    elif inspect.iscode(part):
+        inner = (part.co_code, part.co_names, part.co_consts)
+    elif isinstance(part, dict):
+        inner = part.items()
+    elif isinstance(part, list | tuple):
+        inner = part
+    elif isinstance(part, int | float | str | bytes | Path | None):
+        return repr(part)
+    elif depth == 0 or (
+        dataclasses.is_dataclass(part) and not inspect.isclass(part)
+    ):  # Other objects may hold much that is not the user's.
+        inner = (type(part).__call__, getattr(part, "__dict__", {}))
+    elif inspect.isclass(part):
+        inner = [member.__code__ for member in vars(part).values() if inspect.isfunction(member)]
+    return "(" + ",".join(fingerprint(one, depth + 1) for one in inner if depth < _DEEPEST) + ")"

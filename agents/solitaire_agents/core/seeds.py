@@ -51,13 +51,16 @@ def run_seeds(
     advice: str,
     on_result: Callable[[Any], None] = lambda _: None,
     while_waiting: Callable[[], None] = lambda: None,
+    environment: Mapping[str, str] = {},
 ) -> None:
     """Call `function(job, line)` for each seed's job. No two that run at once on this machine have the same `line`.
 
     If any fail, the others finish first. The first fault is then raised, with their seeds and the `advice`.
     """
     faults: dict[int, BaseException] = {}
-    with closing(cluster.side_by_side(function, jobs) if cluster else _in_processes(function, jobs)) as progress:
+    with closing(
+        cluster.side_by_side(function, jobs) if cluster else _in_processes(function, jobs, environment)
+    ) as progress:
         for finished in progress:
             while_waiting()
             for seed, future in finished.items():
@@ -87,16 +90,16 @@ def _explained(fault: BaseException, failed: str, advice: str) -> BaseException:
 
 
 def _in_processes(
-    function: Callable[[Any, int], Any], jobs: Mapping[int, Any]
+    function: Callable[[Any, int], Any], jobs: Mapping[int, Any], environment: Mapping[str, str]
 ) -> Generator[dict[int, Any], None, None]:
     """Yield the futures that have just finished, by seed. A pool would lose all its jobs if one process was killed."""
     waiting, lines = list(jobs), list(range(usable_cores()))
+    environment = {"MPLBACKEND": "agg", WAIT_POLICY: os.environ.get(WAIT_POLICY, "PASSIVE"), **environment}
     running: dict[Any, tuple[int, int, Any]] = {}
     try:
         while waiting or running:
             while waiting and lines:
                 seed, line = waiting.pop(0), lines.pop(0)
-                environment = {"MPLBACKEND": "agg", WAIT_POLICY: os.environ.get(WAIT_POLICY, "PASSIVE")}
                 pool = loky.ProcessPoolExecutor(1, initializer=_become_worker, initargs=(os.getpid(),), env=environment)
                 running[pool.submit(function, jobs[seed], line)] = seed, line, pool
             finished = {}

@@ -22,6 +22,11 @@ def stored_config(run: Path) -> dict[str, Any]:
     return weights.config if weights else {}
 
 
+def stored_probes(run: Path) -> dict[str, Any]:
+    weights = last_weights(run)
+    return _probes(weights) if weights else {}
+
+
 def warn_of_unlike_runs(group: object, configs: Mapping[Any, Mapping[str, Any]]) -> None:
     known = [config for config in configs.values() if config]
     keys = [key for key in (known[0] if known else ()) if key not in _MAY_DIFFER]

@@ -16,7 +16,7 @@ from solitaire_agents.core.libraries import require_plotting, require_training
 from solitaire_agents.core.seeds import checked_seeds, own_randomness
 from solitaire_agents.core.weights import read_weights
 from solitaire_agents.evaluation.evaluating import evaluate
-from solitaire_agents.evaluation.groups import stored_config, warn_of_unlike_runs
+from solitaire_agents.evaluation.groups import stored_config, stored_probes, warn_of_unlike_runs
 from solitaire_agents.evaluation.job import as_json_text
 from solitaire_agents.evaluation.report import Report
 from solitaire_agents.training.run.metrics import METRICS_FILE, read_metrics
@@ -91,6 +91,8 @@ def run_training(
         if progress:
             print(f"Training in {folder}", flush=True)
         launching.launch(plans, folder, cluster, progress)
+        if plans[0].folder.path != folder:
+            warn_of_unlike_runs(folder, {path: stored_probes(path) for path in runs_in(folder)})
         agents = [agent_from(read_weights(plan.folder.path), plan.folder.path, parts=plan.parts) for plan in plans]
     report = _test(folder, plans, agents, progress)
     if report:

@@ -104,7 +104,7 @@ def make_config(source: object, values: Mapping[str, Any]) -> RunConfig:
 def read_recipe(name: PathLike) -> dict[str, Any]:
     """Read a TOML file, or a shipped recipe by its name."""
     shipped = {path.stem: path for path in sorted(RECIPES.glob("*.toml"))}
-    path = Path(name) if Path(name).is_file() else shipped.get(str(name))
+    path = Path(name).expanduser() if Path(name).expanduser().is_file() else shipped.get(str(name))
     if path is None:
         raise FileNotFoundError(f"no config {str(name)!r}: give a TOML file, or one of {', '.join(shipped)}")
     try:
