@@ -20,7 +20,7 @@ TABLES = {
 # Each shipped agent, from the weakest up, with the recipe of its network.
 AGENTS = {
     "eagle-wing": {"ppo-v0": "eagle-wing", "expert-v0": None},
-    "windmill": {"ppo-v0": "windmill", "ppo-v1": "windmill-features", "ppo-v2": "windmill-sparse"}
+    "windmill": {"ppo-v0": "windmill", "ppo-v1": "windmill-features"}
     | dict.fromkeys(["value-v1", "expert-v1"], "windmill-value"),
     "klondike": {"ppo-v0": "klondike", "ppo-v1": "klondike-moves"}
     | dict.fromkeys(["value-v0", "expert-v1"], "klondike-value"),

@@ -111,7 +111,7 @@ def find_weights(source: PathLike, ruleset: Ruleset, fits: Callable[[Weights], b
         return read_weights(Path(source).expanduser())
     if not (fitting := list(filter(fits, shipped))) and source not in files:
         known = " and ".join(sorted({repr(one.config["observation"]) for one in shipped if not one.config["sparse"]}))
-        raise InputError(f"no {source} ships for that observation, only for {known}")
+        raise InputError(f"no {source} ships for that observation and `sparse`, only for {known} read alone")
     return (fitting or shipped)[0]
 
 

@@ -139,8 +139,8 @@ def test_a_network_under_other_rules_is_said_to_be(cli, tmp_path):
 
 
 def test_a_review_names_the_losing_move_a_winning_one_and_the_cards_that_mattered(tmp_path):
-    reviews = [(record, review(record)) for record in games_of(KLONDIKE, "heuristic", 8, tmp_path)]
-    record, game = next((record, game) for record, game in reviews if (game.lost_at or 0) > 0)
+    reviews = ((record, review(record)) for record in games_of(KLONDIKE, "heuristic", 20, tmp_path))
+    record, game = next((record, game) for record, game in reviews if game.lost_at and "it wins with" in str(game))
     (ruleset, deck, tables), played = replay_record(record), record.actions[game.lost_at]
     children, _, actions = ruleset.expand(tables[game.lost_at : game.lost_at + 1], deck[None])
     wins = kit_for(ruleset).make_solver(ruleset).solve(children, np.tile(deck, (len(actions), 1))).verdicts == WON
@@ -160,7 +160,7 @@ def test_advice_takes_a_text_and_an_empty_batch_and_refuses_an_agent_with_no_cha
     with pytest.raises(InputError, match="cannot tell the chances"):
         advise(table, "greedy")
     shown = cli("advise -", position_text(table)).out
-    best_first = sorted(chances, key=chances.get, reverse=True)
+    best_first = sorted(chances, key=chances.get)[::-1]
     assert shown.endswith("".join(f"{chances[a]:6.1%}  {describe_move(table, a)}\n" for a in best_first))
     assert "[###]" in shown
 

@@ -107,7 +107,6 @@ def test_random_is_uniform_over_the_legal_actions():
         (WINDMILL, "heuristic", "value", 40),
         (WINDMILL, "greedy", "rollout", 30),
         (WINDMILL, "ppo-v0", "expert", 60),
-        (WINDMILL, "ppo-v0", "ppo-v2", 300),
         pytest.param(KLONDIKE, "value", "expert", 1000, marks=pytest.mark.slow),
         (KLONDIKE, "random", "heuristic", 500),
         (KLONDIKE, "ppo-v0", "ppo", 2000),
@@ -127,7 +126,7 @@ def test_eagle_wings_expert_wins_the_winnable_deals():
 
 def test_names_mean_the_newest_version_and_unknown_ones_list_the_choices():
     assert [load_agent(name, WINDMILL).version for name in ("ppo", "ppo-v0", "Expert")] == [
-        "ppo-v2",
+        "ppo-v1",
         "ppo-v0",
         "expert-v1",
     ]

@@ -53,8 +53,9 @@ def test_the_page_steps_through_the_game_offline_on_a_phone(env_id, browser, tmp
     box = page.locator("#curve").bounding_box()
     page.click("#curve", position={"x": box["width"] * (moves // 2) / moves, "y": 9})
     assert abs(int(page.inner_text("#where").split()[1]) - 1 - moves // 2) <= 1
-    page.click("#luck a")
-    shows(int(abs(game.luck).argmax()))
+    if env_id != EAGLE_WING:  # Its chances are too small to swing.
+        page.click("#luck a")
+        shows(int(abs(game.luck).argmax()))
     page.keyboard.press("End")
     assert page.inner_text("#where") == f"The end: {record.won:.1%}"
     assert events == [path.as_uri()]

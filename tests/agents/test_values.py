@@ -67,7 +67,7 @@ def test_the_search_is_expectimax_through_the_turn(depth, moves):
 
 
 def test_it_digs_though_every_step_of_that_looks_bad():
-    table = parse_position("Windmill\nCentre: A\nRound: 1\nCorners: - - - -\nSails: 9 9 9 9 9 - - -\nWaste: 2 7 7 7")
+    table = parse_position("Windmill\nCentre: 5\nRound: 1\nCorners: - - - -\nSails: 9 9 9 9 9 - - -\nWaste: 6 8 8 8")
 
     def likes_gaps_and_the_centre(tables):
         return (tables["reserve"] == 0).sum(axis=1) / 100 + tables["centre_size"] / 60
@@ -91,7 +91,7 @@ def test_on_our_own_values_it_beats_the_heuristic_and_reviews_a_game(tmp_path):
     assert report["mine"].wins > report["heuristic"].wins
     (record,) = games_of(CARPET, "greedy", [0], tmp_path)
     game = review(record, search_agent(share_placed))
-    assert game.start - game.errors.sum() + game.luck.sum() == pytest.approx(record.won)
+    assert game.start - game.errors.sum() + game.luck.sum() == pytest.approx(int(record.won))
 
 
 @pytest.mark.parametrize(

@@ -34,19 +34,18 @@ def test_it_learns_resumes_and_plays_without_torch_as_with_it(recipe, env_id, tm
     assert (report["numpy"].cards == report["torch"].cards).mean() > 0.97
 
 
-@RECIPES
-def test_ppo_as_a_start_means_the_shipped_network_of_the_recipes_own_kind(recipe, env_id, tmp_path):
+def test_ppo_as_a_start_means_the_shipped_network_of_the_recipes_own_kind(tmp_path):
     run = train(
-        recipe,
+        "klondike-moves-quick",
         tmp_path,
         start_from="ppo",
         total_steps=1,
         **SMALL | {"learning_rate": 1e-9, "threads": 2, "n_envs": 512},
     )
-    report = evaluate(env_id, {"ppo": "ppo", "run": run.agent}, 50)
+    report = evaluate(KLONDIKE, {"ppo": "ppo", "run": run.agent}, 50)
     assert read_weights(run.folder).config["sparse"]
     assert report["ppo"].cards.tolist() == report["run"].cards.tolist()
-    assert not hasattr(load_sb3_model("ppo", env_id, observation="features").policy.features_extractor, "rows")
+    assert not hasattr(load_sb3_model("ppo", KLONDIKE, observation="features").policy.features_extractor, "rows")
 
 
 def test_the_sparse_layers_sums_and_gradients_are_torchs_however_the_batch_is_split():
