@@ -27,7 +27,7 @@ def browser():
 @pytest.mark.parametrize("env_id", SHIPPED_GAMES)
 def test_the_page_steps_through_the_game_offline_on_a_phone(env_id, browser, tmp_path, monkeypatch):
     monkeypatch.setattr("solitaire_agents.analysis.reviewing.HINDSIGHT_BUDGET", 50_000)
-    record = dataclasses.replace(games_of(env_id, "greedy", [4], tmp_path)[0], agent=NAME)
+    record = dataclasses.replace(games_of(env_id, "greedy", [4 if env_id == KLONDIKE else 13], tmp_path)[0], agent=NAME)
     game, tables, moves = review(record), tables_of(record), len(record.actions)
     (path := tmp_path / "review.html").write_text(game.as_html(), "utf-8")
     assert path.stat().st_size < 1_000_000
@@ -53,9 +53,8 @@ def test_the_page_steps_through_the_game_offline_on_a_phone(env_id, browser, tmp
     box = page.locator("#curve").bounding_box()
     page.click("#curve", position={"x": box["width"] * (moves // 2) / moves, "y": 9})
     assert abs(int(page.inner_text("#where").split()[1]) - 1 - moves // 2) <= 1
-    if env_id != EAGLE_WING:  # Its chances are too small to swing.
-        page.click("#luck a")
-        shows(int(abs(game.luck).argmax()))
+    page.click("#luck a")
+    shows(int(abs(game.luck).argmax()))
     page.keyboard.press("End")
     assert page.inner_text("#where") == f"The end: {record.won:.1%}"
     assert events == [path.as_uri()]
