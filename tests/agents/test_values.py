@@ -70,7 +70,7 @@ def test_it_digs_though_every_step_of_that_looks_bad():
     table = parse_position("Windmill\nCentre: 5\nRound: 1\nCorners: - - - -\nSails: 9 9 9 9 9 - - -\nWaste: 6 8 8 8")
 
     def likes_gaps_and_the_centre(tables):
-        return (tables["reserve"] == 0).sum(axis=1) / 100 + tables["centre_size"] / 60
+        return (tables["reserve"] == 0).sum(axis=1) / 100 + tables["centre_size"] / 20
 
     assert search_agent(likes_gaps_and_the_centre).choose(table) == 1
     assert search_agent(lambda tables: (tables["reserve"] == 0).sum(axis=1) / 100).choose(table) == 0

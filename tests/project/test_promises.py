@@ -136,7 +136,8 @@ def test_the_public_names_are_the_listed_ones():
 def test_every_call_that_a_release_took_is_still_taken():
     now = list(public_names())
     for released in stored_lines(STORED / "public-names-1.txt", *STORED.glob("*/public-names.txt")):
-        with_more_defaults = re.escape(released.removesuffix(")")) + r"(, \w+=[^,]+)*\)?"
+        named, rest = re.fullmatch(r"(.*?)((?:, \*\*\w+)?\)?)", released).groups()
+        with_more_defaults = re.escape(named) + r"(, \w+=[^,]+)*" + re.escape(rest)
         assert any(re.fullmatch(with_more_defaults, entry) for entry in now), released
 
 

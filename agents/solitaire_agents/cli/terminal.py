@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 from typing import Any
 
 from numba.core import event
@@ -82,7 +82,8 @@ def show_table(ruleset: Ruleset, table: Table, title: str, beside: Sequence[str]
 
 def _with_lines(ruleset: Ruleset, table: Table, beside: Sequence[str]) -> str:
     lines = draw_text(ruleset, table, is_compact=True).splitlines()
-    height = max(row for row, line in enumerate(lines) if line.lstrip()[:1] in ("[", "<")) + 1
+    above_piles = takewhile(lambda line: "from the top" not in line, lines)  # A pile's second line starts like a row.
+    height = max(row for row, line in enumerate(above_piles) if line.lstrip()[:1] in ("[", "<")) + 1
     width = max(map(len, lines[:height]))
     board = [f"{left:{width}}  {right}".rstrip() for left, right in zip_longest(lines[:height], beside, fillvalue="")]
     return "\n".join([*board, *filter(None, lines[height:])])

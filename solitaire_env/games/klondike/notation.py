@@ -33,7 +33,7 @@ def read(sheet: Sheet, table: Table) -> None:
     stock = waste + sheet.pile(UNTURNED, STOCK - len(waste), has_face_down=True, default="")
     for column, label in enumerate(COLUMN_LABELS):
         _read_column(sheet, table, column, label)
-    if FACE_DOWN in stock or (not stock and len(sheet.unseen()) > table.face_down.sum() + 1):
+    if FACE_DOWN in stock or (len(stock) == len(waste) and len(sheet.unseen()) > table.face_down.sum() + 1):
         raise unseen_stock
     table.stock[: len(stock)], table.stock_size, table.turned = stock, len(stock), len(waste)
     sheet.check_unseen(UNTURNED if sheet.words(UNTURNED, "") else WASTE, int(table.face_down.sum()))
