@@ -6,7 +6,7 @@ RETRAINED := runs/reproduce
 .PHONY: train test test-quick lint lowest integrations benchmarks results entries pictures reproduce
 
 train: .venv/installed
-	$(BIN)/solitaire-rl train windmill-sparse-quick
+	$(BIN)/solitaire-rl train windmill-features-quick
 
 test: .venv/installed
 	$(BIN)/pytest -n 2 --dist loadgroup
