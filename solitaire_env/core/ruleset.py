@@ -13,7 +13,6 @@ from solitaire_env.core import chance, engine
 from solitaire_env.core.bits import members
 from solitaire_env.core.cards import PACK, card_name, rank_label, rank_of, read_cards
 from solitaire_env.core.checks import one_of, whole_number
-from solitaire_env.core.deals import LAST_DEAL
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.game import MAX_ACTIONS, MAX_MOVES, Game, Table
 from solitaire_env.core.jit import F, compiled
@@ -73,9 +72,6 @@ class Ruleset:
         decks = np.empty((len(numbers), self.cards), np.int8)
         self.kernel(engine.choose_decks)(decks, np.array(numbers, np.uint64), self.no_pool if pool is None else pool)
         return decks
-
-    def numbered_deck(self, number: Any) -> np.ndarray:
-        return self.numbered_decks([whole_number("a deal number", number, 0, LAST_DEAL)])[0]
 
     def read_deck(self, pack: str | Iterable[str]) -> np.ndarray:
         cards = read_cards(pack)

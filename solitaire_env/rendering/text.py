@@ -12,7 +12,11 @@ COLUMNS, ROWS = 7, 2  # For one card, gaps included.
 WIDTH = 78
 
 
-def draw_text(ruleset: Ruleset, table: Table, is_compact: bool = False) -> str:
+def draw_text(ruleset: Ruleset, table: Table) -> str:
+    return "\n".join([*board_lines(ruleset, table), *lines_below(ruleset, table)]).rstrip() + "\n"
+
+
+def board_lines(ruleset: Ruleset, table: Table, is_compact: bool = False) -> list[str]:
     """Cards are [10♥], face down [###], empty places [   ], and the card that moved last <10♥>.
 
     A compact board has narrower gaps, and shows a fan's face-down cards in one line, as [ 4#].
@@ -31,17 +35,20 @@ def draw_text(ruleset: Ruleset, table: Table, is_compact: bool = False) -> str:
             rows[row + 1].update(enumerate(str(spot.pile_size).center(5), column))
             rows[row - 1].update(enumerate(name, column))
     first = min(row for row, characters in rows.items() if characters)
-    lines = [
+    return [
         "".join(rows[row].get(column, " ") for column in range(max(rows[row], default=0) + 1)).rstrip()
         for row in range(first, max(rows) + 1)
     ]
+
+
+def lines_below(ruleset: Ruleset, table: Table) -> list[str]:
+    """The piles that are spread out, the last move and the score."""
+    layout, lines = ruleset.game.layout(table), []
     for name, pile in layout.piles.items():
         if words := " ".join(f"[{label(c)}]" if c in layout.playable else label(c) for c in pile if c != NO_CARD):
             lines += textwrap.wrap(f"{name.capitalize()}, from the top: {words}", WIDTH, subsequent_indent="  ")
     move, card = last_move(ruleset, table)
-    return (
-        "\n".join([*lines, "", f"{move} {label(card)}".rstrip(), status(ruleset, table), layout.note]).rstrip() + "\n"
-    )
+    return [*lines, "", f"{move} {label(card)}".rstrip(), status(ruleset, table), layout.note]
 
 
 def _card(card: int, landed: bool) -> str:

@@ -9,7 +9,7 @@ from solitaire_env.core.cards import card_names
 from solitaire_env.core.registry import find_ruleset
 
 RULESET = find_ruleset(EAGLE_WING)
-PACK = card_names(RULESET.numbered_deck(5))
+PACK = card_names(RULESET.numbered_decks([5])[0])
 ERROR_CELLS = ["#NV", "#N/A", "#DIV/0!", "#NAME?", "#¡VALOR!", "#ЗНАЧ!", "#GETTING_DATA", "#####", '"#NV";;', "7,#NV"]
 ERROR_CELLS += ["#VALEUR !", "#N/A N/A", "#Num!", "#Error"]
 

@@ -112,7 +112,7 @@ def test_every_fact_that_matters_can_be_read_back_from_the_observation(env_id, r
 def test_the_key_changes_with_every_fact_that_matters(env_id, fields):
     """A search takes a position whose key it has met for one that has failed."""
     ruleset = find_ruleset(env_id)
-    tables = ruleset.replay(ruleset.numbered_deck(0), [] if env_id == KLONDIKE else [0] * 40)[-1:]
+    tables = ruleset.replay(ruleset.numbered_decks([0])[0], [] if env_id == KLONDIKE else [0] * 40)[-1:]
     for field in fields.split():
         changed = tables.copy()
         changed[field].reshape(-1)[0] += 1

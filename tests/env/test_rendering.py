@@ -100,7 +100,7 @@ def test_the_wastes_order_is_on_view():
 @pytest.mark.parametrize("fps", [3, 7, 30])
 def test_a_gif_keeps_the_pace_that_was_asked_for(fps, tmp_path):
     ruleset = find_ruleset(WINDMILL)
-    write_gif(ruleset, ruleset.replay(ruleset.numbered_deck(0), [0] * fps), tmp_path / "g.gif", fps, 2)
+    write_gif(ruleset, ruleset.replay(ruleset.numbered_decks([0])[0], [0] * fps), tmp_path / "g.gif", fps, 2)
     assert sum(frame.info["duration"] for frame in ImageSequence.Iterator(Image.open(tmp_path / "g.gif"))) == 3000
 
 

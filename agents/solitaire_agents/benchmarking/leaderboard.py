@@ -21,8 +21,8 @@ SHIPPED = Path(__file__).with_name("entries")
 class Leaderboard:
     def __init__(self, track: str, files: Sequence[PathLike]) -> None:
         self.track = find_track(track)
-        self.reference = self._read(SHIPPED / self.track.name / "ppo.json")
-        entries = [self._read(path) for path in [*sorted((SHIPPED / self.track.name).glob("*.json")), *files]]
+        shipped = {path.stem: self._read(path) for path in sorted((SHIPPED / self.track.name).glob("*.json"))}
+        self.reference, entries = shipped["ppo"], [*shipped.values(), *map(self._read, files)]
         self.entries = sorted(entries, key=lambda entry: (not entry.is_official, -entry.win_rate))
         self.baselines = evaluate(self.track.env_id, "heuristic", self.track.test_deals)
 
@@ -52,12 +52,11 @@ class Leaderboard:
         rows, heuristic, bound = [], self.baselines["heuristic"], self.baselines.bound
         for entry in self.entries:
             rates, runs = entry.won.mean(axis=1).tolist(), entry._runs
-            is_reference = entry._text() == self.reference._text()
             rows.append(
                 _row(_label(entry), entry.win_rate, entry.interval)
                 | {"worst_seed": min(rates), "best_seed": max(rates), "steps": entry.steps}
                 | {"cpu_seconds": round(sum(run.cpu_seconds for run in runs) / len(runs))}
-                | ({} if is_reference else self._difference(entry._results()))
+                | ({} if entry is self.reference else self._difference(entry._results()))
             )
         rows.append(_row("heuristic", heuristic.win_rate, heuristic.interval) | self._difference([heuristic]))
         return [*rows, _row("bound", float(bound.won.mean()), bound.interval)] if bound else rows

@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import takewhile, zip_longest
+from itertools import zip_longest
 from typing import Any
 
 from numba.core import event
@@ -18,7 +18,7 @@ from solitaire_agents.core.progress import is_terminal
 from solitaire_env.core.cards import SUIT_MARKS, SUITS
 from solitaire_env.core.game import Table
 from solitaire_env.core.ruleset import Ruleset
-from solitaire_env.rendering.text import draw_text
+from solitaire_env.rendering.text import board_lines, draw_text, lines_below
 
 _CLEAR = "\x1b[H\x1b[2J"
 _COLOURS = {"♦♥": "38;5;160;48;5;231", "♣♠": "38;5;16;48;5;231", "#": "38;5;111;48;5;25"}
@@ -81,12 +81,10 @@ def show_table(ruleset: Ruleset, table: Table, title: str, beside: Sequence[str]
 
 
 def _with_lines(ruleset: Ruleset, table: Table, beside: Sequence[str]) -> str:
-    lines = draw_text(ruleset, table, is_compact=True).splitlines()
-    above_piles = takewhile(lambda line: "from the top" not in line, lines)  # A pile's second line starts like a row.
-    height = max(row for row, line in enumerate(above_piles) if line.lstrip()[:1] in ("[", "<")) + 1
-    width = max(map(len, lines[:height]))
-    board = [f"{left:{width}}  {right}".rstrip() for left, right in zip_longest(lines[:height], beside, fillvalue="")]
-    return "\n".join([*board, *filter(None, lines[height:])])
+    board = board_lines(ruleset, table, is_compact=True)
+    width = max(map(len, board))
+    lines = [f"{left:{width}}  {right}".rstrip() for left, right in zip_longest(board, beside, fillvalue="")]
+    return "\n".join([*lines, *filter(None, lines_below(ruleset, table))])
 
 
 def _coloured(text: str) -> str:
