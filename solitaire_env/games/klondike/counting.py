@@ -14,7 +14,7 @@ from solitaire_env.core.game import Table, allow
 from solitaire_env.core.jit import jitable
 from solitaire_env.games.klondike import rules
 from solitaire_env.games.klondike.card_sets import ACES, EVERY_CARD, KINGS, TAKES, as_indices, hosts_of, with_twins
-from solitaire_env.games.klondike.rules import COLUMNS, PLAY, REACH, STOCK, base_of, next_card
+from solitaire_env.games.klondike.rules import COLUMNS, PLAY, REACH, base_of, next_card
 
 
 class Survey(NamedTuple):
@@ -34,9 +34,8 @@ class Survey(NamedTuple):
 
 @jitable
 def survey(table: Table) -> Survey:
-    hidden, stock, blockers, bottoms, taken, taken_twice, needed = rules.hidden_cards(table), 0, 0, 0, 0, 0, 0
-    for place in range(STOCK):
-        stock |= only(table.stock[place])
+    hidden, stock = rules.hidden_cards(table), rules.stock_cards(table)
+    blockers = bottoms = taken = taken_twice = needed = 0
     for column in range(COLUMNS):
         top, base, covers = table.runs[column, 0], base_of(table, column), table.face_down[column] > 0
         takes = 0 if covers & (top == NO_CARD) else TAKES[np.uint8(top)]  # A card may be about to be turned up.
@@ -46,7 +45,7 @@ def survey(table: Table) -> Survey:
         needed |= only(next_card(table, suit))
     return Survey(
         hidden,
-        stock & EVERY_CARD,
+        stock,
         rules.cards_within_reach(table),
         EVERY_CARD & ~(hidden | stock | rules.played_cards(table)),
         blockers & EVERY_CARD,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_env.core.bits import BITS_OF_BYTE, size_of
+from solitaire_env.core.bits import BITS_OF_BYTE, has, size_of
 from solitaire_env.core.cards import CARD_CODES, KING, index_of, is_card
 from solitaire_env.core.game import Table, observation_dtype
 from solitaire_env.core.jit import jitable
@@ -18,10 +18,9 @@ from solitaire_env.games.klondike.rules import (
     DEALT_FACE_DOWN,
     STOCK,
     base_of,
-    cards_within_reach,
     hidden_cards,
+    places_within_reach,
     played_cards,
-    stock_cards,
 )
 
 OBSERVATION = observation_dtype(
@@ -43,17 +42,16 @@ FLAGS = BITS_OF_BYTE.astype(np.float32)
 INDEX = np.array([index_of(card) if is_card(card) else 0 for card in range(CARD_CODES)], np.uint8)
 ORDER = np.array([(1 + place) * (1 / STOCK) for place in range(STOCK)], np.float32)
 HALF, QUARTER = np.float32(1 / 2), np.float32(1 / 4)
+HALF_FLAGS = HALF * FLAGS
 
 
 @jitable
 def observe(table: Table, out: Any) -> None:
     hidden = hidden_cards(table)
-    mark(out.hidden, hidden, np.float32(1))
-    mark(out.face_up, EVERY_CARD & ~(hidden | stock_cards(table) | played_cards(table)), HALF)
-    mark(out.within_reach, cards_within_reach(table), np.float32(1))
+    mark(out.hidden, hidden, FLAGS)
+    mark(out.face_up, EVERY_CARD & ~(hidden | played_cards(table)), HALF_FLAGS)
+    describe_stock(table, out)
     describe_columns(table, out)
-    for place in range(table.stock_size):
-        out.stock_order[INDEX[np.uint8(table.stock[place])]] = ORDER[place]
     for suit in range(4):
         out.foundation_sizes[suit] = table.foundation_sizes[suit] * (1 / KING)
     out.face_down = size_of(hidden) * (1 / DEALT_FACE_DOWN)
@@ -61,11 +59,21 @@ def observe(table: Table, out: Any) -> None:
 
 
 @jitable
-def mark(part: np.ndarray, cards: int, value: np.float32) -> None:
+def mark(part: np.ndarray, cards: int, flags: np.ndarray) -> None:
     indices = as_indices(cards)
     for first in range(0, CARDS, 4):  # Four flags from one lookup.
         for bit in range(4):
-            part[first + bit] = value * FLAGS[indices >> first & 15, bit]
+            part[first + bit] = flags[indices >> first & 15, bit]
+
+
+@jitable
+def describe_stock(table: Table, out: Any) -> None:
+    """Its cards lose the mark of being face up."""
+    reach = places_within_reach(table)
+    for place in range(table.stock_size):
+        index = INDEX[np.uint8(table.stock[place])]
+        out.face_up[index], out.stock_order[index] = 0, ORDER[place]
+        out.within_reach[index] = FLAGS[has(reach, place), 0]
 
 
 @jitable

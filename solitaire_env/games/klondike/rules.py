@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from solitaire_env.core.bits import has, only, splitmix
+from solitaire_env.core.bits import has, only, splitmix, without
 from solitaire_env.core.cards import (
     ACE,
     CARD_CODES,
     KING,
+    NO_CARD,
     PACK,
     card_name,
     card_of,
@@ -234,7 +235,10 @@ def stock_cards_at(table: Table, places: int) -> int:
 @jitable
 def stock_cards(table: Table) -> int:
     """With the waste's."""
-    return stock_cards_at(table, only(table.stock_size) - 1)
+    cards = 0
+    for place in range(STOCK):
+        cards |= only(table.stock[place])
+    return without(cards, NO_CARD)
 
 
 @jitable
