@@ -13,6 +13,7 @@ from solitaire_agents.core.weights import read_weights
 from solitaire_agents.games.windmill.encoder_v1 import ENCODER
 from solitaire_agents.networks.reading import ROW_SCALE
 from solitaire_agents.networks.sparse import encode
+from solitaire_agents.sb3.policy import LeanBuffer
 from solitaire_agents.sb3.sparse_policy import MovesBuffer, _SumRows
 from solitaire_env.core.registry import find_ruleset
 
@@ -70,3 +71,16 @@ def test_the_returns_of_moves_are_expected_sarsas():
     buffer.compute_returns_and_advantage(torch.tensor([0.4]), np.array([False]))
     assert buffer.returns[:, 0] == pytest.approx([0.7 + 0.5 * (1 - 0.8), 1, 0.4])
     assert buffer.advantages[:, 0] == pytest.approx([0.3, 0.3, 0.2])
+
+
+@pytest.mark.parametrize(("value_lambda", "returns"), [(1, [1, 1]), (0, [0.85, 1])])
+def test_the_critics_returns_may_reach_further_than_the_advantages(value_lambda, returns):
+    spaces = gym.spaces.Box(0, 1, (1,)), gym.spaces.Discrete(2)
+    buffer = LeanBuffer(2, *spaces, gamma=1, gae_lambda=0.5, value_lambda=value_lambda)
+    for _ in range(2):
+        buffer.reset()
+        for reward, starts, value in [(0, 1, 0.5), (1, 0, 0.7)]:
+            buffer.add(np.zeros(1), np.zeros(1), reward, starts, torch.tensor([value]), torch.zeros(1))
+        buffer.compute_returns_and_advantage(torch.tensor([0.4]), np.array([True]))
+        assert buffer.returns[:, 0] == pytest.approx(returns)
+        assert buffer.advantages[:, 0] == pytest.approx([0.2 + 0.5 * 0.3, 0.3])

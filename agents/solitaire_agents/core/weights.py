@@ -27,6 +27,7 @@ _ADDED_KEYS = {
     "train_deals": 0,
     "sparse": "",
     "encoder": 1,
+    "value_lambda": 0.0,
 }
 
 

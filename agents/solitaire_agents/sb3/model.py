@@ -61,6 +61,7 @@ def build_model(
         learning_rate,
         **{key: config[key] for key in _AS_IN_SB3},
         rollout_buffer_class=buffer,
+        rollout_buffer_kwargs={"value_lambda": config["value_lambda"]},
         policy_kwargs={
             "features_extractor_class": extractor or SharedLayers,
             "features_extractor_kwargs": arguments,

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 import torch
 from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer, MaskableRolloutBufferSamples
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
@@ -72,13 +73,35 @@ def entropy(log_probs: Tensor) -> Tensor:
 
 
 class LeanBuffer(MaskableRolloutBuffer):
-    """Keeps its arrays between rollouts, and cuts minibatches without transposing them first."""
+    """Keeps its arrays between rollouts, and cuts minibatches without transposing them first.
+
+    The critic's returns may have a larger λ than the advantages. Long returns carry a win back through a game
+    sooner, while short advantages leave out the luck of later draws.
+    """
+
+    def __init__(self, *arguments: Any, value_lambda: float = 0.0, **named: Any) -> None:
+        super().__init__(*arguments, **named)
+        self.value_lambda = value_lambda
 
     def reset(self) -> None:
         if not hasattr(self, "observations"):
             super().reset()
         self.action_masks.fill(1)  # A rollout without masks does not write them.
         self.pos, self.full = 0, False
+
+    def compute_returns_and_advantage(self, last_values: Tensor, dones: np.ndarray) -> None:
+        gae_lambda = self.gae_lambda
+        self.returns, self.advantages = self._estimates(last_values, dones, gae_lambda)
+        if self.value_lambda > gae_lambda:
+            advantages = self.advantages.copy()
+            self.returns, _ = self._estimates(last_values, dones, self.value_lambda)
+            self.advantages, self.gae_lambda = advantages, gae_lambda
+
+    def _estimates(self, last_values: Tensor, dones: np.ndarray, gae_lambda: float) -> tuple[np.ndarray, np.ndarray]:
+        """The returns and the advantages, by one λ."""
+        self.gae_lambda = gae_lambda
+        super().compute_returns_and_advantage(last_values, dones)
+        return self.returns, self.advantages
 
     def get(self, batch_size: int | None = None) -> Iterator[MaskableRolloutBufferSamples]:  # type: ignore[override]
         arrays = (self.observations, self.actions, self.values, self.log_probs, self.advantages, self.returns)

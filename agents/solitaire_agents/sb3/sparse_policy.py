@@ -144,11 +144,10 @@ class MovesBuffer(LeanBuffer):
         self.move_values[self.pos] = values[:, 1].numpy()
         super().add(*before, values[:, 0], log_probs, **named)
 
-    def compute_returns_and_advantage(self, last_values: Tensor, dones: np.ndarray) -> None:
-        future, goes_on = last_values.numpy().flatten(), ~dones
+    def _estimates(self, last_values: Tensor, dones: np.ndarray, gae_lambda: float) -> tuple[np.ndarray, np.ndarray]:
+        future, goes_on, returns = last_values.numpy().flatten(), ~dones, np.empty_like(self.values)
         for step in reversed(range(self.buffer_size)):
-            returns = self.returns[step] = self.rewards[step] + self.gamma * goes_on * future
-            future = self.values[step] + self.gae_lambda * (returns - self.move_values[step])
+            returns[step] = self.rewards[step] + self.gamma * goes_on * future
+            future = self.values[step] + gae_lambda * (returns[step] - self.move_values[step])
             goes_on = self.episode_starts[step] == 0
-        self.advantages = self.returns - self.values
-        self.returns.clip(0, 1, out=self.returns)
+        return returns.clip(0, 1), returns - self.values

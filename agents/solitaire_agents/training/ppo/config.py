@@ -64,6 +64,7 @@ class PPOConfig(RunConfig):
     final_ent_coef: Amount = 0.0
     gamma: Share = 1.0
     gae_lambda: Share = 0.85
+    value_lambda: Share = 0.0
     clip_range: Positive = 0.2
     vf_coef: Amount = 0.5
     max_grad_norm: Positive = 0.5
