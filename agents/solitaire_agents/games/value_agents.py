@@ -43,11 +43,6 @@ class ShippedExpert:
 
     weights: Path
     effort: Effort
-    search: int | None = None
-    """The version of the search to play by, in place of the one that the weights name."""
 
     def __call__(self) -> Agent:
-        weights = read_shipped(self.weights)
-        if self.search:
-            weights = Weights(weights.arrays, weights.about | {"search": self.search})
-        return value_agent(weights, self.weights.stem, ValueExpert, self.effort)
+        return value_agent(read_shipped(self.weights), self.weights.stem, ValueExpert, self.effort)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from solitaire_agents.games.kit import Kit
-from solitaire_agents.games.klondike import encoder_v1, encoder_v2
+from solitaire_agents.games.klondike import encoder_v1, encoder_v2, encoder_v3
 from solitaire_agents.games.klondike.heuristic import heuristic
 from solitaire_agents.games.klondike.pruning import moves_that_matter
 from solitaire_agents.games.klondike.solver import KlondikeSolver
@@ -30,11 +30,11 @@ KIT = Kit(
     solver=KlondikeSolver,
     experts={
         "expert-v0": ShippedExpert(PRETRAINED / "value-v0.safetensors", EFFORT),
-        "expert-v1": ShippedExpert(PRETRAINED / "value-v0.safetensors", EFFORT, search=2),
+        "expert-v1": ShippedExpert(PRETRAINED / "value-v1.safetensors", EFFORT),
         "expert-draw1-v0": ShippedExpert(PRETRAINED / "value-draw1-v0.safetensors", EFFORT),
     },
     turns=TURNS,
-    encoders=(encoder_v1.ENCODER, encoder_v2.ENCODER),
+    encoders=(encoder_v1.ENCODER, encoder_v2.ENCODER, encoder_v3.ENCODER),
     hints=HINTS,
     pretrained=PRETRAINED,
 )

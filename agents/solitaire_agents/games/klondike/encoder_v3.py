@@ -1,0 +1,141 @@
+"""Version 3 of what Klondike's sparse networks read: version 2, and how far the cards in view could carry the game.
+
+The earlier versions follow one suit or one ladder at a time. But a play to a foundation may empty a column, for a King
+that takes a Queen that shifts the stock. prospects.py follows all such chains at once.
+"""
+
+import numpy as np
+
+from solitaire_agents.games.klondike import encoder_v2
+from solitaire_agents.games.klondike.encoder_v1 import RANK, RANKS, STAGE, STAGES
+from solitaire_agents.games.klondike.encoder_v2 import BENEATH, BENEATHS
+from solitaire_agents.games.klondike.prospects import Prospects, a_step_further, as_it_stands, in_the_end
+from solitaire_agents.networks.encoder import Encoder, Numbering, add, bands
+from solitaire_env.core.bits import has, lowest, only, size_of, without
+from solitaire_env.core.cards import KING, card_of, rank_of, suit_of
+from solitaire_env.core.game import Table
+from solitaire_env.core.jit import jitable
+from solitaire_env.games.klondike.card_sets import KINGS, hosts_of, ranks_in, twin_of
+from solitaire_env.games.klondike.counting import Survey, chains_from, survey
+from solitaire_env.games.klondike.rules import CARDS, COLUMNS, DEALT_FACE_DOWN, STOCK, base_of, next_card
+
+Growing = tuple[int, int, int]
+"""The cards of which something holds now, within two steps, and in the end."""
+WHENS = 4  # Those three, and not without a hidden card.
+FEW, FEWS = bands(0, 1, 2, 3, 4, 6, 9, 13)
+
+INPUTS = Numbering(after=encoder_v2.ENCODER)
+BLOCKER = INPUTS.group("blocker", BENEATHS, WHENS, 2, 4, 4)
+HIDDEN_CARD = INPUTS.group("hidden_card", RANKS, WHENS, 2, 3)
+STOCK_PROSPECT = INPUTS.group("stock_prospect", STOCK // 6, WHENS, WHENS)
+SUIT_PROSPECT = INPUTS.group("suit_prospect", KING + 1, 4, 3)
+SURE_TURNS = INPUTS.group("sure_turns", STAGES, 5, FEWS)
+HELPFUL = INPUTS.group("helpful", 5, 7, 4)
+STUCK_STOCK = INPUTS.group("stuck_stock", STAGES, FEWS, FEWS)
+COLUMNS_FOR_KINGS = INPUTS.group("columns_for_kings", 4, 4, 4, 2)
+HOPELESS = INPUTS.group("hopeless", STAGES, FEWS)
+SLOTS = COLUMNS + STOCK + 4 + 5 + DEALT_FACE_DOWN
+
+
+@jitable
+def write(table: Table, memo: np.ndarray, out: np.ndarray) -> int:
+    count, seen = encoder_v2.write(table, memo, out), survey(table)
+    now = as_it_stands(table, seen)
+    soon = a_step_further(table, seen, a_step_further(table, seen, now))
+    end = in_the_end(table, seen, soon)
+    movable = (seen.taken | seen.needed & now.at_hand, soon.taken | soon.played, end.taken | end.played)
+    count = add_blockers(table, seen, end, movable, out, count)
+    count = add_stock(table, (now.at_hand, soon.at_hand, end.at_hand), movable, out, count)
+    count = add_suits(table, seen, end, out, count)
+    count = add_counts(table, seen, end, out, count)
+    return add_hidden_cards(seen, soon, end, out, count)
+
+
+@jitable
+def when(cards: Growing, card: int) -> int:
+    return 3 - has(cards[0], card) - has(cards[0] | cards[1], card) - has(cards[0] | cards[1] | cards[2], card)
+
+
+@jitable
+def up_to_three(cards: int) -> int:
+    return min(size_of(cards), 3)
+
+
+@jitable
+def openers(seen: Survey, cards: int) -> int:
+    """Those that would give one of these cards a place in a column, at once or over bridges."""
+    return hosts_of(cards | chains_from(seen, hosts_of(cards)))
+
+
+@jitable
+def stuck_blockers(seen: Survey, end: Prospects) -> int:
+    return seen.blockers & ~(end.taken | end.played)
+
+
+@jitable
+def add_blockers(table: Table, seen: Survey, end: Prospects, movable: Growing, out: np.ndarray, count: int) -> int:
+    """When each can move, how many hidden cards would give it a place, and how many its foundation lacks."""
+    for column in range(COLUMNS):
+        base, beneath = base_of(table, column), BENEATH[np.uint8(table.face_down[column])]
+        earlier = only(base) - only(min(next_card(table, suit_of(base)), base))
+        ways, lacking = up_to_three(openers(seen, only(base)) & seen.hidden), up_to_three(earlier & ~end.at_hand)
+        number = BLOCKER[beneath, when(movable, base), has(end.played, base), ways, lacking]
+        count = add(out, count, number, has(seen.blockers, base) == 1)
+    return count
+
+
+@jitable
+def add_stock(table: Table, at_hand: Growing, movable: Growing, out: np.ndarray, count: int) -> int:
+    for place in range(STOCK):
+        card = int(table.stock[place])
+        number = STOCK_PROSPECT[place // 6, when(at_hand, card), when(movable, card)]
+        count = add(out, count, number, place < table.stock_size)
+    return count
+
+
+@jitable
+def add_suits(table: Table, seen: Survey, end: Prospects, out: np.ndarray, count: int) -> int:
+    """How far each foundation can get, and where the card is that stops it."""
+    for suit in range(4):
+        size = size_of(ranks_in(end.played, suit))
+        place = has(seen.hidden, card_of(size + 1, suit)) + 2 * has(seen.stock, card_of(size + 1, suit))
+        count = add(out, count, SUIT_PROSPECT[size, min(size - table.foundation_sizes[suit], 3), place])
+    return count
+
+
+@jitable
+def add_counts(table: Table, seen: Survey, end: Prospects, out: np.ndarray, count: int) -> int:
+    hidden, movable, stuck, buried = size_of(seen.hidden), end.taken | end.played, stuck_blockers(seen, end), 0
+    for column in range(COLUMNS):
+        buried += table.face_down[column] * has(stuck, base_of(table, column))
+    stage, sure_turns = STAGE[hidden], min(size_of(seen.blockers & movable), 4)
+    count = add(out, count, SURE_TURNS[stage, sure_turns, FEW[buried]])
+
+    helpful = size_of(seen.hidden & (end.taken | end.played << 1 | seen.needed | openers(seen, stuck)))
+    count = add(out, count, HELPFUL[sure_turns, 6 * helpful // max(hidden, 1), up_to_three(stuck)])
+
+    out_of_reach, unplayable = size_of(seen.stock & ~end.at_hand), size_of(seen.stock & ~(movable & end.at_hand))
+    count = add(out, count, STUCK_STOCK[stage, FEW[out_of_reach], FEW[unplayable]])
+
+    emptied, is_one_empty = up_to_three(seen.bottoms & movable), int(seen.taken & KINGS != 0)
+    blocking_kings, hidden_kings = up_to_three(KINGS & seen.blockers), up_to_three(KINGS & seen.hidden)
+    count = add(out, count, COLUMNS_FOR_KINGS[emptied, blocking_kings, hidden_kings, is_one_empty])
+
+    with_every_card = in_the_end(table, seen, Prospects(end.at_hand | seen.hidden, end.taken, end.played))
+    return add(out, count, HOPELESS[stage, FEW[CARDS - size_of(with_every_card.played)]])
+
+
+@jitable
+def add_hidden_cards(seen: Survey, soon: Prospects, end: Prospects, out: np.ndarray, count: int) -> int:
+    """If it came up: when a column would take it, whether a foundation would, and whether it alone frees a blocker."""
+    needed, wanted, cards = end.played << 1 | seen.needed, openers(seen, stuck_blockers(seen, end)), seen.hidden
+    while cards:
+        card = lowest(cards)
+        taken = when((seen.taken, soon.taken, end.taken), card)
+        use = has(wanted, card) * (2 - has(seen.hidden, twin_of(card)))
+        count = add(out, count, HIDDEN_CARD[RANK[rank_of(card)], taken, has(needed, card), use])
+        cards = without(cards, card)
+    return count
+
+
+ENCODER = Encoder(INPUTS.groups, SLOTS + encoder_v2.ENCODER.slots, write)
