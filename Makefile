@@ -6,7 +6,7 @@ RETRAINED := runs/reproduce
 .PHONY: train test test-quick lint lowest integrations benchmarks results entries pictures reproduce
 
 train: .venv/installed
-	$(BIN)/solitaire-rl train windmill-features-quick
+	$(BIN)/solitaire-rl train windmill-sparse-quick
 
 test: .venv/installed
 	$(BIN)/pytest -n 2 --dist loadgroup
@@ -63,8 +63,8 @@ pictures: .venv/installed
 
 # After an interruption it goes on from the last step that ended, or the last checkpoint.
 reproduce: .venv/installed
-	for recipe in eagle-wing windmill windmill-features windmill-value \
-			klondike klondike-moves klondike-value klondike-value-draw1; do \
+	for recipe in eagle-wing windmill windmill-features windmill-sparse windmill-value \
+			klondike klondike-moves klondike-value klondike-value-v1 klondike-value-draw1; do \
 		mkdir -p $(RETRAINED)/$$recipe && $(BIN)/solitaire-rl train $$recipe --out $(RETRAINED)/$$recipe --resume || exit; \
 	done
 	for game in windmill klondike; do \

@@ -19,17 +19,17 @@ from solitaire_agents.core.figures import Plot
 from solitaire_env import read_games
 from solitaire_env.records import replay_record
 
-# Of all positions. A fixed number from each game would favour the short games, which are the lost ones.
-SAMPLED_SHARE = 1 / 25
+# A share of all positions: a fixed number from each game would favour the short games, which are the lost ones.
+SAMPLED_SHARES = {"windmill": 1 / 25, "klondike": 1 / 50}
 
 
-def sample_positions(games_file, expert):
+def sample_positions(games_file, expert, share):
     """For each sampled position: the best stated chance, the cards hidden, its game, and whether that was won."""
     rng, sampled = np.random.default_rng(0), []
     for game, record in enumerate(read_games(games_file)):
         if record.agent == expert.version:
             played = replay_record(record)[2][:-1]
-            sampled += [(table, game, record.won) for table in played if rng.random() < SAMPLED_SHARE]
+            sampled += [(table, game, record.won) for table in played if rng.random() < share]
     tables, games, won = map(np.array, zip(*sampled, strict=True))
     return np.nanmax(advise(tables, expert), axis=1), tables["unseen"].sum(axis=1), games, won
 
@@ -76,7 +76,7 @@ if __name__ == "__main__":
             evaluate(
                 game, expert, args.deals, args.split, rules=rules, bound="none", save_games=args.games, progress=True
             )
-        stated, hidden, games, won = sample_positions(args.games, expert)
+        stated, hidden, games, won = sample_positions(args.games, expert, SAMPLED_SHARES[game])
     rows = np.array(list(tenths(stated, games, won)))
     print(
         tabulate(100 * rows, ["Stated, %", "Won, %", "95%: ±"], "github", floatfmt=".1f"), f"\n{len(won):,} positions"

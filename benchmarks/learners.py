@@ -1,20 +1,39 @@
 """How well the learners use one core: `python benchmarks/learners.py`, on an idle machine.
 
-For PPO, that is its share of the core's peak in matrix multiplication. For the value learner, it is games a second.
+For PPO, that is its share of the core's peak in matrix multiplication. For the value learner, it is games a second, and
+where its time goes.
 """
 
 import tempfile
 import time
+from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
 
+from solitaire_agents import train
+from solitaire_agents.networks.sparse import Bags
+from solitaire_agents.networks.value import NARROW
+from solitaire_agents.search.endgame import QuickSolver
 from solitaire_agents.training.run.plan import plan_run
 from solitaire_agents.training.run.trainer import Trainer
+from solitaire_agents.training.td.descent import Descent
+from solitaire_agents.training.td.self_play import SelfPlay
 from speed import median_with_interval
 
 REPEATS = 11
+VALUE_RECIPE, MINUTE_STEPS = "windmill-value", 2_500_000
+PARTS = {
+    "Playing": (SelfPlay, "lesson"),
+    "  solving the endgames": (QuickSolver, "decide"),
+    "Fitting": (Descent, "fit"),
+    "  adding the inputs' rows": (Bags, "sums"),
+    "  spreading gradients to them": (Bags, "spread"),
+    "  Adam": (Descent, "_step"),
+}
 
 
 def new_learner(recipe, **overrides):
@@ -47,23 +66,46 @@ def flops_a_step(learner):
 
 
 def value_learner():
-    """Games a second on one thread and on two, which take turns; and the share of the time that fitting takes."""
-    one, two = (new_learner("windmill-value", start_from="value-v1", threads=threads) for threads in (1, 2))
-    fit, fitting = one._fit, []
-
-    def timed_fit(*arguments):
-        started, loss = time.perf_counter(), fit(*arguments)
-        fitting.append(time.perf_counter() - started)
-        return loss
-
-    one._fit = timed_fit
+    """Games a second on one thread and on two, which take turns."""
+    one, two = (new_learner(VALUE_RECIPE, start_from="value-v1", threads=threads) for threads in (1, 2))
     with one.learning(), two.learning():
-        alone, together = np.array([[rate(learner, "games", 2) for learner in (one, two)] for _ in range(1 + REPEATS)])[
-            1:
-        ].T
-    share = 100 * np.median(fitting) * np.median(alone) / one.config.n_games
-    print(f"windmill-value: {median_with_interval(alone)} games a second, with {share:.0f}% of the time in fitting")
-    print(f"Two threads: {median_with_interval(together / alone)} times as many")
+        rates = np.array([[rate(learner, "games", 2) for learner in (one, two)] for _ in range(1 + REPEATS)])
+        alone, together = rates[1:].T
+        print(f"{VALUE_RECIPE}: {median_with_interval(alone)} games a second")
+        print(f"Two threads: {median_with_interval(together / alone)} times as many")
+        profile(one)
+
+
+def profile(learner):
+    """Where one thread's time goes, and how near fitting comes to the core's peak."""
+    seconds, inputs, turns_before = Counter(), Counter(), learner.counts["decisions"]
+
+    def timed(part, function):
+        def run(*arguments):
+            started, result = time.perf_counter(), function(*arguments)
+            seconds[part] += time.perf_counter() - started
+            inputs[part] += (arguments[0].ends - arguments[0].starts).sum() if isinstance(arguments[0], Bags) else 0
+            return result
+
+        return run
+
+    with ExitStack() as patches:
+        for part, (owner, name) in PARTS.items():
+            patches.enter_context(mock.patch.object(owner, name, timed(part, getattr(owner, name))))
+        total = 2 * REPEATS * learner.config.n_games / rate(learner, "games", 2 * REPEATS)
+    print(*(f"{part}: {seconds[part] / total:.0%}" for part in PARTS), sep="\n")
+    width, turns = learner.config.width, learner.counts["decisions"] - turns_before
+    flops = 2 * inputs["  adding the inputs' rows"] * width + 6 * turns * width * NARROW
+    print(f"Fitting runs at {flops / seconds['Fitting'] / peak_flops(torch.float32):.0%} of the peak")
+
+
+def a_minute_of_values():
+    """What the quick recipe wins on test deals if it is cut to about a minute of two cores."""
+    with tempfile.TemporaryDirectory() as folder:
+        for steps in (1, MINUTE_STEPS):  # The first only loads the compiled code.
+            short = {"total_steps": steps, "validations": 1, "test_deals": 10_000 * (steps > 1)}
+            run = train("windmill-value-quick", Path(folder, str(steps)), **short)
+    print(f"After {run.metrics['seconds'][-1]:.0f} s:\n{run.report}")
 
 
 if __name__ == "__main__":
@@ -75,3 +117,4 @@ if __name__ == "__main__":
         share = median_with_interval(100 * steps * flops_a_step(learner) / peak)
         print(f"{recipe}: {np.median(steps):,.0f} steps a second, or {share}% of {peak / 1e9:.0f} GFLOPS")
     value_learner()
+    a_minute_of_values()

@@ -20,11 +20,11 @@ TABLES = {
 # Each shipped agent, from the weakest up, with the recipe of its network.
 AGENTS = {
     "eagle-wing": {"ppo-v0": "eagle-wing", "expert-v0": None},
-    "windmill": {"ppo-v0": "windmill", "ppo-v1": "windmill-features"}
+    "windmill": {"ppo-v0": "windmill", "ppo-v1": "windmill-features", "ppo-v2": "windmill-sparse"}
     | dict.fromkeys(["value-v1", "expert-v1"], "windmill-value"),
-    "klondike": {"ppo-v0": "klondike", "ppo-v1": "klondike-moves"}
-    | dict.fromkeys(["value-v0", "expert-v1"], "klondike-value"),
-    "klondike-draw1": {"ppo-v1": "klondike-moves", "value-v0": "klondike-value"}
+    "klondike": {"ppo-v0": "klondike", "ppo-v1": "klondike-moves", "value-v0": "klondike-value"}
+    | dict.fromkeys(["value-v1", "expert-v1"], "klondike-value-v1"),
+    "klondike-draw1": {"ppo-v1": "klondike-moves", "value-v1": "klondike-value-v1"}
     | dict.fromkeys(["value-draw1-v0", "expert-draw1-v0"], "klondike-value-draw1"),
 }
 # These are slow, and weaker than the expert. They are always the shipped ones: Windmill's expert-v0 has no recipe.
@@ -58,6 +58,7 @@ if __name__ == "__main__":
     parser.add_argument("table", choices=TABLES)
     parser.add_argument("--retrained", type=Path, metavar="DIR", help="from make reproduce, for the shipped weights")
     parser.add_argument("--save-games", type=Path, metavar="FILE", help="for calibration.py")
+    parser.add_argument("--main-only", action="store_true", help="leave out the slow agents that are played apart")
     args = parser.parse_args()
 
     (game, rules, deals), recipes = TABLES[args.table], AGENTS[args.table]
@@ -69,5 +70,5 @@ if __name__ == "__main__":
     for weaker, stronger in pairwise(names[2:]):
         print(f"{stronger} less {weaker}: {results.compare(stronger, weaker)}", flush=True)
     results.plot().savefig((args.retrained or Path("docs/images")) / f"{args.table}-results.png", dpi=130)
-    for name, count in APART.get(args.table, {}).items():
+    for name, count in ({} if args.main_only else APART.get(args.table, {})).items():
         report(game, rules, ["greedy", name], count)

@@ -29,14 +29,16 @@ def timed_run(recipe, seed, folder):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=5, help="how many")
+    parser.add_argument("--recipes", nargs="+", choices=TARGETS, default=list(TARGETS))
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         # The recipes take turns, so that a change in the machine's pace hits both.
         rows = [
             timed_run(recipe, seed, Path(temporary, recipe, f"seed-{seed}"))
             for seed in range(args.seeds)
-            for recipe in TARGETS
+            for recipe in args.recipes
         ]
         titles = ["Recipe", "Seed", "Target", "Seconds to it", "Seconds in all", "Peak MB"]
         print(tabulate(sorted(rows), titles, "github", floatfmt=".0f"), "\n")
-        print(evaluate("windmill", {"greedy": "greedy"} | {recipe: Path(temporary, recipe) for recipe in TARGETS}))
+        runs = {recipe: Path(temporary, recipe) for recipe in args.recipes}
+        print(evaluate("windmill", {"greedy": "greedy"} | runs))

@@ -104,6 +104,7 @@ def test_random_is_uniform_over_the_legal_actions():
         (WINDMILL, "greedy", "heuristic", 2000),
         (WINDMILL, "heuristic", "ppo-v0", 500),
         (WINDMILL, "ppo-v0", "ppo-v1", 300),
+        pytest.param(WINDMILL, "ppo-v1", "ppo", 2000, marks=pytest.mark.slow),
         (WINDMILL, "heuristic", "value", 40),
         (WINDMILL, "greedy", "rollout", 30),
         (WINDMILL, "ppo-v0", "expert", 60),
@@ -126,7 +127,7 @@ def test_eagle_wings_expert_wins_the_winnable_deals():
 
 def test_names_mean_the_newest_version_and_unknown_ones_list_the_choices():
     assert [load_agent(name, WINDMILL).version for name in ("ppo", "ppo-v0", "Expert")] == [
-        "ppo-v1",
+        "ppo-v2",
         "ppo-v0",
         "expert-v1",
     ]

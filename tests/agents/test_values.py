@@ -124,7 +124,7 @@ def test_a_search_that_runs_out_of_room_gives_neither_a_verdict_nor_even_odds(mo
 
 def test_an_expert_is_made_from_any_value_weights_and_each_file_names_its_encoder():
     files = [PRETRAINED / f"{name}.safetensors" for name in ("value-v0", "value-draw1-v0")]
-    assert [read_weights(file).config["encoder"] for file in files] == [1, 2]
+    assert [read_weights(file).config["encoder"] for file in files] == [1, 3]
     env = gym.make(KLONDIKE, draw=1)
     env.reset(seed=0)
     mine = advise(env, value_expert(files[1])())
