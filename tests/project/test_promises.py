@@ -13,13 +13,15 @@ import pytest
 import solitaire_agents
 import solitaire_env
 from helpers import KLONDIKE, ROOT, STORED, WINDMILL, json_lines
-from solitaire_agents import evaluate, load_sb3_model, train
+from solitaire_agents import evaluate, load_sb3_model, read_entry, train
 from solitaire_agents import toolkit as agents_toolkit
 from solitaire_agents.games import kit_for
-from solitaire_env import read_games, toolkit
+from solitaire_env import position_text, read_games, toolkit
+from solitaire_env.core.game import is_won
 from solitaire_env.core.registry import find_ruleset
+from solitaire_env.records import replay_record
 
-SECOND = STORED / "1.1"
+SECOND, THIRD = STORED / "1.1", STORED / "1.2"
 
 
 def stored_lines(*paths):
@@ -89,6 +91,36 @@ def test_a_stored_value_run_resumes(recipe, tmp_path):
     before = (stored / "metrics.csv").read_text()
     assert train(recipe, stored, resume=True, total_steps=5000).metrics["decisions"][-1] >= 5000
     assert (stored / "metrics.csv").read_text().startswith(before)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "folder"),
+    [
+        ("windmill-sparse-quick", "sparse-run"),
+        ("klondike-moves-quick", "moves-run"),
+        ("klondike-value-quick", "value-run"),
+    ],
+)
+def test_a_stored_run_on_a_later_encoder_resumes(recipe, folder, tmp_path):
+    stored = shutil.copytree(THIRD / folder, tmp_path / "run")
+    before = (stored / "metrics.csv").read_text()
+    assert train(recipe, stored, resume=True, total_steps=1024).metrics["decisions"][-1] >= 1024
+    assert (stored / "metrics.csv").read_text().startswith(before)
+
+
+def test_stored_games_from_positions_start_and_end_as_they_did():
+    path = THIRD / "games-from-positions.jsonl"
+    for record, line in zip(read_games(path), json_lines(path), strict=True):
+        tables = replay_record(record)[2]
+        assert position_text(tables[0]) == line["position"]
+        assert (len(tables), is_won(tables[-1])) == (1 + len(line["actions"]), line["won"])
+
+
+def test_a_stored_entry_opens_whole(tmp_path):
+    entry = read_entry(THIRD / "entry.json")
+    assert (entry.track, entry.seeds, entry.won.shape) == ("klondike-features-4M", [0, 1], (2, 100))
+    entry.save(tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_text()) == json.loads((THIRD / "entry.json").read_text())
 
 
 def test_shipped_weights_never_change():
