@@ -17,6 +17,7 @@ from solitaire_env import SimulatorBatch
 from speed import compare
 
 MIDDLE = {"Solitaire/Windmill-v0": 120, "Solitaire/Klondike-v0": 12}  # In moves.
+NETWORKS = {"Solitaire/Windmill-v0": "value-v1", "Solitaire/Klondike-v0": "value-v0"}  # Those of results.md.
 DEALS = {"Solitaire/Windmill-v0": 80, "Solitaire/Klondike-v0": 400}
 
 
@@ -43,7 +44,7 @@ def measures():
 
 
 def play(env_id, deals):
-    agents = {"value": "value", "search": search_agent(load_value("value", env_id))}
+    agents = {"value": NETWORKS[env_id], "search": search_agent(load_value(NETWORKS[env_id], env_id))}
     evaluate(env_id, agents, 1)  # So that loading the compiled code is not timed.
     report = evaluate(env_id, agents, deals, threads=1)
     print(f"{report}\nThe search takes {report['search'].seconds / deals:.2f} s a game", flush=True)

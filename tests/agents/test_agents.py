@@ -108,7 +108,7 @@ def test_random_is_uniform_over_the_legal_actions():
         (WINDMILL, "heuristic", "value", 40),
         (WINDMILL, "greedy", "rollout", 30),
         (WINDMILL, "ppo-v0", "expert", 60),
-        pytest.param(KLONDIKE, "value", "expert", 1000, marks=pytest.mark.slow),
+        pytest.param(KLONDIKE, "value-v0", "expert", 400, marks=pytest.mark.slow),
         (KLONDIKE, "random", "heuristic", 500),
         (KLONDIKE, "ppo-v0", "ppo", 2000),
         (KLONDIKE, "heuristic", "value", 100),

@@ -16,7 +16,7 @@ from helpers import KLONDIKE, ROOT, STORED, WINDMILL, json_lines
 from solitaire_agents import evaluate, load_sb3_model, read_entry, train
 from solitaire_agents import toolkit as agents_toolkit
 from solitaire_agents.games import kit_for
-from solitaire_env import position_text, read_games, toolkit
+from solitaire_env import parse_position, read_games, toolkit
 from solitaire_env.core.game import is_won
 from solitaire_env.core.registry import find_ruleset
 from solitaire_env.records import replay_record
@@ -112,7 +112,7 @@ def test_stored_games_from_positions_start_and_end_as_they_did():
     path = THIRD / "games-from-positions.jsonl"
     for record, line in zip(read_games(path), json_lines(path), strict=True):
         tables = replay_record(record)[2]
-        assert position_text(tables[0]) == line["position"]
+        assert tables[0].tobytes() == parse_position(line["position"]).tobytes()
         assert (len(tables), is_won(tables[-1])) == (1 + len(line["actions"]), line["won"])
 
 
