@@ -5,6 +5,7 @@
 
 import argparse
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -18,12 +19,13 @@ TARGETS = {"windmill-quick": 0.35, "windmill-features-quick": 0.60, "windmill-sp
 
 
 def timed_run(recipe, seed, folder):
+    started = time.time()
     seconds, memory = measure(f"train {recipe} --seed {seed} --out {folder}")
     metrics = read_metrics(folder)
     reached = np.min(metrics["seconds"][metrics["validation_win_rate"] >= TARGETS[recipe]], initial=np.inf)
-    # The run's own clock starts after the imports and stops before the last table. Both are charged here.
-    unclocked = seconds - metrics["seconds"][-1]
-    return [recipe, seed, f"{TARGETS[recipe]:.0%}", reached + unclocked, seconds, memory]
+    # The run's own clock starts after the imports, and was last read when the metrics were last written.
+    imports = (folder / "metrics.csv").stat().st_mtime - started - metrics["seconds"][-1]
+    return [recipe, seed, f"{TARGETS[recipe]:.0%}", reached + imports, seconds, memory]
 
 
 if __name__ == "__main__":

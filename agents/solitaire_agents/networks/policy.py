@@ -42,6 +42,8 @@ class NetworkAgent(Agent):
 class SparseAgent(NetworkAgent):
     """Its first layer also adds up the rows of what `reader` reads."""
 
+    chunk_size = 512  # No slower than more, and a short validation then has work for two threads.
+
     def __init__(self, weights: Weights, reader: Reader) -> None:
         super().__init__(weights, reader.observation or "standard")
         self._reader, self._rows = reader, aligned(weights.arrays["sparse.rows"])
