@@ -25,7 +25,7 @@ from solitaire_agents.training.td.self_play import SelfPlay
 from speed import median_with_interval
 
 REPEATS = 11
-VALUE_RECIPE, MINUTE_STEPS = "windmill-value", 2_500_000
+VALUE_RECIPE, SHORT_STEPS = "windmill-value", 2_500_000
 PARTS = {
     "Playing": (SelfPlay, "lesson"),
     "  solving the endgames": (QuickSolver, "decide"),
@@ -99,10 +99,10 @@ def profile(learner):
     print(f"Fitting runs at {flops / seconds['Fitting'] / peak_flops(torch.float32):.0%} of the peak")
 
 
-def a_minute_of_values():
-    """What the quick recipe wins on test deals if it is cut to about a minute of two cores."""
+def short_value_run():
+    """What the quick recipe wins on test deals if it is cut to under a minute of two cores."""
     with tempfile.TemporaryDirectory() as folder:
-        for steps in (1, MINUTE_STEPS):  # The first only loads the compiled code.
+        for steps in (1, SHORT_STEPS):  # The first only loads the compiled code.
             short = {"total_steps": steps, "validations": 1, "test_deals": 10_000 * (steps > 1)}
             run = train("windmill-value-quick", Path(folder, str(steps)), **short)
     print(f"After {run.metrics['seconds'][-1]:.0f} s:\n{run.report}")
@@ -117,4 +117,4 @@ if __name__ == "__main__":
         share = median_with_interval(100 * steps * flops_a_step(learner) / peak)
         print(f"{recipe}: {np.median(steps):,.0f} steps a second, or {share}% of {peak / 1e9:.0f} GFLOPS")
     value_learner()
-    a_minute_of_values()
+    short_value_run()
