@@ -63,7 +63,7 @@ pictures: .venv/installed
 
 # After an interruption it goes on from the last step that ended, or the last checkpoint.
 reproduce: .venv/installed
-	for recipe in eagle-wing windmill windmill-features windmill-sparse windmill-value \
+	for recipe in eagle-wing windmill windmill-features windmill-sparse windmill-value windmill-value-v2 \
 			klondike klondike-moves klondike-value klondike-value-v1 klondike-value-draw1; do \
 		mkdir -p $(RETRAINED)/$$recipe && $(BIN)/solitaire-rl train $$recipe --out $(RETRAINED)/$$recipe --resume || exit; \
 	done

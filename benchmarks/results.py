@@ -21,7 +21,8 @@ TABLES = {
 AGENTS = {
     "eagle-wing": {"ppo-v0": "eagle-wing", "expert-v0": None},
     "windmill": {"ppo-v0": "windmill", "ppo-v1": "windmill-features", "ppo-v2": "windmill-sparse"}
-    | dict.fromkeys(["value-v1", "expert-v1"], "windmill-value"),
+    | {"value-v1": "windmill-value"}
+    | dict.fromkeys(["value-v2", "expert-v2"], "windmill-value-v2"),
     "klondike": {"ppo-v0": "klondike", "ppo-v1": "klondike-moves", "value-v0": "klondike-value"}
     | dict.fromkeys(["value-v1", "expert-v1"], "klondike-value-v1"),
     "klondike-draw1": {"ppo-v1": "klondike-moves", "value-v1": "klondike-value-v1"}
@@ -30,7 +31,7 @@ AGENTS = {
 # These are slow, and weaker than the expert. They are always the shipped ones: Windmill's expert-v0 has no recipe.
 APART = {
     "eagle-wing": {"rollout": 20_000},
-    "windmill": {"rollout": 4000, "expert-v0": 10_000},
+    "windmill": {"rollout": 4000, "expert-v0": 10_000, "expert-v1": 10_000},
     "klondike": {"rollout": 1000, "expert-v0": 10_000},
 }
 

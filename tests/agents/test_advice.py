@@ -131,7 +131,7 @@ def test_a_network_under_other_rules_is_said_to_be(cli, tmp_path):
         assert "trained on other rules" in str(review(record, "expert-v0"))
     assert len(caught) == 2
     assert (
-        "Note: expert-v1 was trained on other rules" in cli("play windmill --rules corner_runs=true --deal 4", "h").out
+        "Note: expert-v2 was trained on other rules" in cli("play windmill --rules corner_runs=true --deal 4", "h").out
     )
     report = evaluate(KLONDIKE, ["greedy", "ppo"], 2, rules={"draw": 1})
     assert all("ppo was trained on other rules: draw=3" in report.as_table(kind) for kind in ("csv", "md", "tex"))

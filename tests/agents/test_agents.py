@@ -129,7 +129,7 @@ def test_names_mean_the_newest_version_and_unknown_ones_list_the_choices():
     assert [load_agent(name, WINDMILL).version for name in ("ppo", "ppo-v0", "Expert")] == [
         "ppo-v2",
         "ppo-v0",
-        "expert-v1",
+        "expert-v2",
     ]
     assert load_agent("ppo", EAGLE_WING).version == "ppo-v0"
     with pytest.raises(ValueError, match=r"unknown agent 'best'.*rollout, ppo, value, expert"):

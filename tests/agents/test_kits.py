@@ -38,7 +38,7 @@ def test_another_version_of_an_env_keeps_the_agents_and_the_bound_of_its_rules(o
     assert gym.make(env_id).observation_space.shape == (832,)
     first, second = (evaluate(one, agents, 20).as_json() for one in (WINDMILL, env_id))
     assert (first["agents"], first["bound"]) == (second["agents"], second["bound"])
-    assert load_agent("expert", env_id).version == "expert-v1"
+    assert load_agent("expert", env_id).version == "expert-v2"
 
 
 def test_a_version_with_other_deals_gets_no_stored_bound(own_game):

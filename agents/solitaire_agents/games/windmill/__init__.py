@@ -10,13 +10,14 @@ from solitaire_agents.games.windmill.solver import PRETRAINED, WindmillSolver
 from solitaire_agents.games.windmill.turns import HINTS, TURNS
 from solitaire_agents.search.value_agent import Effort
 
-# Each edge is from benchmarks/calibration.py, on validation deals.
+# The edge is from benchmarks/calibration.py, for expert-v1 on validation deals.
 KIT = Kit(
     heuristic=heuristic,
     solver=WindmillSolver,
     experts={
         "expert-v0": lambda: FirstExpert(read_shipped(PRETRAINED / "expert-v0.safetensors")),
         "expert-v1": ShippedExpert(PRETRAINED / "value-v1.safetensors", Effort(edge=0.0075)),
+        "expert-v2": ShippedExpert(PRETRAINED / "value-v2.safetensors", Effort(edge=0.0075)),
     },
     turns=TURNS,
     encoders=(encoder_v1.ENCODER, encoder_v2.ENCODER),
