@@ -1,6 +1,7 @@
 """What a release must keep. Add to the files in tests/stored; never change one."""
 
 import hashlib
+import importlib
 import inspect
 import json
 import re
@@ -70,14 +71,16 @@ def test_every_observation_keeps_its_numbers(line):
     ("release", "env_id", "agent"),
     sorted(
         {
-            (path.parent.name, game["env"], game["agent"])
-            for path in STORED.glob("*/games.jsonl")
+            (path.parent.relative_to(STORED).as_posix(), game["env"], game["agent"])
+            for path in STORED.rglob("games.jsonl")
             for game in json_lines(path)
         }
     ),
 )
 def test_shipped_agents_and_stored_runs_keep_their_moves(release, env_id, agent, tmp_path, monkeypatch):
     monkeypatch.chdir(STORED / release)
+    monkeypatch.syspath_prepend(THIRD / "models")
+    importlib.import_module("stored_parts")
     for number, game in enumerate(json_lines(Path("games.jsonl"))):
         if (game["env"], game["agent"]) == (env_id, agent):
             again = tmp_path / str(number)
