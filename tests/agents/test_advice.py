@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from helpers import EAGLE_WING, KLONDIKE, WINDMILL, games_of, json_lines, legal, play, tables_of, with_unseen_reshuffled
-from solitaire_agents import advise, evaluate, load_agent, review
+from solitaire_agents import Agent, advise, evaluate, load_agent, review
 from solitaire_agents.games import kit_for
 from solitaire_agents.search.depth_first import LOST, WON
-from solitaire_env import InputError, Simulator, describe_move, position_text, read_games
+from solitaire_env import GameRecord, InputError, Simulator, describe_move, position_text, read_games
 from solitaire_env.core.registry import find_ruleset
 from solitaire_env.records import replay_record
 
@@ -48,6 +48,27 @@ def test_a_review_adds_up_and_only_a_card_brings_luck(env_id, rules, tmp_path):
         assert game.errors.min() == 0
         assert not game.luck[np.diff(tables["unseen"].sum(axis=1)) == 0].any()
         assert (game.lost_at is None) == record.won
+
+
+def test_a_reviews_errors_and_luck_are_those_worked_out_by_hand():
+    draw, park, waste_to_centre, reserve_to_centre = 0, 1, 17, 18
+    stated = np.full((3, 19), 0.9)
+    stated[0, [draw, park, waste_to_centre]] = 0.5, 0.55, 0.7
+    stated[1, [draw, reserve_to_centre]] = 0.4, 0.6
+
+    class Judge(Agent):
+        def chances(self, tables):
+            return stated[tables["moves"]]
+
+    env = gym.make(WINDMILL)
+    text = "Windmill\nCentre: 5\nRound: 1\nCorners: - - - -\nSails: 9 9 9 9 9 9 9 -\nWaste: 6"
+    env.reset(seed=0, options={"position": text})
+    game = review(GameRecord(WINDMILL, {}, "me", env.unwrapped.pack, [park, draw], False, position=text), Judge())
+    assert game.start == pytest.approx(0.7)
+    assert game.errors == pytest.approx([0.7 - 0.6, 0.6 - 0.4])  # Parking is worth the position that it leads to.
+    assert game.luck == pytest.approx([0, 0.9 - 0.4])
+    assert game.chances == pytest.approx([0.7, 0.6, 0.9])
+    assert game.best_actions.tolist() == [waste_to_centre, reserve_to_centre]
 
 
 def test_a_review_of_the_moves_so_far_does_not_depend_on_the_hidden_cards(tmp_path):

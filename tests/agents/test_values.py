@@ -90,8 +90,10 @@ def test_on_our_own_values_it_beats_the_heuristic_and_reviews_a_game(tmp_path):
     report = evaluate(KLONDIKE, {"heuristic": "heuristic", "mine": agent}, 16)
     assert report["mine"].wins > report["heuristic"].wins
     (record,) = games_of(CARPET, "greedy", [0], tmp_path)
-    game = review(record, search_agent(share_placed))
-    assert game.start - game.errors.sum() + game.luck.sum() == pytest.approx(int(record.won))
+    game, tables = review(record, search_agent(share_placed)), tables_of(record)
+    draw = record.actions.index(0)  # Greedy draws only when it must.
+    before, after = (max(expectimax(table, 1, share_placed).values()) for table in tables[draw : draw + 2])
+    assert (game.errors[draw], game.luck[draw]) == pytest.approx((0, after - before))
 
 
 @pytest.mark.parametrize(

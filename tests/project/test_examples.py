@@ -11,8 +11,8 @@ from nbclient import NotebookClient
 from examples import masked_dqn
 from examples.lookahead import Lookahead
 from examples.mcts import TreeSearch
-from helpers import ROOT, WINDMILL
-from solitaire_agents import Trial, evaluate, load_agent, search_agent
+from helpers import ROOT, WINDMILL, games_of
+from solitaire_agents import Trial, evaluate, load_agent, review, search_agent
 from solitaire_agents.benchmarking.tracks import TRACKS
 
 
@@ -62,11 +62,12 @@ def test_lookahead_places_more_cards_than_the_agent_that_it_improves():
     assert report["lookahead"].mean_cards > report["greedy"].mean_cards + 3
 
 
-def test_the_points_that_an_agent_loses_are_split_by_stage_and_move(monkeypatch):
+def test_the_points_that_an_agent_loses_are_split_by_stage_and_move(monkeypatch, tmp_path):
     monkeypatch.setattr("sys.argv", ["", "greedy", "2"])
     everything, *kinds = runpy.run_path(str(ROOT / "examples" / "where_points_go.py"))["rows"]
     assert everything[4] == pytest.approx(sum(row[4] for row in kinds)) == sum(everything[1:4])
-    assert everything[4] > 10
+    errors = [review(record).errors.sum() for record in games_of(WINDMILL, "greedy", 2, tmp_path)]
+    assert everything[4] == pytest.approx(100 * np.mean(errors))
 
 
 def test_the_tour_runs_in_a_notebook(tmp_path):

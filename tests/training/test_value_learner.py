@@ -1,9 +1,10 @@
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
 
-from helpers import WINDMILL
-from solitaire_agents import evaluate, train
+from helpers import WINDMILL, legal
+from solitaire_agents import advise, evaluate, train
 from solitaire_agents.core.observing import probe_steps
 from solitaire_agents.core.weights import Weights, read_weights
 from solitaire_agents.games.kit import guide_of
@@ -12,6 +13,7 @@ from solitaire_agents.games.windmill.solver import guiding_network
 from solitaire_agents.networks.sparse import encode
 from solitaire_agents.networks.value import Layers
 from solitaire_agents.search.endings import Breadth
+from solitaire_agents.toolkit import value_expert
 from solitaire_agents.training.td.descent import Descent, new_layers
 from solitaire_agents.training.td.self_play import Played, SelfPlay, lambda_returns
 from solitaire_env.core.registry import find_ruleset
@@ -93,8 +95,8 @@ def test_a_target_mixes_the_next_turns_best_chance_with_what_followed():
     assert targets == pytest.approx([0.4 + 0.5 * (0.8 - 0.2), 0.6 + 0.5 * (1 - 0.6), 1, 0])
 
 
-CARPETS_FEATURES = """
-from solitaire_agents.toolkit import Features, Kit
+CARPETS_KIT = """
+from solitaire_agents.toolkit import Encoder, Hints, Kit, Turns
 
 @jitable
 def write(table, memo, out):
@@ -105,22 +107,31 @@ def write(table, memo, out):
 def turns_up(table, legal):
     return legal & 1
 
-KIT = Kit(features=Features({"waste_size": 33, "placed": 53}, 2, write, turns_up))
+KIT = Kit(
+    turns=Turns(turns_up),
+    encoders=[Encoder({"waste_size": 33, "placed": 53}, 2, write)],
+    hints=Hints(worth_trying=prune),
+)
 register_game("""
 
 
 @pytest.mark.slow
-def test_it_learns_a_users_game_from_its_features_alone(own_game, tmp_path):
-    env_id = own_game({"register_game(": CARPETS_FEATURES}).ENV_ID
+def test_it_learns_a_users_game_from_its_kit(own_game, tmp_path):
+    env_id = own_game({"register_game(": CARPETS_KIT}).ENV_ID
     run = train("windmill-value", tmp_path / "run", game=env_id, total_steps=30_000, batch_size=128, **SMALL)
     report = evaluate(env_id, {"random": "random", "run": run.agent}, 200)
     assert report.compare("run", "random").interval[0] > 0
+    env = gym.make(env_id)
+    _, info = env.reset(options={"deal": 0})
+    chances = advise(env, value_expert(run.folder)())
+    assert list(chances) == legal(info)
+    assert 0 < min(chances.values()) <= max(chances.values()) < 1
 
 
 @pytest.mark.parametrize(
     ("right", "wrong", "cause"), [("legal & 1", "legal & 2", "turns_up"), ('": 53', '": 2', "within")]
 )
-def test_a_mistake_in_a_users_features_gets_a_message(own_game, tmp_path, right, wrong, cause):
-    env_id = own_game({"register_game(": CARPETS_FEATURES.replace(right, wrong)}).ENV_ID
+def test_a_mistake_in_a_users_kit_gets_a_message(own_game, tmp_path, right, wrong, cause):
+    env_id = own_game({"register_game(": CARPETS_KIT.replace(right, wrong)}).ENV_ID
     with pytest.raises(ValueError, match=cause):
         train("windmill-value", tmp_path / "run", game=env_id)

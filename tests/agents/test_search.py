@@ -1,0 +1,97 @@
+"""The compiled search against brute force, which recurses in Python and runs the network in plain NumPy."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from helpers import KLONDIKE, WINDMILL, games_of, tables_of
+from solitaire_agents import advise, load_agent, load_value
+from solitaire_agents.core.weights import read_weights
+from solitaire_agents.games import kit_for
+from solitaire_agents.networks.sparse import encode
+from solitaire_env import SimulatorBatch
+from solitaire_env.core.jit import compiled
+from solitaire_env.core.registry import find_ruleset
+
+NETWORK = "value-v1"
+CASES = pytest.mark.parametrize(
+    ("env_id", "rules"), [(WINDMILL, {}), (WINDMILL, {"refill": "auto"}), (KLONDIKE, {})], ids=str
+)
+pytestmark = pytest.mark.filterwarnings("ignore:.*trained on other rules")
+
+
+class TooLargeError(Exception):
+    pass
+
+
+class BruteForce:
+    def __init__(self, env_id, most_positions):
+        self.kit = kit_for(find_ruleset(env_id))
+        weights = read_weights(self.kit.pretrained / f"{NETWORK}.safetensors")
+        self.encoder = self.kit.encoders[weights.config["encoder"] - 1]
+        self.arrays = {name: array.astype(float) for name, array in weights.arrays.items()}
+        self.most_positions = most_positions
+
+    def network(self, table, action):
+        afterstate = np.array([table])
+        compiled(self.kit.turns.begin_move)(afterstate[0], np.zeros(104, np.int8), action)
+        numbers, _, (end,) = encode(self.encoder, afterstate)
+        wide = np.maximum(self.arrays["first"][numbers[:end]].sum(axis=0) + self.arrays["first_bias"], 0)
+        narrow = np.maximum(wide @ self.arrays["second"] + self.arrays["second_bias"], 0)
+        return expit(narrow @ self.arrays["third"] + self.arrays["third_bias"][0])
+
+    def move_chances(self, table, depth, put_off=(), is_pruned=True):
+        """The network may overrate a pointless move, so this leaves out those that the game's hints rule out."""
+        self.left -= 1
+        if self.left < 0:
+            raise TooLargeError
+        children, _, actions, odds = SimulatorBatch.sample(table).outcomes()
+        hints, turns_up = self.kit.hints, children.tables["unseen"].sum(axis=1) < table["unseen"].sum()
+        legal = sum(1 << action for action in set(actions.tolist()))
+        tried = compiled(hints.worth_trying)(table, legal) if is_pruned else legal
+        turning = [action for action in actions[turns_up].tolist() if tried >> action & 1 and hints.never_delays]
+        chances = {action: 0 for action in actions.tolist() if tried >> action & 1 and action not in put_off}
+        for child, action, share, turned_up in zip(children.tables, actions.tolist(), odds, turns_up, strict=True):
+            if action in chances and turned_up > depth:
+                chances[action] = chances[action] or self.network(table, action)
+            elif action in chances:
+                later = self.move_chances(child, depth - turned_up, turning if depth == 0 and not turned_up else ())
+                chances[action] += share * max(later.values(), default=0)
+        return chances
+
+    def small_positions(self, tables, depth):
+        """Each one that is in doubt and can be searched whole, with its moves' chances."""
+        for table in tables[tables["unseen"].sum(axis=1) > 8]:
+            self.left = self.most_positions
+            try:
+                chances = self.move_chances(table, depth, is_pruned=depth == 0)
+            except TooLargeError:
+                continue
+            if len(chances) > 1 and max(chances.values()) > 0.01:
+                yield table, chances
+
+
+def played_tables(env_id, rules, folder):
+    games = games_of(env_id, "heuristic", 20 if env_id == KLONDIKE else 1, folder, rules)
+    return np.concatenate([tables_of(game) for game in games])[::3]
+
+
+@CASES
+def test_a_value_is_the_best_ending_of_the_turn_and_the_agent_heads_for_it(env_id, rules, tmp_path):
+    value, agent = load_value(NETWORK, env_id), load_agent(NETWORK, env_id)
+    cases = list(BruteForce(env_id, 20).small_positions(played_tables(env_id, rules, tmp_path), depth=0))
+    best = np.array([max(chances.values()) for _, chances in cases])
+    values = value(np.array([table for table, _ in cases]))
+    chosen = np.array([chances[agent.choose(table)] for table, chances in cases])
+    assert len(cases) >= 10
+    assert (values < best + 1e-4).all()
+    assert np.isclose(values, best, atol=1e-4).mean() >= 0.9  # It leaves out lines that look far worse.
+    assert np.isclose(chosen, best, atol=1e-4).mean() >= 0.9
+
+
+@CASES
+def test_advice_is_the_mean_of_those_over_the_next_card(env_id, rules, tmp_path):
+    cases = BruteForce(env_id, 400).small_positions(played_tables(env_id, rules, tmp_path)[::-1], depth=1)
+    for _ in range(3):
+        table, chances = next(cases)
+        assert advise(table, NETWORK) == pytest.approx(chances, abs=0.002)
