@@ -82,6 +82,6 @@ if __name__ == "__main__":
         tabulate(100 * rows, ["Stated, %", "Won, %", "95%: ±"], "github", floatfmt=".1f"), f"\n{len(won):,} positions"
     )
     if args.split == "validation":
-        print(f"edge={expert._effort.edge + more_edge(stated, hidden, won):.4f}")
+        print(f"edge={expert.effort.edge + more_edge(stated, hidden, won):.4f}")
     else:
         draw(rows, f"docs/images/{args.table}-calibration.png")

@@ -13,6 +13,7 @@ from unittest import mock
 
 import numpy as np
 import torch
+from solitaire_agents.training.td.descent import Descent
 
 from solitaire_agents import train
 from solitaire_agents.networks.sparse import Bags
@@ -20,7 +21,6 @@ from solitaire_agents.networks.value import NARROW
 from solitaire_agents.search.endgame import QuickSolver
 from solitaire_agents.training.run.plan import plan_run
 from solitaire_agents.training.run.trainer import Trainer
-from solitaire_agents.training.td.descent import Descent
 from solitaire_agents.training.td.self_play import SelfPlay
 from speed import median_with_interval
 

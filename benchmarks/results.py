@@ -5,10 +5,9 @@ from itertools import pairwise
 from pathlib import Path
 
 from solitaire_agents import evaluate, load_agent
+from solitaire_agents.assembly import network_agent
 from solitaire_agents.core.weights import read_weights
-from solitaire_agents.games import kit_for
-from solitaire_agents.games.value_agents import value_agent
-from solitaire_agents.search.value_agent import ValueExpert
+from solitaire_agents.games.models import models_named
 from solitaire_env.core.registry import find_ruleset
 
 TABLES = {
@@ -28,10 +27,10 @@ AGENTS = {
     "klondike-draw1": {"ppo-v1": "klondike-moves", "value-v1": "klondike-value-v1"}
     | dict.fromkeys(["value-draw1-v0", "expert-draw1-v0"], "klondike-value-draw1"),
 }
-# These are slow, and weaker than the expert. They are always the shipped ones: Windmill's expert-v0 has no recipe.
+# These are slow, and weaker than the expert. They are always the shipped ones.
 APART = {
     "eagle-wing": {"rollout": 20_000},
-    "windmill": {"rollout": 4000, "expert-v0": 10_000, "expert-v1": 10_000},
+    "windmill": {"rollout": 4000, "expert-v1": 10_000},
     "klondike": {"rollout": 1000, "expert-v0": 10_000},
 }
 
@@ -47,11 +46,10 @@ def report(game, rules, agents, deals, save_games=None):
 def retrained(game, name, recipe, folder):
     if recipe is None:
         return name
-    if not name.startswith("expert"):
+    (model,) = models_named(name, find_ruleset(game))
+    if model.effort is None:
         return load_agent(folder / recipe, game)
-    return value_agent(
-        read_weights(folder / recipe), recipe, ValueExpert, kit_for(find_ruleset(game)).experts[name].effort
-    )
+    return network_agent(read_weights(folder / recipe), recipe, effort=model.effort)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,9 @@
-"""Double DQN with action masks, on the vector env, as an entry to the benchmark.
+"""Double DQN with action masks, on the vector env.
 
-solitaire-rl benchmark windmill-features-4M examples.masked_dqn:learn --out dqn.json
+It shows where the mask and autoreset matter off policy. It is untuned, and wins less than greedy play, so it says
+nothing of what DQN can do, and has no entry in the benchmark.
+
+solitaire-rl benchmark windmill-features-4M examples.masked_dqn:learn --raw --split validation --out dqn.json
 Or for a quick try with one seed: python examples/masked_dqn.py [STEPS]
 """
 
@@ -84,4 +87,6 @@ def learn(trial, most_steps=sys.maxsize):
 
 if __name__ == "__main__":
     entrant = partial(learn, most_steps=int(sys.argv[1]) if len(sys.argv) > 1 else 500_000)
-    print(benchmark("windmill-features-4M", entrant, "DQN", seeds=[0], test_deals=2000, progress=True))
+    print(
+        benchmark("windmill-features-4M", entrant, "DQN", split="validation", seeds=[0], test_deals=2000, progress=True)
+    )

@@ -1,6 +1,6 @@
 """MaskablePPO as it comes, with the stock MlpPolicy, as an entry to the benchmark.
 
-solitaire-rl benchmark windmill-features-4M examples.stock_ppo:learn --out stock.json
+solitaire-rl benchmark windmill-features-4M examples.stock_ppo:learn --raw --split validation --out stock.json
 Or for a quick try with one seed: python examples/stock_ppo.py [STEPS]
 """
 
@@ -8,33 +8,43 @@ import sys
 from functools import partial
 
 from sb3_contrib import MaskablePPO
+from stable_baselines3.common.utils import LinearSchedule
 
 from solitaire_agents import benchmark
 
-ENVS, ROLLOUT, POINTS = 512, 16, 10
+SETTINGS = {
+    "n_envs": 512,
+    "n_steps": 16,
+    "batch_size": 1024,
+    "n_epochs": 1,
+    "learning_rate": 0.003,  # It falls to 0.
+    "gamma": 1,
+    "gae_lambda": 0.85,
+    "ent_coef": 0.05,
+}
+POINTS = 10
 
 
 def learn(trial, most_steps=sys.maxsize):
+    settings = dict(SETTINGS)
+    envs = trial.make_sb3_vec_env(settings.pop("n_envs"))  # trial.make() works too. The batch is many times faster.
+    model = MaskablePPO("MlpPolicy", envs, **settings, seed=trial.seed, device="cpu")
+
+    # `return model.learn(trial.steps_left)` would do. This learns in parts, to yield the points of a curve.
     total = min(trial.steps_left, most_steps)
-    model = MaskablePPO(
-        "MlpPolicy",
-        trial.make_sb3_vec_env(ENVS),  # trial.make() works here too. The batch is many times faster.
-        n_steps=ROLLOUT,
-        batch_size=1024,
-        n_epochs=1,
-        learning_rate=lambda _: 0.003 * max(1 - trial.steps / total, 0),  # SB3's own schedule would begin anew below.
-        gamma=1,
-        gae_lambda=0.85,
-        ent_coef=0.05,
-        seed=trial.seed,
-    )
-    updates = max(total // (ENVS * ROLLOUT), 1)  # SB3 would round up, and so pass the budget.
+    rollout = model.n_envs * model.n_steps
+    updates = max(total // rollout, 1)
     for point in range(1, POINTS + 1):
-        if steps := updates * point // POINTS * ENVS * ROLLOUT - trial.steps:
-            yield model.learn(steps, reset_num_timesteps=False)
+        end = updates * point // POINTS * rollout
+        if end > trial.steps:
+            # SB3's schedule runs from step 0 to the end of this call, so it is given that part of one straight line.
+            rate = model.learning_rate
+            model.lr_schedule = LinearSchedule(rate, rate * max(1 - end / total, 0), end_fraction=1)
+            yield model.learn(end - trial.steps, reset_num_timesteps=False)
 
 
 if __name__ == "__main__":
     steps = int(sys.argv[1]) if len(sys.argv) > 1 else sys.maxsize
-    entrant, deals = partial(learn, most_steps=steps), min(steps, 10_000)
-    print(benchmark("windmill-features-4M", entrant, "stock MaskablePPO", seeds=[0], test_deals=deals, progress=True))
+    entrant = partial(learn, most_steps=steps)
+    quick = {"split": "validation", "seeds": [0], "test_deals": min(steps, 10_000)}
+    print(benchmark("windmill-features-4M", entrant, "stock MaskablePPO", **quick, progress=True))

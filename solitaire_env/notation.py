@@ -1,7 +1,7 @@
 """Positions as text, and moves in words. Each game declares its own lines, in its `NOTATION`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,7 @@ def parse_position(text: str, game: str | None = None, **rules: Any) -> Table:
         raise InputError(
             f"the text says {describe_rules(differing)}, but the rules are {describe_rules(ruleset.options)}"
         )
+    check_stated(ruleset, stated | rules, "the text")
 
     notation, tables = notation_of(ruleset), ruleset.blank.copy()
     sheet = Sheet(_by_label(lines, notation), ruleset.game.PACKS, notation.suits_matter)
@@ -58,6 +59,14 @@ def notation_of(ruleset: Ruleset) -> Notation:
     if not hasattr(ruleset.game, "NOTATION"):
         raise InputError(f"{ruleset.env_id} has no NOTATION, so its positions cannot be written or read")
     return ruleset.game.NOTATION
+
+
+def check_stated(ruleset: Ruleset, stated: Mapping[str, Any], what: str) -> None:
+    """A game that was played elsewhere must not be given our default for an option that often differs there."""
+    for name in getattr(getattr(ruleset.game, "NOTATION", None), "must_state", ()):
+        if name not in stated:
+            choices = " or ".join(describe_rules({name: choice}) for choice in ruleset.game.OPTIONS[name].choices)
+            raise InputError(f"{what} does not say its {name}: give {choices}, with --rules or as an argument")
 
 
 def write_position(ruleset: Ruleset, table: Table, with_suits: bool) -> str:

@@ -1,5 +1,6 @@
 """What a game can start from: a deal, by its number, its PySolFC name or its pack; or a position."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -38,7 +39,21 @@ def read_deal(ruleset: Ruleset, deal: Any) -> int | bytes:
 def read_position(ruleset: Ruleset, position: Any) -> np.void:
     """From a text or a table, which must have these rules."""
     if isinstance(position, str):
+        return _read_once(ruleset, position)
+    if isinstance(position, np.void):
+        return _read_once(ruleset, position.tobytes(), position.dtype)
+    return _fitting_table(ruleset, position)
+
+
+@functools.lru_cache(1024)
+def _read_once(ruleset: Ruleset, position: str | bytes, dtype: np.dtype | None = None) -> np.void:
+    """A position may be listed many times, to be played with other hidden cards."""
+    if isinstance(position, str):
         return parse_position(position, ruleset.env_id, **ruleset.options)
+    return _fitting_table(ruleset, np.frombuffer(position, dtype)[0])
+
+
+def _fitting_table(ruleset: Ruleset, position: Any) -> np.void:
     own, tables = read_table(position)
     if not ruleset.follows(own.game) or own.options != ruleset.options:
         theirs, ours = (f"{one.env_id} {describe_rules(one.options)}".strip() for one in (own, ruleset))

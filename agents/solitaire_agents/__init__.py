@@ -2,18 +2,20 @@
 
 from solitaire_agents.analysis.advice import advise
 from solitaire_agents.analysis.reviewing import Review, review
-from solitaire_agents.benchmarking.entry import Entry, read_entry
+from solitaire_agents.benchmarking.entry import Entry, merge_entries
+from solitaire_agents.benchmarking.reading import read_entry
 from solitaire_agents.benchmarking.running import benchmark
 from solitaire_agents.benchmarking.trial import Trial
 from solitaire_agents.catalogue import load_agent
 from solitaire_agents.core.agent import Agent, Positions
 from solitaire_agents.evaluation.evaluating import evaluate
 from solitaire_agents.evaluation.report import Report
-from solitaire_agents.evaluation.result import Comparison, Result
+from solitaire_agents.evaluation.result import Result
 from solitaire_agents.evaluation.solving import solve
+from solitaire_agents.evaluation.statistics import Comparison
 from solitaire_agents.evaluation.winnability import Winnability
-from solitaire_agents.sb3 import load_sb3_model, make_sb3_vec_env
-from solitaire_agents.training.api import Run, plot_learning, train
+from solitaire_agents.sb3 import make_sb3_vec_env
+from solitaire_agents.training.api import Run, load_sb3_model, plot_learning, train
 from solitaire_agents.values import load_value, search_agent
 
 __all__ = [
@@ -34,6 +36,7 @@ __all__ = [
     "load_sb3_model",
     "load_value",
     "make_sb3_vec_env",
+    "merge_entries",
     "plot_learning",
     "read_entry",
     "review",

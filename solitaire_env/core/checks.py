@@ -42,6 +42,8 @@ def whole_numbers(name: str, values: Any, count: int) -> np.ndarray:
         raise InputError(
             f"{name} must be {count} whole numbers, not a {type(values).__name__} of unlike parts"
         ) from None
+    except (TypeError, RuntimeError) as error:  # Such as a tensor on a GPU.
+        raise InputError(f"{name} must be on the CPU, as in tensor.cpu().numpy(): {error}") from None
     if array.shape != (count,) or (count and array.dtype.kind not in "iu"):
         raise InputError(f"{name} must be {count} whole numbers, not {array.dtype} of shape {array.shape}")
     return array.astype(np.int64)

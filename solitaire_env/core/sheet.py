@@ -23,6 +23,7 @@ from solitaire_env.core.errors import InputError
 from solitaire_env.core.game import FACE_DOWN, Table
 
 NOTHING, HIDDEN = "-", "??"
+_DASH = r"-+|[–—]"  # noqa: RUF001
 
 
 class Notation(NamedTuple):
@@ -40,6 +41,8 @@ class Notation(NamedTuple):
     suits_matter: bool = True
     from_pysol: Callable[[list[int]], list[int]] | None = None
     """From the order in which PySolFC deals the cards to the game's own."""
+    must_state: Sequence[str] = ()
+    """The rule options that get no default, for a text or for one of PySolFC's deals."""
 
 
 class Line(NamedTuple):
@@ -54,10 +57,13 @@ class Sheet:
         self._lines, self._packs, self._suits_matter = lines, packs, suits_matter
         self._counted: list[tuple[int, str]] = []
 
+    def __contains__(self, label: str) -> bool:
+        return label in self._lines
+
     def words(self, label: str, default: str | None = None) -> list[str]:
         """What stands on a line, in capitals. Without a `default`, the line must be there."""
         if label not in self._lines and default is None:
-            raise InputError(f"the position needs a line that starts with '{label}:'")
+            raise InputError(f"the position needs a line that starts with '{label}:'; write - for an empty pile")
         text = self._lines[label].text if label in self._lines else str(default)
         return re.findall(r"<[^<>]*>|[^\s,;]+", plain_spelling(text))
 
@@ -74,12 +80,16 @@ class Sheet:
         words = self.words(label, "")
         if words and re.fullmatch(r"[0-9T]{1,4}( CARDS?)?", " ".join(words)):
             return self.number(label, 0, self._packs * len(PACK))
-        cards = [self._card(label, word) for word in words]
-        return cards.count(FACE_DOWN) if set(cards) <= {FACE_DOWN, NO_CARD} else None
+        cards = self._cards(label, words)
+        return len(cards) if set(cards) <= {FACE_DOWN} else None
 
     def pile(self, label: str, most: int, has_face_down: bool = False, default: str | None = None) -> list[int]:
         """A pile's cards as they are written, with FACE_DOWN for each ??."""
-        cards = [card for word in self.words(label, default) if (card := self._card(label, word)) != NO_CARD]
+        return self.part_of_pile(label, self.words(label, default), most, has_face_down)
+
+    def part_of_pile(self, label: str, words: list[str], most: int, has_face_down: bool = False) -> list[int]:
+        """As `pile`, for some of a line's words."""
+        cards = self._cards(label, words)
         if FACE_DOWN in cards and not has_face_down:
             raise self.fault(label, "none of these cards is face down")
         if len(cards) > most:
@@ -103,7 +113,8 @@ class Sheet:
     def foundations(self, label: str, first_rank: int) -> list[int]:
         """The size of each suit's foundation, which goes up from that rank, from its top card: 2S, or S-2."""
         sizes = [0] * 4
-        for word in self.words(label, ""):
+        words = self.words(label, "")
+        for word in [] if words == ["0"] else words:
             card = self._card(
                 label, re.sub(r"^([CDHS])-(.)$", lambda top: NOTHING if top[2] == "0" else top[2] + top[1], word)
             )
@@ -148,8 +159,17 @@ class Sheet:
     def _where(self, label: str) -> str:
         return f"line {self._lines[label].number} ({label})" if label in self._lines else label
 
+    def _cards(self, label: str, words: list[str]) -> list[int]:
+        """Of a pile, which has no gaps."""
+        if words == ["0"] or all(re.fullmatch(_DASH, word) for word in words):
+            return []
+        cards = [self._card(label, word) for word in words]
+        if NO_CARD in cards:
+            raise self.fault(label, "a - stands for an empty pile, and not among its cards")
+        return cards
+
     def _card(self, label: str, word: str) -> int:
-        if re.fullmatch(r"-+|[0–—]", word):  # noqa: RUF001
+        if re.fullmatch(_DASH, word):
             return NO_CARD
         if re.fullmatch(rf"\?\??|<\s*([{RANKS}][CDHS]|\?\??)\s*>", word):
             return FACE_DOWN

@@ -8,17 +8,14 @@ import numpy as np
 import pytest
 
 from helpers import EAGLE_WING, KLONDIKE, WINDMILL, games_of, json_lines, legal, play, tables_of, with_unseen_reshuffled
-from solitaire_agents import Agent, advise, evaluate, load_agent, review
+from solitaire_agents import Agent, advise, evaluate, load_agent, load_value, review
 from solitaire_agents.games import kit_for
 from solitaire_agents.search.depth_first import LOST, WON
 from solitaire_env import GameRecord, InputError, Simulator, describe_move, position_text, read_games
 from solitaire_env.core.registry import find_ruleset
 from solitaire_env.records import replay_record
 
-RULESETS = [(EAGLE_WING, {}), (WINDMILL, {}), (WINDMILL, {"refill": "auto"}), (KLONDIKE, {})]
-
-
-pytestmark = pytest.mark.filterwarnings("ignore:.*trained on other rules")
+RULESETS = [(EAGLE_WING, {}), (WINDMILL, {}), (KLONDIKE, {})]
 
 
 @pytest.fixture(autouse=True)
@@ -129,12 +126,12 @@ def test_with_no_doubt_left_in_klondike_the_chances_are_the_solvers_verdicts(age
     assert seen == {False, True}
 
 
-def test_the_newest_expert_wins_a_game_with_no_doubt_that_the_first_one_loses(tmp_path):
+@pytest.mark.parametrize("agent", ["expert-v0", "expert"])
+def test_every_expert_wins_a_won_game_with_one_card_hidden(agent, tmp_path):
     (record,) = games_of(KLONDIKE, "heuristic", [291], tmp_path)
     env = gym.make(KLONDIKE)
     env.reset(options={"deal": 291, "actions": [*record.actions[:32], 7]})
-    report = evaluate(KLONDIKE, ["expert-v0", "expert"], [env.unwrapped.table])
-    assert [result.wins for result in report.values()] == [0, 1]
+    assert evaluate(KLONDIKE, agent, [env.unwrapped.table])[agent].wins == 1
 
 
 def test_an_endgame_that_stays_undecided_gets_an_estimate_and_a_warning(monkeypatch, tmp_path):
@@ -151,12 +148,30 @@ def test_a_network_under_other_rules_is_said_to_be(cli, tmp_path):
         advise(tables_of(record)[0], "expert-v0")
         assert "trained on other rules" in str(review(record, "expert-v0"))
     assert len(caught) == 2
-    assert (
-        "Note: expert-v2 was trained on other rules" in cli("play windmill --rules corner_runs=true --deal 4", "h").out
-    )
     report = evaluate(KLONDIKE, ["greedy", "ppo"], 2, rules={"draw": 1})
     assert all("ppo was trained on other rules: draw=3" in report.as_table(kind) for kind in ("csv", "md", "tex"))
     assert load_agent("expert", KLONDIKE, rules={"draw": 1}).version == "expert-draw1-v0"
+
+
+def test_with_no_network_for_the_rules_the_expert_plays_but_states_no_chance(cli, tmp_path):
+    rules = {"refill": "auto"}
+    (record,) = games_of(WINDMILL, "greedy", [0], tmp_path, rules)
+    tables, expert = tables_of(record), load_agent("expert", WINDMILL)
+    for ask in (
+        lambda: advise(tables[0]),
+        lambda: advise(tables[0], "value"),
+        lambda: advise(tables[0], expert),
+        lambda: expert.chances(tables[:1]),
+        lambda: review(record),
+        lambda: load_value("value", WINDMILL)(tables),
+        lambda: load_value("value", WINDMILL, rules),
+    ):
+        with pytest.raises(InputError, match=r"gives no chances for corner_runs=false refill=auto"):
+            ask()
+    shown = cli("play windmill --rules refill=auto --deal 4", "h").out
+    assert "Note: expert-v2 was trained on other rules" in shown
+    assert "Hint: " in shown
+    assert "% to win" not in shown
 
 
 def test_a_review_names_the_losing_move_a_winning_one_and_the_cards_that_mattered(tmp_path):

@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -8,6 +11,7 @@ from helpers import (
     KLONDIKE,
     MAIN_RULESETS,
     SHIPPED_GAMES,
+    STORED,
     WINDMILL,
     json_lines,
     legal,
@@ -17,9 +21,11 @@ from helpers import (
 )
 from solitaire_agents import evaluate, load_agent
 from solitaire_agents.core.weights import Weights
+from solitaire_agents.games import kit_for
 from solitaire_agents.games.eagle_wing.solver import EagleWingSolver
 from solitaire_agents.games.windmill import PRETRAINED
 from solitaire_env import Simulator
+from solitaire_env.core.registry import find_ruleset
 
 NAMES = ["random", "greedy", "heuristic", "rollout", "ppo", "expert"]
 
@@ -136,6 +142,28 @@ def test_names_mean_the_newest_version_and_unknown_ones_list_the_choices():
         load_agent("best", WINDMILL)
     with pytest.raises(ValueError, match=r"unknown game 'spider'.*windmill"):
         load_agent("greedy", "spider")
+
+
+def test_a_path_is_never_a_shipped_agent_and_a_name_that_is_both_is_refused(cli):
+    for name in ("ppo", "heuristic"):
+        shutil.copytree(STORED / "run-1", name)
+    report = evaluate(WINDMILL, [STORED / "run-1", Path("./ppo"), "./heuristic", "ppo-v2"], 20)
+    mine, *same, shipped = (result.cards.tolist() for result in report.values())
+    assert (same, list(report)[1]) == ([mine, mine], "./ppo")
+    assert shipped != mine
+    with pytest.raises(ValueError, match=r"both a shipped agent and a run's folder here: write \./ppo"):
+        load_agent("ppo", WINDMILL)
+    with pytest.raises(ValueError, match="no run's folder or weight file"):
+        load_agent(Path("expert"), WINDMILL)
+    assert cli("leaderboard windmill-cards-4M").code == 0  # It means the shipped heuristic.
+
+
+@pytest.mark.parametrize("env_id", SHIPPED_GAMES)
+def test_a_kits_table_lists_every_file_with_the_rules_that_it_was_trained_on(env_id):
+    kit = kit_for(find_ruleset(env_id))
+    assert {model.weights for model in kit.models} == kit.weight_files().keys()
+    for model in kit.models:
+        assert load_agent(model.name, env_id).trained_rules == find_ruleset(env_id, model.rules).options
 
 
 def test_an_agent_of_another_game_is_refused():

@@ -7,18 +7,11 @@ import numpy as np
 import pytest
 
 from helpers import WINDMILL, greedy
-from solitaire_agents import Result, evaluate
+from solitaire_agents import evaluate
 from solitaire_agents.evaluation import statistics
-from solitaire_agents.evaluation.result import compare, group_interval
-from solitaire_env.core.registry import find_ruleset
+from solitaire_agents.evaluation.statistics import compare, win_interval
 
 NAMES = ["=cmd|x", "[a_b] & <i>50%</i> $\\x$\nnext"]
-
-
-def result_of(won):
-    result = Result(find_ruleset(WINDMILL), len(won), "", None)
-    result._add(0, np.where(won, 104, 9))
-    return result
 
 
 def test_compare_takes_agents_and_groups():
@@ -33,9 +26,8 @@ def test_compare_takes_agents_and_groups():
 
 
 def test_runs_that_won_nothing_still_get_an_interval_and_unlike_seeds_ask_for_more_runs():
-    assert group_interval([result_of(np.zeros(100, bool))] * 3) == (0, pytest.approx(statistics.wilson(0, 100)[1]))
-    runs = [result_of(np.arange(1000) < wins) for wins in (400, 500, 600)]
-    assert "more runs" in str(compare(runs, [result_of(np.arange(1000) < 450)]))
+    assert win_interval(np.zeros((3, 100), bool)) == (0, pytest.approx(statistics.wilson(0, 100)[1]))
+    assert "more runs" in str(compare(np.arange(1000) < [[400], [500], [600]], np.arange(1000) < [[450]]))
 
 
 @pytest.mark.parametrize("seeds_spread", [0, 0.01, 0.05])
@@ -46,13 +38,11 @@ def test_a_groups_intervals_hold_the_truth_19_times_in_20(seeds_spread, monkeypa
     for _ in range(200):
         hardness = rng.random(300)
         ours, theirs = (
-            [
-                result_of(np.where(rng.random(300) < 0.2, rng.random(300), hardness) < skill)
-                for skill in rng.normal(mean, seeds_spread, 3)
-            ]
+            np.where(rng.random((3, 300)) < 0.2, rng.random((3, 300)), hardness)
+            < rng.normal(mean, seeds_spread, (3, 1))
             for mean in (0.5, 0.4)
         )
-        (low, high), (least, most) = group_interval(ours), compare(ours, theirs).interval
+        (low, high), (least, most) = win_interval(ours), compare(ours, theirs).interval
         held.append((low <= 0.5 <= high, least <= 0.1 <= most))
         widths.append(high - low)
     assert np.mean(held, axis=0).min() >= 0.93
@@ -61,9 +51,9 @@ def test_a_groups_intervals_hold_the_truth_19_times_in_20(seeds_spread, monkeypa
 
 def test_the_deals_that_are_said_to_be_needed_settle_it_about_four_times_in_five():
     rng, outcomes = np.random.default_rng(0), np.repeat([[1, 1], [1, 0], [0, 1], [0, 0]], [40, 14, 10, 36], axis=0)
-    seen = compare(*([result_of(won)] for won in outcomes.T))
+    seen = compare(*outcomes.T[:, None] > 0)
     assert f"about {seen.deals_needed:,} deals would settle it" in str(seen)
-    again = [compare(*([result_of(won)] for won in rng.choice(outcomes, seen.deals_needed).T)) for _ in range(150)]
+    again = [compare(*rng.choice(outcomes, seen.deals_needed).T[:, None] > 0) for _ in range(150)]
     assert np.mean([one.deals_needed is None for one in again]) == pytest.approx(0.8, abs=0.1)
 
 

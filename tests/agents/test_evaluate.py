@@ -1,12 +1,13 @@
 from concurrent.futures import CancelledError
 from types import SimpleNamespace
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from scipy import stats
 
 from helpers import CARPET, EAGLE_WING, WINDMILL, greedy, json_lines, referee
-from solitaire_agents import Agent, evaluate
+from solitaire_agents import Agent, evaluate, solve
 from solitaire_agents.core.agent import CompiledAgent
 from solitaire_agents.evaluation.statistics import paired_difference, seeds_margin, wilson
 from solitaire_env import InputError
@@ -172,10 +173,30 @@ def test_the_seeds_margin_holds_the_truth_where_a_small_group_spreads_most():
     assert np.mean([abs(few.mean() - many.mean()) <= seeds_margin(few, many) for few, many in groups]) >= 0.95
 
 
-def test_repeated_deals_draw_a_warning_and_a_note():
-    with pytest.warns(UserWarning, match="these 5 deals alone"):
-        report = evaluate(WINDMILL, "greedy", list(range(5)) * 10)
-    assert all("these 5 deals alone" in text for text in (str(report), report.as_table("csv"), report.as_table("md")))
+def test_a_repeated_deal_counts_once_and_a_repeated_position_each_time():
+    env = gym.make(WINDMILL)
+    env.reset(options={"deal": 4})
+    deals = [*range(20), *[4] * 100, env.unwrapped.pack]
+    agents = {"greedy": "greedy", "heuristic": "heuristic", "both": [greedy, "random"]}
+    once, often = (evaluate(WINDMILL, agents, listed, chunk_size=7) for listed in (list(range(20)), deals))
+    assert often.as_json()["agents"]["heuristic"]["interval"] == once.as_json()["agents"]["heuristic"]["interval"]
+    assert often.compare("heuristic", "both") == once.compare("heuristic", "both")
+    assert (often["greedy"].win_rate, len(often["greedy"].won)) == (once["greedy"].win_rate, len(deals))
+    assert "20 deals (of 121 listed" in str(often)
+    assert solve(EAGLE_WING, [13] * 50 + [0]).interval == solve(EAGLE_WING, [13, 0]).interval
+    assert evaluate(WINDMILL, "greedy", [env.unwrapped.table] * 30)["greedy"].games == 30
+
+
+def test_actions_on_another_device_get_a_clear_message():
+    class OnAGpu:
+        def __array__(self, *_, **__):
+            raise TypeError("can't convert cuda:0 device type tensor to numpy")
+
+    envs = gym.make_vec(WINDMILL, 2)
+    envs.reset()
+    for use in (lambda: envs.step(OnAGpu()), lambda: evaluate(WINDMILL, lambda *_: OnAGpu(), 2)):
+        with pytest.raises(InputError, match="must be on the CPU"):
+            use()
 
 
 def test_a_group_may_have_numbers_for_keys_or_a_members_name_and_is_compared_by_its_mean():

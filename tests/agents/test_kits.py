@@ -1,10 +1,12 @@
 """What the agents and the solver make of a user's game."""
 
+import shutil
+
 import gymnasium as gym
 import numpy as np
 import pytest
 
-from helpers import CARPET, WINDMILL
+from helpers import CARPET, STORED, WINDMILL
 from solitaire_agents import advise, evaluate, load_agent, solve
 
 WINDMILL_V1 = """
@@ -51,6 +53,24 @@ def test_a_users_game_can_hand_over_a_kit(own_game):
     assert [result.agent for result in report.values()] == ["greedy", "heuristic", "expert-v10"]
     assert np.array_equal(report["expert"].cards, report["greedy"].cards)
     assert report["heuristic"].mean_cards < report["greedy"].mean_cards
+
+
+def test_a_row_of_the_table_says_which_rules_an_expert_is_for(own_game):
+    kit = WITH_A_KIT.replace("Kit\n", "Kit, Model\n").replace(
+        "Bold})", 'Bold}, models=[Model("expert-v10", "expert", rules={"corner_runs": True})])'
+    )
+    env_id = own_game({"\nregister_game(": "\nfrom solitaire_env.toolkit import jitable" + kit}, WINDMILL_V1).ENV_ID
+    versions = [load_agent("expert", env_id, rules={"corner_runs": runs}).version for runs in (False, True)]
+    assert versions == ["expert-v2", "expert-v10"]
+
+
+def test_a_weight_file_in_a_users_kit_is_an_agent_of_its_name_and_kind(own_game, tmp_path):
+    shutil.copy(STORED / "run-1/weights.safetensors", tmp_path / "ppo-v7.safetensors")
+    kit = "import pathlib, solitaire_agents.toolkit as t\nKIT = t.Kit(pretrained=pathlib.Path(__file__).parent)\n"
+    env_id = own_game({"register_game(__name__)": f"{kit}register_game(__name__)"}, WINDMILL_V1).ENV_ID
+    report = evaluate(env_id, ["ppo", STORED / "run-1"], 5)
+    first, second = report.values()
+    assert (first.agent, first.cards.tolist()) == ("ppo-v7", second.cards.tolist())
 
 
 def test_without_a_heuristic_or_an_expert_that_is_said():

@@ -41,6 +41,15 @@ def test_a_value_comes_from_a_run_too_and_refuses_what_is_no_value_network():
         load_value("value", WINDMILL)(tables)
 
 
+def test_value_means_the_network_for_the_tables_rules():
+    envs = gym.make_vec(KLONDIKE, 16, draw=1)
+    envs.reset(seed=0)
+    values = load_value("value", KLONDIKE)(envs.tables)
+    assert values.tolist() == load_value("value-draw1-v0", KLONDIKE)(envs.tables).tolist()
+    with pytest.warns(UserWarning, match="value-v1 was trained on other rules"):
+        assert load_value("value-v1", KLONDIKE)(envs.tables).mean() < values.mean() - 0.05
+
+
 def expectimax(table, depth, value):
     """Each move's chance, by plain recursion."""
     children, _, actions, odds = SimulatorBatch.sample(table).outcomes()
@@ -118,7 +127,7 @@ def test_a_search_that_runs_out_of_room_gives_neither_a_verdict_nor_even_odds(mo
     )
     value = load_value("value", KLONDIKE)
     roomy = value(tables)
-    monkeypatch.setattr("solitaire_agents.search.value_agent.VALUE_BREADTH", Breadth(2, 1.0))
+    monkeypatch.setattr("solitaire_agents.values.VALUE_BREADTH", Breadth(2, room=0))
     cramped, in_doubt = value(tables), (roomy > 0.01) & (roomy < 0.99)
     assert (cramped != roomy)[in_doubt].sum() > 50
     assert not np.isin(cramped[in_doubt], [0, 0.5, 1]).any()

@@ -111,7 +111,7 @@ def test_pysols_text_is_its_deal(draw):
         == parse_position(solvers, KLONDIKE, draw=draw)
         == env.unwrapped.table
     )
-    later = parse_position("Foundations: H-A C-0 D-0 S-0\n" + PYSOL.replace("<QD> AH", "QD"), "klondike")
+    later = parse_position("Foundations: H-A C-0 D-0 S-0\n" + PYSOL.replace("<QD> AH", "QD"), "klondike", draw=draw)
     assert later["foundation_sizes"].tolist() == [0, 0, 1, 0]
 
 
@@ -136,10 +136,19 @@ def test_pysols_text_is_its_deal(draw):
         (KLONDIKE_TEXT, "draw=3", "draw=2", "line 1: draw cannot be"),
         (KLONDIKE_TEXT, "Klondike draw=3", "", "must name its game"),
         (KLONDIKE_TEXT, "\n", "\n" + " " * 2**16, "64 KiB"),
-        ("Klondike\n" + PYSOL, "QH\n", "\n", "6 line.s. have no label"),
+        ("Klondike draw=1\n" + PYSOL, "QH\n", "\n", "6 line.s. have no label"),
         (WINDMILL_TEXT, "8 2 6", "4 4 4 4 4 4", r"line \d .*4 is there more often than the packs have it"),
         (WINDMILL_TEXT, "8 2 6", "8 2", r"line 8 .*a card is missing"),
         (WINDMILL_TEXT, "Q - 7", "Q 7", r"line 6 .*a - for each empty place"),
+        (WINDMILL_TEXT, "Waste: 8 2 6\nStock: 74", "", "needs a line that starts with 'Waste:'"),
+        (EAGLE_WING_TEXT, "Waste: 8D 6S\nStock: 27", "", "needs a line that starts with 'Waste:'"),
+        (KLONDIKE_TEXT, "Waste: 4H AC 4D\nStock:", "Stock: 4H AC 4D", "needs a line that starts with 'Waste:'"),
+        (WINDMILL_TEXT, "8 2 6", "8 0 2 6", r"line 7 .*'0' is not a card"),
+        (WINDMILL_TEXT, "8 2 6", "8 - 2 6", r"line 7 .*not among its cards"),
+        (WINDMILL_TEXT, "Q - 7", "Q 0 7", r"line 6 .*'0' is not a card"),
+        (KLONDIKE_TEXT, "AH AS", "AH 0 AS", r"line 2 .*'0' is not a card"),
+        (KLONDIKE_TEXT, " draw=3", "", "does not say its draw: give draw=. or draw=."),
+        ("Klondike draw=3\n" + PYSOL, "4D 7S", "4D ==> 7S", r"line 2 .*then ==>, the stock and <=="),
         (WINDMILL_TEXT, "Round: 2", "", "needs a line that starts with 'Round:'"),
         (WINDMILL_TEXT, "optional", "auto", "line 6 .*a gap is filled at once"),
         (EAGLE_WING_TEXT, "8D 6S", "8D KC", r"line 6 .*KC is there twice: see line 3"),
@@ -152,6 +161,30 @@ def test_a_slip_is_refused_with_its_line_and_its_card(text, right, wrong, messag
     assert right in text
     with pytest.raises(InputError, match=message):
         parse_position(text.replace(right, wrong, 1))
+
+
+def test_freecell_solvers_talon_shows_a_game_under_way():
+    stock = "7S 3S TD 4S TH 8H 2C JH 7D 6D 8S 8D QS 6C 3D 8C TC 6S 9C 2H 6H"
+    text = KLONDIKE_TEXT.replace(f"Waste: 4H AC 4D\nStock: {stock}", f"Talon: 4D AC 4H ==> {stock} <==")
+    assert "Talon" in text
+    assert position_text(parse_position(text)) == KLONDIKE_TEXT
+    assert parse_position(text.replace("4D AC 4H ==>", "==> 4H AC 4D"))["turned"] == 0
+    assert parse_position(text.replace("==> ", "").replace("<==", "==> <=="))["turned"] == 24
+
+
+def test_an_env_gives_its_own_draw_to_a_text_that_names_none():
+    env = gym.make(KLONDIKE, draw=1, deals=[KLONDIKE_TEXT.replace(" draw=3", "")])
+    env.reset()
+    assert position_text(env.unwrapped.table) == KLONDIKE_TEXT.replace("draw=3", "draw=1")
+
+
+def test_a_pool_reads_a_repeated_position_once(monkeypatch):
+    read = []
+    monkeypatch.setattr(
+        "solitaire_env.starts.parse_position", lambda text, *_, **__: read.append(1) or parse_position(text)
+    )
+    gym.make(WINDMILL, deals=[WINDMILL_TEXT] * 50)
+    assert len(read) == 1
 
 
 def test_a_text_of_another_game_or_other_rules_is_refused():

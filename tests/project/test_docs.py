@@ -2,6 +2,7 @@ import ast
 import dataclasses
 import json
 import re
+from types import SimpleNamespace
 
 import gymnasium as gym
 import pytest
@@ -13,7 +14,7 @@ from solitaire_agents.training.run.config import RunConfig
 from solitaire_agents.training.td.config import TDConfig
 from solitaire_env.core.registry import GAMES
 
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+PAGES = {path.name: path for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]}
 GAME_PAGES = pytest.mark.parametrize(
     ("page", "env_id"), [("eagle-wing.md", EAGLE_WING), ("windmill.md", WINDMILL), ("klondike.md", KLONDIKE)]
 )
@@ -37,6 +38,19 @@ def test_the_python_snippets_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", text(page), re.DOTALL)), {})
     assert capsys.readouterr().out
+
+
+def test_the_optuna_recipe_prunes_a_poor_trial_whatever_its_steps():
+    def train(recipe, learning_rate, on_metrics, **_):
+        rate, steps = next(trials)
+        for update in (1, 2):
+            on_metrics({"decisions": steps * update, "validation_win_rate": rate})
+        return SimpleNamespace(metrics={"validation_win_rate": [rate]})
+
+    trials = iter([(0.5, 1000), (0.1, 1024)])
+    (recipe,) = re.findall(r"```python\n(.*?)```", section("training.md", "Watching a run"), re.DOTALL)
+    exec(recipe, names := {"train": train})
+    assert [trial.state.name for trial in names["study"].trials] == ["COMPLETE", "PRUNED"]
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -13,8 +13,10 @@ LAYERS = [
     "solitaire_agents.core",
     "solitaire_agents.networks",
     "solitaire_agents.search",
-    "solitaire_agents.games solitaire_agents.toolkit",
-    "solitaire_agents.catalogue solitaire_agents.values",
+    "solitaire_agents.games",
+    "solitaire_agents.assembly",
+    "solitaire_agents.catalogue",
+    "solitaire_agents.values solitaire_agents.toolkit",
     "solitaire_agents.evaluation solitaire_agents.analysis",
     "solitaire_agents.sb3",
     "solitaire_agents.training",
@@ -45,6 +47,17 @@ def test_imports_run_one_way():
     assert [(a, b) for a, b in ours if layer(a) < layer(b)] == [
         ("solitaire_agents.catalogue", "solitaire_agents.sb3.live_model.ModelAgent")  # Only once it is given a model.
     ]
+
+
+def test_playing_loads_no_learner():
+    code = """
+import sys
+from solitaire_agents import load_agent
+for name in ("ppo-v0", "ppo", "value", "expert"):
+    load_agent(name, "windmill")
+print(*sys.modules)
+"""
+    assert not re.search(r"torch|training\.(ppo|td)", python(code))
 
 
 def test_only_sb3_and_training_import_torch():

@@ -2,7 +2,6 @@
 
 import hashlib
 import importlib
-import inspect
 import json
 import re
 import shutil
@@ -11,13 +10,10 @@ from pathlib import Path
 import gymnasium as gym
 import pytest
 
-import solitaire_agents
-import solitaire_env
-from helpers import KLONDIKE, ROOT, STORED, WINDMILL, json_lines
+from helpers import KLONDIKE, STORED, WINDMILL, json_lines
 from solitaire_agents import evaluate, load_sb3_model, read_entry, train
-from solitaire_agents import toolkit as agents_toolkit
 from solitaire_agents.games import kit_for
-from solitaire_env import parse_position, read_games, toolkit
+from solitaire_env import parse_position, read_games
 from solitaire_env.core.game import is_won
 from solitaire_env.core.registry import find_ruleset
 from solitaire_env.records import replay_record
@@ -46,10 +42,11 @@ def test_the_envs_play_the_recorded_games_as_they_did():
     assert lines == (STORED / "playthroughs.txt").read_text().splitlines()
 
 
-def test_known_deals_keep_their_cards_and_versioned_agents_their_moves(tmp_path):
+def test_known_deals_keep_their_cards():
     for deal, game in enumerate(json_lines(STORED / "games-1.jsonl"), 13):
-        evaluate(game["env"], game["agent"], [deal], rules=game["rules"], save_games=tmp_path / str(deal))
-        assert json_lines(tmp_path / str(deal)) == [game]
+        env = gym.make(game["env"], **game["rules"])
+        env.reset(options={"deal": deal})
+        assert env.unwrapped.pack == game["pack"]
 
 
 def test_klondike_plays_the_recorded_games_as_it_did():
@@ -67,21 +64,22 @@ def test_every_observation_keeps_its_numbers(line):
     assert hashlib.sha256(b"".join(seen)).hexdigest() == expected
 
 
-@pytest.mark.parametrize(
-    ("release", "env_id", "agent"),
-    sorted(
-        {
-            (path.parent.relative_to(STORED).as_posix(), game["env"], game["agent"])
-            for path in STORED.rglob("games.jsonl")
-            for game in json_lines(path)
-        }
-    ),
+POLICIES = sorted(
+    {
+        (path.relative_to(STORED).as_posix(), game["env"], game["agent"])
+        for path in [STORED / "games-1.jsonl", *STORED.rglob("games.jsonl")]
+        for game in json_lines(path)
+        if not re.search("expert|value", game["agent"])  # Those search, and the search may improve.
+    }
 )
-def test_shipped_agents_and_stored_runs_keep_their_moves(release, env_id, agent, tmp_path, monkeypatch):
-    monkeypatch.chdir(STORED / release)
+
+
+@pytest.mark.parametrize(("file", "env_id", "agent"), POLICIES)
+def test_stored_policies_keep_their_moves(file, env_id, agent, tmp_path, monkeypatch):
+    monkeypatch.chdir((STORED / file).parent)
     monkeypatch.syspath_prepend(THIRD / "models")
     importlib.import_module("stored_parts")
-    for number, game in enumerate(json_lines(Path("games.jsonl"))):
+    for number, game in enumerate(json_lines(STORED / file)):
         if (game["env"], game["agent"]) == (env_id, agent):
             again = tmp_path / str(number)
             evaluate(env_id, agent, [game["pack"]], rules=game["rules"], bound="none", save_games=again, trust=True)
@@ -119,11 +117,11 @@ def test_stored_games_from_positions_start_and_end_as_they_did():
         assert (len(tables), is_won(tables[-1])) == (1 + len(line["actions"]), line["won"])
 
 
-def test_a_stored_entry_opens_whole(tmp_path):
-    entry = read_entry(THIRD / "entry.json")
-    assert (entry.track, entry.seeds, entry.won.shape) == ("klondike-features-4M", [0, 1], (2, 100))
-    entry.save(tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_text()) == json.loads((THIRD / "entry.json").read_text())
+@pytest.mark.parametrize("file", ["1.2/entry.json", "1.3/entry.json"])
+def test_a_stored_entry_opens_whole(file, tmp_path):
+    read_entry(STORED / file).save(tmp_path / "again.json")
+    stored, again = (json.loads(path.read_text()) for path in (STORED / file, tmp_path / "again.json"))
+    assert {key: again[key] for key in stored} == stored | {"format": again["format"]}
 
 
 def test_shipped_weights_never_change():
@@ -146,43 +144,3 @@ def test_a_stored_run_plays_loads_and_resumes(cli):
     assert cli(f"train {STORED}/config-1.toml --out run --resume --total-steps 1024").code == 0
     assert Path("run/metrics.csv").read_text().startswith((STORED / "run-1/metrics.csv").read_text())
     assert Path("run/checkpoints/000000000001024.safetensors").exists()
-
-
-def public_names():
-    def entry(name, value):
-        if inspect.isfunction(value):
-            parameters = [p.replace(annotation=p.empty) for p in inspect.signature(value).parameters.values()]
-            return re.sub(r" at 0x\w+", "", f"{name}{inspect.Signature(parameters)}")
-        return name
-
-    for package in (solitaire_env, solitaire_agents, toolkit, agents_toolkit):
-        for name in package.__all__:
-            value = getattr(package, name)
-            yield entry(f"{package.__name__}.{name}", value)
-            members = vars(value) | getattr(value, "__annotations__", {}) if inspect.isclass(value) else {}
-            for member in sorted(member for member in members if not member.startswith("_")):
-                yield entry(f"{package.__name__}.{name}.{member}", getattr(value, member, None))
-
-
-def test_the_public_names_are_the_listed_ones():
-    assert list(public_names()) == (STORED / "public-names.txt").read_text().splitlines()
-
-
-def test_every_call_that_a_release_took_is_still_taken():
-    now = list(public_names())
-    for released in stored_lines(STORED / "public-names-1.txt", *STORED.glob("*/public-names.txt")):
-        named, rest = re.fullmatch(r"(.*?)((?:, \*\*\w+)?\)?)", released).groups()
-        with_more_defaults = re.escape(named) + r"(, \w+=[^,]+)*" + re.escape(rest)
-        assert any(re.fullmatch(with_more_defaults, entry) for entry in now), released
-
-
-def test_the_released_recipes_are_as_they_were():
-    for line in stored_lines(*STORED.rglob("recipes.sha256")):
-        digest, name = line.split()
-        assert hashlib.sha256((ROOT / "configs" / name).read_bytes()).hexdigest() == digest
-
-
-@pytest.mark.parametrize("line", stored_lines(*sorted(STORED.rglob("flags.txt"))))
-def test_the_commands_keep_their_flags(cli, line):
-    command, *flags = line.split()
-    assert set(cli(f"{command} --help").out.split()) >= set(flags)

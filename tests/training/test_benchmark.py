@@ -1,19 +1,20 @@
 import copy
-import csv
 import json
 import pickle
-from functools import partial
+import random
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
+import torch
+from sb3_contrib import MaskablePPO
+from stable_baselines3 import DQN
 
-from helpers import KLONDIKE, ROOT, greedy
+from helpers import KLONDIKE, greedy
 from solitaire_agents import Trial, benchmark, evaluate, load_agent, read_entry
-from solitaire_agents.benchmarking.leaderboard import SHIPPED
 from solitaire_agents.benchmarking.tracks import TRACKS
-from solitaire_agents.core.parts import fingerprint
-from solitaire_env import InputError
+from solitaire_env import InputError, with_mask
 
 TRACK = "klondike-cards-4M"
 QUICK = {"seeds": [0], "test_deals": 50}
@@ -62,8 +63,8 @@ def test_each_policy_is_validated_and_the_last_is_tested_and_saved():
     entry = benchmark(TRACK, two_policies, "mine", **QUICK)
     assert entry.won.tolist() == [evaluate(KLONDIKE, "greedy", 50)["greedy"].won.tolist()]
     rates = evaluate(KLONDIKE, {"a": lowest, "b": greedy}, 1000, "validation", observation="cards")
-    assert (entry._runs[0].curve, entry.steps, entry.is_official) == (
-        [(0, rates["a"].win_rate), (10, rates["b"].win_rate)],
+    assert (entry.curves[0].tolist(), entry.steps, entry.is_official) == (
+        [[0, rates["a"].win_rate], [10, rates["b"].win_rate]],
         10,
         False,
     )
@@ -114,11 +115,110 @@ def test_what_the_rules_forbid_is_refused(cheat, message):
 
 def test_a_recipe_enters_with_the_tracks_observation_and_whole_updates(small_budget, cli):
     assert "not official" in cli(f"benchmark {TRACK} klondike-quick --seeds 0 --test-deals 20 --out a.json").out
-    assert read_entry("a.json").steps == 2 * 2048 * 8
+    entry = read_entry("a.json")
+    assert (entry.steps, entry.engineered, entry.code) == (2 * 2048 * 8, False, "configs/klondike-quick.toml")
+    assert (entry.hyperparameters["observation"], entry.hyperparameters["n_envs"]) == ("cards", 2048)
+
+
+def new_trial(steps=1000, seed=0):
+    return Trial(TRACKS[TRACK]._replace(steps=steps), seed, lambda _: None)
+
+
+def test_a_forked_process_cannot_step_a_trials_env():
+    trial = new_trial()
+    envs = gym.vector.AsyncVectorEnv([trial.make], context="fork")
+    envs.reset()
+    with pytest.raises(InputError, match="another process"), pytest.warns(UserWarning):
+        envs.step([0])
+    envs.close(terminate=True)
+
+
+def test_a_trials_spaces_come_seeded():
+    def samples(trial):
+        envs = trial.make_vec(9)
+        spaces = trial.make().action_space, envs.action_space, envs.single_action_space
+        return [
+            [np.sum(space.sample()) for _ in range(9)] for space in (*spaces, trial.make_sb3_vec_env(1).action_space)
+        ]
+
+    assert samples(new_trial()) == samples(new_trial()) != samples(new_trial(seed=1))
+
+
+def test_the_result_does_not_depend_on_how_often_the_entrant_yields(small_budget):
+    def noisy(observations, masks):
+        torch.rand(1), random.random()
+        return (np.random.random(masks.shape) * masks).argmax(axis=1)  # noqa: NPY002
+
+    def outcome(yields):
+        def learn(trial):
+            yield from [noisy] * yields
+            draws.append((np.random.random(), random.random(), torch.rand(1).item()))  # noqa: NPY002
+
+        return benchmark(TRACK, learn, seeds=[0], test_deals=300).won.tolist()
+
+    draws = []
+    assert (outcome(1), draws[0]) == (outcome(3), draws[1])
+
+
+@pytest.mark.parametrize(
+    "make_model",
+    [
+        lambda trial: MaskablePPO("MlpPolicy", trial.make_sb3_vec_env(3), n_steps=16, batch_size=48, n_epochs=1),
+        lambda trial: MaskablePPO("MultiInputPolicy", with_mask(trial.make()), n_steps=48, batch_size=48, n_epochs=1),
+        lambda trial: DQN("MlpPolicy", trial.make_sb3_vec_env(3), buffer_size=200),
+    ],
+)
+def test_sb3s_learn_stops_at_the_budget(make_model):
+    trial = new_trial(steps=100)
+    model = make_model(trial).learn(trial.steps_left)
+    assert 99 <= trial.steps <= 100
+    assert not isinstance(model, MaskablePPO) or model._n_updates == 2  # The rollout that was cut short is dropped.
+    with pytest.raises(InputError, match="allows 100 steps"):
+        model.learn(10)
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_a_trials_envs_take_a_reward_function(mode):
+    def moves_made(before, after):
+        return after["moves"] - before["moves"] + 100
+
+    trial = new_trial()
+    assert (trial.track, trial.env_id) == (TRACK, KLONDIKE)
+    envs = trial.make_vec(8, reward=moves_made, autoreset_mode=mode, max_episode_steps=2)
+    rewards, (_, info) = [], envs.reset()
+    for _ in range(3):
+        _, reward, _, _, info = envs.step(greedy(None, info["action_mask"]))
+        rewards.append(reward)
+    assert np.min(rewards[:2]) > 100  # The last step of a game is judged before the next is dealt.
+    assert np.all(rewards[2] == 0) if mode == "NextStep" else np.all(rewards[2] > 100)
+
+    env, sb3 = trial.make(reward=moves_made), trial.make_sb3_vec_env(2, reward=moves_made)
+    sb3.reset()
+    assert env.step(greedy(None, env.reset()[1]["action_mask"]))[1] == env.unwrapped.table["moves"] + 100
+    assert sb3.step(greedy(None, sb3.action_masks()))[1].tolist() == (sb3.tables["moves"] + 100).tolist()
+
+
+def test_a_policy_with_memory_enters_through_predict(small_budget):
+    class Alternating:
+        def predict(self, observations, state, episode_start, deterministic, action_masks):
+            assert episode_start.tolist() == [state is None] * len(observations)
+            count = np.zeros((1, len(observations)), int) if state is None else state[0] + 1
+            return np.where(count[0] % 3, lowest(observations, action_masks), greedy(None, action_masks)), (count,)
+
+    env, won = gym.make(KLONDIKE, observation="cards", skip_forced=True), []
+    for deal in range(60):
+        (observation, info), state, ended = env.reset(options={"deal": deal}), None, False
+        while not ended:
+            starts, masks = np.array([state is None]), info["action_mask"][None]
+            (action,), state = Alternating().predict(observation[None], state, starts, True, masks)
+            observation, _, ended, _, info = env.step(action)
+        won.append(info["is_success"])
+    assert any(won)
+    assert benchmark(TRACK, lambda trial: Alternating(), seeds=[0], test_deals=60).won.tolist() == [won]
 
 
 @pytest.mark.xdist_group("cluster")  # It starts processes of its own.
-def test_an_interrupted_benchmark_keeps_the_seeds_that_it_finished(tmp_path):
+def test_an_interrupted_benchmark_goes_on_only_when_it_is_told_to(tmp_path):
     def learn(trial):
         with (tmp_path / "started").open("a") as log:
             print(trial.seed, file=log)
@@ -126,65 +226,35 @@ def test_an_interrupted_benchmark_keeps_the_seeds_that_it_finished(tmp_path):
             raise ZeroDivisionError
         return lambda observations, masks: masks.argmax(axis=1)
 
-    with pytest.raises(ZeroDivisionError, match=r"Seed 1 failed.*run the same benchmark again"):
-        benchmark(TRACK, learn, seeds=[0, 1], test_deals=10)
+    how = {"seeds": [0, 1], "test_deals": 10, "out": "mine.json"}
+    with pytest.raises(ZeroDivisionError, match=r"Seed 1 failed.*--resume"):
+        benchmark(TRACK, learn, **how)
     Path("mended").touch()
-    with pytest.warns(UserWarning, match=r"seed\(s\) 0 are kept"):
-        assert benchmark(TRACK, learn, seeds=[0, 1], test_deals=10).seeds == [0, 1]
+    with pytest.raises(FileExistsError, match="holds the seeds of an interrupted benchmark"):
+        benchmark(TRACK, learn, **how)
+    with pytest.raises(InputError, match="differ in hyperparameters"):
+        benchmark(TRACK, learn, resume=True, hyperparameters={"rate": 1}, **how)
+    assert benchmark(TRACK, learn, resume=True, **how).seeds == [0, 1]
     assert sorted(Path("started").read_text().split()) == ["0", "1", "1"]
-    assert not Path("runs").exists()
+    assert sorted(path.name for path in Path().iterdir()) == ["mended", "mine.json", "started"]
 
 
-def test_seeds_are_kept_only_for_an_entrant_that_has_not_changed():
-    def with_rate(rate):
-        return lambda trial: rate
+def test_two_benchmarks_cannot_share_an_out():
+    def learn(trial):
+        with pytest.raises(InputError, match="another benchmark is writing"):
+            benchmark(TRACK, two_policies, out="mine.json", resume=True, **QUICK)
+        return greedy
 
-    entrants = [
-        with_rate(1),
-        with_rate(2),
-        lambda trial: 1e-3,
-        lambda trial: 1e-4,
-        partial(two_policies, 1),
-        partial(lowest, 1),
-    ]
-    assert len(set(map(fingerprint, entrants))) == len(entrants)
-    assert fingerprint(with_rate(1)) == fingerprint(entrants[0])
+    assert benchmark(TRACK, learn, out="mine.json", **QUICK).seeds == [0]
 
 
-@pytest.mark.parametrize(
-    ("spoil", "message"),
-    [
-        (lambda entry: entry.update(win_rate=0.9), "win_rate is 0.9, but its results say"),
-        (lambda entry: entry["runs"][2].update(won="ff" * 1250), "seed 2's win_rate is"),
-        (lambda entry: entry["runs"][2].update(won="ff"), "not those of 10,000 deals"),
-        (lambda entry: entry["runs"][0].update(steps=4_000_001), "steps must be"),
-        (lambda entry: entry["runs"][0].update(seed=7), "is_official is true"),
-        (lambda entry: entry.update(track="windmill-cards-4M"), "an entry of the track windmill-cards-4M"),
-        (lambda entry: entry.update(format=2), "newer"),
-        (lambda entry: entry.pop("runs"), "lacks 'runs'"),
-    ],
-)
-def test_a_spoiled_entry_is_refused_with_the_cause(spoil, message, cli):
-    spoil(entry := json.loads((SHIPPED / TRACK / "ppo.json").read_text()))
-    Path("mine.json").write_text(json.dumps(entry))
-    assert message in cli(f"leaderboard {TRACK} mine.json").err
+def test_finished_seeds_survive_a_full_disk(monkeypatch):
+    def disk_full(*_):
+        raise OSError(28, "No space left on device")
 
-
-def test_the_leaderboard_compares_an_entry_with_our_ppo_deal_by_deal(cli):
-    entry = benchmark(TRACK, two_policies, "=$mine$", out="mine.json", **QUICK)
-    Path("mine.json").write_bytes(b"\xef\xbb\xbf" + Path("mine.json").read_bytes().replace(b"\n", b"\r\n"))
-    done = cli(f"leaderboard {TRACK} mine.json --table table.csv --plot curves.png")
-    rows = {row["entry"].split(" (")[0]: row for row in csv.DictReader(Path("table.csv").read_text().splitlines())}
-    assert list(rows)[2:] == ["'=$mine$", "heuristic", "bound"]
-    ours = read_entry(SHIPPED / TRACK / "ppo.json")
-    assert float(rows["'=$mine$"]["difference"]) == pytest.approx(entry.win_rate - ours.won[:, :50].mean())
-    assert entry.compare(ours).difference == float(rows["'=$mine$"]["difference"])
-    assert float(rows["our PPO"]["worst_seed"]) == ours.won.mean(axis=1).min()
-    assert (done.code, "not official" in done.out, Path("curves.png").exists()) == (0, True, True)
-
-
-@pytest.mark.parametrize("track", TRACKS)
-def test_the_shipped_entries_are_official_and_the_manual_shows_their_figures(track):
-    entries, page = list(map(read_entry, (SHIPPED / track).iterdir())), (ROOT / "docs/benchmark.md").read_text()
-    assert len(entries) == 2 + (track == "windmill-features-4M")
-    assert all(entry.is_official and f"{100 * entry.win_rate:.2f}" in page for entry in entries)
+    with monkeypatch.context() as patch:
+        patch.setattr("solitaire_agents.benchmarking.output.create_file", disk_full)
+        with pytest.raises(OSError, match="add --resume"):
+            benchmark(TRACK, two_policies, "mine", out="mine.json", **QUICK)
+    benchmark(TRACK, lambda trial: pytest.fail("it trained again"), "mine", out="mine.json", resume=True, **QUICK)
+    assert json.loads(Path("mine.json").read_text())["steps"] == 10

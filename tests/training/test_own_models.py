@@ -1,6 +1,8 @@
 """Evaluating the SB3 models that people really have."""
 
+import io
 import pickle
+from contextlib import nullcontext
 
 import cloudpickle
 import gymnasium as gym
@@ -9,9 +11,9 @@ import pytest
 import torch
 from sb3_contrib import MaskablePPO, RecurrentPPO
 from stable_baselines3 import DQN, PPO
-from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnvWrapper, VecFrameStack, VecNormalize
 
-from helpers import WINDMILL
+from helpers import WINDMILL, greedy
 from solitaire_agents import evaluate, make_sb3_vec_env
 from solitaire_agents.catalogue import as_agent
 from solitaire_env import InputError, with_mask
@@ -88,7 +90,7 @@ def test_a_model_without_masks_plays_its_best_legal_action_on_request_also_from_
     assert cli(f"{line} --trust --best-legal").code == 0
 
 
-def test_a_recurrent_model_keeps_its_state_and_sees_only_the_moves_that_it_did_in_training():
+def test_a_recurrent_model_keeps_its_state_and_sees_only_the_moves_that_it_did_in_training(tmp_path):
     model = RecurrentPPO("MlpLstmPolicy", make_sb3_vec_env(WINDMILL, 1, skip_forced=True), **TINY)
     _, forget_gate, _, _ = model.policy.lstm_actor.bias_hh_l0.data.chunk(4)
     forget_gate.fill_(3)  # A long memory. Large weights give one too, but they blow up rounding errors.
@@ -100,6 +102,9 @@ def test_a_recurrent_model_keeps_its_state_and_sees_only_the_moves_that_it_did_i
         return np.where(mask, chances.distribution.logits[0], -np.inf).argmax(), state
 
     assert evaluated(model, best_legal=True) == by_hand(remembering, skip_forced=True) != by_hand(remembering)
+    model.save(tmp_path / "model.zip")
+    with pytest.raises(InputError, match=r"skip_forced.*load it with env="):
+        evaluated(tmp_path / "model.zip", best_legal=True, trust=True)
 
 
 def test_any_models_state_and_episode_start_are_carried():
@@ -118,11 +123,94 @@ def test_any_models_state_and_episode_start_are_carried():
     assert evaluated(Counting()) == by_hand(one_game)
 
 
+def test_observations_that_a_policy_remembers_are_not_written_to_again():
+    class Remembering:
+        def predict(self, observations, state, episode_start, deterministic, action_masks):
+            assert state is None or np.array_equal(*state)
+            return greedy(observations, action_masks), (observations[None], observations[None].copy())
+
+    assert evaluated(Remembering()) == evaluated("greedy")
+
+
+def test_any_object_with_predict_plays_or_gets_one_message():
+    class Greedy:
+        def predict(self, observations, state, episode_start, deterministic, action_masks):
+            return greedy(observations, action_masks), None
+
+    class Maskless:
+        def predict(self, observations):
+            return observations
+
+    assert evaluated(Greedy()) == evaluated("greedy")
+    for best_legal in (False, True):
+        with pytest.raises(InputError, match=r"Maskless\.predict takes no masks"):
+            evaluated(Maskless(), best_legal=best_legal)
+
+
+class Changing(gym.Wrapper):
+    def __init__(self, env, change=lambda observation: observation, act=int):
+        super().__init__(env)
+        self.change, self.act, self.seen, self.log = change, act, [], io.StringIO()
+
+    def reset(self, **how):
+        observation, info = self.env.reset(**how)
+        return self.change(observation), info
+
+    def step(self, action):
+        observation, *rest = self.env.step(self.act(action))
+        self.seen.append(action)
+        self.log.write(".")
+        return self.change(observation), *rest
+
+
+class VecChanging(VecEnvWrapper):
+    def __init__(self, envs, change=lambda observations: observations):
+        super().__init__(envs)
+        self.change = change
+
+    def reset(self):
+        return self.change(self.venv.reset())
+
+    def step_wait(self):
+        observations, *rest = self.venv.step_wait()
+        return self.change(observations), *rest
+
+
+def test_wrappers_that_only_record_are_welcome_and_record_nothing_of_ours(tmp_path):
+    recorder = Changing(gym.wrappers.RecordEpisodeStatistics(gym.make(WINDMILL)))
+    recorder.log = (tmp_path / "log").open("w")
+    for envs in (DummyVecEnv([lambda: recorder]), make_sb3_vec_env(WINDMILL, 2, 0)):
+        model = MaskablePPO("MlpPolicy", VecChanging(envs), **TINY).learn(16)
+        model.save(tmp_path / "model.zip")
+        assert evaluated(model) == evaluated(tmp_path / "model.zip", trust=True)
+    recorder.log.close()
+    assert len(recorder.seen) == len((tmp_path / "log").read_text()) == 16
+
+
+@pytest.mark.xdist_group("cluster")  # It starts processes of its own.
+@pytest.mark.parametrize("change", [np.copy, np.zeros_like])
+def test_a_wrapper_in_another_process_is_judged_by_what_it_showed_last(change):
+    envs = SubprocVecEnv([lambda: Changing(gym.make(WINDMILL), change)], "fork")
+    model = MaskablePPO("MlpPolicy", envs, **TINY).learn(16)
+    with nullcontext() if change is np.copy else pytest.raises(InputError, match="a wrapper that changes"):
+        assert len(evaluated(model)) == DEALS
+    envs.close()
+
+
+def test_a_saved_model_whose_last_observations_were_changed_is_refused(tmp_path):
+    MaskablePPO("MlpPolicy", Changing(gym.make(WINDMILL), np.sin), **TINY).learn(16).save(tmp_path / "model.zip")
+    with pytest.raises(InputError, match="a wrapper that changes"):
+        evaluated(tmp_path / "model.zip", trust=True)
+
+
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
         (lambda: VecFrameStack(make_sb3_vec_env(WINDMILL, 1), 2), "stacked frames"),
         (lambda: gym.wrappers.NormalizeObservation(gym.make(WINDMILL)), "a wrapper rescaled"),
+        (lambda: Changing(gym.make(WINDMILL), lambda seen: seen[::-1]), "a wrapper that changes"),
+        (lambda: Changing(gym.make(WINDMILL), act=lambda action: 18 - action), "a wrapper that changes"),
+        (lambda: VecChanging(make_sb3_vec_env(WINDMILL, 2), np.sqrt), "a wrapper that changes"),
         (
             lambda: DummyVecEnv([lambda: gym.wrappers.TransformObservation(gym.make(WINDMILL), np.sqrt, None)]),
             "a wrapper",

@@ -156,10 +156,35 @@ def test_a_model_that_a_callback_saves_under_muon_loads():
     assert MaskablePPO.load(next(Path("saved").iterdir())).num_timesteps == 512
 
 
-def test_a_deal_file_with_test_deals_draws_a_warning_and_must_not_change():
-    Path("deals").write_text("3\n")
-    with pytest.warns(UserWarning, match="holds test or validation deals"):
-        train("windmill-quick", "run", train_deals=Path("deals"), **SMALL)
+def test_train_deals_hold_no_test_or_validation_deal_and_must_not_change():
+    env = gym.make(WINDMILL)
+    env.reset(options={"deal": 3})
+    for held_out in (3, deal_numbers("validation", 1)[0], " ".join(env.unwrapped.pack)):
+        Path("deals").write_text(f"{2**40}\n{held_out}\n")
+        with pytest.raises(InputError, match="holds test or validation deals"):
+            train("windmill-quick", "run", train_deals=Path("deals"), **SMALL)
     Path("deals").write_text(f"{2**40}\n")
+    train("windmill-quick", "run", train_deals=Path("deals"), **SMALL)
+    Path("deals").write_text(f"{2**41}\n")
     with pytest.raises(InputError, match="no longer holds the deals"):
         train("windmill-quick", "run", resume=True)
+
+
+def test_a_loaded_model_keeps_its_runs_reward_and_deals():
+    def first_draw(model):
+        model.env.reset()
+        return model.env.step(np.zeros(16, int))[1].tolist(), len(set(map(tuple, model.env.get_attr("pack"))))
+
+    how = SMALL | {"skip_forced": False, "train_deals": 1}
+    train("windmill-quick", "named", reward=cards_drawn, **how)
+    assert first_draw(load_sb3_model("named")) == ([1] * 16, 1)
+    train("windmill-quick", "nameless", reward=lambda before, after: cards_drawn(before, after), **how)
+    with pytest.raises(InputError, match="reward="):
+        load_sb3_model("nameless")
+    assert first_draw(load_sb3_model("nameless", reward=cards_drawn, train_deals=0)) == ([1] * 16, 16)
+
+
+def test_a_path_to_start_from_is_never_a_shipped_network():
+    mine = train("windmill-quick", "ppo", shared_layers=[7], **SMALL)
+    run = train("windmill-quick", "run", start_from=mine.folder, **SMALL)
+    assert json.loads((run.folder / "run.json").read_text())["config"]["shared_layers"] == [7]

@@ -122,9 +122,10 @@ def test_numpy_plays_the_shipped_network_as_torch_does(env_id, reads):
     model = load_sb3_model("ppo", env_id, observation=reads)
     report = evaluate(env_id, {"numpy": "ppo-v0", "torch": model}, 200)
     assert np.array_equal(report["numpy"].card_counts, report["torch"].card_counts)
-    observations = np.array([observation for observation, _ in play(gym.make(env_id, observation=reads), 13)])
+    env = gym.make(env_id, observation=reads)
+    observations, tables = map(np.array, zip(*((seen, env.unwrapped.table) for seen, _ in play(env, 13)), strict=True))
     expected = model.policy.get_distribution(torch.tensor(observations)).distribution.logits
-    logits = torch.tensor(load_agent("ppo-v0", env_id).logits(observations)).log_softmax(1)
+    logits = torch.tensor(load_agent("ppo-v0", env_id).network.logits(tables)).log_softmax(1)
     assert np.allclose(logits, expected.detach(), rtol=1e-4, atol=1e-3)
 
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 from sb3_contrib import MaskablePPO
 
-from helpers import KLONDIKE, WINDMILL
+from helpers import KLONDIKE, STORED, WINDMILL
 from solitaire_agents import evaluate, load_sb3_model, train
 from solitaire_agents.core.observing import probe_tables
 from solitaire_agents.core.weights import read_weights
@@ -47,6 +47,33 @@ def test_ppo_as_a_start_means_the_shipped_network_of_the_recipes_own_kind(tmp_pa
     assert read_weights(run.folder).config["sparse"]
     assert report["ppo"].cards.tolist() == report["run"].cards.tolist()
     assert not hasattr(load_sb3_model("ppo", KLONDIKE, observation="features").policy.features_extractor, "rows")
+
+
+@pytest.mark.parametrize("run", ["sparse-run", "moves-run"])
+def test_a_sparse_policy_refuses_to_be_traced_and_takes_the_device_auto(run):
+    model = load_sb3_model(STORED / "1.2" / run, device="auto")
+    assert model.device.type == "cpu"
+    with pytest.raises(ValueError, match="cannot be traced"):
+        torch.jit.trace(model.policy, torch.tensor(model.env.reset()))
+
+
+class OnAGpu(torch.Tensor):
+    """As there, NumPy may see it only once it has been fetched."""
+
+    def numpy(self):
+        raise TypeError("can't convert cuda:0 device type tensor to numpy")
+
+    def cpu(self):
+        return self.as_subclass(torch.Tensor)
+
+
+@pytest.mark.parametrize("run", ["sparse-run", "moves-run"])
+def test_a_sparse_policy_fetches_what_is_on_a_gpu(run):
+    model = load_sb3_model(STORED / "1.2" / run)
+    observations, layers = torch.tensor(model.env.reset()), model.policy.features_extractor
+    expected = model.policy.predict_values(observations)
+    layers.rows = torch.nn.Parameter(layers.rows.detach().as_subclass(OnAGpu))
+    assert torch.equal(model.policy.predict_values(observations.as_subclass(OnAGpu)), expected)
 
 
 def test_the_sparse_layers_sums_and_gradients_are_torchs_however_the_batch_is_split():

@@ -3,6 +3,8 @@
 import os
 import random
 import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +21,7 @@ from solitaire_agents import evaluate, load_sb3_model, make_sb3_vec_env, plot_le
 from solitaire_agents.core.workers import usable_cores
 from solitaire_env import InputError
 
+WEIGHTS = "weights.safetensors"
 SMALL = {"total_steps": 768, "n_envs": 16, "validation_deals": 10, "validations": 1, "test_deals": 0, "threads": 1}
 SMALL_VALUE = {"total_steps": 4000, "width": 8, "n_games": 16, "validation_deals": 2, "validations": 1, "test_deals": 0}
 
@@ -30,9 +33,9 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("recipe", "small"), [("windmill-quick", SMALL), ("windmill-value", SMALL_VALUE)])
 def test_on_metrics_gets_each_row_and_can_stop_the_run(recipe, small):
-    run = train(recipe, on_metrics=(rows := []).append, **small)
+    run = train(recipe, on_metrics=(rows := []).append, seed=7, **small)
     assert ["validation_win_rate" in row for row in rows] == [False, False, True]
-    assert rows[-1].keys() == run.metrics.keys()
+    assert (rows[-1].keys(), rows[0]["seed"]) == ({*run.metrics, "seed"}, 7)
     assert [row["value_loss"] for row in rows] == run.metrics["value_loss"].tolist()
     stopped = train(recipe, on_metrics=lambda row: False, **small)
     assert np.isfinite(stopped.metrics["validation_win_rate"]).tolist() == [True]
@@ -110,24 +113,46 @@ def test_a_seed_that_raises_or_is_killed_ends_no_other_even_on_one_core(monkeypa
     assert [path.parent.name for path in Path("all").glob("*/weights.safetensors")] == ["seed-6"]
 
 
-def test_runs_that_are_not_alike_draw_a_warning_that_names_the_keys():
+def test_runs_that_are_not_alike_make_no_group():
     train("windmill-quick", "sd", seeds=[0], **SMALL)
+    difference = r"differ in learning_rate \(0.002 and 0.05\)$"
+    with pytest.raises(InputError, match=difference):
+        train("windmill-quick", "sd", seeds=[1], learning_rate=0.05, **SMALL)
+    train("windmill-quick", "sd/seed-1", seed=1, learning_rate=0.05, **SMALL)
     for mix in (
-        lambda: train("windmill-quick", "sd", seeds=[1], learning_rate=0.05, **SMALL),
         lambda: evaluate(WINDMILL, "sd", 2),
+        lambda: evaluate(WINDMILL, {"mine": ["sd/seed-0", "sd/seed-1"]}, 2),
+        lambda: plot_learning({"mine": "sd"}),
+        lambda: plot_learning({"mine": ["sd/seed-0", "sd/seed-1"]}),
     ):
-        with pytest.warns(UserWarning, match="they differ in learning_rate$"):
+        with pytest.raises(InputError, match=difference):
             mix()
 
 
-@pytest.mark.filterwarnings("error:.*another reward")
-def test_a_resume_with_another_lambda_draws_a_warning():
+def test_a_run_that_has_not_finished_makes_no_group():
+    train("windmill-quick", "sd", seeds=[0], **SMALL)
+    train("windmill-quick", "sd", seeds=[1], on_metrics=lambda row: False, **SMALL)
+    with pytest.raises(InputError, match="seed-1 has not finished: it has taken 256 of its 768"):
+        evaluate(WINDMILL, "sd", 2)
+
+
+def test_runs_in_two_threads_get_the_weights_that_they_would_alone():
+    def weights(name, seed, on_metrics=None):
+        return (train("windmill-quick", name, seed=seed, on_metrics=on_metrics, **SMALL).folder / WEIGHTS).read_bytes()
+
+    in_step = threading.Barrier(2, timeout=120)
+    with ThreadPoolExecutor(2) as threads:
+        together = list(threads.map(weights, "ab", (0, 1), [lambda row: in_step.wait()] * 2))
+    assert together == [weights("c", 0), weights("d", 1)]
+
+
+def test_a_resume_with_another_reward_is_refused():
     def reward(sign):
         return lambda before, after: sign * (after["foundation_cards"] - before["foundation_cards"])
 
     train("windmill-quick", "run", reward=reward(1), **SMALL)
     train("windmill-quick", "run", resume=True, reward=reward(1), total_steps=1024)
-    with pytest.warns(UserWarning, match="another reward"):
+    with pytest.raises(InputError, match="another reward"):
         train("windmill-quick", "run", resume=True, reward=reward(-1), total_steps=1280)
 
 

@@ -20,6 +20,7 @@ from solitaire_agents.cli.train import run_train
 from solitaire_agents.core.weights import Weights
 from solitaire_agents.training.ppo.training_env import TrainingVecEnv
 from solitaire_agents.training.run.config import make_config, read_recipe
+from solitaire_agents.training.run.folder import RunFolder
 from solitaire_agents.training.run.plan import plan_run
 from solitaire_agents.training.run.trainer import Trainer
 from solitaire_env.core.registry import find_ruleset
@@ -202,6 +203,19 @@ def test_resuming_ignores_a_users_copy_of_a_checkpoint_and_keeps_the_first_versi
     assert record["versions"]["python"] != record["resumed_with"][0]["python"] == "9.9"
 
 
+def test_an_event_file_that_comes_back_from_a_cluster_grows_in_place(tmp_path):
+    there, here = RunFolder(tmp_path / "there"), RunFolder(tmp_path / "here")
+    there.tensorboard.mkdir(parents=True)
+    here.path.mkdir()
+    (there.tensorboard / "events.out.tfevents.1").write_text("first")
+    here.unpack(there.pack())
+    with (here.tensorboard / "events.out.tfevents.1").open() as viewer:
+        assert viewer.read() == "first"
+        (there.tensorboard / "events.out.tfevents.1").write_text("first, second")
+        here.unpack(there.pack())
+        assert viewer.read() == ", second"
+
+
 def test_a_run_starts_from_the_shipped_weights_or_from_another_runs(cli):
     assert cli(f"{TINY} start_from=ppo learning_rate=1e-9 --out first").code == 0
     assert cli(f"{TINY} start_from=first learning_rate=1e-9 --out second").code == 0
@@ -226,7 +240,7 @@ def test_a_run_starts_from_the_shipped_weights_or_from_another_runs(cli):
         ("windmill --set learner=dqn", "'ppo', 'td'"),
         ("windmill --set train_deals=missing.txt", "missing.txt"),
         ("windmill --set start_from=ppo-v1 observation=standard", "keeps its observation"),
-        ("windmill --set start_from=expert-v0", "not trained by the ppo learner"),
+        ("windmill --set start_from=value-v1", "not trained by the ppo learner"),
         ("windmill-value --set game=eagle-wing", "needs features"),
         ("klondike-moves-quick --set reward=cards", 'needs reward = "win"'),
         ("windmill-sparse-quick --set encoder=9", "newest is 2"),

@@ -7,14 +7,13 @@ from helpers import WINDMILL, legal
 from solitaire_agents import advise, evaluate, train
 from solitaire_agents.core.observing import probe_steps
 from solitaire_agents.core.weights import Weights, read_weights
-from solitaire_agents.games.kit import guide_of
 from solitaire_agents.games.windmill import KIT
 from solitaire_agents.games.windmill.solver import guiding_network
 from solitaire_agents.networks.sparse import encode
-from solitaire_agents.networks.value import Layers
+from solitaire_agents.networks.value import Parameters
 from solitaire_agents.search.endings import Breadth
 from solitaire_agents.toolkit import value_expert
-from solitaire_agents.training.td.descent import Descent, new_layers
+from solitaire_agents.training.td.optimiser import Optimiser, new_parameters
 from solitaire_agents.training.td.self_play import Played, SelfPlay, lambda_returns
 from solitaire_env.core.registry import find_ruleset
 
@@ -52,17 +51,20 @@ def test_a_run_may_move_on_to_a_later_encoder(tmp_path):
         "test_deals": 0,
     }
     run = train("windmill-value", tmp_path, learning_rate=1e-12, **how)
-    first, start = read_weights(run.folder).arrays["first"], guiding_network().layers.first
+    first, start = read_weights(run.folder).arrays["first"], guiding_network().parameters.first
     assert len(first) == KIT.encoders[1].rows > len(start)
     assert np.allclose(first, np.vstack([start, np.zeros((len(first) - len(start), 128))]), atol=1e-9)
 
 
 def test_the_gradient_is_torchs():
     encoder, rng = KIT.encoders[0], np.random.default_rng(0)
-    inputs, layers = encode(encoder, probe_steps(find_ruleset(WINDMILL))[0][::150]), new_layers(encoder, 16, rng)
+    inputs, parameters = (
+        encode(encoder, probe_steps(find_ruleset(WINDMILL))[0][::150]),
+        new_parameters(encoder, 16, rng),
+    )
     targets = rng.random(len(inputs.starts), np.float32)
-    ours = Descent(layers, 0).gradients(inputs, targets)[0]
-    net = Layers(*(torch.tensor(array, requires_grad=True) for array in layers))
+    ours = Optimiser(parameters, 0).gradients(inputs, targets)[0]
+    net = Parameters(*(torch.tensor(array, requires_grad=True) for array in parameters))
     bags = [inputs.numbers[start:end].astype(int) for start, end in zip(*inputs[1:], strict=True)]
     wide = (torch.stack([net.first[bag[bag > 0]].sum(0) for bag in bags]) + net.first_bias).relu()
     log_odds = (wide @ net.second + net.second_bias).relu() @ net.third + net.third_bias
@@ -81,10 +83,10 @@ def test_it_stops_when_it_diverges(tmp_path):
 def test_the_inputs_that_play_keeps_are_those_of_the_ending_that_it_chose(refill):
     """With λ = 0 and no exploration, a turn's target is the chance of the next one's ending."""
     ruleset, network = find_ruleset(WINDMILL, {"refill": refill}), guiding_network()
-    self_play = SelfPlay(ruleset, guide_of(KIT), Breadth(32, 1.0), exploration=0.0, td_lambda=0.0)
-    inputs, targets, _ = self_play.lesson(network, ruleset.numbered_decks([1]), np.zeros(1, np.uint64), 0)
+    self_play = SelfPlay(ruleset, KIT.turns, KIT.hints, Breadth(32), exploration=0.0, td_lambda=0.0)
+    inputs, targets, _ = self_play.play(network, ruleset.numbered_decks([1]), np.zeros(1, np.uint64), 0)
     assert (len(targets), targets.std() > 0.02) == (95, True)
-    assert Descent(network.layers, 0).gradients(inputs.take(np.arange(1, 95)), targets[:-1])[2] == pytest.approx(
+    assert Optimiser(network.parameters, 0).gradients(inputs.take(np.arange(1, 95)), targets[:-1])[2] == pytest.approx(
         0, abs=1e-4
     )
 

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_agents.catalogue import as_agent, shipped_version, warn_of_other_rules
-from solitaire_agents.core.agent import read_position
+from solitaire_agents.catalogue import as_agent, shipped_agent, strongest
+from solitaire_agents.core.agent import other_rules_note, read_position, vouch_for_chances
 from solitaire_agents.core.parts import name_of
 from solitaire_agents.core.progress import progress_bar
 from solitaire_agents.core.workers import map_chunks, open_workers
 from solitaire_agents.games import kit_for
-from solitaire_agents.games.kit import guide_of
-from solitaire_agents.search.endgame import exact_move_chances
+from solitaire_agents.games.kit import endgames_of
 from solitaire_env import SimulatorBatch
 from solitaire_env.core.errors import BadOutputError, InputError
 from solitaire_env.core.ruleset import Ruleset, read_tables
@@ -26,7 +25,8 @@ def advise(position: Any, agent: Any = None, progress: bool = True) -> Any:
     position: a single env, a table, a `Simulator` or a position's text. For a batch, give an array or a list of
         those, or a `SimulatorBatch`. The result then has a row for each and a column for each action, with NaN for
         the illegal ones.
-    agent: one that has `chances(tables)`, such as `search_agent` gives, or its name. The default is the expert.
+    agent: one that has `chances(tables)`, such as `search_agent` gives, or its name. The default is the expert
+        for the position's rules. If there is none, that is refused.
     progress: show a bar if a batch takes over a second.
     """
     if isinstance(position, SimulatorBatch):
@@ -43,43 +43,49 @@ def advise(position: Any, agent: Any = None, progress: bool = True) -> Any:
     return {action: chance for action, chance in enumerate(chances.tolist()) if not np.isnan(chance)}
 
 
-def default_adviser(ruleset: Ruleset) -> Any:
-    """The newest expert for these rules, if the game has one that states its chances."""
-    expert = as_agent("expert", ruleset) if shipped_version("expert", ruleset) else None
-    return expert if hasattr(expert, "chances") else None
+def has_adviser(ruleset: Ruleset) -> bool:
+    """Whether the game has an expert that states its chances under these rules."""
+    expert = shipped_agent(strongest(ruleset), ruleset)
+    return hasattr(expert, "chances") and not other_rules_note(expert, ruleset)
 
 
 def adviser(ruleset: Ruleset, given: Any) -> Any:
-    """The agent that is to state the chances. It warns if that was trained on other rules."""
-    agent = default_adviser(ruleset) if given is None else as_agent(given, ruleset)
-    if agent is None:
+    """The agent that is to state the chances."""
+    agent = shipped_agent(strongest(ruleset), ruleset) if given is None else as_agent(given, ruleset)
+    if given is None and not hasattr(agent, "chances"):
         raise InputError(f"{ruleset.env_id} has no expert that can tell the chances of winning: give a search_agent")
     if not hasattr(agent, "chances"):
         name = agent.version or (given if isinstance(given, str) else name_of(given))
         raise InputError(f"{name} cannot tell the chances of winning: give an expert, a value run or a search_agent")
-    warn_of_other_rules(agent, ruleset)
+    vouch_for_chances(agent, ruleset)
     return agent
 
 
 def move_chances(ruleset: Ruleset, tables: np.ndarray, agent: Any, progress: bool = False) -> np.ndarray:
-    guide, chances = guide_of(kit_for(ruleset)), np.empty((len(tables), ruleset.action_count))
-    is_endgame = guide.hints.leaves_no_doubt(tables)
+    """Exact where no doubt is left, and else the agent's."""
+    endgames = endgames_of(kit_for(ruleset), ruleset)
 
     def advise_on(start: int) -> tuple[np.ndarray, int]:
-        part, rows = tables[start : start + CHUNK], np.flatnonzero(is_endgame[start : start + CHUNK])
-        found, is_legal = np.full((len(part), ruleset.action_count), np.nan), ruleset.masks(part)
+        part = tables[start : start + CHUNK]
+        is_legal = ruleset.masks(part)
         is_legal[ruleset.legal(part) == 0] = False
-        found[rows] = exact_move_chances(ruleset, guide, part.take(rows))
+        found = np.full(is_legal.shape, np.nan)
+        solved = np.flatnonzero(endgames.hints.leaves_no_doubt(part))
+        found[solved] = endgames.move_chances(part.take(solved))
         is_missing = np.isnan(found) & is_legal
-        if len(asked := np.flatnonzero(is_missing.any(axis=1))):
+        asked = np.flatnonzero(is_missing.any(axis=1))
+        if len(asked):
             found[is_missing] = _stated(agent, part.take(asked), is_legal[asked])[is_missing[asked]]
-        return found, int(is_missing[rows].sum())
+        return found, int(is_missing[solved].sum())
 
-    starts, undecided = range(0, len(tables), CHUNK), 0
+    chances = np.empty((len(tables), ruleset.action_count))
+    starts = range(0, len(tables), CHUNK)
+    undecided = 0
     with open_workers() as workers, progress_bar("advice", len(tables), "tables", progress, leave=False) as bar:
         results = map_chunks(workers, advise_on, starts, agent.thread_safe and len(starts) > 1)
         for (found, count), start in zip(results, starts, strict=True):
-            chances[start : start + CHUNK], undecided = found, undecided + count
+            chances[start : start + CHUNK] = found
+            undecided += count
             bar.update(len(found))
     if undecided:
         warnings.warn(f"the solver could not decide {undecided} move(s), whose chances are estimates", stacklevel=3)

@@ -15,7 +15,8 @@ TEMPLATE = Path(__file__).with_name("review.html")
 
 
 def review_page(story: Story, review: Any) -> str:
-    ruleset, layout = story.ruleset, story.ruleset.game.layout(story.tables[0])
+    ruleset = story.ruleset
+    layout = ruleset.game.layout(story.tables[0])
     data = {
         "title": f"{ruleset.env_id} {describe_rules(ruleset.options)}".strip(),
         "player": story.record.agent,
@@ -36,8 +37,11 @@ def review_page(story: Story, review: Any) -> str:
 
 
 def _frame(story: Story, review: Any, move: int) -> dict[str, Any]:
-    table, chances, played = story.tables[move], story.move_chances[move], story.record.actions[move : move + 1]
-    layout, legal = story.ruleset.game.layout(table), np.flatnonzero(chances >= 0).tolist()
+    table = story.tables[move]
+    chances = story.move_chances[move]
+    played = story.record.actions[move : move + 1]
+    layout = story.ruleset.game.layout(table)
+    legal = np.flatnonzero(chances >= 0).tolist()
     return {
         "spots": [[cards_at(spot), None if spot.pile_size is None else int(spot.pile_size)] for spot in layout.spots],
         "landed": [

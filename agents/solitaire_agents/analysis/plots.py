@@ -8,7 +8,8 @@ from solitaire_agents.core.figures import Plot, styled
 
 @styled
 def draw_review(chances: np.ndarray, errors: np.ndarray, lost_at: int | None) -> Plot:
-    axes = (plot := Plot((8, 4))).subplots()
+    plot = Plot((8, 4))
+    axes = plot.subplots()
     axes.plot(chances, color="C0", label="the chance of winning")
     moves = np.flatnonzero(errors)
     axes.vlines(moves + 1, chances[moves] - errors[moves], chances[moves], "C3", lw=3, label="given away by a choice")

@@ -10,8 +10,7 @@ import numpy as np
 from solitaire_agents.analysis.advice import adviser, move_chances
 from solitaire_agents.analysis.page import review_page
 from solitaire_agents.analysis.story import Story
-from solitaire_agents.catalogue import other_rules_note
-from solitaire_agents.core.agent import best_actions
+from solitaire_agents.core.agent import best_actions, other_rules_note
 from solitaire_agents.core.libraries import require_plotting
 from solitaire_agents.games import kit_for
 from solitaire_agents.search.depth_first import LOST
@@ -78,19 +77,33 @@ def review(record: GameRecord, agent: Any = None) -> Review:
         raise InputError(f"review takes one game from read_games, not a {type(record).__name__}")
     ruleset, deck, tables = replay_record(record)
     judge = adviser(ruleset, agent)
-    chances, played = np.nan_to_num(move_chances(ruleset, tables, judge), nan=-1), tables["last_action"][1:]
-    best = np.where(ruleset.legal(tables) == 0, is_won(tables), chances.max(axis=1))
-    turned_up = np.diff(tables["unseen"].sum(axis=1)) != 0
-    for move in reversed(range(len(played))):
-        if not turned_up[move]:  # No luck was involved, so the move is worth what the position after it is.
-            chances[move, played[move]] = best[move + 1]
-            best[move] = chances[move].max()
-    taken = chances[np.arange(len(played)), played]
-    errors, (lost_at, rescue) = best[:-1] - taken, _hindsight(ruleset, deck, tables)
+    played = tables["last_action"][1:]
+    of_moves = np.nan_to_num(move_chances(ruleset, tables, judge), nan=-1)
+    of_positions = _back_up(ruleset, tables, of_moves)
+
+    taken = of_moves[np.arange(len(played)), played]
+    errors = of_positions[:-1] - taken
+    luck = of_positions[1:] - taken
+    better = np.where(errors > 0, best_actions(of_moves[:-1]), played)
+
+    lost_at, rescue = _hindsight(ruleset, deck, tables)
     judged_by = "the expert" if agent is None else judge.version or "the given agent"
-    story = Story(ruleset, record, tables, chances, judged_by, other_rules_note(judge, ruleset), rescue)
-    better = np.where(errors > 0, best_actions(chances[:-1]), played)
-    return Review(float(best[0]), errors, best[1:] - taken, better, lost_at, story)
+    story = Story(ruleset, record, tables, of_moves, judged_by, other_rules_note(judge, ruleset), rescue)
+    return Review(float(of_positions[0]), errors, luck, better, lost_at, story)
+
+
+def _back_up(ruleset: Ruleset, tables: np.ndarray, of_moves: np.ndarray) -> np.ndarray:
+    """Return each position's chance, which is its best move's.
+
+    A move that turned up no card involved no luck, so in `of_moves` it is given the chance of the position after it.
+    """
+    of_positions = np.where(ruleset.legal(tables) == 0, is_won(tables), of_moves.max(axis=1))
+    turned_up = np.diff(tables["unseen"].sum(axis=1)) != 0
+    for move in reversed(np.flatnonzero(~turned_up)):
+        played = tables["last_action"][move + 1]
+        of_moves[move, played] = of_positions[move + 1]
+        of_positions[move] = of_moves[move].max()
+    return of_positions
 
 
 def _hindsight(ruleset: Ruleset, deck: np.ndarray, tables: np.ndarray) -> tuple[int | None, int | None]:
@@ -100,7 +113,8 @@ def _hindsight(ruleset: Ruleset, deck: np.ndarray, tables: np.ndarray) -> tuple[
     """
     if is_won(tables[-1]):
         return None, None
-    solver, winning_moves = kit_for(ruleset).make_solver(ruleset, HINDSIGHT_BUDGET), {}
+    solver = kit_for(ruleset).make_solver(ruleset, HINDSIGHT_BUDGET)
+    winning_moves = {}
 
     def is_lost(position: int) -> bool:
         (verdict,), _, (line,) = solver.solve(tables[position : position + 1].copy(), deck[None])
@@ -110,4 +124,6 @@ def _hindsight(ruleset: Ruleset, deck: np.ndarray, tables: np.ndarray) -> tuple[
     if is_lost(0):
         return -1, None
     first_lost = bisect.bisect_left(range(len(tables)), True, lo=1, key=is_lost)
-    return (first_lost - 1, winning_moves.get(first_lost - 1)) if first_lost < len(tables) else (None, None)
+    if first_lost == len(tables):
+        return None, None
+    return first_lost - 1, winning_moves.get(first_lost - 1)

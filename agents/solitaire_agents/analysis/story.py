@@ -43,7 +43,8 @@ class Story(NamedTuple):
         )
 
     def summary(self, review: Any) -> list[str]:
-        last, moves = self.tables[-1:], len(review.errors)
+        last = self.tables[-1:]
+        moves = len(review.errors)
         outcome = "Won" if is_won(last[0]) else "Unfinished" if self.ruleset.legal(last)[0] else "Lost"
         return [
             f"{outcome} after {moves} moves. At the {self.beginning}, {self.judge}'s chance was {review.start:.1%}.",
@@ -78,7 +79,8 @@ class Story(NamedTuple):
         return " and ".join(map(card_label, cards.tolist()))
 
     def hindsight(self, review: Any) -> list[Remark]:
-        if (move := review.lost_at) is None:
+        move = review.lost_at
+        if move is None:
             return []
         proof = "In hindsight, with every card in view, the solver proves the game lost"
         if move < 0:

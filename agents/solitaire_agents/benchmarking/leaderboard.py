@@ -1,93 +1,116 @@
 """A track's entries side by side: the shipped ones and a user's."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-from solitaire_agents.benchmarking.entry import Entry, read_entry
+import numpy as np
+
+from solitaire_agents.benchmarking.entry import Entry
+from solitaire_agents.benchmarking.reading import entry_of, shipped_entries
 from solitaire_agents.benchmarking.tracks import find_track
+from solitaire_agents.catalogue import shipped_agent
 from solitaire_agents.core.libraries import require_plotting
-from solitaire_agents.evaluation import table
+from solitaire_agents.evaluation import statistics, table
 from solitaire_agents.evaluation.evaluating import evaluate
-from solitaire_agents.evaluation.result import Result, compare
-from solitaire_agents.evaluation.winnability import percent_range
+from solitaire_agents.evaluation.statistics import Comparison, Interval
+from solitaire_agents.evaluation.table import Cell
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import PathLike
 
-SHIPPED = Path(__file__).with_name("entries")
-"""A folder for each track. Its ppo.json is the entry that all others are compared with."""
+REFERENCE = "our PPO"
+"""The shipped entry that all others are compared with. Among tries, that is the first."""
+INPUTS = {False: "raw", True: "engineered", None: "not stated"}
 
 
 class Leaderboard:
+    """Of test deals, or else of the user's tries on validation deals, beside which no shipped entry stands."""
+
     def __init__(self, track: str, files: Sequence[PathLike]) -> None:
         self.track = find_track(track)
-        shipped = {path.stem: self._read(path) for path in sorted((SHIPPED / self.track.name).glob("*.json"))}
-        self.reference, entries = shipped["ppo"], [*shipped.values(), *map(self._read, files)]
-        self.entries = sorted(entries, key=lambda entry: (not entry.is_official, -entry.win_rate))
-        self.baselines = evaluate(self.track.env_id, "heuristic", self.track.test_deals)
+        own = {entry_of(self.track, path): path for path in files}
+        self.split = _shared_split(own)
+        ours = shipped_entries(self.track)
+        shipped = ours if self.split == "test" else []
+        self.reference = next((entry for entry in shipped if entry.name == REFERENCE), None) or next(iter(own))
+        self.entries = sorted([*shipped, *own], key=lambda entry: (not entry.is_official, -entry.win_rate))
+
+        names = ["heuristic", "bound", *(entry.name for entry in (*ours, *own))]
+        self._names = {entry: entry.name for entry in shipped}
+        for entry, path in own.items():
+            is_taken = [_letters(name) for name in names].count(_letters(entry.name)) > 1
+            self._names[entry] = f"{entry.name} (from {path})" if is_taken else entry.name
+
+        heuristic = {"heuristic": shipped_agent("heuristic", self.track.ruleset())}
+        self.baselines = evaluate(self.track.env_id, heuristic, self.track.test_deals, self.split)
 
     def __str__(self) -> str:
-        heading = f"{self.track.name}: {self.track.steps:,} steps a seed, {self.track.test_deals:,} test deals"
-        return f"{heading}\n{table.draw([_cells(row) for row in self._rows()], 'simple')}"
+        heading = f"{self.track.name}: {self.track.steps:,} steps a seed, {self.track.test_deals:,} {self.split} deals"
+        return f"{heading}\n{table.render(self._rows(), 'text')}"
 
     def as_table(self, kind: str) -> str:
-        """CSV has plain numbers, as shares of 1."""
-        return table.export([row if kind == "csv" else _cells(row) for row in self._rows()], kind)
+        return table.render(self._rows(), kind)
 
     def plot(self) -> Any:
-        groups = [
-            (_label(entry), [list(zip(*run.curve, strict=True)) for run in entry._runs]) for entry in self.entries
-        ]
-        baselines = {"heuristic, on test deals": self.baselines["heuristic"].win_rate}
+        groups = [(self._label(entry), [curve.T for curve in entry.curves]) for entry in self.entries]
+        baselines = {f"heuristic, on {self.split} deals": self.baselines["heuristic"].win_rate}
         curves = require_plotting("solitaire_agents.training.run.curves")
         return curves.draw_bands(f"{self.track.name}, on validation deals", groups, "steps", baselines)
 
-    def _read(self, path: PathLike) -> Entry:
-        entry = read_entry(path)
-        if entry.track != self.track.name:
-            raise InputError(f"{path} is an entry of the track {entry.track}, not of {self.track.name}")
-        return entry
+    def _label(self, entry: Entry) -> str:
+        sample = f"not official: {len(entry.seeds)} seed(s), {entry._deals:,} deals"
+        return self._names[entry] if entry.is_official else f"{self._names[entry]} ({sample})"
 
-    def _rows(self) -> list[dict[str, Any]]:
-        rows, heuristic, bound = [], self.baselines["heuristic"], self.baselines.bound
+    def _rows(self) -> list[list[Cell]]:
+        rows = []
         for entry in self.entries:
-            rates, runs = entry.won.mean(axis=1).tolist(), entry._runs
-            rows.append(
-                _row(_label(entry), entry.win_rate, entry.interval)
-                | {"worst_seed": min(rates), "best_seed": max(rates), "steps": entry.steps}
-                | {"cpu_seconds": round(sum(run.cpu_seconds for run in runs) / len(runs))}
-                | ({} if entry is self.reference else self._difference(entry._results()))
-            )
-        rows.append(_row("heuristic", heuristic.win_rate, heuristic.interval) | self._difference([heuristic]))
-        return [*rows, _row("bound", float(bound.won.mean()), bound.interval)] if bound else rows
+            comparison = None if entry is self.reference else entry.compare(self.reference)
+            rows.append(self._row(self._label(entry), entry.win_rate, entry.interval, comparison, entry))
+        heuristic = self.baselines["heuristic"]
+        comparison = statistics.compare(heuristic.won[None, : self.reference._deals], self.reference.won)
+        rows.append(self._row("heuristic", heuristic.win_rate, heuristic.interval, comparison))
+        bound = self.baselines.bound
+        if bound:
+            rows.append(self._row("bound", float(bound.won.mean()), bound.interval))
+        return rows
 
-    def _difference(self, results: list[Result]) -> dict[str, float]:
-        found = compare(results, self.reference._results(results[0].games))
-        return {
-            "difference": found.difference,
-            "difference_low": found.interval[0],
-            "difference_high": found.interval[1],
-        }
+    def _row(
+        self,
+        label: str,
+        rate: float,
+        interval: Interval,
+        comparison: Comparison | None = None,
+        entry: Entry | None = None,
+    ) -> list[Cell]:
+        """The cells that only an entry has are blank for the others."""
+        rates = entry.won.mean(axis=1) if entry else np.empty(0)
+        worst, best = (float(rates.min()), float(rates.max())) if entry else (None, None)
+        steps = entry.steps if entry else None
+        seconds = round(float(entry.cpu_seconds.mean())) if entry else None
+        return [
+            table.words_cell("entry", label),
+            table.words_cell("inputs", INPUTS[entry.engineered] if entry else ""),
+            *table.win_rate_cells(rate, interval),
+            Cell(
+                "worst and best seed",
+                f"{worst:.2%}, {best:.2%}" if entry else "",
+                {"worst_seed": worst, "best_seed": best},
+            ),
+            table.difference_cell(self._names[self.reference], comparison),
+            Cell("steps", f"{steps:,}" if entry else "", {"steps": steps}),
+            Cell("CPU s a seed", f"{seconds:,}" if entry else "", {"cpu_seconds": seconds}),
+            table.words_cell("code", (entry.code or "") if entry else ""),
+        ]
 
 
-def _label(entry: Entry) -> str:
-    sample = f"not official: {len(entry.seeds)} seed(s), {entry.won.shape[1]:,} deals"
-    return entry.name if entry.is_official else f"{entry.name} ({sample})"
+def _shared_split(own: dict[Entry, PathLike]) -> str:
+    paths = {entry.split: path for entry, path in own.items()}
+    if len(paths) > 1:
+        raise InputError(
+            f"{paths['validation']} played validation deals and {paths['test']} test deals, which do not compare: "
+            "give the entries of one split"
+        )
+    return next(iter(paths), "test")
 
 
-def _row(name: str, rate: float, interval: Sequence[float]) -> dict[str, Any]:
-    blanks = "worst_seed", "best_seed", "difference", "difference_low", "difference_high", "steps", "cpu_seconds"
-    return {"entry": name, "win_rate": rate, "low": interval[0], "high": interval[1]} | dict.fromkeys(blanks)
-
-
-def _cells(row: dict[str, Any]) -> dict[str, str]:
-    is_entry, interval = row["steps"] is not None, (row["difference_low"], row["difference_high"])
-    return {
-        "entry": row["entry"],
-        "win rate": f"{row['win_rate']:.2%}",
-        "95% interval": percent_range((row["low"], row["high"])),
-        "worst and best seed": f"{row['worst_seed']:.2%}, {row['best_seed']:.2%}" if is_entry else "",
-        "points over our PPO": "" if row["difference"] is None else table.points(row["difference"], interval),
-        "steps": f"{row['steps']:,}" if is_entry else "",
-        "CPU s a seed": f"{row['cpu_seconds']:,}" if is_entry else "",
-    }
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))

@@ -2,6 +2,8 @@
 
 import dataclasses
 from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 from solitaire_agents.benchmarking.tracks import Track
@@ -22,6 +24,8 @@ _BARRED = {
     "hard_deals": "uses the solver",
     "blunder_penalty": "uses the solver",
 }
+_NOT_SHOWN = {*_BARRED, "format", "seed", "validation_deals", "test_deals", "checkpoint_seconds", "encoder", "retries"}
+"""The keys that play no part in a benchmark."""
 
 
 class RecipeEntrant:
@@ -40,6 +44,11 @@ class RecipeEntrant:
         self.config = dataclasses.replace(
             own, observation=track.observation, total_steps=steps, skip_forced=True, threads=1
         )
+        self.description = {
+            "engineered": None if own.features_extractor else False,  # Only its author knows what an extractor adds.
+            "hyperparameters": {key: value for key, value in self.config.as_json().items() if key not in _NOT_SHOWN},
+            "code": Path(recipe).name if Path(recipe).expanduser().is_file() else f"configs/{recipe}.toml",
+        }
 
     def __call__(self, trial: Trial) -> Iterator[Any]:
         config = dataclasses.replace(self.config, seed=trial.seed)
@@ -47,9 +56,8 @@ class RecipeEntrant:
         learner = PPOLearner(
             config, parts, config.ruleset().no_pool, dict.fromkeys(PPOLearner.COUNTS, 0), run_seed(config, 0)
         )
-        total, size = config.total_steps, learner.steps_an_update()
-        with learner.learning():
-            while trial.steps < total and not learner.wants_to_stop:
-                trial._spending(size, learner.update, trial.steps / total)
-                if trial.steps * config.validations % total < size * config.validations or learner.wants_to_stop:
+        with closing(learner.updates()) as updates:
+            for update in updates:
+                trial._spending(learner.steps - trial.steps)
+                if update.is_validated:
                     yield learner.model

@@ -13,7 +13,8 @@ from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import read_text
 from solitaire_env.core.registry import SHORT_NAMES, find_ruleset
 from solitaire_env.core.ruleset import Ruleset
-from solitaire_env.notation import MAX_TEXT
+from solitaire_env.notation import MAX_TEXT, check_stated
+from solitaire_env.starts import read_deal
 
 
 def add_command(commands: Any, name: str, run: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
@@ -50,6 +51,13 @@ def add_cluster(parser: Any) -> None:
 def deal_name(text: str) -> int | str:
     """For --deal, which takes a number or pysol:N."""
     return text if pysol.PREFIX.match(text) else int(text)
+
+
+def read_deal_argument(args: argparse.Namespace, deal: int | str) -> int | bytes:
+    ruleset = chosen_ruleset(args)
+    if isinstance(deal, str):
+        check_stated(ruleset, read_pairs(args.rules), deal)
+    return read_deal(ruleset, deal)
 
 
 def read_position_file(name: str) -> str:

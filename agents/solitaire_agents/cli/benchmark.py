@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from solitaire_agents.benchmarking.entry import SPLITS
 from solitaire_agents.benchmarking.leaderboard import Leaderboard
 from solitaire_agents.benchmarking.running import benchmark
 from solitaire_agents.benchmarking.tracks import TRACKS
@@ -20,6 +21,12 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--name", help="the entry's, in tables (default: the entrant's)")
     add_list(parser, "--seeds", "N", "others than the track's, for a quick try", type=int)
     parser.add_argument("--test-deals", type=int, metavar="N", help="fewer than the track's, for a quick try")
+    parser.add_argument("--split", choices=SPLITS, default="test", help="validation makes it a try")
+    inputs = parser.add_mutually_exclusive_group()
+    inputs.add_argument("--engineered", action="store_true", default=None, help="the entrant adds hand-made inputs")
+    inputs.add_argument("--raw", action="store_false", default=None, dest="engineered", help="it adds none")
+    parser.add_argument("--code", metavar="LINK", help="where the entrant's code is")
+    parser.add_argument("--resume", action="store_true", help="go on from the seeds that had finished")
     add_cluster(parser)
 
     parser = add_command(commands, "leaderboard", run_leaderboard)
@@ -31,17 +38,19 @@ def add_commands(commands: Any) -> None:
 
 def run_benchmark(args: argparse.Namespace) -> None:
     """Train an entrant on a track's budget, and score it on the track's deals."""
-    how = {"seeds": args.seeds or None, "test_deals": args.test_deals, "out": args.out, "cluster": args.cluster}
+    passed_on = ("test_deals", "out", "cluster", "split", "engineered", "code", "resume")
+    how = {name: getattr(args, name) for name in passed_on}
     try:
-        print(benchmark(args.track, args.entrant, args.name, progress=True, **how))
+        deliver(lambda: benchmark(args.track, args.entrant, args.name, seeds=args.seeds or None, progress=True, **how))
     except KeyboardInterrupt:
-        raise KeyboardInterrupt("the same command goes on with the seeds that had not finished") from None
+        raise KeyboardInterrupt("to go on from the seeds that had finished, add --resume") from None
 
 
 def run_leaderboard(args: argparse.Namespace) -> None:
     """Set your entries beside the shipped ones."""
     check_new_files(args.table, args.plot)
-    table_kind, plot_kind = check_table(args.table), check_plot(args.plot)
+    table_kind = check_table(args.table)
+    plot_kind = check_plot(args.plot)
     deliver(
         lambda: Leaderboard(args.track, args.files),
         (args.table, lambda board: board.as_table(table_kind)),

@@ -39,7 +39,8 @@ def deliver(work: Callable[[], Any], *files: tuple[Path | None, Callable[[Any], 
     try:
         result = work()
     except OSError as fault:
-        result, faults = getattr(fault, "finished", None), [fault]
+        result = getattr(fault, "finished", None)
+        faults.append(fault)
         if result is None:
             raise
     for path, content in files:

@@ -4,26 +4,26 @@ import argparse
 import re
 import secrets
 import shlex
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from solitaire_agents.analysis.advice import advise, default_adviser
+from solitaire_agents.analysis.advice import advise, has_adviser
 from solitaire_agents.analysis.reviewing import review
-from solitaire_agents.catalogue import as_agent, other_rules_note, strongest
+from solitaire_agents.catalogue import as_agent, shipped_agent, strongest
 from solitaire_agents.cli.arguments import (
     add_command,
     add_game,
     chosen_ruleset,
     deal_name,
+    read_deal_argument,
     read_pairs,
     read_position_file,
 )
 from solitaire_agents.cli.terminal import show_table, single_keys
-from solitaire_agents.core.agent import Agent
+from solitaire_agents.core.agent import Agent, other_rules_note
 from solitaire_agents.evaluation.deal_list import choose_deals
 from solitaire_agents.evaluation.evaluating import evaluate
 from solitaire_env import GameRecord
@@ -35,7 +35,6 @@ from solitaire_env.core.game import is_won
 from solitaire_env.core.ruleset import Ruleset, as_array, describe_rules, ruleset_of
 from solitaire_env.notation import parse_position, write_position
 from solitaire_env.records import game_line
-from solitaire_env.starts import read_deal
 
 MOVE_KEYS = "1234567890abcdefgijklmnoprstvwxyz"
 PLAYER = "player"
@@ -54,18 +53,19 @@ def add_commands(commands: Any) -> None:
 
 def run_play(args: argparse.Namespace) -> None:
     """Play a game in the terminal."""
-    ruleset, seed = chosen_ruleset(args), secrets.randbelow(10_000) if args.seed is None else args.seed
+    ruleset = chosen_ruleset(args)
+    seed = secrets.randbelow(10_000) if args.seed is None else whole_number("--seed", args.seed, 0, MAX_SEED)
     if args.position is None:
         deal = seed if args.deal is None else args.deal
-        start, name, flags = read_deal(ruleset, deal), f"deal {deal}", ["--deal", str(deal)]
+        start = read_deal_argument(args, deal)
+        name = f"deal {deal}"
+        flags = ["--deal", str(deal)]
     else:
         start = parse_position(read_position_file(args.position), args.game, **read_pairs(args.rules))
-        ruleset, name, flags = (
-            ruleset_of(as_array(start)),
-            f"position {seed}",
-            ["--position", args.position, "--seed", str(seed)],
-        )
-    hinter, seed = args.agent and as_agent(args.agent, ruleset), whole_number("--seed", seed, 0, MAX_SEED)
+        ruleset = ruleset_of(as_array(start))
+        name = f"position {seed}"
+        flags = ["--position", args.position, "--seed", str(seed)]
+    hinter = args.agent and as_agent(args.agent, ruleset)
     sitting = _Sitting(ruleset, name, args.deal or start, seed, hinter, args.skip_forced)
     rules = ["--rules", *describe_rules(ruleset.options).split()] if args.rules else []
     again = f"play this deal again with: {shlex.join(['solitaire-rl', 'play', args.game, *flags, *rules])}"
@@ -100,7 +100,9 @@ class _Sitting:
         while True:
             moves = dict(zip(MOVE_KEYS, self.ruleset.legal_actions(self.tables), strict=False))
             self.show(moves)
-            key, self.message, self.chances = next(keys, "q").lower(), "", {}
+            key = next(keys, "q").lower()
+            self.message = ""
+            self.chances = {}
             commands = {"u": self.undo} | ({"h": self.hint} if moves else {"r": self.review, "s": self.save})
             if key == "q":
                 return
@@ -114,7 +116,9 @@ class _Sitting:
                 self.message = "That is not one of the keys."
 
     def show(self, moves: dict[str, int]) -> None:
-        game, table, title = self.ruleset.game, self.tables[0], f"{self.ruleset.env_id}, {self.name}"
+        game = self.ruleset.game
+        table = self.tables[0]
+        title = f"{self.ruleset.env_id}, {self.name}"
         describe = getattr(game, "describe_briefly", game.describe)
         lines = [
             f"{key}  {describe(table, action)}" + (f" ({self.chances[action]:.1%} to win)" if self.chances else "")
@@ -142,11 +146,11 @@ class _Sitting:
 
     def hint(self) -> str:
         print("Thinking...", flush=True)
-        table, legal = self.tables[0], self.ruleset.legal_actions(self.tables)
-        agent = self.hinter or as_agent(strongest(self.ruleset), self.ruleset)
-        if self.hinter is None and hasattr(agent, "chances"):
-            with warnings.catch_warnings(action="ignore"):  # The screen is about to be cleared, and the hint says it.
-                self.chances = advise(table, agent)
+        table = self.tables[0]
+        legal = self.ruleset.legal_actions(self.tables)
+        agent = self.hinter or shipped_agent(strongest(self.ruleset), self.ruleset)
+        if self.hinter is None and has_adviser(self.ruleset):
+            self.chances = advise(table, agent)
             action = max(reversed(legal), key=self.chances.__getitem__)
         else:
             with blaming("the agent that gives hints"):
@@ -158,10 +162,11 @@ class _Sitting:
         return f"{hint}\nNote: {note}" if note else hint
 
     def review(self) -> str:
-        if not default_adviser(self.ruleset):
-            return "This game has no expert to review it."
+        if not has_adviser(self.ruleset):
+            return "This game has no expert to review it under these rules."
         print("Reviewing...", flush=True)
-        ruleset, won = self.ruleset, bool(is_won(self.tables[0]))
+        ruleset = self.ruleset
+        won = bool(is_won(self.tables[0]))
         position = write_position(ruleset, self.start, with_suits=True) if isinstance(self.start, np.void) else None
         record = GameRecord(
             ruleset.env_id, ruleset.options, PLAYER, card_names(self.deck), self.actions, won, None, position
@@ -185,7 +190,9 @@ class _Sitting:
 
 def _second_opinions(ruleset: Ruleset, start: Any, seed: int) -> str:
     name = strongest(ruleset)
-    report = evaluate(ruleset.env_id, name, [start], seed=seed, rules=ruleset.options, bound="solve")
+    report = evaluate(
+        ruleset.env_id, {name: shipped_agent(name, ruleset)}, [start], seed=seed, rules=ruleset.options, bound="solve"
+    )
     assert report.bound is not None
     verdicts = {"could win": report.bound.won[0], "proved that no one can win": report.bound.lost[0]}
     solver = next((words for words, holds in verdicts.items() if holds), "could not decide")

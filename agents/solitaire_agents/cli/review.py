@@ -24,7 +24,8 @@ def run_review(args: argparse.Namespace) -> None:
     """Show what a saved game's choices gave away, and what its cards brought."""
     check_new_files(args.plot, args.html)
     check_suffix(args.html, "text/html")
-    plot_kind, record = check_plot(args.plot), read_game(args.file, args.game)
+    plot_kind = check_plot(args.plot)
+    record = read_game(args.file, args.game)
     print(f"{record.env}, game {args.game} of {args.file}, played by {record.agent!r}", flush=True)
     deliver(
         lambda: review(record, args.agent),

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_agents.catalogue import as_agent, strongest
-from solitaire_agents.cli.arguments import add_command, add_game, chosen_ruleset, deal_name
+from solitaire_agents.catalogue import as_agent, shipped_agent, strongest
+from solitaire_agents.cli.arguments import add_command, add_game, chosen_ruleset, deal_name, read_deal_argument
 from solitaire_agents.cli.outputs import check_suffix
 from solitaire_agents.cli.terminal import show_table
 from solitaire_agents.core.playing import play_games
@@ -20,7 +20,7 @@ from solitaire_env.core.files import check_new_files
 from solitaire_env.core.game import MAX_MOVES
 from solitaire_env.core.ruleset import Ruleset
 from solitaire_env.records import listed_moves, read_game, read_games, replay_record
-from solitaire_env.starts import begin_one, read_deal
+from solitaire_env.starts import begin_one
 
 LAST_FRAME_SECONDS = 2
 
@@ -47,8 +47,10 @@ def run_watch(args: argparse.Namespace) -> None:
     """Watch an agent play a deal."""
     _check_output(args)
     ruleset = chosen_ruleset(args)
-    name, game = args.agent or strongest(ruleset), begin_one(ruleset, read_deal(ruleset, args.deal))
-    agent, seed = as_agent(name, ruleset), whole_number("--seed", args.seed, 0, MAX_SEED)
+    game = begin_one(ruleset, read_deal_argument(args, args.deal))
+    name = args.agent or strongest(ruleset)
+    agent = as_agent(name, ruleset) if args.agent else shipped_agent(name, ruleset)
+    seed = whole_number("--seed", args.seed, 0, MAX_SEED)
     title = f"{ruleset.env_id}, deal {args.deal}, played by {agent.version or name}"
     if is_terminal(sys.stdout) and not (args.gif or args.window):  # Something to look at while the agent plays.
         show_table(ruleset, game.tables[0], title)
@@ -61,7 +63,8 @@ def run_replay(args: argparse.Namespace) -> None:
     """Check saved games move by move, and show one."""
     _check_output(args)
     games = read_games(args.file) if args.game is None else iter([read_game(args.file, args.game)])
-    chosen, count = next(games, None), 1 + sum(1 for _ in games)
+    chosen = next(games, None)
+    count = 1 + sum(1 for _ in games)
     if chosen is None:
         raise InputError(f"{args.file} has no game 1: it holds 0")
     ruleset, _, tables = replay_record(chosen)

@@ -1,5 +1,6 @@
 """What an agent is, and what it is shown."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +15,7 @@ from solitaire_env.core.errors import InputError
 from solitaire_env.core.game import Game
 from solitaire_env.core.jit import UNBOUND, generic
 from solitaire_env.core.registry import GAMES
-from solitaire_env.core.ruleset import Ruleset, as_array, read_table, ruleset_of
+from solitaire_env.core.ruleset import Ruleset, as_array, describe_rules, read_table, ruleset_of
 
 game: Game = UNBOUND
 policy: Any = UNBOUND
@@ -83,6 +84,8 @@ class Agent:
     _choices = 0
     _skips_forced = False
     """Whether it is asked only where an env with `skip_forced` would ask it."""
+    _asked_for: str | None = None
+    """The kind that it was loaded as, such as "expert", unless it was loaded by its exact name."""
 
     def act(self, positions: Positions) -> np.ndarray:
         """Return one legal action for each position."""
@@ -93,7 +96,8 @@ class Agent:
         ruleset, tables = read_position(env)
         self._check_game(ruleset)
         self._choices += 1
-        legal, noise = ruleset.legal_actions(tables), game_seeds(self.seed, range(self._choices - 1, self._choices))
+        noise = game_seeds(self.seed, range(self._choices - 1, self._choices))
+        legal = ruleset.legal_actions(tables)
         if not legal or (len(legal) == 1 and self._skips_forced and tables["moves"][0]):
             return max(legal, default=0)
         return int(self.act(Positions(tables, noise, np.zeros(1, np.int64), self.observation))[0])
@@ -103,6 +107,28 @@ class Agent:
             raise InputError(f"{self.version or 'the agent'} plays {self.env_id}, not {ruleset.env_id}")
         if not callable(self.observation):
             ruleset.observer(self.observation)
+
+    def _check_chances(self, ruleset: Ruleset) -> None:
+        if self._asked_for and other_rules_note(self, ruleset):
+            raise InputError(
+                f"{other_rules_note(self, ruleset)}, so as {self._asked_for!r} it gives no chances for "
+                f"{describe_rules(ruleset.options)}: give a value run on those rules or a search_agent, "
+                f"or name {self.version} to get its chances anyway"
+            )
+
+
+def other_rules_note(agent: Agent, ruleset: Ruleset) -> str | None:
+    if agent.trained_rules is None or agent.trained_rules == ruleset.options:
+        return None
+    return f"{agent.version or 'the agent'} was trained on other rules: {describe_rules(agent.trained_rules)}"
+
+
+def vouch_for_chances(agent: Agent, ruleset: Ruleset) -> None:
+    """Under other rules than its own, a network is refused, unless the user chose that very one."""
+    agent._check_chances(ruleset)
+    note = other_rules_note(agent, ruleset)
+    if note:
+        warnings.warn(f"{note}, so its chances may be far off", stacklevel=4)
 
 
 class CompiledAgent(Agent):

@@ -27,14 +27,17 @@ class Cluster:
     def count_threads(self) -> int:
         """Asked anew now and then: on Slurm or Kubernetes, workers join while the job runs."""
         if time.monotonic() - self._counted > RECOUNT_SECONDS:
-            self._threads, self._counted = max(1, sum(self.client.nthreads().values())), time.monotonic()
+            self._threads = max(1, sum(self.client.nthreads().values()))
+            self._counted = time.monotonic()
         return self._threads
 
     def side_by_side(
         self, function: Callable[[Any, int], Any], jobs: Mapping[int, Any]
     ) -> Generator[dict[int, Any], None, None]:
         """Give each worker one job at a time, however many threads it has. Yield those just finished, by their keys."""
-        submit, waiting, running = self.submitter(partial(_alone, function)), list(jobs), dict[Any, tuple[int, str]]()
+        submit = self.submitter(partial(_alone, function))
+        waiting = list(jobs)
+        running = dict[Any, tuple[int, str]]()
         try:
             while waiting or running:
                 idle = self.client.nthreads().keys() - {worker for _, worker in running.values()}

@@ -19,7 +19,8 @@ class Plot(Figure):
         super().__init__(figsize, **{"layout": "constrained", **options})
 
     def image(self, kind: str) -> bytes:
-        self.savefig(content := io.BytesIO(), format=kind, dpi=130)
+        content = io.BytesIO()
+        self.savefig(content, format=kind, dpi=130)
         return content.getvalue()
 
     def _repr_png_(self) -> bytes:

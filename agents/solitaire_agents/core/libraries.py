@@ -32,7 +32,7 @@ def require_training(module: str) -> ModuleType:
     try:
         require("torch", "train")
     finally:
-        del os.environ[WAIT_POLICY]
+        os.environ.pop(WAIT_POLICY, None)
     return require_plotting(module, "train")
 
 

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import gymnasium as gym
 import numpy as np
 
 from solitaire_agents.core.parts import checked_output, name_of
 from solitaire_env.core.bits import highest
-from solitaire_env.core.errors import BadOutputError, InputError, blaming
+from solitaire_env.core.errors import BadOutputError, blaming
 from solitaire_env.core.ruleset import Ruleset, copy_of, joined, ruleset_of
 
 ObservationChoice: TypeAlias = str | Callable[[np.ndarray], Any]
@@ -30,6 +30,11 @@ def observe(choice: ObservationChoice, tables: np.ndarray, shape: tuple[int, ...
     return rows
 
 
+def observe_as(ruleset: Ruleset, choice: ObservationChoice, tables: np.ndarray) -> np.ndarray:
+    """As that env would, even if the tables are of another version of its game."""
+    return ruleset.observer(choice)(tables) if isinstance(choice, str) else observe(choice, tables)
+
+
 def observation_space(choice: ObservationChoice, ruleset: Ruleset) -> gym.spaces.Box:
     if isinstance(choice, str):
         return ruleset.observer(choice).space()
@@ -39,14 +44,17 @@ def observation_space(choice: ObservationChoice, ruleset: Ruleset) -> gym.spaces
 def probe_tables(ruleset: Ruleset) -> np.ndarray:
     """Always the same few deals and their ends, to try a user's function on."""
     decks = ruleset.numbered_decks(range(_PROBES))
-    return np.concatenate([tables := ruleset.deal(decks), ruleset.play_out(tables, decks)]).view(tables.dtype)
+    tables = ruleset.deal(decks)
+    return joined([tables, ruleset.play_out(tables, decks)])
 
 
 def probe_steps(ruleset: Ruleset) -> tuple[np.ndarray, np.ndarray]:
     """The tables before and after every move of some greedy games, which are always the same."""
-    decks, steps = ruleset.numbered_decks(range(_PROBED_GAMES)), []
+    decks = ruleset.numbered_decks(range(_PROBED_GAMES))
     tables = ruleset.deal(decks)
-    while len(games := np.flatnonzero(legal := ruleset.legal(tables))):
+    steps = []
+    while (legal := ruleset.legal(tables)).any():
+        games = np.flatnonzero(legal)
         before = tables.take(games)
         ruleset.move(tables, decks, games, np.array([highest(bits) for bits in legal[games]]))
         steps.append((before, tables.take(games)))
@@ -60,18 +68,23 @@ def probe_of(numbers: Callable[[], np.ndarray]) -> float | None:
     return math.fsum(np.sqrt(np.arange(first.size) + 1) * first.ravel()) if np.array_equal(first, again) else None
 
 
-def describe_observation(choice: ObservationChoice, ruleset: Ruleset) -> dict[str, Any]:
+def same_probe(one: float | None, other: float | None) -> bool:
+    return bool(np.isclose(one or 0, other or 0))
+
+
+class Observed(NamedTuple):
     """What a weight file records, so that the weights are never played on another observation."""
+
+    layout: str
+    probe: float | None = None
+
+    def matches(self, other: "Observed") -> bool:
+        return self.layout == other.layout and same_probe(self.probe, other.probe)
+
+
+def describe_observation(choice: ObservationChoice, ruleset: Ruleset) -> Observed:
     if isinstance(choice, str):
-        parts = ruleset.observer(choice).parts().items()
-        return {"observation": " ".join(f"{name}:{part.stop - part.start}" for name, part in parts)}
-    probe = probe_of(lambda: observe(choice, probe_tables(ruleset)))
-    return {"observation": f"rows of shape {observation_space(choice, ruleset).shape}", "observation_probe": probe}
-
-
-def check_observation(choice: ObservationChoice, ruleset: Ruleset, recorded: dict[str, Any], source: object) -> None:
-    now = describe_observation(choice, ruleset)
-    is_same = np.isclose(now.get("observation_probe") or 0, recorded.get("observation_probe") or 0)
-    if now["observation"] != recorded["observation"] or not is_same:
-        name = choice if isinstance(choice, str) else name_of(choice)
-        raise InputError(f"{source} was trained for another observation than {name} gives now on {ruleset.env_id}")
+        parts = ruleset.observer(choice).parts()
+        return Observed(" ".join(f"{name}:{part.stop - part.start}" for name, part in parts.items()))
+    shape = observation_space(choice, ruleset).shape
+    return Observed(f"rows of shape {shape}", probe_of(lambda: observe(choice, probe_tables(ruleset))))

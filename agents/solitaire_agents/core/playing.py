@@ -18,15 +18,18 @@ def play_games(
 
     `places` are the games' in the list of deals, which with `seed` decide the agent's randomness.
     """
-    tables, decks, seeds = copy_of(begun.tables), begun.decks, game_seeds(seed, places)
+    tables, decks = copy_of(begun.tables), begun.decks
+    seeds = game_seeds(seed, places)
     if isinstance(agent, CompiledAgent):
         ruleset.kernel(engine.play_out_tables, policy=agent.policy)(tables, decks, seeds, actions)
         return tables
 
     legal = ruleset.legal(tables)
-    while len(games := np.flatnonzero(legal)):
+    while legal.any():
+        games = np.flatnonzero(legal)
         moves = tables["moves"][games]
-        if agent._skips_forced and (is_forced := (np.bitwise_count(legal[games]) == 1) & (moves > 0)).any():
+        is_forced = (np.bitwise_count(legal[games]) == 1) & (moves > 0)
+        if agent._skips_forced and is_forced.any():
             games, moves = games[is_forced], moves[is_forced]
             chosen = ruleset.masks(tables.take(games)).argmax(axis=1)
         else:
@@ -44,6 +47,6 @@ def play_games(
 def _ask(name: str, agent: Agent, positions: Positions) -> np.ndarray:
     with blaming(f"the agent {name!r}"):
         answer = agent.act(positions)
-    if isinstance(answer, tuple) and len(answer) == 2 and np.ndim(answer[0]):
+    if isinstance(answer, tuple) and len(answer) == 2 and getattr(answer[0], "ndim", isinstance(answer[0], list)):
         raise InputError(f"agent {name!r} must return only the actions, but gave a pair as predict does: add [0]")
     return whole_numbers(f"what agent {name!r} returns", answer, len(positions.tables))

@@ -1,19 +1,17 @@
 """Runs a job for each seed side by side, each in a process of its own, so that no job's fate is another's."""
 
 import os
-import random
 import signal
-import sys
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from concurrent import futures
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, suppress
 from typing import Any
 
 import loky
-import numpy as np
 import psutil
+from loky.process_executor import TerminatedWorkerError
 
 from solitaire_agents.core.cluster import POLL_SECONDS, Cluster
 from solitaire_agents.core.libraries import WAIT_POLICY
@@ -22,26 +20,18 @@ from solitaire_env.core.checks import MAX_SEED, whole_number
 from solitaire_env.core.errors import InputError, is_blamed
 
 MAX_SEEDS = 1000
+EXIT_PATIENCE = 120
+"""In seconds, for a worker's exit handlers and threads, once its job is done."""
 
 
 def checked_seeds(seeds: Any) -> list[int]:
     if isinstance(seeds, str) or not hasattr(seeds, "__len__"):
         raise InputError(f"give the seeds as a list, not as {seeds!r}")
     whole_number("the number of seeds", len(seeds), 1, MAX_SEEDS)
-    if len(set(checked := [whole_number("a seed", seed, 0, MAX_SEED) for seed in seeds])) < len(seeds):
+    checked = [whole_number("a seed", seed, 0, MAX_SEED) for seed in seeds]
+    if len(set(checked)) < len(checked):
         raise InputError("the seeds list one twice")
     return checked
-
-
-@contextmanager
-def own_randomness() -> Iterator[None]:
-    """Gives the caller back the global generators of Python, NumPy and torch, which a run seeds."""
-    with ExitStack() as stack:
-        stack.callback(random.setstate, random.getstate())
-        stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
-        if torch := sys.modules.get("torch"):
-            stack.enter_context(torch.random.fork_rng(range(torch.cuda.device_count() * torch.cuda.is_initialized())))
-        yield
 
 
 def run_seeds(
@@ -58,13 +48,13 @@ def run_seeds(
     If any fail, the others finish first. The first fault is then raised, with their seeds and the `advice`.
     """
     faults: dict[int, BaseException] = {}
-    with closing(
-        cluster.side_by_side(function, jobs) if cluster else _in_processes(function, jobs, environment)
-    ) as progress:
+    progress = cluster.side_by_side(function, jobs) if cluster else _in_processes(function, jobs, environment)
+    with closing(progress):
         for finished in progress:
             while_waiting()
             for seed, future in finished.items():
-                if not (fault := future.exception()):
+                fault = future.exception()
+                if fault is None:
                     on_result(future.result())
                 elif isinstance(fault, KeyboardInterrupt):
                     raise fault
@@ -79,8 +69,11 @@ def run_seeds(
 
 def _explained(fault: BaseException, failed: str, advice: str) -> BaseException:
     if not is_blamed(fault):
-        if isinstance(fault, futures.BrokenExecutor):
+        if isinstance(fault, TerminatedWorkerError):
             return ChildProcessError(f"{failed}: its process was killed, perhaps for lack of memory. {advice}")
+        if isinstance(fault, futures.BrokenExecutor):  # The real error's traceback is the text of its cause.
+            cause = str(fault.__cause__ or fault).strip().strip('"').strip().splitlines()[-1]
+            return ChildProcessError(f"{failed}: its job or its result could not be unpickled: {cause}. {advice}")
         if type(fault).__name__ == "KilledWorker":
             return ConnectionError(f"{failed}: every worker that tried it died. {advice}")
         if type(fault) is InputError:
@@ -93,7 +86,8 @@ def _in_processes(
     function: Callable[[Any, int], Any], jobs: Mapping[int, Any], environment: Mapping[str, str]
 ) -> Generator[dict[int, Any], None, None]:
     """Yield the futures that have just finished, by seed. A pool would lose all its jobs if one process was killed."""
-    waiting, lines = list(jobs), list(range(usable_cores()))
+    waiting = list(jobs)
+    lines = list(range(usable_cores()))
     environment = {"MPLBACKEND": "agg", WAIT_POLICY: os.environ.get(WAIT_POLICY, "PASSIVE"), **environment}
     running: dict[Any, tuple[int, int, Any]] = {}
     try:
@@ -101,17 +95,29 @@ def _in_processes(
             while waiting and lines:
                 seed, line = waiting.pop(0), lines.pop(0)
                 pool = loky.ProcessPoolExecutor(1, initializer=_become_worker, initargs=(os.getpid(),), env=environment)
-                running[pool.submit(function, jobs[seed], line)] = seed, line, pool
+                running[pool.submit(_work, function, jobs[seed], line)] = seed, line, pool
             finished = {}
             # Without a timeout, Ctrl-C could not interrupt the wait on Windows.
             for future in futures.wait(running, POLL_SECONDS, futures.FIRST_COMPLETED).done:
-                seed, line, pool = running.pop(future)
-                pool.shutdown(kill_workers=True)
-                finished[seed], lines = future, [line, *lines]
+                seed, line, pool = running[future]
+                pool.shutdown()  # In order, so that its prints, open files and exit handlers are not lost.
+                del running[future]
+                finished[seed] = future
+                lines.insert(0, line)
             yield finished
     finally:
         for _, _, pool in running.values():
             pool.shutdown(kill_workers=True)
+
+
+def _work(function: Callable[[Any, int], Any], job: Any, line: int) -> Any:
+    """A thread that the job leaves behind must not hold up the other seeds for ever."""
+    try:
+        return function(job, line)
+    finally:
+        deadline = threading.Timer(EXIT_PATIENCE, os._exit, [0])
+        deadline.daemon = True
+        deadline.start()
 
 
 def _become_worker(parent_id: int) -> None:

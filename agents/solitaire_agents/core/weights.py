@@ -13,8 +13,6 @@ from safetensors.numpy import save
 
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import check_format, replace_file
-from solitaire_env.core.registry import registered_ruleset
-from solitaire_env.core.ruleset import Ruleset
 
 FORMAT = 1
 WEIGHTS_FILE = "weights.safetensors"
@@ -63,19 +61,10 @@ class Weights:
         self.write(path)
         replace_file(path.with_suffix(".json"), json.dumps({"format": FORMAT, **self.about}, indent=2) + "\n")
 
-    def layers(self, prefix: str) -> list[tuple[np.ndarray, np.ndarray]]:
-        """The weight and bias of `prefix.0`, `prefix.1` and so on."""
-        count = sum(name.startswith(f"{prefix}.") for name in self.arrays) // 2
-        return [(self.arrays[f"{prefix}.{i}.weight"], self.arrays[f"{prefix}.{i}.bias"]) for i in range(count)]
-
     @property
     def config(self) -> dict[str, Any]:
         """That of the run that trained them, with the keys that older files lack."""
         return _ADDED_KEYS | self.about["config"]
-
-    def ruleset(self) -> Ruleset:
-        """The game that they were trained on."""
-        return registered_ruleset(self.about["env"], self.about["rules"])
 
     def _checksum(self) -> str:
         digest = hashlib.sha256(json.dumps(self.about).encode())
@@ -92,9 +81,13 @@ def read_weights(path: Path) -> Weights:
     """Read a weight file, such as a checkpoint, or the best weights in a run's folder."""
     if path.is_file():
         return Weights.read(path)
-    if not (path / WEIGHTS_FILE).exists():
-        raise FileNotFoundError(f"{path} is not the folder of a run that has been validated: it has no {WEIGHTS_FILE}")
-    return Weights.read(path / WEIGHTS_FILE)
+    if (path / WEIGHTS_FILE).exists():
+        return Weights.read(path / WEIGHTS_FILE)
+    if checkpoint_files(path):
+        raise FileNotFoundError(f"the run in {path} has not been validated yet: resume it, or give a checkpoint")
+    if path.is_dir():
+        raise FileNotFoundError(f"the folder {path} holds no run: it has no {WEIGHTS_FILE}")
+    raise FileNotFoundError(f"there is no run's folder or weight file at {path}")
 
 
 def checkpoint_files(run: Path) -> list[Path]:

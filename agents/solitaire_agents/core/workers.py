@@ -1,5 +1,6 @@
 """Where chunks of work run: on this machine's threads, or on a Dask cluster."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -19,9 +20,33 @@ R = TypeVar("R")
 CHUNKS_AHEAD = 8  # For each thread: enough to work on past a slow chunk, and few enough to keep memory flat.
 
 
+class _OneThreadEach:
+    """Holds NumPy to one thread until the last job that asked has ended. The limit is the whole process's."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._jobs = 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._jobs:
+                self._limits = threadpool_limits(1, "blas")
+            self._jobs += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._jobs -= 1
+            if not self._jobs:
+                self._limits.restore_original_limits()
+
+
+ONE_THREAD_EACH = _OneThreadEach()
+
+
 class Threads:
     def __init__(self, count: int) -> None:
-        self.pool, self._count = ThreadPoolExecutor(count), count
+        self.pool = ThreadPoolExecutor(count)
+        self._count = count
 
     def count_threads(self) -> int:
         return self._count
@@ -40,7 +65,7 @@ def map_chunks(
         return
     submit = workers.submitter(function)
     pending: deque[Any] = deque()
-    with threadpool_limits(1):  # The chunks keep the cores busy; NumPy's own threads would only compete.
+    with ONE_THREAD_EACH:  # The chunks keep the cores busy; NumPy's own threads would only compete.
         try:
             for chunk in chunks:
                 pending.append(submit(chunk))

@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -19,6 +19,7 @@ from solitaire_env.core.deals import deal_numbers
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import PathLike
 from solitaire_env.core.ruleset import Ruleset
+from solitaire_env.notation import check_stated, parse_position
 from solitaire_env.starts import Games, Start, begin, pool_of, read_start
 
 _DEALING_STREAM = 2**41
@@ -31,6 +32,8 @@ class Deals:
     first_place: int = 0
     seed: int = 0
     """With a position's place, it deals the hidden cards."""
+    is_first: np.ndarray | None = None
+    """If a deal is listed more than once: whether each item is new. A position always is."""
 
     def __len__(self) -> int:
         return len(self.items)
@@ -38,6 +41,14 @@ class Deals:
     @property
     def places(self) -> range:
         return range(self.first_place, self.first_place + len(self))
+
+    @property
+    def counted(self) -> int:
+        return len(self) if self.is_first is None else int(np.count_nonzero(self.is_first))
+
+    def once_each(self, values: np.ndarray, start: int = 0) -> np.ndarray:
+        """Of values for the items from `start` on, those that count. Playing a deal again is no new evidence."""
+        return values if self.is_first is None else values[self.is_first[start : start + len(values)]]
 
     def chunks(self, size: int) -> Iterator["Deals"]:
         return (Deals(self.items[start : start + size], {}, start, self.seed) for start in range(0, len(self), size))
@@ -49,24 +60,34 @@ class Deals:
 
     def games(self, ruleset: Ruleset) -> Games:
         if isinstance(self.items, range):
-            return Games(ruleset.deal(decks := self.decks(ruleset)), decks)
+            decks = self.decks(ruleset)
+            return Games(ruleset.deal(decks), decks)
         games = begin(ruleset, pool_of(ruleset, self.items), game_seeds(self.seed, self.places, _DEALING_STREAM))
         games.tables[["moves", "last_action", "last_card"]] = 0
         return games
 
     def __str__(self) -> str:
         if "split" in self.about:
-            return f"{len(self):,} {self.about['split']} deals" + (
-                f" from {start:,}" if (start := self.about["start"]) else ""
-            )
+            start = self.about["start"]
+            return f"{len(self):,} {self.about['split']} deals" + (f" from {start:,}" if start else "")
         kind = "games, with positions" if "positions" in self.about else "deals"
-        return f"{len(self):,} {kind}" + (f" from {self.about['file']}" if "file" in self.about else "")
+        source = f" from {self.about['file']}" if "file" in self.about else ""
+        repeats = "" if self.is_first is None else f" (of {len(self):,} listed: a repeated deal counts once)"
+        return f"{self.counted:,} {kind}{source}{repeats}"
 
 
 def choose_deals(
-    ruleset: Ruleset, deals: int | Iterable[Any] | PathLike, split: str = "test", start: int = 0, seed: int = 0
+    ruleset: Ruleset,
+    deals: int | Iterable[Any] | PathLike,
+    split: str = "test",
+    start: int = 0,
+    seed: int = 0,
+    stated: Mapping[str, Any] | None = None,
 ) -> Deals:
-    """Take a count of a split's deals, a list of numbers, packs and positions, or a file's path."""
+    """Take a count of a split's deals, a list of numbers, packs and positions, or a file's path.
+
+    `stated` are the rule options that the user gave, where the ruleset may have taken others by default.
+    """
     if isinstance(deals, np.void) or (isinstance(deals, str) and ("\n" in deals or pysol.PREFIX.match(deals))):
         deals = [deals]
     if not isinstance(deals, Iterable | Path):
@@ -74,45 +95,64 @@ def choose_deals(
         return Deals(deal_numbers(split, count, start), {"count": count, "split": split, "start": int(start)})
     if (split, start) != ("test", 0):
         raise InputError("split and start go with a number of deals, not with a file or a list")
+    stated = ruleset.options if stated is None else stated
     if isinstance(deals, str | Path):
-        return _listed(ruleset, read_deal_file(deals), f"{deals}, line", {"file": str(deals)}, seed)
-    return _listed(ruleset, enumerate(deals), "deals, item", {}, seed)
-
-
-def repeats_note(about: dict[str, Any]) -> str:
-    return (
-        f"some deals are repeated, so the figures speak of these {about['distinct']:,} deals alone, "
-        "and the intervals are too narrow for the game as a whole"
-    )
+        return _listed(ruleset, stated, read_deal_file(deals), f"{deals}, line", {"file": str(deals)}, seed)
+    return _listed(ruleset, stated, enumerate(deals), "deals, item", {}, seed)
 
 
 def _listed(
-    ruleset: Ruleset, entries: Iterable[tuple[int, Any]], where: str, about: dict[str, Any], seed: int
+    ruleset: Ruleset,
+    stated: Mapping[str, Any],
+    entries: Iterable[tuple[int, Any]],
+    where: str,
+    about: dict[str, Any],
+    seed: int,
 ) -> Deals:
-    items, digest = [], hashlib.sha256()
-    read_text = functools.lru_cache(1024)(lambda text: _read_deal(ruleset, text))  # A position may come many times.
+    items = []
+    digest = hashlib.sha256()
+    read_text = functools.lru_cache(1024)(lambda text: _read_deal(ruleset, stated, text))
     for number, entry in islice(entries, MAX_LISTED_DEALS + 1):
         try:
-            items.append(item := read_text(entry) if isinstance(entry, str) else read_start(ruleset, entry))
+            item = read_text(entry) if isinstance(entry, str) else read_start(ruleset, entry)
         except InputError as error:
             raise InputError(f"{where} {number}: {error}") from None
+        items.append(item)
         digest.update(f"{item!r}\n".encode() if isinstance(item, int | bytes) else item.tobytes())
     if not 0 < len(items) <= MAX_LISTED_DEALS:
         fault = f"more than the limit of {MAX_LISTED_DEALS:,}" if items else "no"
         raise InputError(f"{about.get('file', 'the list')} has {fault} deals")
+
     about = {"count": len(items), **about, "sha256": digest.hexdigest()}
-    deals = [item for item in items if isinstance(item, int | bytes)]
-    if len(deals) < len(items):
-        about["positions"] = len(items) - len(deals)
-    if (distinct := len(set(deals))) < len(deals):
-        about["distinct"] = distinct
-    return Deals(items, about, seed=seed)
+    positions = sum(isinstance(item, np.void) for item in items)
+    if positions:
+        about["positions"] = positions
+    is_first = _is_first(ruleset, items)
+    if is_first.all():
+        return Deals(items, about, seed=seed)
+    return Deals(items, about | {"distinct": int(is_first.sum()) - positions}, seed=seed, is_first=is_first)
 
 
-def _read_deal(ruleset: Ruleset, text: str) -> Start:
+def _is_first(ruleset: Ruleset, items: list[Start]) -> np.ndarray:
+    """Where there are packs, a number is compared by its pack."""
+    has_packs = any(isinstance(item, bytes) for item in items)
+    numbers = [item for item in items if isinstance(item, int)] if has_packs else []
+    packs = {number: deck.tobytes() for number, deck in zip(numbers, ruleset.numbered_decks(numbers), strict=True)}
+    seen: set[int | bytes] = set()
+    is_first = np.ones(len(items), np.bool_)
+    for place, item in enumerate(items):
+        if not isinstance(item, np.void):
+            deal = packs.get(item, item) if isinstance(item, int) else item
+            is_first[place] = deal not in seen
+            seen.add(deal)
+    return is_first
+
+
+def _read_deal(ruleset: Ruleset, stated: Mapping[str, Any], text: str) -> Start:
     if re.fullmatch(r"[-+\d\s.,;'eE]+", text):
         # As pandas writes a column with a gap. A float holds only 15 digits for certain.
-        if not (digits := re.fullmatch(r"\s*(\d{1,30})(\.0)?\s*", text)) or (digits[2] and len(digits[1]) > 15):
+        digits = re.fullmatch(r"\s*(\d{1,30})(\.0)?\s*", text)
+        if not digits or (digits[2] and len(digits[1]) > 15):
             raise InputError(
                 f"{text[:40]!r} is not one deal number in plain digits (a spreadsheet must keep them as text)"
             )
@@ -121,4 +161,8 @@ def _read_deal(ruleset: Ruleset, text: str) -> Start:
         raise InputError(
             f"{text[:40]!r} is neither one deal number nor a whole pack; start a title or a note with '# '"
         )
+    if pysol.PREFIX.match(text):
+        check_stated(ruleset, stated, text.strip()[:40])
+    elif ":" in text:
+        parse_position(text, ruleset.env_id, **stated)  # It refuses a text that leaves the rules in doubt.
     return read_start(ruleset, text)

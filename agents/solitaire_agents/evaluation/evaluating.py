@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_agents.catalogue import Adapting, as_agent, runs_in, shipped_version
+from solitaire_agents.catalogue import Adapting, as_agent, is_shipped, path_text
 from solitaire_agents.core.agent import Agent
 from solitaire_agents.core.observing import ObservationChoice
 from solitaire_agents.core.playing import play_games
+from solitaire_agents.core.runs import runs_in
 from solitaire_agents.evaluation.deal_list import Deals, choose_deals
 from solitaire_agents.evaluation.groups import check_group
 from solitaire_agents.evaluation.job import Job, open_job
@@ -53,8 +54,8 @@ def evaluate(
     """Play every agent on the same deals, and compare each with the first.
 
     agents: `{name: agent}`, a list, or just one. An agent is a name, a run's folder or file, an `Agent`, an SB3
-        model or a callable `(observations, masks) -> actions`. A list or a dict under one name is a group of runs, and
-        so is a folder of several seeds.
+        model, any object with its `predict`, or a callable `(observations, masks) -> actions`. A list or a dict
+        under one name is a group of runs, and so is a folder of several seeds.
     deals: how many of `split` to play, from `start`; a list of deals and positions; or a deal file's path.
     seed: of the agents' randomness, and of the hidden cards of each position.
     bound: "auto" gives the clairvoyant bound if it is stored or quick, "solve" always, and "none" never.
@@ -65,10 +66,12 @@ def evaluate(
     trust: open SB3's .zip files, which are pickles and can run any code.
     """
     ruleset = find_ruleset(env_id, rules)
-    seed, bound = whole_number("seed", seed, 0, MAX_SEED), one_of("bound", bound, BOUNDS)
+    seed = whole_number("seed", seed, 0, MAX_SEED)
+    bound = one_of("bound", bound, BOUNDS)
     observation = observation if callable(observation) else ruleset.observer(observation).name
     players, groups = _players(agents, ruleset, Adapting(observation, best_legal, trust))
-    chosen, solver = choose_deals(ruleset, deals, split, start, seed), kit_for(ruleset).make_solver(ruleset)
+    chosen = choose_deals(ruleset, deals, split, start, seed, rules or {})
+    solver = kit_for(ruleset).make_solver(ruleset)
     with open_job(ruleset, chosen, save_games, threads, cluster, chunk_size, progress) as job:
         results = {name: _run_agent(job, ruleset, name, *player, seed) for name, player in players.items()}
         winnable = None if bound == "none" else stored_bound(ruleset, chosen)
@@ -86,24 +89,27 @@ def _players(
         entries = [(str(name), given) for name, given in agents.items()]
     else:
         listed = agents if isinstance(agents, Iterable) and not isinstance(agents, str) else [agents]
-        entries = [(_name_of(given, f"agent {i + 1}" if i else "agent"), given) for i, given in enumerate(listed)]
+        entries = [
+            (_name_of(given, f"agent {i + 1}" if i else "agent", ruleset), given) for i, given in enumerate(listed)
+        ]
     players, groups = {}, {}
     for name, given in entries:
-        if not shipped_version(given, ruleset) and (runs := runs_in(given)):
+        runs = [] if is_shipped(given, ruleset) else runs_in(given)
+        if runs:
             given = runs if len(runs) > 1 else runs[0]
         members = [(name, given)]
         if isinstance(given, list | tuple | Mapping):
             if len(given) < 2:
                 raise InputError(f"the group {name!r} needs at least two runs")
-            named = ((_name_of(member, f"{name}[{i}]"), member) for i, member in enumerate(given))
+            named = ((_name_of(member, f"{name}[{i}]", ruleset), member) for i, member in enumerate(given))
             members = [(str(key), member) for key, member in (given.items() if isinstance(given, Mapping) else named)]
-            check_group(name, [member for _, member in members if not shipped_version(member, ruleset)])
+            check_group(name, [member for _, member in members if not is_shipped(member, ruleset)])
             groups[name] = [member_name for member_name, _ in members]
         for member_name, member in members:
             if member_name in players:
                 raise InputError(f"the agent {member_name!r} is listed twice")
             agent = as_agent(member, ruleset, adapting)
-            players[member_name] = agent, agent.version or _name_of(member, member_name)
+            players[member_name] = agent, agent.version or _name_of(member, member_name, ruleset)
     if not players:
         raise InputError("give at least one agent")
     for name in groups.keys() & players.keys():
@@ -113,12 +119,14 @@ def _players(
     return players, {f"{name} (group)" if name in players else name: members for name, members in groups.items()}
 
 
-def _name_of(given: Any, otherwise: str) -> str:
-    return str(given) if isinstance(given, str | Path) else otherwise
+def _name_of(given: Any, otherwise: str, ruleset: Ruleset) -> str:
+    if isinstance(given, Path):
+        return path_text(given, ruleset)
+    return given if isinstance(given, str) else otherwise
 
 
 def _run_agent(job: Job, ruleset: Ruleset, name: str, agent: Agent, exact_name: str, seed: int) -> Result:
-    result = Result(ruleset, len(job.deals), exact_name, agent.trained_rules)
+    result = Result(ruleset, job.deals, exact_name, agent.trained_rules)
     play = partial(_play_chunk, ruleset, name, result.agent, agent, seed, job.games_file is not None)
     for start, placed, seconds in job.run(name, play, agent.chunk_size, agent.thread_safe):
         result._add(start, placed)

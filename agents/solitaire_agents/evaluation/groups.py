@@ -1,51 +1,57 @@
-"""Warns of a group whose runs are not seeds of one experiment, since its interval supposes that they are."""
+"""Refuses a group whose runs are not finished seeds of one experiment, since its mean and interval suppose that."""
 
 import os
-import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from solitaire_agents.core.weights import WEIGHTS_FILE, Weights, checkpoint_files
+from solitaire_env.core.errors import InputError
 
 _MAY_DIFFER = {"format", "game", "seed", "test_deals", "threads", "device", "callback", "checkpoint_seconds"}
+_TOLD_BY_NUMBERS = {
+    "reward_probe": "what the reward gives",
+    "observation_probe": "what the observation gives",
+    "train_deals_sha256": "what train_deals holds",
+}
+"""All lambdas have one name, and a file may have been edited."""
 
 
-def last_weights(run: Path) -> Weights | None:
+def check_group(group: object, members: Iterable[Any]) -> None:
+    paths = [Path(member).expanduser() for member in members if isinstance(member, str | os.PathLike)]
+    check_alike(group, {path: stored_settings(path) for path in paths})
+    for run in paths:
+        last = _last_weights(run) if checkpoint_files(run) else None
+        if last and last.about["decisions"] < last.config["total_steps"]:
+            raise InputError(
+                f"{run} has not finished: it has taken {last.about['decisions']:,} of its "
+                f"{last.config['total_steps']:,} steps. Resume it, or evaluate the runs of {group} one by one"
+            )
+
+
+def check_alike(group: object, settings: Mapping[Path, Mapping[str, Any]]) -> None:
+    known = [(run, own) for run, own in settings.items() if own]
+    for run, own in known[1:]:
+        first_run, first = known[0]
+        shared = [key for key in first if key in own and key not in _MAY_DIFFER]
+        differences = [f"{key} ({first[key]!r} and {own[key]!r})" for key in shared if own[key] != first[key]]
+        if differences:
+            raise InputError(
+                f"the runs of {group} are not seeds of one experiment, so keep them apart: "
+                f"{first_run} and {run} differ in {', '.join(differences)}"
+            )
+
+
+def stored_settings(run: Path) -> dict[str, Any]:
+    """Empty if it has not begun."""
+    weights = _last_weights(run)
+    if weights is None:
+        return {}
+    told = {words: weights.about.get(key) for key, words in _TOLD_BY_NUMBERS.items()}
+    rounded = {words: f"{value:.5g}" if isinstance(value, float) else value for words, value in told.items()}
+    return weights.config | {words: value for words, value in rounded.items() if value is not None}
+
+
+def _last_weights(run: Path) -> Weights | None:
     files = [path for path in (run, run / WEIGHTS_FILE, *checkpoint_files(run)) if path.is_file()]
     return Weights.read(files[-1]) if files and files[-1].suffix == ".safetensors" else None
-
-
-def stored_config(run: Path) -> dict[str, Any]:
-    """Empty if it has not begun."""
-    weights = last_weights(run)
-    return weights.config if weights else {}
-
-
-def stored_probes(run: Path) -> dict[str, Any]:
-    weights = last_weights(run)
-    return _probes(weights) if weights else {}
-
-
-def warn_of_unlike_runs(group: object, configs: Mapping[Any, Mapping[str, Any]]) -> None:
-    known = [config for config in configs.values() if config]
-    keys = [key for key in (known[0] if known else ()) if key not in _MAY_DIFFER]
-    if differing := [key for key in keys if any(config.get(key, known[0][key]) != known[0][key] for config in known)]:
-        warnings.warn(
-            f"the runs of {group} are not seeds of one experiment: they differ in {', '.join(differing)}", stacklevel=4
-        )
-
-
-def check_group(group: str, members: Iterable[Any]) -> None:
-    paths = [Path(member).expanduser() for member in members if isinstance(member, str | os.PathLike)]
-    runs = {path: weights for path in paths if (weights := last_weights(path))}
-    warn_of_unlike_runs(group, {run: weights.config | _probes(weights) for run, weights in runs.items()})
-    for run, weights in runs.items():
-        if checkpoint_files(run) and weights.about["decisions"] < weights.config["total_steps"]:
-            warnings.warn(f"{run} counts in its group, though it has not taken all its steps", stacklevel=4)
-
-
-def _probes(weights: Weights) -> dict[str, Any]:
-    """All lambdas have one name, so a user's functions are told apart by what they give."""
-    probes = {key: weights.about.get(f"{key}_probe") for key in ("reward", "observation")}
-    return {f"what the {key} gives": f"{probe:.5g}" for key, probe in probes.items() if probe is not None}

@@ -3,7 +3,6 @@
 import json
 import sys
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ import solitaire_env
 from solitaire_agents.core.cluster import Cluster
 from solitaire_agents.core.progress import progress_bar
 from solitaire_agents.core.workers import Threads, map_chunks, open_workers
-from solitaire_agents.evaluation.deal_list import Deals, repeats_note
+from solitaire_agents.evaluation.deal_list import Deals
 from solitaire_env.core.checks import whole_number
 from solitaire_env.core.files import PathLike, check_new_files, creating
 from solitaire_env.core.ruleset import Ruleset, describe_rules
@@ -39,7 +38,8 @@ class Job:
         self, name: str, function: Callable[[Deals], tuple[R, str]], chunk_size: int, thread_safe: bool = True
     ) -> Iterator[tuple[int, R, float]]:
         """`function` gives a chunk's result and its saved games. Yield each start, result and seconds of one core."""
-        size, done = self.chunk_size or whole_number(f"{name}'s chunk_size", chunk_size, 1, sys.maxsize), 0
+        size = self.chunk_size or whole_number(f"{name}'s chunk_size", chunk_size, 1, sys.maxsize)
+        done = 0
         results = map_chunks(self.workers, partial(_timed, function), self.deals.chunks(size), thread_safe)
         with progress_bar(name, len(self.deals), "deals", self.progress, leave=False) as bar:
             for places, (result, games), seconds in results:
@@ -67,8 +67,6 @@ def open_job(
     check_new_files(save_games)
     if save_games is not None and "positions" in deals.about:
         notation_of(ruleset)  # A saved game holds its position's text.
-    if "distinct" in deals.about:
-        warnings.warn(repeats_note(deals.about), stacklevel=4)
     with open_workers(threads, cluster) as workers:
         job = Job(deals, workers, None, chunk_size, progress)
         try:

@@ -1,18 +1,40 @@
 """The figures of an evaluation."""
 
 import dataclasses
+import html
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from solitaire_agents.core.libraries import require_plotting
-from solitaire_agents.evaluation import table
+from solitaire_agents.evaluation import statistics, table
 from solitaire_agents.evaluation.deal_list import Deals
 from solitaire_agents.evaluation.job import heading, json_heading
-from solitaire_agents.evaluation.result import Comparison, Result, compare, group_interval, won_alone
+from solitaire_agents.evaluation.result import Result
+from solitaire_agents.evaluation.statistics import Comparison, Interval
+from solitaire_agents.evaluation.table import Cell
 from solitaire_agents.evaluation.winnability import Winnability
 from solitaire_env.core.checks import one_of
-from solitaire_env.core.ruleset import Ruleset
+from solitaire_env.core.ruleset import Ruleset, describe_rules
+
+
+class Standing(NamedTuple):
+    """An agent's figures, or a group's."""
+
+    name: str
+    label: str
+    result: Result | None
+    """None for a group."""
+    win_rate: float
+    interval: Interval
+    mean_cards: float
+    share_of_winnable: Interval | None
+    against_first: Comparison | None
+    won_alone: tuple[int, int] | None
+    """How many deals this agent won and the first did not, and the other way round."""
 
 
 class Report(Mapping[str, Result]):
@@ -45,79 +67,135 @@ class Report(Mapping[str, Result]):
         return len(self._results)
 
     def __str__(self) -> str:
-        figures = self.as_json()
-        return "\n".join([self._heading(), table.as_text(figures), *self._notes(figures)])
+        return f"{self._heading()}\n{table.render(self._rows(), 'text', self._notes())}"
 
     def _repr_html_(self) -> str:
-        figures = self.as_json()
-        return table.as_html(figures, self._heading(), self._notes(figures))
+        return f"<p>{html.escape(self._heading())}</p>{table.render(self._rows(), 'html', self._notes())}"
 
     def compare(self, this: str, other: str) -> Comparison:
         """How much more often `this` won than `other`. Either may be a group, whose seeds' luck then counts too."""
-        return compare(self._runs(this), self._runs(other))
+        return statistics.compare(self._won(this), self._won(other))
 
     def as_table(self, kind: str) -> str:
         """The table as "csv", "md" (Markdown) or "tex" (LaTeX)."""
-        return table.exported(self.as_json(), one_of("the kind of table", kind, table.KINDS))
+        return table.render(
+            self._rows(), one_of("the kind of table", kind, table.KINDS), list(self._caveats().values())
+        )
 
     def plot(self) -> Any:
         """A Matplotlib figure of the win rates and of the cards placed."""
-        return require_plotting("solitaire_agents.evaluation.plots").draw_evaluation(self.as_json())
+        title = f"{self._ruleset.env_id}, {self._deals.counted:,} {self._deals.about.get('split', 'listed')} deals"
+        return require_plotting("solitaire_agents.evaluation.plots").draw_evaluation(title, self._standings, self.bound)
 
     def as_json(self) -> dict[str, Any]:
         """Every figure, as `--json` writes it."""
         return json_heading(self._ruleset, self._deals) | {
             "seed": self._seed,
             "first": self._first,
-            "agents": {name: self._figures(result) for name, result in self.items()},
-            "groups": {name: self._group_figures(runs) for name, runs in self._groups.items()},
+            "agents": {one.name: _as_json(one) for one in self._standings if one.result},
+            "groups": {
+                one.name: {"runs": list(self._groups[one.name])} | _as_json(one)
+                for one in self._standings
+                if not one.result
+            },
             "bound": self.bound and self.bound._figures(),
         }
+
+    @cached_property
+    def _standings(self) -> list[Standing]:
+        return [self._standing(name) for name in (*self, *self._groups)]
+
+    def _standing(self, name: str) -> Standing:
+        result = self.get(name)
+        runs = self._runs(name)
+        won, first = self._won(name), self._won(self._first)
+        is_compared = runs[0] not in self._runs(self._first)
+        if result is None:
+            label = f"{name}: mean of {len(runs)} runs"
+        else:
+            label = name if result.agent == name else f"{name} ({result.agent})"
+        return Standing(
+            name=name,
+            label=label,
+            result=result,
+            win_rate=fmean(run.win_rate for run in runs),
+            interval=statistics.win_interval(won),
+            mean_cards=fmean(run.mean_cards for run in runs),
+            share_of_winnable=self.bound._share(won[0]) if self.bound and result else None,
+            against_first=statistics.compare(won, first) if is_compared else None,
+            won_alone=statistics.won_alone(won, first) if is_compared and len(won) == len(first) == 1 else None,
+        )
 
     def _runs(self, name: str) -> list[Result]:
         name = one_of("the name to compare", str(name), dict.fromkeys([*self, *self._groups]))
         return [self[run] for run in self._groups.get(name, [name])]
 
+    def _won(self, name: str) -> np.ndarray:
+        rows = [self._deals.once_each(run.won) for run in self._runs(name)]
+        return rows[0][None] if len(rows) == 1 else np.stack(rows)  # One agent may have 100 million deals.
+
     def _heading(self) -> str:
         return f"{heading(self._ruleset, self._deals)}, seed {self._seed}"
 
-    def _notes(self, figures: dict[str, Any]) -> list[str]:
-        notes = table.notes(figures)
+    def _rows(self) -> list[list[Cell]]:
+        caveats = self._caveats()
+        return [
+            [
+                table.words_cell("agent", one.label),
+                Cell(values={"deals": self._deals.counted}),
+                *table.win_rate_cells(one.win_rate, one.interval),
+                Cell("cards", f"{one.mean_cards:.1f}", {"mean_cards": one.mean_cards}),
+                Cell("of winnable", table.percent_range(one.share_of_winnable or ())),
+                table.difference_cell(self._first, one.against_first),
+                Cell("won alone", "{:,} to {:,}".format(*one.won_alone) if one.won_alone else ""),
+                Cell(values={"note": caveats.get(one.name, "")} if caveats else {}),
+            ]
+            for one in self._standings
+        ]
+
+    def _caveats(self) -> dict[str, str]:
+        """What a reader must know of an agent, whatever the kind of table."""
+        return {
+            name: f"{name} was trained on other rules: {describe_rules(result._trained_rules)}"
+            for name, result in self.items()
+            if result._trained_rules is not None and result._trained_rules != self._ruleset.options
+        }
+
+    def _notes(self) -> list[str]:
+        notes = list(self._caveats().values())
+        for one in self._standings:
+            paired = one.against_first
+            if paired and paired.difference and paired.interval[0] <= 0 <= paired.interval[1]:
+                notes.append(f"Between {self._first} and {one.label}, the difference is {paired._doubt()}.")
         if self.bound:
-            return [*notes, self.bound._summary()]
-        advice = 'No clairvoyant bound is stored for these rules and deals: ask with --bound solve (bound="solve").'
-        return [*notes, advice] if self._wanted_bound else notes
+            notes.append(self.bound._summary())
+        elif self._wanted_bound:
+            notes.append(
+                'No clairvoyant bound is stored for these rules and deals: ask with --bound solve (bound="solve").'
+            )
+        return notes
 
-    def _figures(self, result: Result) -> dict[str, Any]:
-        share = self.bound and self.bound._share(result._won)
-        return {
-            "agent": result.agent,
-            "trained_rules": result._trained_rules,
-            "wins": result.wins,
-            "win_rate": result.win_rate,
-            "interval": list(result.interval),
-            "mean_cards": result.mean_cards,
-            "against_first": self._against_first([result]),
-            "share_of_winnable": share and list(share),
-            "card_counts": result.card_counts.tolist(),
-        }
 
-    def _group_figures(self, names: list[str]) -> dict[str, Any]:
-        runs = [self[name] for name in names]
-        return {
-            "runs": names,
-            "win_rate": fmean(run.win_rate for run in runs),
-            "interval": list(group_interval(runs)),
-            "mean_cards": fmean(run.mean_cards for run in runs),
-            "against_first": self._against_first(runs),
-        }
-
-    def _against_first(self, runs: list[Result]) -> dict[str, Any] | None:
-        firsts = self._runs(self._first)
-        if runs[0] in firsts:
-            return None
-        comparison = compare(runs, firsts)
-        figures = dataclasses.asdict(comparison) | {"interval": list(comparison.interval)}
-        if len(runs) == len(firsts) == 1:
-            figures["only_this_won"], figures["only_first_won"] = won_alone(runs[0], firsts[0])
+def _as_json(standing: Standing) -> dict[str, Any]:
+    paired = None
+    if standing.against_first:
+        paired = dataclasses.asdict(standing.against_first) | {"interval": list(standing.against_first.interval)}
+        if standing.won_alone:
+            paired["only_this_won"], paired["only_first_won"] = standing.won_alone
+    figures = {
+        "win_rate": standing.win_rate,
+        "interval": list(standing.interval),
+        "mean_cards": standing.mean_cards,
+        "against_first": paired,
+    }
+    result = standing.result
+    if result is None:
         return figures
+    return {
+        "agent": result.agent,
+        "trained_rules": result._trained_rules,
+        "wins": result.wins,
+        **figures,
+        "share_of_winnable": standing.share_of_winnable and list(standing.share_of_winnable),
+        "card_counts": result.card_counts.tolist(),
+    }

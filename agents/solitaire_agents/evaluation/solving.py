@@ -39,7 +39,7 @@ def solve(
     """
     ruleset = find_ruleset(env_id, rules)
     solver = kit_for(ruleset).make_solver(ruleset, budget)
-    chosen = choose_deals(ruleset, deals, split, start, whole_number("seed", seed, 0, MAX_SEED))
+    chosen = choose_deals(ruleset, deals, split, start, whole_number("seed", seed, 0, MAX_SEED), rules or {})
     with open_job(ruleset, chosen, save_games, threads, cluster, chunk_size, progress) as job:
         job.result = run_solver(job, solver, saves_games=save_games is not None)
     return job.result
@@ -54,7 +54,8 @@ def run_solver(job: Job, solver: Solver, saves_games: bool = False) -> Winnabili
 
 
 def _solve_chunk(solver: Solver, saves_games: bool, chunk: Deals) -> tuple[np.ndarray, str]:
-    ruleset, (tables, decks) = solver.ruleset, chunk.games(solver.ruleset)
+    ruleset = solver.ruleset
+    tables, decks = chunk.games(ruleset)
     verdicts, _, lines = solver.solve(tables, decks)
     games = (
         game_line(ruleset, "solver", deck, listed_moves(line), bool(verdict == WON), start, verdict=VERDICTS[verdict])

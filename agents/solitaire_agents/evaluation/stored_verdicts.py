@@ -18,7 +18,8 @@ def stored_bound(ruleset: Ruleset, deals: Deals) -> Winnability | None:
     for path in sorted(folder.glob("verdicts*.json")) if folder else ():
         stored = json.loads(path.read_text("utf-8"))
         check_format(path, stored["format"], FORMAT)
-        letters, solved = stored["verdicts"], GAMES.get(stored["env"])
+        letters = stored["verdicts"]
+        solved = GAMES.get(stored["env"])
         is_same_game = solved is not None and ruleset.follows(solved) and stored["rules"] == ruleset.options
         if is_same_game and all(isinstance(deal, int) and deal < len(letters) for deal in deals.items):
             bound = Winnability(ruleset, deals, stored["budget"])

@@ -1,18 +1,18 @@
-"""An evaluation's figures as a table: text, HTML, CSV, Markdown or LaTeX. In each, an agent's name stays plain text."""
+"""Any table of win rates, as text, HTML, CSV, Markdown or LaTeX. In each, a user's words stay plain text."""
 
 import csv
 import html
 import io
 import re
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from tabulate import tabulate
 
-from solitaire_agents.evaluation.deal_list import repeats_note
-from solitaire_agents.evaluation.result import Comparison
-from solitaire_agents.evaluation.winnability import percent_range
-from solitaire_env.core.ruleset import describe_rules
+from solitaire_agents.evaluation.statistics import Comparison, Interval
+
+KINDS = ("csv", "md", "tex")
+"""Those that are written to files."""
 
 _LATEX = str.maketrans(
     {mark: f"\\{mark}" for mark in "&%$#_{}"}
@@ -20,123 +20,82 @@ _LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 )
-_STYLES: dict[str, tuple[str, Callable[[str], str]]] = {
-    "simple": ("simple", str),
-    "html": ("unsafehtml", html.escape),
-    "md": ("pipe", lambda text: re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", text)),
-    "tex": ("latex_raw", lambda text: text.translate(_LATEX)),
+
+
+class _Style(NamedTuple):
+    grid: str
+    """Tabulate's name for it."""
+    escape: Callable[[str], str]
+    before_a_note: str
+
+
+_STYLES = {
+    "text": _Style("simple", str, "\n"),
+    "html": _Style("unsafehtml", html.escape, "<br>"),
+    "md": _Style("pipe", lambda text: re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", text), "\n\n"),
+    "tex": _Style("latex_raw", lambda text: text.translate(_LATEX), "\n\n"),
 }
-_CSV_COLUMNS = [
-    "agent",
-    "deals",
-    "win_rate",
-    "low",
-    "high",
-    "mean_cards",
-    "difference",
-    "difference_low",
-    "difference_high",
-]
-KINDS = ("csv", "md", "tex")
 
 
-def labelled_rows(figures: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each agent's figures, and then each group's, under the name to show."""
-    for name, agent in figures["agents"].items():
-        yield name if agent["agent"] == name else f"{name} ({agent['agent']})", agent
-    for name, group in figures["groups"].items():
-        yield f"{name}: mean of {len(group['runs'])} runs", group
+class Cell(NamedTuple):
+    """People are shown `text` under `title`, unless no row has any. A CSV file has `values` instead, by their names."""
+
+    title: str = ""
+    text: str = ""
+    values: Mapping[str, Any] = {}
 
 
-def as_text(figures: dict[str, Any]) -> str:
-    return draw(_rows(figures), "simple")
+def words_cell(title: str, text: str) -> Cell:
+    return Cell(title, text, {title: text})
 
 
-def as_html(figures: dict[str, Any], heading: str, footnotes: list[str]) -> str:
-    below = "<br>".join(map(html.escape, footnotes))
-    return f"<p>{html.escape(heading)}</p>{draw(_rows(figures), 'html')}<p>{below}</p>"
+def win_rate_cells(rate: float, interval: Interval) -> list[Cell]:
+    low, high = interval
+    return [
+        Cell("win rate", f"{rate:.2%}", {"win_rate": rate}),
+        Cell("95% interval", percent_range(interval), {"low": low, "high": high}),
+    ]
 
 
-def exported(figures: dict[str, Any], kind: str) -> str:
-    """A CSV file has plain numbers, as shares of 1, and its notes in a column that is there only if one has any."""
-    if kind != "csv":
-        return export(_rows(figures), kind, list(_caveats(figures).values()))
-    rows, caveats = [], _caveats(figures)
-    for name, (label, row) in zip([*figures["agents"], *figures["groups"]], labelled_rows(figures), strict=True):
-        paired = row["against_first"]
-        difference = [paired["difference"], *paired["interval"]] if paired else [""] * 3
-        cells = [label, figures["deals"]["count"], row["win_rate"], *row["interval"], row["mean_cards"], *difference]
-        note = "; ".join(caveats[key] for key in (name, None) if key in caveats)
-        rows.append(dict(zip(_CSV_COLUMNS, cells, strict=True)) | ({"note": note} if caveats else {}))
-    return export(rows, kind)
+def difference_cell(reference: str, comparison: Comparison | None) -> Cell:
+    title = f"points over {reference}"
+    names = ("difference", "difference_low", "difference_high")
+    if comparison is None:
+        return Cell(title, "", dict.fromkeys(names))
+    shares = (comparison.difference, *comparison.interval)
+    text = "{:+.2f} ({:+.2f} to {:+.2f})".format(*(100 * share for share in shares))
+    return Cell(title, text, dict(zip(names, shares, strict=True)))
 
 
-def export(rows: list[dict[str, Any]], kind: str, footnotes: Sequence[str] = ()) -> str:
-    """Any table, as one of KINDS."""
-    if kind != "csv":
-        escape = _STYLES[kind][1]
-        return "\n\n".join([draw(rows, kind), *(escape(_one_line(note)) for note in footnotes)]) + "\n"
-    writer = csv.DictWriter(text := io.StringIO(), list(rows[0]), lineterminator="\n")
+def percent_range(ends: Sequence[float]) -> str:
+    return " to ".join(dict.fromkeys(f"{end:.2%}" for end in ends))
+
+
+def render(rows: Sequence[Sequence[Cell]], kind: str, notes: Sequence[str] = ()) -> str:
+    """All rows have the same titles. A CSV file has no place for `notes`."""
+    if kind == "csv":
+        return _as_csv(rows)
+    style = _STYLES[kind]
+    columns = [column for column in zip(*rows, strict=True) if any(cell.text for cell in column)]
+    titles = [style.escape(_one_line(column[0].title)) for column in columns]
+    texts = [[style.escape(_one_line(cell.text)) for cell in row] for row in zip(*columns, strict=True)]
+    grid = tabulate(texts, titles, style.grid, disable_numparse=True, stralign="right", colalign=["left"])
+    whole = style.before_a_note.join([grid, *(style.escape(_one_line(note)) for note in notes)])
+    return f"{whole}\n" if kind in KINDS else whole
+
+
+def _as_csv(rows: Sequence[Sequence[Cell]]) -> str:
+    records = [{name: _no_formula(value) for cell in row for name, value in cell.values.items()} for row in rows]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(records[0]), lineterminator="\n")
     writer.writeheader()
-    writer.writerows({title: _no_formula(cell) for title, cell in row.items()} for row in rows)
+    writer.writerows(records)
     return text.getvalue()
 
 
-def draw(rows: list[dict[str, str]], kind: str) -> str:
-    style, escape = _STYLES[kind]
-    escaped = [{escape(_one_line(title)): escape(_one_line(cell)) for title, cell in row.items()} for row in rows]
-    return str(tabulate(escaped, "keys", style, disable_numparse=True, stralign="right", colalign=["left"]))
-
-
-def points(difference: float, interval: Sequence[float]) -> str:
-    return f"{100 * difference:+.2f} ({100 * interval[0]:+.2f} to {100 * interval[1]:+.2f})"
-
-
-def notes(figures: dict[str, Any]) -> list[str]:
-    lines = list(_caveats(figures).values())
-    for label, row in labelled_rows(figures):
-        paired = row["against_first"]
-        if paired and paired["difference"] and paired["interval"][0] <= 0 <= paired["interval"][1]:
-            doubt = Comparison(paired["difference"], paired["interval"], paired["deals_needed"])._doubt()
-            lines.append(f"Between {figures['first']} and {label}, the difference is {doubt}.")
-    return lines
-
-
-def _caveats(figures: dict[str, Any]) -> dict[str | None, str]:
-    """What a reader must know, whatever the kind of table: by the agent that it is about, or None for all."""
-    caveats: dict[str | None, str] = {
-        name: f"{name} was trained on other rules: {describe_rules(agent['trained_rules'])}"
-        for name, agent in figures["agents"].items()
-        if agent["trained_rules"] not in (None, figures["rules"])
-    }
-    if "distinct" in figures["deals"]:
-        caveats[None] = repeats_note(figures["deals"])
-    return caveats
-
-
-def _rows(figures: dict[str, Any]) -> list[dict[str, str]]:
-    return [_cells(label, row, figures["first"]) for label, row in labelled_rows(figures)]
-
-
-def _no_formula(cell: Any) -> Any:
+def _no_formula(value: Any) -> Any:
     """A spreadsheet would run text that starts with one of these marks."""
-    return re.sub(r"^(?=\s*[-=+@])", "'", _one_line(cell)) if isinstance(cell, str) else cell
-
-
-def _cells(label: str, row: dict[str, Any], first: str) -> dict[str, str]:
-    cells = {
-        "agent": label,
-        "win rate": f"{row['win_rate']:.2%}",
-        "95% interval": percent_range(row["interval"]),
-        "cards": f"{row['mean_cards']:.1f}",
-    }
-    if row.get("share_of_winnable"):
-        cells["of winnable"] = percent_range(row["share_of_winnable"])
-    if paired := row["against_first"]:
-        cells[f"points over {first}"] = points(paired["difference"], paired["interval"])
-        if "only_this_won" in paired:
-            cells["won alone"] = f"{paired['only_this_won']:,} to {paired['only_first_won']:,}"
-    return cells
+    return re.sub(r"^(?=\s*[-=+@])", "'", _one_line(value)) if isinstance(value, str) else value
 
 
 def _one_line(text: str) -> str:

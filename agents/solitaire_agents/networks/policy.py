@@ -1,66 +1,108 @@
-"""Plays a trained policy with NumPy alone."""
+"""Policy networks in NumPy, and the agent that plays by one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from itertools import count, takewhile
+from typing import NamedTuple
 
 import numpy as np
 
 from solitaire_agents.core.agent import Agent, Positions
-from solitaire_agents.core.observing import ObservationChoice, observe
-from solitaire_agents.core.weights import Weights
+from solitaire_agents.core.observing import ObservationChoice, observe_as
 from solitaire_agents.networks.reading import ROW_SCALE, Reader
 from solitaire_agents.networks.sparse import aligned
 from solitaire_env.core.ruleset import Ruleset
 
+SPARSE_CHUNK = 512  # No slower than more, and a short validation then has work for two threads.
 
-class NetworkAgent(Agent):
-    def __init__(self, weights: Weights, observation: ObservationChoice) -> None:
-        self.env_id, self.trained_rules, self.observation = weights.about["env"], weights.about["rules"], observation
-        self.thread_safe = isinstance(observation, str)
-        self._trained_on = weights.ruleset()
-        # In float32, rounding differs with the batch's size, and now and then that would change a move.
-        layers = weights.layers("shared") + weights.layers("policy")
-        self._layers = [(weight.T.astype(np.float64), bias) for weight, bias in layers]
 
-    def logits(self, observations: np.ndarray) -> np.ndarray:
-        return _through(self._layers, observations.reshape(len(observations), -1).astype(np.float64))
+class PolicyNetwork(ABC):
+    chunk_size = Agent.chunk_size
+    thread_safe = True
+
+    @abstractmethod
+    def logits(self, tables: np.ndarray) -> np.ndarray:
+        """A row for each table, and a column for each action. Those of illegal actions mean nothing."""
+
+
+class PolicyAgent(Agent):
+    """Plays the legal action with the highest logit."""
+
+    def __init__(self, network: PolicyNetwork) -> None:
+        self.network = network
+        self.chunk_size = network.chunk_size
+        self.thread_safe = network.thread_safe
 
     def act(self, positions: Positions) -> np.ndarray:
-        actions, choices = positions.masks.argmax(axis=1), np.flatnonzero(positions.masks.sum(axis=1) > 1)
+        actions = positions.masks.argmax(axis=1)
+        choices = np.flatnonzero(positions.masks.sum(axis=1) > 1)
         if len(choices):
-            logits = self._logits_of(positions.tables.take(choices))
+            logits = self.network.logits(positions.tables.take(choices))
             actions[choices] = np.where(positions.masks[choices], logits, -np.inf).argmax(axis=1)
         return actions
 
-    def _logits_of(self, tables: np.ndarray) -> np.ndarray:
-        """It observes as in the env that it was trained on, even if it now plays another version of the game."""
-        if isinstance(self.observation, str):
-            return self.logits(self._trained_on.observer(self.observation)(tables))
-        return self.logits(observe(self.observation, tables))
 
-    def _check_game(self, ruleset: Ruleset) -> None:
-        super()._check_game(self._trained_on if ruleset.follows(self._trained_on.game) else ruleset)
+class DenseNetwork(PolicyNetwork):
+    """Reads an observation."""
+
+    def __init__(self, arrays: Mapping[str, np.ndarray], ruleset: Ruleset, observation: ObservationChoice) -> None:
+        self._layers = _read_layers(arrays)
+        self._ruleset = ruleset
+        self._observation = observation
+        self.thread_safe = isinstance(observation, str)
+
+    def logits(self, tables: np.ndarray) -> np.ndarray:
+        observations = observe_as(self._ruleset, self._observation, tables)
+        return _forward(self._layers, observations.reshape(len(tables), -1).astype(np.float64))
 
 
-class SparseAgent(NetworkAgent):
-    """Its first layer also adds up the rows of what `reader` reads."""
+class _SparseNetwork(PolicyNetwork):
+    chunk_size = SPARSE_CHUNK
 
-    chunk_size = 512  # No slower than more, and a short validation then has work for two threads.
+    def __init__(self, arrays: Mapping[str, np.ndarray], reader: Reader) -> None:
+        self._layers = _read_layers(arrays)
+        self._rows = aligned(arrays["sparse.rows"])
+        self._reader = reader
 
-    def __init__(self, weights: Weights, reader: Reader) -> None:
-        super().__init__(weights, reader.observation or "standard")
-        self._reader, self._rows = reader, aligned(weights.arrays["sparse.rows"])
 
-    def _logits_of(self, tables: np.ndarray) -> np.ndarray:
-        if self._reader.observation:
-            (inputs, observations), (weight, bias) = self._reader.positions(tables), self._layers[0]
-            first = observations @ weight + bias + ROW_SCALE * inputs.sums(self._rows)
-            return _through(self._layers[1:], np.maximum(first, 0))
-        inputs, (rows, actions) = self._reader.results(tables), self._trained_on.legal_moves(tables)
-        logits = np.zeros((len(tables), self._trained_on.action_count))
-        logits[rows, actions] = _through(self._layers, np.maximum(ROW_SCALE * inputs.sums(self._rows), 0))[:, 0]
+class SparsePositionNetwork(_SparseNetwork):
+    """Its first layer reads the position's inputs beside an observation."""
+
+    def logits(self, tables: np.ndarray) -> np.ndarray:
+        inputs, observations = self._reader.positions(tables)
+        first, *others = self._layers
+        hidden = observations @ first.weight + first.bias + ROW_SCALE * inputs.sums(self._rows)
+        return _forward(others, np.maximum(hidden, 0))
+
+
+class SparseMovesNetwork(_SparseNetwork):
+    """Reads the inputs of each legal move's result, and gives that move its logit."""
+
+    def logits(self, tables: np.ndarray) -> np.ndarray:
+        ruleset = self._reader.ruleset
+        hidden = ROW_SCALE * self._reader.results(tables).sums(self._rows)
+        logits = np.zeros((len(tables), ruleset.action_count))
+        logits[ruleset.legal_moves(tables)] = _forward(self._layers, np.maximum(hidden, 0))[:, 0]
         return logits
 
 
-def _through(layers: list[tuple[np.ndarray, np.ndarray]], values: np.ndarray) -> np.ndarray:
-    for weight, bias in layers[:-1]:
-        values = np.maximum(values @ weight + bias, 0)
-    weight, bias = layers[-1]
-    return values @ weight + bias
+class _Layer(NamedTuple):
+    weight: np.ndarray
+    bias: np.ndarray
+
+
+def _read_layers(arrays: Mapping[str, np.ndarray]) -> list[_Layer]:
+    """In float64: float32's rounding differs with the batch's size, and now and then that would change a move."""
+    layers = []
+    for part in ("shared", "policy"):
+        names = (f"{part}.{number}" for number in count())
+        for name in takewhile(lambda name: f"{name}.weight" in arrays, names):
+            layers.append(_Layer(arrays[f"{name}.weight"].T.astype(np.float64), arrays[f"{name}.bias"]))
+    return layers
+
+
+def _forward(layers: list[_Layer], values: np.ndarray) -> np.ndarray:
+    *hidden, last = layers
+    for layer in hidden:
+        values = np.maximum(values @ layer.weight + layer.bias, 0)
+    return values @ last.weight + last.bias

@@ -10,6 +10,7 @@ import numpy as np
 
 from solitaire_agents.networks.encoder import Encoder, new_memo
 from solitaire_agents.networks.sparse import Bags, encode, encode_table, new_bags
+from solitaire_agents.networks.spec import PolicyShape
 from solitaire_env.core.bits import has
 from solitaire_env.core.game import Game
 from solitaire_env.core.jit import UNBOUND, generic
@@ -29,6 +30,8 @@ def table_bytes(tables: np.ndarray) -> np.ndarray:
 
 
 class Reader(NamedTuple):
+    """Stored .zip files hold one, so its module, name and fields must stay."""
+
     ruleset: Ruleset
     encoder: Encoder
     turns_up: Callable[..., int]
@@ -47,13 +50,20 @@ class Reader(NamedTuple):
 
     def results(self, tables: np.ndarray) -> Bags:
         """The inputs of each legal move's result, in the order of `Ruleset.legal_moves`."""
-        ruleset, (rows, actions) = self.ruleset, self.ruleset.legal_moves(tables)
-        functions = {"write_inputs": self.encoder.write, "turns_up": self.turns_up, "begin_move": self.begin_move}
-        bags, no_deck = new_bags(len(rows), self.encoder.slots), np.zeros(ruleset.cards, np.int8)
-        ruleset.kernel(encode_results, **functions)(
-            tables.take(rows), actions, no_deck, self.encoder.rows, new_memo(), bags
+        rows, actions = self.ruleset.legal_moves(tables)
+        bags = new_bags(len(rows), self.encoder.slots)
+        no_deck = np.zeros(self.ruleset.cards, np.int8)
+        kernel = self.ruleset.kernel(
+            encode_results, write_inputs=self.encoder.write, turns_up=self.turns_up, begin_move=self.begin_move
         )
+        kernel(tables.take(rows), actions, no_deck, self.encoder.rows, new_memo(), bags)
         return bags
+
+
+def reader_for(shape: PolicyShape, ruleset: Ruleset, encoder: Encoder, turns: Any) -> Reader:
+    """`turns` are the game's `Turns`."""
+    observation = shape.observation if shape.sparse == "position" else None
+    return Reader(ruleset, encoder, turns.turns_up, turns.begin_move, observation)
 
 
 @generic

@@ -91,7 +91,8 @@ def encode_table(table: Table, memo: np.ndarray, bags: Bags, position: int, extr
 @jitable
 def fill_bag(bags: Bags, position: int, slots: np.ndarray) -> None:
     """Bags are filled in order. The empty slots are left out."""
-    numbers, start = bags.numbers, bags.ends[position - 1] if position else 0
+    numbers = bags.numbers
+    start = bags.ends[position - 1] if position else 0
     end = np.uint64(start)
     for number in slots:
         numbers[end] = number
@@ -104,7 +105,8 @@ def fill_bag(bags: Bags, position: int, slots: np.ndarray) -> None:
 
 def sum_rows(bags: Bags, rows: np.ndarray, sums: np.ndarray) -> None:
     for i in range(len(sums)):
-        own, total = bags.numbers[bags.starts[i] : bags.ends[i]], sums[i]
+        own = bags.numbers[bags.starts[i] : bags.ends[i]]
+        total = sums[i]
         for slot in range(0, len(own), 4):  # Four at a time, so that the sum is read and written less often.
             a, b, c, d = rows[own[slot]], rows[own[slot + 1]], rows[own[slot + 2]], rows[own[slot + 3]]
             for unit in range(len(total)):
@@ -116,6 +118,7 @@ def spread_to_rows(bags: Bags, gradients: np.ndarray, row_gradients: np.ndarray,
         gradient = gradients[i]
         for number in bags.numbers[bags.starts[i] : bags.ends[i]]:
             if number != NO_INPUT:
-                row, is_used[number] = row_gradients[number], True
+                is_used[number] = True
+                row = row_gradients[number]
                 for unit in range(len(gradient)):
                     row[unit] += gradient[unit]

@@ -1,43 +1,39 @@
-"""Plays a live Stable-Baselines3 model as it was trained, or refuses. It needs no import of torch."""
+"""Plays an object that has SB3's `predict`. A Stable-Baselines3 model is played as it was trained, or refused."""
 
 import copy
-import inspect
-import warnings
-from collections.abc import Iterator
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.wrappers import FlattenObservation
 
 from solitaire_agents.core.agent import Agent, Positions
-from solitaire_agents.core.observing import ObservationChoice, observation_space
+from solitaire_agents.core.observing import ObservationChoice, observation_space, observe
+from solitaire_agents.core.parts import takes_argument
 from solitaire_agents.networks.reading import table_bytes
-from solitaire_env.core.errors import InputError
+from solitaire_agents.sb3.wrappers import changes_play, looks_unchanged
+from solitaire_env.core.checks import whole_numbers
+from solitaire_env.core.errors import BadOutputError, InputError
 from solitaire_env.core.observer import observations_of
 from solitaire_env.core.ruleset import Ruleset
 
 _WAY_ROUND = "evaluate a function (observations, masks) -> actions that prepares the model's input as training did"
-_CHANGING = (gym.ObservationWrapper, gym.ActionWrapper)
-_PREDICT_ARGUMENTS = ("action_masks", "state", "episode_start")
 _TRAINING_ONLY = ("env", "_vec_normalize_env", "rollout_buffer", "replay_buffer", "_logger", "_last_obs")
 
 
 class ModelAgent(Agent):
-    def __init__(self, model: Any, ruleset: Ruleset, observation: ObservationChoice, best_legal: bool) -> None:
-        self.model, self._arguments = model, inspect.signature(model.predict).parameters.keys() & {*_PREDICT_ARGUMENTS}
-        self._policy = getattr(model, "policy", model)
-        if "action_masks" not in self._arguments and not (best_legal and hasattr(self._policy, "obs_to_tensor")):
-            raise InputError(
-                f"a {type(model).__name__} ignores masks: to play an SB3 model's best legal action, add --best-legal "
-                "(best_legal=True); or give a MaskablePPO, or a callable"
-            )
-        self._observation_key, self._mask_key = _dict_keys(model.observation_space, ruleset)
+    def __init__(
+        self, model: Any, ruleset: Ruleset, observation: ObservationChoice, best_legal: bool, skips_forced: bool | None
+    ) -> None:
+        """`skips_forced` is None unless the caller knows how the model was trained."""
+        self.model = model
+        self._policy = model.policy if hasattr(getattr(model, "policy", None), "obs_to_tensor") else model
+        self._takes_masks = takes_argument(model.predict, "action_masks")
+        self._check_masks(best_legal)
+        self._observation_key, self._mask_key = _dict_keys(getattr(model, "observation_space", None), ruleset)
         self.observation = self._fitting_observation(ruleset, observation)
-        env = _open_env(model)
-        _check_wrappers(env)
         self._normaliser = _normaliser_of(model)
-        self._skips_forced = _skips_forced(env, is_recurrent=hasattr(self._policy, "lstm_actor"))
+        self._check_wrappers(ruleset)
+        self._skips_forced = self._was_spared_forced_moves() if skips_forced is None else skips_forced
         self._state: Any = None
         self._moves = 0
 
@@ -52,38 +48,94 @@ class ModelAgent(Agent):
         moves = positions.tables["moves"]
         goes_on = self._state is not None and moves.min() > self._moves
         if not goes_on:
-            self._state, self._games = None, positions.games
+            self._state = None
+            self._games = positions.games
             self._observations, self._masks = positions.observations, positions.masks
-        rows, self._moves = np.searchsorted(self._games, positions.games), moves.min()
+        self._moves = moves.min()
+        rows = np.searchsorted(self._games, positions.games)
+        self._observations, self._masks = self._observations.copy(), self._masks.copy()  # Its state may hold the last.
         self._observations[rows], self._masks[rows] = positions.observations, positions.masks
         starts = np.zeros(len(self._games), np.bool_) if goes_on else moves == 0
-        actions, self._state = self._predict(self._input(), starts)
-        return np.asarray(actions)[rows]
+        shown = self._input(self._observations, self._masks)
+        actions, self._state = self._predict(
+            self._normaliser.normalize_obs(shown) if self._normaliser else shown, starts
+        )
+        return whole_numbers("the actions that predict returns", actions, len(self._games))[rows]
 
-    def _input(self) -> Any:
-        shown: Any = self._observations
-        if self._mask_key is not None:
-            masks = self._masks.astype(self.model.observation_space[self._mask_key].dtype)
-            shown = {self._observation_key: shown, self._mask_key: masks}
-        return shown if self._normaliser is None else self._normaliser.normalize_obs(shown)
+    def _input(self, observations: np.ndarray, masks: np.ndarray) -> Any:
+        if self._mask_key is None:
+            return observations
+        masks = masks.astype(self.model.observation_space[self._mask_key].dtype)
+        return {self._observation_key: observations, self._mask_key: masks}
 
-    def _predict(self, shown: Any, starts: np.ndarray) -> tuple[np.ndarray, Any]:
-        if "action_masks" in self._arguments:
-            given = dict(zip(_PREDICT_ARGUMENTS, (self._masks, self._state, starts), strict=True))
-            actions, *rest = self.model.predict(
-                shown, deterministic=True, **{key: given[key] for key in self._arguments}
-            )
-            return actions, rest[0] if rest and "state" in self._arguments else None
+    def _predict(self, shown: Any, starts: np.ndarray) -> tuple[Any, Any]:
+        if self._takes_masks:
+            offered = {
+                "state": self._state,
+                "episode_start": starts,
+                "deterministic": True,
+                "action_masks": self._masks,
+            }
+            taken = {name: value for name, value in offered.items() if takes_argument(self.model.predict, name)}
+            answer = self.model.predict(shown, **taken)
+            if not (isinstance(answer, tuple) and len(answer) == 2):
+                raise BadOutputError(f"{type(self.model).__name__}.predict must return a pair: (actions, state)")
+            return answer if "state" in taken else (answer[0], None)
         scores, state = _scores(self._policy, shown, self._state, starts)
         return np.where(self._masks, scores.detach().cpu().numpy(), -np.inf).argmax(axis=1), state
 
+    def _check_masks(self, best_legal: bool) -> None:
+        kind = type(self.model).__name__
+        if self._takes_masks:
+            return
+        if not hasattr(self._policy, "obs_to_tensor"):
+            raise InputError(
+                f"{kind}.predict takes no masks: write it as predict(observations, state, episode_start, "
+                "deterministic, action_masks), or give a function (observations, masks) -> actions"
+            )
+        if not best_legal:
+            raise InputError(
+                f"a {kind} ignores masks: to play its best legal action, add --best-legal (best_legal=True)"
+            )
+
+    def _check_wrappers(self, ruleset: Ruleset) -> None:
+        def model_input(tables: np.ndarray) -> Any:
+            return self._input(observe(self.observation, tables), ruleset.masks(tables))
+
+        env = _open_env(self.model)
+        last = getattr(self.model, "_last_original_obs" if self._normaliser else "_last_obs", None)
+        if env is not None:
+            is_changed = changes_play(env, ruleset, self.observation, model_input, last)
+        elif last is not None and isinstance(self.observation, str):
+            shown = last[self._observation_key] if self._observation_key else last
+            is_changed = not looks_unchanged(shown, ruleset, self.observation)
+        else:
+            is_changed = False
+        if is_changed:
+            raise InputError(f"the model's env has a wrapper that changes its observations or actions: {_WAY_ROUND}")
+
+    def _was_spared_forced_moves(self) -> bool:
+        """A memory depends on which positions it has been shown."""
+        env = _open_env(self.model)
+        if env is not None and env.has_attr("skip_forced"):
+            return bool(env.get_attr("skip_forced")[0])
+        if hasattr(self._policy, "lstm_actor"):
+            raise InputError(
+                "a recurrent model's memory depends on whether its env had skip_forced, and this one has no env: "
+                "in Python, load it with env= set to an env like that of its training, and evaluate that"
+            )
+        return bool(getattr(self.model, "skip_forced", False))
+
     def _fitting_observation(self, ruleset: Ruleset, preferred: ObservationChoice) -> ObservationChoice:
         """A game's observations differ in size, so a model's space tells which one it reads."""
+        if not hasattr(self.model, "observation_space"):
+            return preferred
         whole = self.model.observation_space
+        actions = getattr(getattr(self.model, "action_space", None), "n", ruleset.action_count)
         space = whole if self._observation_key is None else whole[self._observation_key]
         for choice in (preferred, *observations_of(ruleset.game), table_bytes):
             ours = observation_space(choice, ruleset)
-            if ours.shape == space.shape and getattr(self.model.action_space, "n", None) == ruleset.action_count:
+            if ours.shape == space.shape and actions == ruleset.action_count:
                 if isinstance(choice, str) and hasattr(self._policy, "obs_to_tensor") and ours != space:
                     raise InputError(f"the model was trained on observations that a wrapper rescaled: {_WAY_ROUND}")
                 return choice
@@ -102,7 +154,8 @@ def _scores(policy: Any, shown: Any, state: Any, starts: np.ndarray) -> tuple[An
     if hasattr(policy, "quantile_net"):
         return policy.quantile_net(tensor).mean(dim=1), None
     if hasattr(policy, "lstm_actor"):
-        lstm, like = policy.lstm_actor, policy.action_net.weight
+        lstm = policy.lstm_actor
+        like = policy.action_net.weight
         state = state or (like.new_zeros(lstm.num_layers, len(starts), lstm.hidden_size),) * 2
         chances, state = policy.get_distribution(tensor, state, like.new_tensor(starts))
         return chances.distribution.logits, tuple(part.detach() for part in state)
@@ -123,30 +176,6 @@ def _open_env(model: Any) -> Any:
     """The model's VecEnv, unless it has none, or its worker processes have been closed."""
     env: Any = getattr(model, "env", None)
     return env if hasattr(env, "env_is_wrapped") and not getattr(env.unwrapped, "closed", False) else None
-
-
-def _check_wrappers(env: Any) -> None:
-    if env is None:
-        return
-    if hasattr(env.unwrapped, "envs"):
-        layers = [layer for layer in _layers(env.unwrapped.envs[0], "env") if type(layer) is not FlattenObservation]
-        is_changed = any(isinstance(layer, _CHANGING) for layer in layers)
-    else:  # The envs are in other processes, which can only be asked.
-        is_changed = any(any(env.env_is_wrapped(kind)) for kind in _CHANGING) and not any(
-            env.env_is_wrapped(FlattenObservation)
-        )
-    if is_changed:
-        raise InputError(f"the model's env has a wrapper that changes its observations or actions: {_WAY_ROUND}")
-    for layer in _layers(env, "venv"):
-        if not type(layer).__module__.startswith("stable_baselines3."):
-            warnings.warn(f"{type(layer).__name__} is left out. If it changes observations, {_WAY_ROUND}", stacklevel=2)
-
-
-def _layers(env: Any, inner: str) -> Iterator[Any]:
-    """The wrappers around an env, each of which holds the next under that name."""
-    while inner in vars(env):
-        yield env
-        env = vars(env)[inner]
 
 
 def _normaliser_of(model: Any) -> Any:
@@ -174,13 +203,3 @@ def _looks_raw(raw: np.ndarray, shown: np.ndarray) -> bool:
 
 def _arrays(observation: Any) -> list[np.ndarray]:
     return list(observation.values()) if isinstance(observation, dict) else [observation]
-
-
-def _skips_forced(env: Any, is_recurrent: bool) -> bool:
-    """A memory depends on which positions it has been shown."""
-    if env is not None and env.has_attr("skip_forced"):
-        return bool(env.get_attr("skip_forced")[0])
-    if is_recurrent:
-        advice = "if it was trained with skip_forced, load it with such an env"
-        warnings.warn(f"a recurrent model without its env is shown every move: {advice}", stacklevel=2)
-    return False

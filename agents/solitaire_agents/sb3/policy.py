@@ -38,15 +38,15 @@ class LeanPolicy(MaskableActorCriticPolicy):
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        values, log_probs = self._values_and_log_probs(obs, action_masks)
+        values, log_probs = self.values_and_log_probs(obs, action_masks)
         actions = sample(log_probs, deterministic)
         return actions, values, log_probs.gather(0, actions[None])[0]
 
     def evaluate_actions(self, obs: Tensor, actions: Tensor, action_masks: Any = None) -> tuple[Tensor, Tensor, Tensor]:
-        values, log_probs = self._values_and_log_probs(obs, action_masks)
+        values, log_probs = self.values_and_log_probs(obs, action_masks)
         return values, log_probs.gather(0, actions[None])[0], entropy(log_probs)
 
-    def _values_and_log_probs(self, obs: Tensor, masks: Any) -> tuple[Tensor, Tensor]:
+    def values_and_log_probs(self, obs: Tensor, masks: Any) -> tuple[Tensor, Tensor]:
         """The log-probabilities come with one row for each action: torch is slow along short rows."""
         with torch.autocast(obs.device.type, torch.bfloat16) if self.in_bfloat16 else nullcontext():
             policy, value = (part.float() for part in self.mlp_extractor(self.features_extractor(obs.float())))
@@ -87,7 +87,8 @@ class LeanBuffer(MaskableRolloutBuffer):
         if not hasattr(self, "observations"):
             super().reset()
         self.action_masks.fill(1)  # A rollout without masks does not write them.
-        self.pos, self.full = 0, False
+        self.pos = 0
+        self.full = False
 
     def compute_returns_and_advantage(self, last_values: Tensor, dones: np.ndarray) -> None:
         gae_lambda = self.gae_lambda
@@ -95,7 +96,8 @@ class LeanBuffer(MaskableRolloutBuffer):
         if self.value_lambda > gae_lambda:
             advantages = self.advantages.copy()
             self.returns, _ = self._estimates(last_values, dones, self.value_lambda)
-            self.advantages, self.gae_lambda = advantages, gae_lambda
+            self.advantages = advantages
+            self.gae_lambda = gae_lambda
 
     def _estimates(self, last_values: Tensor, dones: np.ndarray, gae_lambda: float) -> tuple[np.ndarray, np.ndarray]:
         """The returns and the advantages, by one λ."""

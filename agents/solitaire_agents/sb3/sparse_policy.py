@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from solitaire_agents.networks.reading import ROW_SCALE, Reader
 from solitaire_agents.networks.sparse import Bags
 from solitaire_agents.sb3.policy import MASKED_LOGIT, LeanBuffer, LeanPolicy, entropy, masked, sample
+from solitaire_env.core.errors import InputError
 from solitaire_env.core.ruleset import joined
 from solitaire_env.envs.batch import thread_pool
 
@@ -31,21 +32,25 @@ def _on_threads(function: Callable[..., Any], *parts: Sequence[Any]) -> list[Any
 
 
 class _SumRows(torch.autograd.Function):
-    """Torch's own embedding_bag is many times slower going backward."""
+    """Torch's own embedding_bag is many times slower going backward. This runs on the CPU, wherever the rows are."""
 
     @staticmethod
     def forward(context: Any, rows: Tensor, parts: Sequence[Bags]) -> Tensor:
-        context.parts, context.shape, array = parts, rows.shape, rows.detach().numpy()
-        return torch.from_numpy(np.concatenate(_on_threads(lambda part: part.sums(array), parts))).mul_(ROW_SCALE)
+        context.parts = parts
+        context.shape = rows.shape
+        array = rows.detach().cpu().numpy()
+        sums = np.concatenate(_on_threads(lambda part: part.sums(array), parts))
+        return torch.from_numpy(sums).mul_(ROW_SCALE).to(rows.device)
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        shares = (gradients[0] * ROW_SCALE).contiguous().split([len(part.starts) for part in context.parts])
+        (gradient,) = gradients
+        shares = (gradient * ROW_SCALE).cpu().contiguous().split([len(part.starts) for part in context.parts])
         row_gradients = [torch.zeros(context.shape) for _ in shares]
         _on_threads(
             lambda part, share, out: part.spread(share.numpy(), out.numpy()), context.parts, shares, row_gradients
         )
-        return functools.reduce(Tensor.add_, row_gradients), None
+        return functools.reduce(Tensor.add_, row_gradients).to(gradient.device), None
 
 
 class SparseLayers(BaseFeaturesExtractor):
@@ -53,7 +58,8 @@ class SparseLayers(BaseFeaturesExtractor):
 
     def __init__(self, observation_space: gym.spaces.Box, widths: tuple[int, ...], reader: Reader) -> None:
         super().__init__(observation_space, widths[-1])
-        self.reader, self.rows = reader, nn.Parameter(torch.zeros(reader.rows, widths[0]))
+        self.reader = reader
+        self.rows = nn.Parameter(torch.zeros(reader.rows, widths[0]))
         if reader.observation:
             self.dense = nn.Linear(reader.ruleset.observer(reader.observation).size, widths[0])
         else:  # No dense layer makes the units differ.
@@ -64,18 +70,26 @@ class SparseLayers(BaseFeaturesExtractor):
 
     def forward(self, observations: Tensor) -> Tensor:
         inputs, dense = zip(*_on_threads(self.reader.positions, self._tables(observations)), strict=True)
-        return self.layers(self.dense(torch.from_numpy(np.concatenate(dense))) + _SumRows.apply(self.rows, inputs))
+        observed = torch.from_numpy(np.concatenate(dense)).to(observations.device)
+        return self.layers(self.dense(observed) + _SumRows.apply(self.rows, inputs))
 
     def of_results(self, observations: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         """A row for each legal move's result, and each one's action and observation."""
         parts = self._tables(observations)
-        rows, actions = map(torch.from_numpy, self.reader.ruleset.legal_moves(joined(parts)))
+        legal_moves = self.reader.ruleset.legal_moves(joined(parts))
+        rows, actions = (torch.from_numpy(column).to(observations.device) for column in legal_moves)
         inputs = _on_threads(self.reader.results, parts)
         return self.layers(_SumRows.apply(self.rows, inputs)), (actions, rows)
 
     def _tables(self, observations: Tensor) -> list[np.ndarray]:
         """In a part for each thread."""
-        tables = observations.to(torch.uint8).contiguous().numpy().view(self.reader.ruleset.game.TABLE).reshape(-1)
+        if torch.jit.is_tracing():
+            raise InputError(
+                "a sparse policy cannot be traced or exported: its encoder runs outside torch, so a trace would "
+                "answer for its first batch for ever. Export a network that is not sparse"
+            )
+        as_bytes = observations.to(torch.uint8).cpu().contiguous().numpy()
+        tables = as_bytes.view(self.reader.ruleset.game.TABLE).reshape(-1)
         return np.array_split(tables, min(torch.get_num_threads(), 1 + len(tables) // LEAST_PART))
 
 
@@ -122,10 +136,9 @@ class MovesPolicy(LeanPolicy):
         results, places = extractor.of_results(obs)
         policy, value = self.mlp_extractor(results)
         shape = (extractor.reader.ruleset.action_count, len(obs))
-        logits = torch.full(shape, MASKED_LOGIT).index_put(places, LOGIT_SCALE * self.action_net(policy)[:, 0])
-        return torch.full(shape, -30.0).index_put(places, self.value_net(value)[:, 0]), masked(
-            logits, masks
-        ).log_softmax(0)
+        logits = results.new_full(shape, MASKED_LOGIT).index_put(places, LOGIT_SCALE * self.action_net(policy)[:, 0])
+        log_odds = results.new_full(shape, -30.0).index_put(places, self.value_net(value)[:, 0])
+        return log_odds, masked(logits, masks).log_softmax(0)
 
 
 def _value(log_odds: Tensor, log_probs: Tensor) -> Tensor:
@@ -141,11 +154,13 @@ class MovesBuffer(LeanBuffer):
 
     def add(self, *arguments: Any, **named: Any) -> None:
         *before, values, log_probs = arguments
-        self.move_values[self.pos] = values[:, 1].numpy()
+        self.move_values[self.pos] = values[:, 1].cpu().numpy()
         super().add(*before, values[:, 0], log_probs, **named)
 
     def _estimates(self, last_values: Tensor, dones: np.ndarray, gae_lambda: float) -> tuple[np.ndarray, np.ndarray]:
-        future, goes_on, returns = last_values.numpy().flatten(), ~dones, np.empty_like(self.values)
+        future = last_values.cpu().numpy().flatten()
+        goes_on = ~dones
+        returns = np.empty_like(self.values)
         for step in reversed(range(self.buffer_size)):
             returns[step] = self.rewards[step] + self.gamma * goes_on * future
             future = self.values[step] + gae_lambda * (returns[step] - self.move_values[step])

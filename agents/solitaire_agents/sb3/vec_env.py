@@ -10,6 +10,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
 from solitaire_agents.core.observing import observation_space, observe
+from solitaire_agents.core.rewards import Reward, RewardedBatch
 from solitaire_env.core.checks import one_of
 from solitaire_env.core.deals import random_train_deals
 from solitaire_env.core.game import MAX_MOVES
@@ -29,8 +30,11 @@ class SolitaireVecEnv(VecEnv):
         seed: int | None,
         step_limit: int | None = MAX_MOVES,
         own_observation: Callable[[np.ndarray], Any] | None = None,
+        own_reward: Reward | None = None,
     ) -> None:
-        self.batch, self.ruleset = Batch(settings, n_envs, step_limit), settings.ruleset
+        self.ruleset = settings.ruleset
+        batch = Batch(settings, n_envs, step_limit)
+        self.batch = batch if own_reward is None else RewardedBatch(own_reward, batch)
         self.render_mode = one_of("a VecEnv's render_mode", settings.renderer.mode, [None, "rgb_array"])
         self._own_observation = own_observation
         space = observation_space(own_observation or settings.observation, self.ruleset)
@@ -132,22 +136,23 @@ class SolitaireVecEnv(VecEnv):
         """Note that these games have just started, and return their observations."""
         observations, facts = self.batch.look(games)
         self._returns[games] = 0
-        for game, info in zip(games.tolist(), _as_infos(facts), strict=True):
+        for game, info in zip(games.tolist(), as_infos(facts), strict=True):
             self.reset_infos[game] = info
         return self._observe(self.batch.tables.take(games)) if self._own_observation else observations
 
     def _infos(self, step: Step, ended: np.ndarray) -> list[dict[str, Any]]:
-        infos = _as_infos(step.facts)
+        infos = as_infos(step.facts)
         for info, truncated in zip(infos, step.truncated.tolist(), strict=True):
             info["TimeLimit.truncated"] = truncated
         for game in ended:
-            steps, seconds = int(self.batch.slots["steps"][game]), time.time() - self._started
+            steps = int(self.batch.slots["steps"][game])
+            seconds = time.time() - self._started
             infos[game]["episode"] = {"r": float(self._returns[game]), "l": steps, "t": seconds}
             infos[game]["terminal_observation"] = step.observations[game].copy()
         return infos
 
 
-def _as_infos(facts: Facts) -> list[dict[str, Any]]:
+def as_infos(facts: Facts) -> list[dict[str, Any]]:
     return [
         {"action_mask": mask, "is_success": won, "foundation_cards": cards, "illegal_action": illegal}
         for mask, won, cards, illegal in zip(facts.action_mask, *(fact.tolist() for fact in facts[1:]), strict=True)

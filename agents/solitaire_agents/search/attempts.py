@@ -18,7 +18,8 @@ class Attempts:
         self, ruleset: Ruleset, memory_bits: int, order: Callable[..., int], prune: Callable[..., int]
     ) -> None:
         """`order` is given other noise in each attempt."""
-        self._ruleset, self._stack = ruleset, new_stack(ruleset, memory_bits)
+        self._ruleset = ruleset
+        self._stack = new_stack(ruleset, memory_bits)
         self._descend = ruleset.kernel(descend, policy=order, prune=prune, is_dead=never_dead)
         self.start_deal(np.empty(0, np.int8))
 

@@ -2,13 +2,13 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from solitaire_agents.search.depth_first import UNKNOWN, WON
 from solitaire_agents.search.solver import Solutions, Solver
-from solitaire_agents.search.turn import Guide, Hints
+from solitaire_agents.search.turn import Hints
 from solitaire_env.core.engine import greedy
 from solitaire_env.core.game import Table, count_unseen
 from solitaire_env.core.jit import jitable
@@ -30,24 +30,30 @@ class QuickSolver(Solver):
         self.search(tables, decks, found, greedy, self._hints.worth_trying, _once_all_is_seen(self._hints.is_dead))
 
 
-def solve_endgames(ruleset: Ruleset, guide: Guide, tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each table's chance, which is 1, 0 or NaN for unknown; and the move that wins, or else -1."""
-    decks = ruleset.sampled_packs(tables, np.zeros(len(tables), np.uint64))  # Any order of the hidden cards will do.
-    verdicts, _, lines = QuickSolver(ruleset, guide.hints).solve(tables, decks)
-    if len(hard := np.flatnonzero(verdicts == UNKNOWN)):
-        verdicts[hard], _, lines[hard] = guide.make_solver(ruleset, FULL_BUDGET).solve(tables.take(hard), decks[hard])
-    return np.where(verdicts == UNKNOWN, np.nan, verdicts == WON), lines[:, 0]
+class Endgames(NamedTuple):
+    ruleset: Ruleset
+    hints: Hints
+    make_solver: Callable[[Ruleset, int], Solver]
+    """The game's own, with a budget, for the few that the quick solver leaves."""
 
+    def solve(self, tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each table's chance, which is 1, 0 or NaN for unknown; and the move that wins, or else -1."""
+        decks = self.ruleset.sampled_packs(tables, np.zeros(len(tables), np.uint64))  # Any order will do.
+        verdicts, _, lines = QuickSolver(self.ruleset, self.hints).solve(tables, decks)
+        hard = np.flatnonzero(verdicts == UNKNOWN)
+        if len(hard):
+            solver = self.make_solver(self.ruleset, FULL_BUDGET)
+            verdicts[hard], _, lines[hard] = solver.solve(tables.take(hard), decks[hard])
+        return np.where(verdicts == UNKNOWN, np.nan, verdicts == WON), lines[:, 0]
 
-def exact_move_chances(ruleset: Ruleset, guide: Guide, tables: np.ndarray) -> np.ndarray:
-    """A row for each table, with 1 or 0 for each move, and NaN for one that is illegal or stays unknown."""
-    rows, actions = ruleset.legal_moves(tables)
-    results, chances = (
-        ruleset.outcomes(tables.take(rows), actions),
-        np.full((len(tables), ruleset.action_count), np.nan),
-    )
-    chances[rows, actions] = results.means(solve_endgames(ruleset, guide, results.tables)[0])
-    return chances
+    def move_chances(self, tables: np.ndarray) -> np.ndarray:
+        """A row for each table, with 1 or 0 for each move, and NaN for one that is illegal or stays unknown."""
+        rows, actions = self.ruleset.legal_moves(tables)
+        outcomes = self.ruleset.outcomes(tables.take(rows), actions)
+        of_outcomes, _ = self.solve(outcomes.tables)
+        chances = np.full((len(tables), self.ruleset.action_count), np.nan)
+        chances[rows, actions] = outcomes.means(of_outcomes)
+        return chances
 
 
 @functools.cache

@@ -30,7 +30,8 @@ class RolloutAgent(Agent):
         self.base_policy, self.most_samples = base_policy, most_samples
 
     def act(self, positions: Positions) -> np.ndarray:
-        ruleset, actions = ruleset_of(positions.tables), np.empty(len(positions.tables), np.int64)
+        ruleset = ruleset_of(positions.tables)
+        actions = np.empty(len(positions.tables), np.int64)
         scores = np.zeros((ruleset.action_count, self.most_samples), np.int64)
         scratch = ruleset.blank.copy(), np.zeros((2, ruleset.cards), np.int8), scores
         ruleset.kernel(race_tables, policy=self.base_policy)(positions.tables, positions.noise, *scratch, actions)
@@ -39,25 +40,33 @@ class RolloutAgent(Agent):
 
 @generic
 def race_tables(
-    tables: np.ndarray, noise: np.ndarray, trial: np.ndarray, decks: np.ndarray, scores: np.ndarray, actions: np.ndarray
+    tables: np.ndarray,
+    noise: np.ndarray,
+    played: np.ndarray,
+    decks: np.ndarray,
+    scores: np.ndarray,
+    actions: np.ndarray,
 ) -> None:
     for i in range(len(tables)):
-        actions[i] = race(tables[i], noise[i], trial, decks, scores)
+        actions[i] = race(tables[i], noise[i], played, decks, scores)
 
 
 @generic
-def race(table: Table, noise: np.uint64, trial: np.ndarray, decks: np.ndarray, scores: np.ndarray) -> int:
-    deck, no_record, running = decks[0], decks[0, :0], game.legal(table)
-    leader, samples = int(policy(table, running, noise)), 0  # So ties go the base policy's way.
+def race(table: Table, noise: np.uint64, played: np.ndarray, decks: np.ndarray, scores: np.ndarray) -> int:
+    deck = decks[0]
+    no_record = decks[0, :0]
+    running = game.legal(table)
+    leader = int(policy(table, running, noise))  # So ties go the base policy's way.
+    samples = 0
     while samples < scores.shape[1] and not is_single(running):
         seed = splitmix(noise, samples)
         sample_deck(table, deck, decks[1], seed)
         for action in range(len(scores)):
             if has(running, action):
-                trial[0] = table
-                move(trial[0], deck, action)
-                play_out(trial[0], deck, seed, no_record)
-                scores[action, samples] = trial[0].foundation_cards + WIN_BONUS * is_won(trial[0])
+                played[0] = table
+                move(played[0], deck, action)
+                play_out(played[0], deck, seed, no_record)
+                scores[action, samples] = played[0].foundation_cards + WIN_BONUS * is_won(played[0])
         samples += 1
         if samples % ROUND == 0:
             for action in range(len(scores)):
@@ -75,5 +84,6 @@ def lead(scores: np.ndarray, action: int, other: int, samples: int) -> float:
     total = squares = 0
     for sample in range(samples):
         difference = scores[action, sample] - scores[other, sample]
-        total, squares = total + difference, squares + difference * difference
+        total = total + difference
+        squares = squares + difference * difference
     return total / np.sqrt(squares) if squares else -np.inf

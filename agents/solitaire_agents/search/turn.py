@@ -1,8 +1,4 @@
-"""What a search knows of a game beyond its rules. Nothing here says how good a position is.
-
-A *turn* is all that a player can do before the next card is turned up. An *ending* is a position of the turn together
-with a move that turns up a card, or else a position in which the game is over.
-"""
+"""What a search knows of a game beyond its rules. Nothing here says how good a position is."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,10 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from solitaire_agents.search.depth_first import never_dead, prune_nothing
-from solitaire_agents.search.solver import Solver
 from solitaire_env.core.game import Table
 from solitaire_env.core.jit import jitable
-from solitaire_env.core.ruleset import Ruleset
+from solitaire_env.core.ruleset import Ruleset, copy_of
 
 
 @jitable
@@ -47,11 +42,9 @@ class Hints(NamedTuple):
     """`tables -> bools`: whether every order of the hidden cards plays alike."""
 
 
-class Guide(NamedTuple):
-    """All that a game's kit hands to the search."""
-
-    turns: Any
-    """Its `Turns`, which only the compiled search needs."""
-    hints: Hints
-    make_solver: Callable[[Ruleset, int], Solver]
-    """From a ruleset and a budget."""
+def try_moves(ruleset: Ruleset, tables: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each move's result, and whether it turns up a card. If it does, the result is only one of those possible."""
+    decks = ruleset.sampled_decks(tables, np.zeros(len(tables), np.uint64))
+    children = copy_of(tables)
+    ruleset.move(children, decks, np.arange(len(tables)), actions)
+    return children, (children["unseen"] != tables["unseen"]).any(axis=1)

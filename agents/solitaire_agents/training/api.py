@@ -10,18 +10,22 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_agents.catalogue import agent_from, runs_in
+from solitaire_agents.assembly import network_agent
+from solitaire_agents.catalogue import find_weights, path_text, shipped_agent
 from solitaire_agents.core.agent import Agent
 from solitaire_agents.core.libraries import require_plotting, require_training
-from solitaire_agents.core.seeds import checked_seeds, own_randomness
+from solitaire_agents.core.runs import RECORD_FILE, runs_in, seed_of
+from solitaire_agents.core.seeds import checked_seeds
 from solitaire_agents.core.weights import read_weights
 from solitaire_agents.evaluation.evaluating import evaluate
-from solitaire_agents.evaluation.groups import stored_config, stored_probes, warn_of_unlike_runs
+from solitaire_agents.evaluation.groups import check_alike, stored_settings
 from solitaire_agents.evaluation.job import as_json_text
 from solitaire_agents.evaluation.report import Report
+from solitaire_agents.networks.spec import NetworkSpec, PolicySpec, read_spec
 from solitaire_agents.training.run.metrics import METRICS_FILE, read_metrics
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import PathLike, claim, create_file, numbered_names
+from solitaire_env.core.registry import find_ruleset
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ def train(
 
     recipe: a shipped recipe's name, or a TOML file.
     out: the run's folder; by default a new one under runs/.
-    on_metrics: called after each update with its row of metrics.csv. If it returns False, the run stops.
+    on_metrics: called after each update with its row of metrics.csv, and its `seed`. False stops the run.
     overrides: any config key. For PPO, these four also take your own objects:
         features_extractor: a subclass of SB3's BaseFeaturesExtractor.
         observation: `tables -> a float array with a row for each table`.
@@ -78,22 +82,17 @@ def run_training(
     on_metrics: Any = None,
 ) -> list[Run]:
     launching, planning = (require_training(f"{__package__}.run.{module}") for module in ("launch", "plan"))
-    with own_randomness():
-        plans = [
-            planning.plan_run(recipe, overrides | seed, place, resume, on_metrics)
-            for place, seed in _places(folder, seeds, resume, overrides).items()
-        ]
-        if plans[0].folder.path != folder:
-            configs = {plan.folder.path: plan.config.as_json() for plan in plans}
-            warn_of_unlike_runs(
-                folder, {path: configs.get(path) or stored_config(path) for path in [*runs_in(folder), *configs]}
-            )
-        if progress:
-            print(f"Training in {folder}", flush=True)
-        launching.launch(plans, folder, cluster, progress)
-        if plans[0].folder.path != folder:
-            warn_of_unlike_runs(folder, {path: stored_probes(path) for path in runs_in(folder)})
-        agents = [agent_from(read_weights(plan.folder.path), plan.folder.path, parts=plan.parts) for plan in plans]
+    plans = [
+        planning.plan_run(recipe, overrides | seed, place, resume, on_metrics)
+        for place, seed in _places(folder, seeds, resume, overrides).items()
+    ]
+    if plans[0].folder.path != folder:
+        beside = {run: stored_settings(run) for run in runs_in(folder)}
+        check_alike(folder, beside | {plan.folder.path: plan.config.as_json() for plan in plans})
+    if progress:
+        print(f"Training in {folder}", flush=True)
+    launching.launch(plans, folder, cluster, progress)
+    agents = [network_agent(read_weights(plan.folder.path), plan.folder.path, parts=plan.parts) for plan in plans]
     report = _test(folder, plans, agents, progress)
     if report:
         _save_new(folder / "report.json", as_json_text(report.as_json()).encode())
@@ -107,6 +106,40 @@ def run_training(
     ]
 
 
+def load_sb3_model(
+    name: PathLike,
+    env_id: str | None = None,
+    device: str = "cpu",
+    observation: str = "standard",
+    reward: Any = None,
+    train_deals: int | str | None = None,
+) -> Any:
+    """A run's best weights or a checkpoint as a live `MaskablePPO`, on a batch of its env. Nothing is unpickled.
+
+    With `env_id`, "ppo" is the newest shipped network that reads `observation` alone. The model's `learn` goes
+    on with Adam at a constant rate of 1e-4, and with the entropy coefficient that its training ended with.
+
+    reward, train_deals: as for `train`, in place of the run's own.
+    """
+
+    def reads_it(spec: NetworkSpec) -> bool:
+        return not isinstance(spec, PolicySpec) or (spec.shape.observation == observation and not spec.shape.sparse)
+
+    if env_id is None and isinstance(name, str) and not Path(name).expanduser().exists():
+        raise _NoRunError(
+            f"there is no run or weight file at {name}. For a shipped network, say which game's with env_id"
+        )
+    ruleset = None if env_id is None else find_ruleset(env_id)
+    weights = find_weights(name, ruleset, reads_it) if ruleset else read_weights(Path(name).expanduser())
+    spec = read_spec(weights, name)
+    building = require_plotting(f"{__package__}.ppo.building", "train")
+    building.PPOConfig.check_can_go_on_from(spec, ruleset or spec.ruleset)
+    assert isinstance(spec, PolicySpec)
+    if observation not in ("standard", spec.shape.observation):
+        raise InputError(f"{name} reads the observation {spec.shape.observation!r}, not {observation!r}")
+    return building.revive_model(weights, spec, device, reward, train_deals)
+
+
 def plot_learning(runs: Mapping[str, Any]) -> Any:
     """A Matplotlib figure of learning curves. Each name has a `Run` or a folder, or for a band, several of them."""
 
@@ -115,16 +148,21 @@ def plot_learning(runs: Mapping[str, Any]) -> Any:
             return runs_in(given) or [_with_metrics(given)]
         return [given.folder] if isinstance(given, Run) else [path for part in given for path in folders(part)]
 
-    return require_plotting(f"{__package__}.run.curves").draw_groups({name: folders(run) for name, run in runs.items()})
+    groups = {name: folders(given) for name, given in runs.items()}
+    for name, group in groups.items():
+        if len(group) > 1:
+            check_alike(repr(name), {run: stored_settings(run) for run in group})
+    return require_plotting(f"{__package__}.run.curves").draw_groups(groups)
 
 
 def _with_metrics(name: PathLike) -> Path:
-    if not ((folder := Path(name).expanduser()) / METRICS_FILE).is_file():
-        raise _NoCurveError(f"{str(name)!r} is not a run's folder with a {METRICS_FILE}; shipped agents have no curves")
+    folder = Path(name).expanduser()
+    if not (folder / METRICS_FILE).is_file():
+        raise _NoRunError(f"{str(name)!r} is not a run's folder with a {METRICS_FILE}; shipped agents have no curves")
     return folder
 
 
-class _NoCurveError(FileNotFoundError, InputError):
+class _NoRunError(FileNotFoundError, InputError):
     """Callers catch it as either."""
 
 
@@ -152,13 +190,13 @@ def chosen_folder(recipe: PathLike, out: PathLike | None, resume: bool) -> Itera
 def _places(folder: Path, seeds: Any, resume: bool, overrides: dict[str, Any]) -> dict[Path, dict[str, int]]:
     """Each run's folder, and the seed that it is given."""
     if seeds is None and resume:
-        seeds = [int(path.name.removeprefix("seed-")) for path in runs_in(folder)] or None
+        seeds = [seed_of(run) for run in runs_in(folder)] or None
     if seeds is None:
         return {folder: {}}
     if "seed" in overrides:
         raise InputError("give either one seed, or seeds as a list")
     places = {folder / f"seed-{seed}": {"seed": seed} for seed in checked_seeds(seeds)}
-    if (folder / "run.json").exists():
+    if (folder / RECORD_FILE).exists():
         raise FileExistsError(f"{folder} is not empty: choose another --out")
     return places
 
@@ -168,13 +206,15 @@ def _test(folder: Path, plans: list[Any], agents: list[Agent], progress: bool) -
     config = plans[0].config
     if not config.test_deals:
         return None
-    players: dict[str, Any] = {"greedy": "greedy", "random": "random", "heuristic": "heuristic"}
-    name = f"./{folder}" if str(folder) in players else str(folder)
-    players[name] = (
-        agents[0]
-        if len(agents) == 1
-        else {str(plan.folder.path): agent for plan, agent in zip(plans, agents, strict=True)}
-    )
+    ruleset = plans[0].ruleset
+    players: dict[str, Any] = {name: shipped_agent(name, ruleset) for name in ("greedy", "random", "heuristic")}
+    runs = {str(plan.folder.path): agent for plan, agent in zip(plans, agents, strict=True)}
+    if len(agents) == 1:
+        players[path_text(folder, ruleset)] = agents[0]
+    elif all(read_metrics(plan.folder.path)["decisions"][-1] >= config.total_steps for plan in plans):
+        players[path_text(folder, ruleset)] = runs
+    else:  # A run that was stopped early counts in no mean.
+        players |= runs
     return evaluate(config.game, players, config.test_deals, rules=config.rules, progress=progress)
 
 

@@ -38,7 +38,7 @@ def read(sheet: Sheet, table: Table) -> None:
         raise sheet.fault(FOUNDATIONS, "write each one's top card; the deal always starts one")
     table.foundation_cards, table.needs = sum(sizes), [_card_at(table, size, suit) for suit, size in enumerate(sizes)]
     table.wings = sheet.places(WING_CARDS, WINGS)
-    table.waste_size = fill(table.waste, sheet.pile(WASTE, STOCK, default=""))
+    table.waste_size = fill(table.waste, sheet.pile(WASTE, STOCK))
     table.redeals_left = sheet.number(REDEALS, 0, int(table.redeals), default=int(table.redeals))
     in_body = _read_body(sheet, table)
     _read_stock(sheet, table, in_body)

@@ -1,5 +1,6 @@
-"""A position of Klondike as text, also as PySolFC and Freecell Solver write it. docs/positions.md explains it."""
+"""A position of Klondike as text, also as Freecell Solver and pysol_cards write it. docs/positions.md explains it."""
 
+import re
 from itertools import pairwise
 from typing import Any
 
@@ -11,6 +12,8 @@ from solitaire_env.games.klondike.card_sets import TAKES
 from solitaire_env.games.klondike.rules import COLUMNS, DEALT_FROM, DEALT_TO, STOCK
 
 FOUNDATIONS, WASTE, UNTURNED = "Foundations", "Waste", "Stock"
+TALON = "Talon"
+"""The solvers' one line for both the waste and the stock."""
 COLUMN_LABELS = [f"Column {column + 1}" for column in range(COLUMNS)]
 
 
@@ -23,20 +26,37 @@ def write(table: Table) -> list[Any]:
 def read(sheet: Sheet, table: Table) -> None:
     table.foundation_sizes = sizes = sheet.foundations(FOUNDATIONS, ACE)
     table.foundation_cards = sum(sizes)
+    stock_label = TALON if TALON in sheet else UNTURNED
     unseen_stock = sheet.fault(
-        UNTURNED,
+        stock_label,
         "write every card of it, in the order of turning. Looking through the stock is free, so it is no secret",
     )
-    if sheet.face_down(UNTURNED):
+    waste_words, stock_words = (
+        _split_talon(sheet) if TALON in sheet else (sheet.words(WASTE), sheet.words(UNTURNED, ""))
+    )
+    if stock_words == sheet.words(stock_label, "") and sheet.face_down(stock_label):
         raise unseen_stock
-    waste = sheet.pile(WASTE, STOCK, has_face_down=True, default="")
-    stock = waste + sheet.pile(UNTURNED, STOCK - len(waste), has_face_down=True, default="")
+    waste = sheet.part_of_pile(WASTE if WASTE in sheet else TALON, waste_words, STOCK, has_face_down=True)
+    stock = waste + sheet.part_of_pile(stock_label, stock_words, STOCK - len(waste), has_face_down=True)
     for column, label in enumerate(COLUMN_LABELS):
         _read_column(sheet, table, column, label)
     if FACE_DOWN in stock or (len(stock) == len(waste) and len(sheet.unseen()) > table.face_down.sum() + 1):
         raise unseen_stock
     table.stock[: len(stock)], table.stock_size, table.turned = stock, len(stock), len(waste)
-    sheet.check_unseen(UNTURNED if sheet.words(UNTURNED, "") else WASTE, int(table.face_down.sum()))
+    sheet.check_unseen(stock_label if sheet.words(stock_label, "") else WASTE, int(table.face_down.sum()))
+
+
+def _split_talon(sheet: Sheet) -> tuple[list[str], list[str]]:
+    """The waste from its deepest card, and the stock. In a game under way, it is WASTE FROM ITS TOP ==> STOCK <==."""
+    if UNTURNED in sheet:
+        raise sheet.fault(TALON, f"it is another name for {UNTURNED}, which has been given too")
+    words = sheet.words(TALON)
+    if not any("=" in word for word in words):
+        return sheet.words(WASTE, ""), words
+    parts = re.fullmatch(r"([^=]*)==>([^=]*)<==", " ".join(words))
+    if not parts or WASTE in sheet:
+        raise sheet.fault(TALON, f"write the waste from its top, then ==>, the stock and <==, with no {WASTE} line")
+    return parts[1].split()[::-1], parts[2].split()
 
 
 def _read_column(sheet: Sheet, table: Table, column: int, label: str) -> None:
@@ -68,7 +88,13 @@ def from_pysol(cards: list[int]) -> list[int]:
     return pack
 
 
-OTHER_LABELS = {"Talon": UNTURNED, "Founds": FOUNDATIONS} | {label[-1]: label for label in COLUMN_LABELS}
+OTHER_LABELS = {TALON: TALON, "Founds": FOUNDATIONS} | {label[-1]: label for label in COLUMN_LABELS}
 NOTATION = Notation(
-    [FOUNDATIONS, WASTE, UNTURNED, *COLUMN_LABELS], write, read, OTHER_LABELS, COLUMN_LABELS, from_pysol=from_pysol
+    [FOUNDATIONS, WASTE, UNTURNED, *COLUMN_LABELS],
+    write,
+    read,
+    OTHER_LABELS,
+    COLUMN_LABELS,
+    from_pysol=from_pysol,
+    must_state=["draw"],
 )

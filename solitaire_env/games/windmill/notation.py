@@ -23,7 +23,7 @@ def write(table: Table) -> list[Any]:
 
 def read(sheet: Sheet, table: Table) -> None:
     table.reserve = sheet.places(RESERVE, SAILS)
-    table.waste_size = fill(table.waste, sheet.pile(WASTE, STOCK, default=""))
+    table.waste_size = fill(table.waste, sheet.pile(WASTE, STOCK))
     _read_foundations(sheet, table)
     unseen = sheet.unseen()
     if sheet.words(STOCK_SIZE, ""):

@@ -11,7 +11,7 @@ from solitaire_env.core.ruleset import ruleset_of
 from solitaire_env.games import eagle_wing
 
 SAMPLES, ADVICE_SAMPLES = 32, 1000
-ADVICE_TABLES = 4  # At a time: each trial needs room for a line of moves.
+ADVICE_TABLES = 4  # At a time: each sample needs room for a line of moves.
 
 
 class EagleWingExpert(Agent):
@@ -20,7 +20,8 @@ class EagleWingExpert(Agent):
     thread_safe = True
 
     def act(self, positions: Positions) -> np.ndarray:
-        tables, actions = positions.tables, CompiledAgent(greedy).act(positions)
+        tables = positions.tables
+        actions = CompiledAgent(greedy).act(positions)
         endgames = np.flatnonzero(tables["body_size"] <= 1)
         endgames = endgames[ruleset_of(tables).masks(tables.take(endgames)).sum(axis=1) > 1]
         if len(endgames):
@@ -42,12 +43,13 @@ def _winnable_shares(tables: np.ndarray, noise: np.ndarray, most_samples: int) -
     Once the body is open, nearly always no card is unseen, and then one sample is exact.
     """
     ruleset = ruleset_of(tables)
-    masks, samples = ruleset.masks(tables), np.where(tables["unseen"].sum(axis=1) > 1, most_samples, 1)
+    masks = ruleset.masks(tables)
+    samples = np.where(tables["unseen"].sum(axis=1) > 1, most_samples, 1)
     masks[ruleset.legal(tables) == 0] = False
     games, actions, sample = np.nonzero(masks[:, :, None] & (np.arange(most_samples) < samples[:, None, None]))
-    trials = tables.take(games)
-    decks = ruleset.sampled_decks(trials, np.asarray(splitmix(noise[games], sample)))
-    ruleset.move(trials, decks, np.arange(len(games)), actions.copy())
+    sampled = tables.take(games)
+    decks = ruleset.sampled_decks(sampled, np.asarray(splitmix(noise[games], sample)))
+    ruleset.move(sampled, decks, np.arange(len(games)), actions.copy())
     wins = np.where(masks, 0, np.nan)
-    np.add.at(wins, (games, actions), EagleWingSolver(ruleset).solve(trials, decks).verdicts == WON)
+    np.add.at(wins, (games, actions), EagleWingSolver(ruleset).solve(sampled, decks).verdicts == WON)
     return wins / samples[:, None]

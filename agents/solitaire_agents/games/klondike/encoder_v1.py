@@ -65,7 +65,8 @@ ROUTE_SLOTS, TWIN_SLOTS, STOCK_SLOTS, THREE_SLOTS, LAST_SLOTS, SLOTS = np.cumsum
 
 @jitable
 def write(table: Table, memo: np.ndarray, out: np.ndarray) -> int:
-    seen, places = survey(table), memo.reshape(-1)
+    seen = survey(table)
+    places = memo.reshape(-1)
     find_places(table, seen, places)
     soon = describe_waits(seen, places, out)
     for suit in (CLUBS, DIAMONDS):
@@ -81,7 +82,9 @@ def find_places(table: Table, seen: Survey, places: np.ndarray) -> None:
         places[card] = HIDDEN * has(seen.hidden, card) + ON_A_CARD * has(seen.face_up, card)
     for column in range(COLUMNS):
         places[np.uint8(base_of(table, column))] = BOTTOM + table.face_down[column]
-    reach, playable, a_move_away = rules.places_within_reach(table), playable_from_stock(seen), 0
+    reach = rules.places_within_reach(table)
+    playable = playable_from_stock(seen)
+    a_move_away = 0
     lasting = rules.REACH[np.uint8(table.draw), np.uint8(table.stock_size), 0]
     for place in range(table.stock_size):
         a_move_away |= places_after(table, place) * has(playable, int(table.stock[place]))
@@ -103,7 +106,8 @@ def describe_waits(seen: Survey, places: np.ndarray, out: np.ndarray) -> int:
             wait = NO_WAIT if has(seen.needed, card) else WAIT[min(hidden, 3), min(in_stock, 2), blocking]
             out[index_of(card)] = NO_INPUT if places[card] == PLAYED else WAITING[places[card], RANK[rank], wait]
             soon |= allow(card, hidden == 0)
-            hidden, in_stock = hidden + has(seen.hidden, card), in_stock + has(seen.stock, card)
+            hidden = hidden + has(seen.hidden, card)
+            in_stock = in_stock + has(seen.stock, card)
             blocking |= has(seen.blockers, card)
     return soon
 
@@ -142,15 +146,18 @@ def route_by(seen: Survey, hosts: int, their_route: int) -> int:
 
 @jitable
 def describe_stock(table: Table, seen: Survey, soon: int, places: np.ndarray, out: np.ndarray) -> None:
-    bridging, playable_before = bridges(seen), 0
+    bridging = bridges(seen)
+    playable_before = 0
     for first in range(0, STOCK, 3):
-        uses, shifts = (IDLE, IDLE, IDLE), min(playable_before, 2)
+        uses = (IDLE, IDLE, IDLE)
+        shifts = min(playable_before, 2)
         for place in range(first, first + 3):
             card = int(table.stock[place])
             use = use_of(seen, bridging, soon, card)
             reach = has(seen.reach, card) + (places[np.uint8(card)] <= A_MOVE_AWAY)
             out[STOCK_SLOTS + place] = NO_INPUT if card == NO_CARD else STOCK_CARD[place, use, reach]
-            uses, playable_before = (uses[1], uses[2], use), playable_before + has(playable_from_stock(seen), card)
+            uses = (uses[1], uses[2], use)
+            playable_before = playable_before + has(playable_from_stock(seen), card)
         out[THREE_SLOTS + first // 3] = THREE[uses][shifts] if first < table.stock_size else NO_INPUT
 
 
@@ -163,9 +170,11 @@ def use_of(seen: Survey, bridging: int, soon: int, card: int) -> int:
 
 @jitable
 def describe_sizes(table: Table, seen: Survey, out: np.ndarray) -> None:
-    sizes, face_down, turning = table.foundation_sizes, size_of(seen.hidden), 0
+    sizes = table.foundation_sizes
+    face_down = size_of(seen.hidden)
+    turning = 0
     for suit in range(4):
-        lead = sizes[suit] - min(sizes[suit ^ 1], sizes[suit ^ 2])
+        lead = sizes[suit] - min(sizes[suit ^ 1], sizes[suit ^ 2])  # Over the two suits of the other colour.
         out[suit] = FOUNDATION[sizes[suit], min(max(lead + 1, 0), 6)]
     out[4] = SIZES[face_down, (table.stock_size + 1) // 2]
     for column in range(COLUMNS):

@@ -34,7 +34,8 @@ SLOTS = 4 * COLUMNS + 6
 
 @jitable
 def write(table: Table, memo: np.ndarray, out: np.ndarray) -> int:
-    count, seen = encoder_v1.write(table, memo, out), survey(table)
+    count = encoder_v1.write(table, memo, out)
+    seen = survey(table)
     places = memo.reshape(-1)  # As version 1 has just found them.
     for column in range(COLUMNS):
         count = add_column(table, seen, places, column, out, count)
@@ -50,17 +51,35 @@ def write(table: Table, memo: np.ndarray, out: np.ndarray) -> int:
 
 
 @jitable
+def of_the_other_colour(card: int) -> int:
+    """One of the two of its rank. Suits whose numbers differ only in the lowest bit differ in colour."""
+    return card ^ card_of(0, 1)
+
+
+@jitable
+def cards_before(card: int, first: int) -> int:
+    """The set of those from `first` up to this one, which is left out."""
+    return only(card) - only(first)
+
+
+@jitable
 def add_column(table: Table, seen: Survey, places: np.ndarray, column: int, out: np.ndarray, count: int) -> int:
     """Where the two cards are that its base could lie on, and the two that could lie on its top."""
-    base, top, size = base_of(table, column), int(table.runs[column, 0]), table.run_sizes[column]
-    beneath, length, rank = BENEATH[np.uint8(table.face_down[column])], LENGTH[np.uint8(size)], rank_of(base)
-    host, guest = base + 1 ^ card_of(0, 1), max(top - 1, 0) ^ card_of(0, 1)  # The next suit has the other colour.
+    base = base_of(table, column)
+    top = int(table.runs[column, 0])
+    size = table.run_sizes[column]
+    beneath = BENEATH[np.uint8(table.face_down[column])]
+    length = LENGTH[np.uint8(size)]
+    rank = rank_of(base)
+    host = of_the_other_colour(base + 1)
+    guest = of_the_other_colour(max(top - 1, 0))
     hosts, guests = PAIR[places[host], places[twin_of(host)]], PAIR[places[guest], places[twin_of(guest)]]
     count = add(out, count, HOSTS[beneath, hosts, KIND[places[twin_of(base)]]], (base != NO_CARD) & (rank < KING))
     count = add(out, count, GUESTS[RANK[rank_of(top)], guests, int(has(seen.taken_twice, guest))], rank_of(top) > ACE)
     count = add(out, count, RUN[table.face_down[column], rank - ACE, length], base != NO_CARD)
-    earlier = only(base) - only(min(next_card(table, suit_of(base)), base))
-    away, hidden = AWAY[np.uint8(size_of(earlier))], min(size_of(earlier & seen.hidden), 2)
+    earlier = cards_before(base, min(next_card(table, suit_of(base)), base))
+    away = AWAY[np.uint8(size_of(earlier))]
+    hidden = min(size_of(earlier & seen.hidden), 2)
     return add(out, count, PLAYED_OFF[beneath, away, hidden, length], base != NO_CARD)
 
 

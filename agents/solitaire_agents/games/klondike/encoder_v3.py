@@ -9,7 +9,7 @@ import numpy as np
 from solitaire_agents.games.klondike import encoder_v2
 from solitaire_agents.games.klondike.encoder_v1 import RANK, RANKS, STAGE, STAGES
 from solitaire_agents.games.klondike.encoder_v2 import BENEATH, BENEATHS
-from solitaire_agents.games.klondike.prospects import Prospects, a_step_further, as_it_stands, in_the_end
+from solitaire_agents.games.klondike.prospects import Prospects, a_step_further, as_it_stands, in_the_end, next_in_suit
 from solitaire_agents.networks.encoder import Encoder, Numbering, add, bands
 from solitaire_env.core.bits import has, lowest, only, size_of, without
 from solitaire_env.core.cards import KING, card_of, rank_of, suit_of
@@ -39,7 +39,8 @@ SLOTS = COLUMNS + STOCK + 4 + 5 + DEALT_FACE_DOWN
 
 @jitable
 def write(table: Table, memo: np.ndarray, out: np.ndarray) -> int:
-    count, seen = encoder_v2.write(table, memo, out), survey(table)
+    count = encoder_v2.write(table, memo, out)
+    seen = survey(table)
     now = as_it_stands(table, seen)
     soon = a_step_further(table, seen, a_step_further(table, seen, now))
     end = in_the_end(table, seen, soon)
@@ -76,9 +77,11 @@ def stuck_blockers(seen: Survey, end: Prospects) -> int:
 def add_blockers(table: Table, seen: Survey, end: Prospects, movable: Growing, out: np.ndarray, count: int) -> int:
     """When each can move, how many hidden cards would give it a place, and how many its foundation lacks."""
     for column in range(COLUMNS):
-        base, beneath = base_of(table, column), BENEATH[np.uint8(table.face_down[column])]
+        base = base_of(table, column)
+        beneath = BENEATH[np.uint8(table.face_down[column])]
         earlier = only(base) - only(min(next_card(table, suit_of(base)), base))
-        ways, lacking = up_to_three(openers(seen, only(base)) & seen.hidden), up_to_three(earlier & ~end.at_hand)
+        ways = up_to_three(openers(seen, only(base)) & seen.hidden)
+        lacking = up_to_three(earlier & ~end.at_hand)
         number = BLOCKER[beneath, when(movable, base), has(end.played, base), ways, lacking]
         count = add(out, count, number, has(seen.blockers, base) == 1)
     return count
@@ -105,20 +108,27 @@ def add_suits(table: Table, seen: Survey, end: Prospects, out: np.ndarray, count
 
 @jitable
 def add_counts(table: Table, seen: Survey, end: Prospects, out: np.ndarray, count: int) -> int:
-    hidden, movable, stuck, buried = size_of(seen.hidden), end.taken | end.played, stuck_blockers(seen, end), 0
+    hidden = size_of(seen.hidden)
+    movable = end.taken | end.played
+    stuck = stuck_blockers(seen, end)
+    buried = 0
     for column in range(COLUMNS):
         buried += table.face_down[column] * has(stuck, base_of(table, column))
-    stage, sure_turns = STAGE[hidden], min(size_of(seen.blockers & movable), 4)
+    stage = STAGE[hidden]
+    sure_turns = min(size_of(seen.blockers & movable), 4)
     count = add(out, count, SURE_TURNS[stage, sure_turns, FEW[buried]])
 
-    helpful = size_of(seen.hidden & (end.taken | end.played << 1 | seen.needed | openers(seen, stuck)))
+    helpful = size_of(seen.hidden & (end.taken | next_in_suit(end.played) | seen.needed | openers(seen, stuck)))
     count = add(out, count, HELPFUL[sure_turns, 6 * helpful // max(hidden, 1), up_to_three(stuck)])
 
-    out_of_reach, unplayable = size_of(seen.stock & ~end.at_hand), size_of(seen.stock & ~(movable & end.at_hand))
+    out_of_reach = size_of(seen.stock & ~end.at_hand)
+    unplayable = size_of(seen.stock & ~(movable & end.at_hand))
     count = add(out, count, STUCK_STOCK[stage, FEW[out_of_reach], FEW[unplayable]])
 
-    emptied, is_one_empty = up_to_three(seen.bottoms & movable), int(seen.taken & KINGS != 0)
-    blocking_kings, hidden_kings = up_to_three(KINGS & seen.blockers), up_to_three(KINGS & seen.hidden)
+    emptied = up_to_three(seen.bottoms & movable)
+    is_one_empty = int(seen.taken & KINGS != 0)
+    blocking_kings = up_to_three(KINGS & seen.blockers)
+    hidden_kings = up_to_three(KINGS & seen.hidden)
     count = add(out, count, COLUMNS_FOR_KINGS[emptied, blocking_kings, hidden_kings, is_one_empty])
 
     with_every_card = in_the_end(table, seen, Prospects(end.at_hand | seen.hidden, end.taken, end.played))
@@ -128,7 +138,9 @@ def add_counts(table: Table, seen: Survey, end: Prospects, out: np.ndarray, coun
 @jitable
 def add_hidden_cards(seen: Survey, soon: Prospects, end: Prospects, out: np.ndarray, count: int) -> int:
     """If it came up: when a column would take it, whether a foundation would, and whether it alone frees a blocker."""
-    needed, wanted, cards = end.played << 1 | seen.needed, openers(seen, stuck_blockers(seen, end)), seen.hidden
+    needed = next_in_suit(end.played) | seen.needed
+    wanted = openers(seen, stuck_blockers(seen, end))
+    cards = seen.hidden
     while cards:
         card = lowest(cards)
         taken = when((seen.taken, soon.taken, end.taken), card)

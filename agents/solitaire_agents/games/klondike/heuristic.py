@@ -35,7 +35,10 @@ def heuristic(table: Table, legal: int, noise: np.uint64) -> int:
     safe = safe_play(table, legal)
     if safe:
         return highest(safe)
-    now, early, best, most = survey(table), early_emptying(table, legal), 0, -np.inf
+    now = survey(table)
+    early = early_emptying(table, legal)
+    best = 0
+    most = -np.inf
     while legal:
         action = highest(legal)
         total = points(table, now, action) + EMPTIES_EARLY * has(early, action)
@@ -47,7 +50,9 @@ def heuristic(table: Table, legal: int, noise: np.uint64) -> int:
 
 @jitable
 def points(table: Table, now: Survey, action: int) -> int:
-    card, after, total = card_for(table, action), survey_after(table, now, action), 0
+    card = card_for(table, action)
+    after = survey_after(table, now, action)
+    total = 0
     if has(now.blockers, card):
         total += TURNS_UP + EACH_FACE_DOWN * most_face_down(table, now.blockers & ~after.blockers)
     if movable_blockers(after) & ~movable_blockers(now):
@@ -58,5 +63,6 @@ def points(table: Table, now: Survey, action: int) -> int:
         total += EACH_PLACE * find(table.stock, card)
         if action < PLAY:
             total += BRIDGE if has(bridges(now), card) else OTHER_TO_COLUMN
-    playable, still_playable = without(playable_from_stock(now), card), playable_from_stock(after)
+    playable = without(playable_from_stock(now), card)
+    still_playable = playable_from_stock(after)
     return total + EACH_GAINED * size_of(still_playable & ~playable) + EACH_LOST * size_of(playable & ~still_playable)

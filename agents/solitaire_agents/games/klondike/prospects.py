@@ -5,7 +5,7 @@ Planners call this a relaxation. It is a guess for a network to read, and proves
 
 from typing import NamedTuple
 
-from solitaire_env.core.bits import has, lowest, only, size_of, without
+from solitaire_env.core.bits import has, lowest, only, without
 from solitaire_env.core.game import Table, allow
 from solitaire_env.core.jit import jitable
 from solitaire_env.games.klondike import rules
@@ -24,18 +24,36 @@ class Prospects(NamedTuple):
 
 
 @jitable
+def next_in_suit(cards: int) -> int:
+    return cards << 1
+
+
+@jitable
+def fitting_on(hosts: int) -> int:
+    """The cards of one rank less, in the other colour."""
+    return (in_the_other_colour(hosts) >> 1) & EVERY_CARD
+
+
+@jitable
 def as_it_stands(table: Table, seen: Survey) -> Prospects:
-    return Prospects(seen.reach | rules.top_cards(table) & EVERY_CARD, seen.taken, rules.played_cards(table))
+    on_top = rules.top_cards(table) & EVERY_CARD
+    return Prospects(at_hand=seen.reach | on_top, taken=seen.taken, played=rules.played_cards(table))
 
 
 @jitable
 def a_step_further(table: Table, seen: Survey, now: Prospects) -> Prospects:
-    played = now.played | (now.played << 1 | seen.needed) & now.at_hand
+    needed = next_in_suit(now.played) | seen.needed
+    played = now.played | (needed & now.at_hand)
     moved = now.taken | played
-    uncovered = seen.face_up & hosts_of(moved & seen.face_up & ~(seen.blockers | seen.bottoms))
-    hosts = uncovered | now.at_hand & (now.taken & seen.stock | seen.hidden)
-    taken = now.taken | in_the_other_colour(hosts) >> 1 & EVERY_CARD | KINGS * (moved & seen.bottoms != 0)
-    return Prospects(now.at_hand | uncovered | reach_after_playing(table, moved & now.at_hand), taken, played)
+
+    lying_on_face_up = seen.face_up & ~(seen.blockers | seen.bottoms)
+    uncovered = seen.face_up & hosts_of(moved & lying_on_face_up)
+    coming_to_a_column = now.at_hand & ((now.taken & seen.stock) | seen.hidden)
+    empties_a_column = (moved & seen.bottoms) != 0
+    taken = now.taken | fitting_on(uncovered | coming_to_a_column) | (KINGS * empties_a_column)
+
+    at_hand = now.at_hand | uncovered | reach_after_playing(table, moved & now.at_hand)
+    return Prospects(at_hand, taken, played)
 
 
 @jitable
@@ -43,8 +61,15 @@ def in_the_end(table: Table, seen: Survey, now: Prospects) -> Prospects:
     has_grown = True
     while has_grown:
         further = a_step_further(table, seen, now)
-        has_grown, now = further != now, further
+        has_grown = further != now
+        now = further
     return now
+
+
+@jitable
+def places_from(place: int) -> int:
+    """The set of that place and all later ones: in two's complement, a negative number has every higher bit."""
+    return -only(place)
 
 
 @jitable
@@ -57,5 +82,8 @@ def reach_after_playing(table: Table, cards: int) -> int:
         places |= allow(place, has(cards, table.stock[place]))
     if not places:
         return 0
-    from_the_second = -only(lowest(without(places, lowest(places)))) if size_of(places) > 1 else 0
-    return rules.stock_cards_at(table, places >> 1 | places_after(table, lowest(places)) | from_the_second) & EVERY_CARD
+    first = lowest(places)
+    others = without(places, first)
+    just_before = places >> 1
+    from_the_second = places_from(lowest(others)) if others else 0
+    return rules.stock_cards_at(table, just_before | places_after(table, first) | from_the_second) & EVERY_CARD

@@ -42,7 +42,8 @@ def early_emptying(table: Table, legal: int) -> int:
     for column in range(COLUMNS):
         bottoms |= allow(base_of(table, column), table.face_down[column] == 0)
         blockers |= allow(base_of(table, column), table.face_down[column] > 0)
-    moves, has_empty_column = legal & as_indices(bottoms), has(bottoms, NO_CARD)
+    moves = legal & as_indices(bottoms)
+    has_empty_column = has(bottoms, NO_CARD)
     if moves and not has_empty_column and (blockers | cards_within_reach(table)) & KINGS:
         return 0
     return moves

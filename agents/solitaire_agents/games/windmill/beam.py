@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from solitaire_agents.games.windmill.turn_tree import DRAW, Turn, explore, new_turn
+from solitaire_agents.games.windmill.beam_tree import DRAW, TurnTree, explore, new_turn_tree
 from solitaire_agents.search.depth_first import UNKNOWN, WON
 from solitaire_agents.search.transpositions import forget_all, is_new, new_transpositions
 from solitaire_env.core.bits import has
@@ -30,14 +30,16 @@ class Beam(NamedTuple):
     nodes: np.ndarray
     """With `parents`, for each level and place: the turn that it came from, and which position of that turn it is."""
     seen: np.ndarray
-    turn: Turn
+    turn: TurnTree
 
 
 def new_beam(ruleset: Ruleset, width: int) -> Beam:
     tables = ruleset.blank.repeat(2 * width).reshape(2, width)
     parents, nodes = np.zeros((2, MAX_LEVELS, width), np.int32)
     seen = new_transpositions(min(width.bit_length() + 7, 22))
-    return Beam(tables, np.zeros(width), np.zeros(width, np.int32), parents, nodes, seen, new_turn(ruleset, TURN_SIZE))
+    return Beam(
+        tables, np.zeros(width), np.zeros(width, np.int32), parents, nodes, seen, new_turn_tree(ruleset, TURN_SIZE)
+    )
 
 
 @jitable
@@ -82,7 +84,8 @@ def sweep(
                     retrace(beam, level, start, deck, line)
                     return WON, budget
                 if has(game.legal(table), DRAW) and is_new(beam.seen, game.key(table)):
-                    value, worst = score(scratch, table), heap[0]
+                    value = score(scratch, table)
+                    worst = heap[0]
                     if value > scores[worst]:
                         after[worst], scores[worst] = table, value
                         game.apply(after[worst], deck, DRAW)
@@ -102,12 +105,14 @@ def retrace(beam: Beam, last_level: int, start: np.ndarray, deck: np.ndarray, li
         explore(turn, deck)
         node = end = beam.nodes[level, 0]
         while node:
-            node, moves = turn.parents[node], moves + 1
+            node = turn.parents[node]
+            moves = moves + 1
         node, at = end, moves
         while node:
             at -= 1
             line[at], node = turn.actions[node], turn.parents[node]
         line[moves] = DRAW if level < last_level else -1
         if level < last_level:
-            turn.tables[0], moves = turn.tables[end], moves + 1
+            turn.tables[0] = turn.tables[end]
+            moves = moves + 1
             game.apply(turn.tables[0], deck, DRAW)

@@ -69,13 +69,17 @@ STEP = INPUTS.group("step", DEPTHS, KING)
 SKIP = INPUTS.group("skip", DEPTHS, KING)
 
 NOWHERE_NEAR = sum((NEARS - 1) * one(rank) for rank in range(KING + 1))
+GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
+"""Fibonacci hashing: the top bits of a key times this are its row of the memo."""
 MEMO_SHIFT = np.uint64(64 - (MEMO_SIZE - 1).bit_length())
 
 
 @jitable
 def write(table: Table, memo: np.ndarray, out: np.ndarray) -> int:
     """The waste's cards come last, from the bottom up, so that a move leaves most inputs in their places."""
-    ahead, needs, reserve = AHEAD[np.uint8(table.centre_size)], rules.corner_needs(table), rules.reserve_tally(table)
+    ahead = AHEAD[np.uint8(table.centre_size)]
+    needs = rules.corner_needs(table)
+    reserve = rules.reserve_tally(table)
     count = add_sizes(table, ahead, reserve, out, 0)
     count = add_reserve(table, ahead, needs, out, count)
     count = add_supplies(table, ahead, needs, reserve, out, count)
@@ -121,7 +125,9 @@ def add_supplies(table: Table, ahead: np.ndarray, needs: int, reserve: int, out:
         rank = rank_of(table.waste[np.uint8(depth)])
         nearest += (int(np.int64(band(NEAR, depth))) - count_in(nearest, rank)) * one(rank)
     for rank in range(ACE, KING + 1):
-        unseen, in_reserve, near = table.unseen_ranks[rank], min(count_in(reserve, rank), 2), count_in(nearest, rank)
+        unseen = table.unseen_ranks[rank]
+        in_reserve = min(count_in(reserve, rank), 2)
+        near = count_in(nearest, rank)
         count = add(out, count, UNSEEN[rank - ACE, unseen, in_reserve])
         count = add(out, count, UNSEEN_AHEAD[ahead[rank], unseen])
         count = add(out, count, CENTRE_SUPPLY[ahead[rank], in_reserve, has(needs, rank - 1), near])
@@ -142,12 +148,16 @@ def add_waste_tops(table: Table, ahead: np.ndarray, needs: int, reserve: int, ou
 @jitable
 def add_jams_now(table: Table, memo: np.ndarray, out: np.ndarray, count: int) -> int:
     """Whether the waste could be dug into at once, down to each of its top cards."""
-    free, free_count, corners = BOTH_PACKS - unseen_tally(table), CARDS - table.stock_size, corner_tally(table)
+    free = BOTH_PACKS - unseen_tally(table)
+    free_count = CARDS - table.stock_size
+    corners = corner_tally(table)
     for depth in range(DIG_CARDS, table.waste_size):
         free, free_count = free - one(rank_of(table.waste[depth])), free_count - 1
     limit = largest_centre(free - corners)
     for depth in range(DIG_CARDS - 1, -1, -1):
-        rank, jam, firm_jam = rank_of(table.waste[depth]), 0, 0
+        rank = rank_of(table.waste[depth])
+        jam = 0
+        firm_jam = 0
         if rank != NO_CARD:
             free, free_count = free - one(rank), free_count - 1
             limit = min(limit, centre_limit(free - corners, rank))
@@ -160,12 +170,20 @@ def add_jams_now(table: Table, memo: np.ndarray, out: np.ndarray, count: int) ->
 @jitable
 def add_waste(table: Table, memo: np.ndarray, out: np.ndarray, first: int) -> int:
     """Each card's final jams, and how it lies on the cards beneath it. The worst jam's inputs come before them."""
-    corners, centre, stage = corner_tally(table), table.centre_size, band(STAGE, table.stock_size)
-    free, free_count, limit = BOTH_PACKS, CARDS, largest_centre(BOTH_PACKS - corners)
+    corners = corner_tally(table)
+    centre = table.centre_size
+    stage = band(STAGE, table.stock_size)
+    free = BOTH_PACKS
+    free_count = CARDS
+    limit = largest_centre(BOTH_PACKS - corners)
     worst, worst_depth, worst_free = 0, 0, BOTH_PACKS
-    count, beneath, second_beneath = first + 4, NO_CARD, NO_CARD
+    count = first + 4
+    beneath = NO_CARD
+    second_beneath = NO_CARD
     for depth in range(table.waste_size - 1, -1, -1):
-        rank, level, deep = rank_of(table.waste[np.uint8(depth)]), band(LEVEL, depth), band(DEPTH, depth)
+        rank = rank_of(table.waste[np.uint8(depth)])
+        level = band(LEVEL, depth)
+        deep = band(DEPTH, depth)
         copies_beneath = min(8 - count_in(free, rank), 4)
         free, free_count = free - one(rank), free_count - 1
         limit = min(limit, centre_limit(free - corners, rank))
@@ -187,9 +205,13 @@ def add_waste(table: Table, memo: np.ndarray, out: np.ndarray, first: int) -> in
 @jitable
 def add_worst(table: Table, memo: np.ndarray, jam: int, depth: int, free: int, out: np.ndarray, count: int) -> None:
     """A final jam above eight must be dug out: how long can that wait, and how near to possible is it now?"""
-    stock, deep, is_blocked, jam_now = table.stock_size, band(DEPTH, depth), jam > SAILS, 0
+    stock = table.stock_size
+    deep = band(DEPTH, depth)
+    is_blocked = jam > SAILS
+    jam_now = 0
     if is_blocked:
-        drawn, drawn_count = free - unseen_tally(table), CARDS - stock - table.waste_size + depth
+        drawn = free - unseen_tally(table)
+        drawn_count = CARDS - stock - table.waste_size + depth
         limit = largest_centre(drawn - corner_tally(table))
         jam_now = remembered_jams(memo, drawn, drawn_count, table.centre_size, limit)[1]
     count = add(out, count, WORST_JAM[band(STAGE, stock), band(JAM, jam)])
@@ -202,7 +224,7 @@ def add_worst(table: Table, memo: np.ndarray, jam: int, depth: int, free: int, o
 def remembered_jams(memo: np.ndarray, tally: int, count: int, centre: int, limit: int) -> tuple[int, int, int]:
     """Most of the waste stays as it is from one position to the next, so its jams are looked up."""
     key = tally << 8 | int(centre) << 6 | int(limit)  # A tally's lowest four bits are 0, and both sizes are below 64.
-    entry = memo[np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> MEMO_SHIFT]
+    entry = memo[(np.uint64(key) * GOLDEN_RATIO) >> MEMO_SHIFT]
     if entry[0] != key:
         entry[0] = key
         entry[1], entry[2], entry[3] = jams(tally, count, centre, limit)

@@ -33,54 +33,74 @@ PLAYABLE_ODDS = INPUTS.group("playable_odds", STAGES, ODDS_BANDS, FREES)
 FREEING_ODDS = INPUTS.group("freeing_odds", 2, STAGES, ODDS_BANDS, FREES)
 CORNER_RANK = INPUTS.group("corner_rank", CORNERS, KING + 1, 5)
 SLOTS = TOP_CARDS + 1 + 2 * CORNERS + rules.SAILS + 3
+EVERY_RANK = sum(only(rank) for rank in range(ACE, KING + 1))
 
 
 @jitable
 def write(table: Table, memo: np.ndarray, out: np.ndarray) -> int:
     """The new inputs come first, since version 1's vary in number."""
-    reserve, in_reserve, needs = rules.reserve_tally(table), rules.reserve_ranks(table), rules.corner_needs(table)
+    reserve = rules.reserve_tally(table)
+    in_reserve = rules.reserve_ranks(table)
+    needs = rules.corner_needs(table)
     free = band(FREE, count_in(reserve, GAP))
-    count = add_links(table, reserve, in_reserve, needs, out, 0)
+    count = add_links(table, reserve, in_reserve, needs, free, out, 0)
     count = add_next_ranks(table, in_reserve, needs, out, count)
     count = add_odds(table, in_reserve, needs, free, out, count)
     return count + encoder_v1.write(table, memo, out[count:])
 
 
 @jitable
+def ranks_above(rank: int, count: int) -> int:
+    """The set of the next `count` ranks. It may run past the King."""
+    return ((1 << count) - 1) << (rank + 1)
+
+
+@jitable
+def round_the_king(ranks: int) -> int:
+    """Those past the King start again at the Ace."""
+    return (ranks | ranks >> KING) & EVERY_RANK
+
+
+@jitable
 def centre_links(table: Table, at_hand: int, rank: int) -> int:
     """The set of ranks that the centre needs before this one, and that are not at hand."""
-    before = (1 << np.int64(AHEAD[np.uint8(table.centre_size), rank])) - 1 << table.centre_size % KING
-    return (before | before >> KING) << ACE & ~at_hand & (1 << KING + 1) - 1
+    wait = np.int64(AHEAD[np.uint8(table.centre_size), rank])
+    return round_the_king(ranks_above(table.centre_size % KING, wait)) & ~at_hand
 
 
 @jitable
 def corner_links(needs: int, at_hand: int, rank: int) -> int:
     """The same for the nearest corner; or every rank, if all corners have passed it."""
     wait = corner_wait(needs, rank)
-    return (1 << wait) - 1 << rank + 1 & ~at_hand if wait < KING else (1 << KING) - 1 << ACE
+    return ranks_above(rank, wait) & ~at_hand if wait < KING else EVERY_RANK
 
 
 @jitable
-def add_links(table: Table, reserve: int, in_reserve: int, needs: int, out: np.ndarray, count: int) -> int:
+def add_links(
+    table: Table, reserve: int, in_reserve: int, needs: int, free: np.uint8, out: np.ndarray, count: int
+) -> int:
     """For the waste's top cards, those above them count as at hand, since they would have been parked."""
-    at_hand, tops, free = in_reserve, rules.corner_tops(table), band(FREE, count_in(reserve, GAP))
+    tops = rules.corner_tops(table)
+    at_hand = in_reserve
     for depth in range(TOP_CARDS):
         rank = rank_of(table.waste[depth])
         to_centre = band(MISSING, size_of(centre_links(table, at_hand | tops, rank)))
         to_corner = band(MISSING, size_of(corner_links(needs, at_hand, rank)))
         count = add(out, count, LINKS[depth, to_centre, to_corner, free], rank != NO_CARD)
         at_hand |= only(rank)
+    coarse_stage = band(STAGE, table.stock_size) // 2
     for sail in range(rules.SAILS):
         rank = rank_of(table.reserve[sail])
         to_centre = band(MISSING, size_of(centre_links(table, in_reserve | tops, rank)))
         to_corner = band(MISSING, size_of(corner_links(needs, in_reserve, rank)))
-        copies, late = min(count_in(reserve, rank), 3) - 1, band(STAGE, table.stock_size) >> 1
-        count = add(out, count, RESERVE_LINKS[to_centre, to_corner, copies, late], rank != GAP)
+        other_copies = min(count_in(reserve, rank), 3) - 1
+        count = add(out, count, RESERVE_LINKS[to_centre, to_corner, other_copies, coarse_stage], rank != GAP)
     return count
 
 
 @jitable
 def source_of(table: Table, in_reserve: int, on_corners: int, near_the_top: int, rank: int) -> int:
+    """The handiest place that has a card of this rank."""
     source = IN_THE_STOCK if table.unseen_ranks[rank] else ONLY_DEEPER
     source = NEAR_THE_TOP if has(near_the_top, rank) else source
     source = ON_A_CORNER if has(on_corners, rank) else source
@@ -92,7 +112,8 @@ def source_of(table: Table, in_reserve: int, on_corners: int, near_the_top: int,
 def add_next_ranks(table: Table, in_reserve: int, needs: int, out: np.ndarray, count: int) -> int:
     """Where each foundation's next three cards could come from."""
     near = only(rank_of(table.waste[1])) | only(rank_of(table.waste[2])) | only(rank_of(table.waste[3]))
-    tops, size = rules.corner_tops(table), table.centre_size
+    tops = rules.corner_tops(table)
+    size = table.centre_size
     sources = (
         source_of(table, in_reserve, tops, near, size % KING + ACE),
         source_of(table, in_reserve, tops, near, (size + 1) % KING + ACE),
@@ -100,16 +121,17 @@ def add_next_ranks(table: Table, in_reserve: int, needs: int, out: np.ndarray, c
     )
     count = add(out, count, CENTRE_NEXT[sources][table.restricted], size < FULL_CENTRE)
     for corner in range(CORNERS):
-        rank, larger = KING - table.corner_sizes[corner], 0
+        rank = KING - table.corner_sizes[corner]
+        larger_corners = 0
         for other in range(CORNERS):
-            larger += (table.corner_sizes[other], other) > (table.corner_sizes[corner], corner)
+            larger_corners += (table.corner_sizes[other], other) > (table.corner_sizes[corner], corner)
         sources = (
             source_of(table, in_reserve, 0, near, rank),
             source_of(table, in_reserve, 0, near, max(rank - 1, 0)),
             source_of(table, in_reserve, 0, near, max(rank - 2, 0)),
         )
         count = add(out, count, CORNER_NEXT[sources][int(rank < NEXT_RANKS)], rank > 0)
-        count = add(out, count, CORNER_RANK[larger, rank, size // KING])
+        count = add(out, count, CORNER_RANK[larger_corners, rank, size // KING])
     return count
 
 
@@ -123,17 +145,26 @@ def odds_of(table: Table, ranks: int) -> np.uint8:
 
 
 @jitable
+def if_single(ranks: int) -> int:
+    """The set if it has just one member, and else the empty one."""
+    return ranks * (size_of(ranks) == 1)
+
+
+@jitable
 def add_odds(table: Table, in_reserve: int, needs: int, free: np.uint8, out: np.ndarray, count: int) -> int:
     """That the next card can be played at once, and that it is the one link that the waste's top two cards lack."""
-    stage, tops, playable = band(STAGE, table.stock_size), rules.corner_tops(table), 0
+    stage = band(STAGE, table.stock_size)
+    for_the_centre = in_reserve | rules.corner_tops(table)
+    playable = 0
     for rank in range(ACE, KING + 1):
-        if not (centre_links(table, in_reserve | tops, rank) and corner_links(needs, in_reserve, rank)):
+        if not (centre_links(table, for_the_centre, rank) and corner_links(needs, in_reserve, rank)):
             playable |= only(rank)
     count = add(out, count, PLAYABLE_ODDS[stage, odds_of(table, playable), free])
     for depth in range(2):
         rank = rank_of(table.waste[depth])
-        centre, corner = centre_links(table, in_reserve | tops, rank), corner_links(needs, in_reserve, rank)
-        freeing = centre * (size_of(centre) == 1) | corner * (size_of(corner) == 1)
+        to_centre = centre_links(table, for_the_centre, rank)
+        to_corner = corner_links(needs, in_reserve, rank)
+        freeing = if_single(to_centre) | if_single(to_corner)
         count = add(out, count, FREEING_ODDS[depth, stage, odds_of(table, freeing), free], rank != NO_CARD)
     return count
 

@@ -30,8 +30,10 @@ def heuristic(table: Table, legal: int, noise: np.uint64) -> int:
     if has(legal, WASTE_TO_CORNER):
         return WASTE_TO_CORNER
 
-    ahead, top = AHEAD[table.centre_size], rank_of(table.waste[0])
-    reserve, corners = rules.reserve_tally(table), rules.corner_needs(table)
+    ahead = AHEAD[table.centre_size]
+    top = rank_of(table.waste[0])
+    reserve = rules.reserve_tally(table)
+    corners = rules.corner_needs(table)
     ranks = legal >> WASTE_TO_CORNER  # Those that can go from the reserve to a corner.
     while ranks:
         rank = highest(ranks)

@@ -12,7 +12,7 @@ from solitaire_agents.games.windmill import encoder_v1
 from solitaire_agents.games.windmill.beam import new_beam, sweep
 from solitaire_agents.games.windmill.refutation import is_refuted, new_scratch
 from solitaire_agents.games.windmill.tightness import IMPOSSIBLE, Schedules, clearing_cost, new_schedules
-from solitaire_agents.networks.value import ValueNetwork, log_odds, read_layers
+from solitaire_agents.networks.value import ValueNetwork, log_odds, read_parameters
 from solitaire_agents.search.depth_first import LOST, UNKNOWN, prune_nothing
 from solitaire_agents.search.solver import Solutions, Solver
 from solitaire_env.core.engine import greedy
@@ -28,22 +28,23 @@ POSITIONS_A_WIDTH = 1000  # About what a beam needs to reach the last draw.
 @functools.cache
 def guiding_network() -> ValueNetwork:
     """Always the same one, so that verdicts repeat from release to release."""
-    return ValueNetwork(encoder_v1.ENCODER, read_layers(read_shipped(PRETRAINED / "value-v1.safetensors").arrays))
+    return ValueNetwork(encoder_v1.ENCODER, read_parameters(read_shipped(PRETRAINED / "value-v1.safetensors").arrays))
 
 
 @generic
 def learned_score(scratch: Any, table: Table) -> float:
-    sums, schedules = scratch
+    accumulator, schedules = scratch
     cost = clearing_cost(schedules, table)
     if cost >= IMPOSSIBLE:
         return -np.inf
-    return log_odds(sums, table) - 0.005 * cost
+    return log_odds(accumulator, table) - 0.005 * cost
 
 
 @jitable
 def counted_score(schedules: Schedules, table: Table) -> float:
     """Far cheaper than the network, and with other blind spots."""
-    cost, gaps = clearing_cost(schedules, table), 0
+    cost = clearing_cost(schedules, table)
+    gaps = 0
     for sail in range(SAILS):
         gaps += not table.reserve[sail]
     return -np.inf if cost >= IMPOSSIBLE else table.foundation_cards + gaps - 0.3 * cost

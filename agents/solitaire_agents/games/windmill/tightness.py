@@ -72,7 +72,8 @@ def row_of(key: np.uint64) -> int:
 @jitable
 def highest_known_part(memo: Schedules, table: Table) -> int:
     """Hash each lower part of the waste, and return the height of the highest that the memo holds."""
-    size, part_keys = int(table.waste_size), memo.part_keys
+    size = int(table.waste_size)
+    part_keys = memo.part_keys
     for height in range(1, size + 1):
         part_keys[height] = splitmix(part_keys[height - 1], rank_of(table.waste[size - height]))
     height = size

@@ -11,7 +11,7 @@ from solitaire_env.core.game import Table
 from solitaire_env.core.jit import jitable
 from solitaire_env.games.windmill import rules
 from solitaire_env.games.windmill.counting import BOTH_PACKS, SAILS, held, one
-from solitaire_env.games.windmill.rules import AUTO, CARDS, DRAW, WASTE_TO_CORNER
+from solitaire_env.games.windmill.rules import AUTO, CARDS, DRAW
 
 
 @jitable
@@ -21,12 +21,12 @@ def turns_up(table: Table, legal: int) -> int:
     return legal & (only(DRAW) | (FROM_RESERVE if refills_from_stock else 0))
 
 
-FROM_RESERVE = only(rules.RESERVE_TO_CENTRE) | sum(only(WASTE_TO_CORNER + rank) for rank in range(ACE, KING + 1))
+FROM_RESERVE = only(rules.RESERVE_TO_CENTRE) | rules.reserve_to_corner(sum(map(only, range(ACE, KING + 1))))
 
 
 @jitable
 def begin_move(table: Table, deck: np.ndarray, action: int) -> None:
-    """Such a play is much like leaving the gap open, and then drawing."""
+    """A play from the reserve that turns up a card is much like leaving the gap open, and then drawing."""
     if action != DRAW:
         table.refill = rules.OPTIONAL
         rules.apply(table, deck, action)
@@ -34,7 +34,7 @@ def begin_move(table: Table, deck: np.ndarray, action: int) -> None:
 
 @jitable
 def is_jammed(unused: Any, table: Table) -> bool:
-    """With the stock empty, a final jam above eight loses the game."""
+    """With the stock empty, the game is lost if digging the waste out would hold more cards than the sails can."""
     free, free_count = BOTH_PACKS, CARDS
     for depth in range(table.waste_size - 1, -1, -1):
         free, free_count = free - one(rank_of(table.waste[depth])), free_count - 1

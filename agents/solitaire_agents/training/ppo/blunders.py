@@ -16,8 +16,11 @@ KEPT = 2**17
 
 class Blunders:
     def __init__(self, ruleset: Ruleset, rng: np.random.Generator) -> None:
-        self._ruleset, self._solver, self._rng = ruleset, kit_for(ruleset).make_solver(ruleset, BUDGET), rng
-        self._tables, self._decks = np.empty(KEPT, ruleset.game.TABLE), np.empty((KEPT, ruleset.cards), np.int8)
+        self._ruleset = ruleset
+        self._solver = kit_for(ruleset).make_solver(ruleset, BUDGET)
+        self._rng = rng
+        self._tables = np.empty(KEPT, ruleset.game.TABLE)
+        self._decks = np.empty((KEPT, ruleset.cards), np.int8)
         self.count = 0
 
     def find_lost(self, tables: np.ndarray, decks: np.ndarray) -> np.ndarray:

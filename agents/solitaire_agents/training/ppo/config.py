@@ -1,38 +1,31 @@
 """PPO's config keys."""
 
 import dataclasses
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, JsonValue
 from pydantic.dataclasses import dataclass
 
-from solitaire_agents.core.weights import Weights
 from solitaire_agents.games import kit_for
 from solitaire_agents.games.kit import encoder_of
-from solitaire_agents.sb3.model import env_settings
+from solitaire_agents.networks.spec import NetworkSpec, PolicyShape, PolicySpec
 from solitaire_agents.training.run.config import STRICT, Amount, Count, Flag, Positive, RunConfig, Share, Whole
 from solitaire_env.core.checks import MAX_ENVS
 from solitaire_env.core.errors import InputError
+from solitaire_env.core.observer import observations_of
+from solitaire_env.core.ruleset import Ruleset
 from solitaire_env.envs.settings import Settings
 
 MAX_ROLLOUT = 2**21
 
-Layers = Annotated[tuple[Annotated[Count, Field(le=4096)], ...], Field(max_length=8)]
+Widths = Annotated[tuple[Annotated[Count, Field(le=4096)], ...], Field(max_length=8)]
 
 
 @dataclass(frozen=True, config=STRICT)
 class PPOConfig(RunConfig):
     PARTS: ClassVar = ("observation", "reward", "features_extractor", "callback")
-    NETWORK: ClassVar = (
-        "observation",
-        "sparse",
-        "encoder",
-        "features_extractor",
-        "features_extractor_kwargs",
-        "shared_layers",
-        "policy_layers",
-        "value_layers",
-    )
+    LEARNER: ClassVar = "ppo"
+    SPEC: ClassVar = PolicySpec
     CHANGEABLE: ClassVar = (*RunConfig.CHANGEABLE, "device", "callback")
 
     observation: str = "standard"
@@ -49,9 +42,9 @@ class PPOConfig(RunConfig):
 
     features_extractor: str = ""
     features_extractor_kwargs: dict[str, JsonValue] = dataclasses.field(default_factory=dict)
-    shared_layers: Layers = (128,)
-    policy_layers: Layers = (64,)
-    value_layers: Layers = (64,)
+    shared_layers: Widths = (128,)
+    policy_layers: Widths = (64,)
+    value_layers: Widths = (64,)
 
     n_steps: Count = 32
     batch_size: Annotated[Count, Field(ge=2)] = 2048
@@ -74,7 +67,8 @@ class PPOConfig(RunConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        rollout, ruleset = self.n_envs * self.n_steps, self.settings().ruleset
+        ruleset = self.settings().ruleset
+        rollout = self.n_envs * self.n_steps
         if rollout > MAX_ROLLOUT:
             raise InputError(f"n_envs * n_steps is {rollout:,}, above the limit of {MAX_ROLLOUT:,}")
         if rollout % self.batch_size == 1:
@@ -109,8 +103,37 @@ class PPOConfig(RunConfig):
         if self.sparse == "moves" and (self.observation, self.reward, self.blunder_penalty) != ("standard", "win", 0):
             raise InputError('sparse = "moves" reads no observation and learns chances, so it needs reward = "win"')
 
-    def prefers(self, start: Weights) -> bool:
-        return (start.config["observation"], start.config["sparse"]) == (self.observation, self.sparse)
+    @classmethod
+    def check_can_go_on_from(cls, start: NetworkSpec, ruleset: Ruleset) -> None:
+        """The env's observation must have the numbers that the network was trained on, whatever its name."""
+        super().check_can_go_on_from(start, ruleset)
+        assert isinstance(start, PolicySpec)
+        name = start.shape.observation
+        if observations_of(ruleset.game).get(name) != observations_of(start.ruleset.game).get(name):
+            raise InputError(
+                f"{start.source} reads the {name!r} observation of {start.ruleset.env_id}, not {ruleset.env_id}'s"
+            )
+
+    def prefers(self, start: NetworkSpec) -> bool:
+        if not isinstance(start, PolicySpec):
+            return True  # To be refused with the real cause.
+        return (start.shape.observation, start.shape.sparse) == (self.observation, self.sparse)
+
+    def network_from(self, start: PolicySpec) -> dict[str, Any]:
+        return start.shape._asdict()
+
+    def shape(self) -> PolicyShape:
+        return PolicyShape(*(getattr(self, key) for key in PolicyShape._fields))
 
     def settings(self) -> Settings:
-        return env_settings(vars(self), self.ruleset())
+        """Where a part is the user's, the env keeps its default, and the part replaces the result."""
+        ruleset = self.ruleset()
+        observation = "standard" if self.sparse or ":" in self.observation else self.observation
+        reward = "cards" if ":" in self.reward else self.reward
+        return Settings(
+            ruleset.game.__name__,
+            observation=observation,
+            reward=reward,
+            skip_forced=self.skip_forced,
+            **ruleset.options,
+        )

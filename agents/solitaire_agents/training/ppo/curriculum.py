@@ -15,7 +15,10 @@ CANDIDATES, RENAMINGS, MAX_EMPTY_BATCHES = 4096, 4, 100
 
 class Curriculum:
     def __init__(self, config: PPOConfig, pool: np.ndarray, rng: np.random.Generator) -> None:
-        self._config, self._ruleset, self._pool, self._rng = config, config.ruleset(), pool, rng
+        self._config = config
+        self._ruleset = config.ruleset()
+        self._pool = pool
+        self._rng = rng
         self._spare = np.empty((0, self._ruleset.cards), np.int8)
 
     def take(self, count: int) -> np.ndarray:
@@ -30,7 +33,9 @@ class Curriculum:
         return decks
 
     def _choose(self, decks: np.ndarray) -> np.ndarray:
-        ruleset, least, share = self._ruleset, self._config.min_greedy_cards, self._config.hard_deals
+        ruleset = self._ruleset
+        least = self._config.min_greedy_cards
+        share = self._config.hard_deals
         if not (least or share):
             return decks
         ends = ruleset.play_out(ruleset.deal(decks), decks)

@@ -11,7 +11,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
 from solitaire_agents.core.parts import checked_output, name_of
-from solitaire_agents.sb3.model import ADAM
+from solitaire_agents.training.ppo.building import ADAM
 from solitaire_agents.training.ppo.config import PPOConfig
 from solitaire_agents.training.ppo.muon import Muon
 from solitaire_env.core.errors import InputError, blaming
@@ -20,11 +20,11 @@ from solitaire_env.core.errors import InputError, blaming
 @contextmanager
 def torch_settings(threads: int) -> Iterator[None]:
     """The caller's come back afterwards. Even a network's first weights depend on the number of threads."""
-    threads_before, flushed_before = torch.get_num_threads(), (torch.tensor(1e-30) * 1e-10).item() == 0
+    threads_before = torch.get_num_threads()
+    flushed_before = (torch.tensor(1e-30) * 1e-10).item() == 0
     torch.set_num_threads(threads)
-    torch.set_flush_denormal(
-        True
-    )  # Adam's averages for inputs that are nearly always 0 decay into these, which are slow.
+    # Adam's averages for inputs that are nearly always 0 decay into denormals, which are slow.
+    torch.set_flush_denormal(True)
     try:
         yield
     finally:
@@ -50,10 +50,10 @@ def check_extractor(extractor: Any, config: PPOConfig, space: Any, observations:
     if not (isinstance(extractor, type) and issubclass(extractor, BaseFeaturesExtractor)):
         raise InputError(f"{part} must be a subclass of SB3's BaseFeaturesExtractor: give the class itself")
     with blaming(part), torch.no_grad():
-        trial = cast(Any, extractor)(space, **config.features_extractor_kwargs).eval()
-        features = trial(torch.from_numpy(observations))
+        tried = cast(Any, extractor)(space, **config.features_extractor_kwargs).eval()
+        features = tried(torch.from_numpy(observations))
     checked_output(
-        part, features.numpy() if isinstance(features, Tensor) else features, len(observations), (trial.features_dim,)
+        part, features.numpy() if isinstance(features, Tensor) else features, len(observations), (tried.features_dim,)
     )
 
 

@@ -6,24 +6,20 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
-from solitaire_agents.core.parts import checked_output, name_of
-from solitaire_agents.sb3.model import own_observation
 from solitaire_agents.sb3.vec_env import SolitaireVecEnv
 from solitaire_agents.training.ppo.blunders import Blunders
+from solitaire_agents.training.ppo.building import own_functions
 from solitaire_agents.training.ppo.config import PPOConfig
 from solitaire_agents.training.ppo.curriculum import Curriculum
-from solitaire_env.core.errors import blaming
-from solitaire_env.core.ruleset import copy_of
 from solitaire_env.envs.batch import Step
 
 
 class TrainingVecEnv(SolitaireVecEnv):
     def __init__(self, config: PPOConfig, parts: dict[str, Any], pool: np.ndarray, seed: int | None) -> None:
-        shown = own_observation(vars(config), parts.get("observation"))
-        super().__init__(config.settings(), config.n_envs, seed, own_observation=shown)
-        self._config, self._curriculum = config, Curriculum(config, pool, self._rng)
+        super().__init__(config.settings(), config.n_envs, seed, **own_functions(config, parts))
+        self._config = config
+        self._curriculum = Curriculum(config, pool, self._rng)
         self._blunders = Blunders(self.ruleset, self._rng) if config.blunder_penalty else None
-        self._own_reward = parts.get("reward")
         self.gives_infos = "callback" in parts
         self._ended_moves = self.games = self.wins = 0
         self.shaping = 0.0
@@ -39,18 +35,9 @@ class TrainingVecEnv(SolitaireVecEnv):
             return super().env_method(method_name, *args, indices=indices, **kwargs)
         return [self.action_masks()]  # MaskablePPO stacks this list and then reshapes it; one piece stacks fastest.
 
-    def own_rewards(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        assert self._own_reward is not None
-        part = f"the reward {name_of(self._own_reward)}"
-        with blaming(part):
-            rewards = self._own_reward(copy_of(before), copy_of(after))
-        return checked_output(part, rewards, len(before), ())
-
     def _step(self) -> Step:
-        before = self.tables if self._blunders or self._own_reward else self.batch.tables
+        before = self.tables if self._blunders else self.batch.tables
         step = super()._step()
-        if self._own_reward:
-            step.rewards[:] = self.own_rewards(before, self.batch.tables)
         if self.shaping:
             step.rewards[:] += (
                 (step.terminated & ~step.won) * self.shaping * (step.foundation_cards / self.ruleset.cards) ** 2
@@ -81,5 +68,6 @@ class TrainingVecEnv(SolitaireVecEnv):
     def _deal(self, games: np.ndarray, options: Sequence[Mapping[str, Any]] = ()) -> None:
         decks = self._curriculum.take(len(games))
         self.batch.start(games, self.ruleset.deal(decks), decks)
-        if chosen := [row for row, own in enumerate(options) if own]:
+        chosen = [row for row, own in enumerate(options) if own]
+        if chosen:
             super()._deal(games[chosen], [options[row] for row in chosen])

@@ -4,6 +4,7 @@ The keys here are every learner's. A learner adds its own in a subclass.
 """
 
 import dataclasses
+import importlib
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,8 +13,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import ConfigDict, Field, ValidationError
 from pydantic.dataclasses import dataclass
 
-from solitaire_agents.core.learners import TRAINING, learner_module
-from solitaire_agents.core.weights import Weights
+from solitaire_agents.networks.spec import NetworkSpec
 from solitaire_env.core.checks import MAX_LISTED_DEALS, MAX_THREADS, one_of
 from solitaire_env.core.errors import InputError, is_blamed
 from solitaire_env.core.files import PathLike, check_format, read_lines
@@ -23,6 +23,7 @@ from solitaire_env.core.ruleset import Ruleset
 FORMAT = 1
 MAX_CONFIG_BYTES = 2**20
 
+TRAINING = Path(__file__).parents[1]
 RECIPES = TRAINING / "recipes" if (TRAINING / "recipes").is_dir() else TRAINING.parents[2] / "configs"  # In a clone.
 
 STRICT = ConfigDict(extra="forbid")
@@ -40,8 +41,9 @@ class RunConfig:
 
     PARTS: ClassVar[tuple[str, ...]] = ()
     """The keys that may name an object of the user's."""
-    NETWORK: ClassVar[tuple[str, ...]] = ()
-    """The keys that shape the network."""
+    LEARNER: ClassVar[str]
+    SPEC: ClassVar[type[NetworkSpec]] = NetworkSpec
+    """The kind of network that the learner trains."""
     CHANGEABLE: ClassVar[tuple[str, ...]] = ("total_steps", "test_deals", "threads")
     """The keys that may differ when a run is resumed."""
 
@@ -64,13 +66,22 @@ class RunConfig:
     def ruleset(self) -> Ruleset:
         return find_ruleset(self.game, self.rules)
 
-    def prefers(self, start: Weights) -> bool:
-        """Whether a `start_from` with no version may mean this network, so that a recipe keeps its meaning."""
+    @classmethod
+    def check_can_go_on_from(cls, start: NetworkSpec, ruleset: Ruleset) -> None:
+        """Training on in an env asks for more than playing there does."""
+        start.check_game(ruleset)
+        if not isinstance(start, cls.SPEC):
+            raise InputError(
+                f"{start.source} was not trained by the {cls.LEARNER} learner, so that cannot go on from it"
+            )
+
+    def prefers(self, start: Any) -> bool:
+        """Whether a `start_from` with no version may mean this spec's network, so that a recipe keeps its meaning."""
         return True
 
-    def network_from(self, start: Weights) -> dict[str, Any]:
-        """The values that a run takes over from the weights that it starts from."""
-        return {key: start.config[key] for key in self.NETWORK}
+    def network_from(self, start: Any) -> dict[str, Any]:
+        """The values that a run takes over from the spec of the network that it starts from."""
+        raise NotImplementedError
 
     def as_json(self) -> dict[str, Any]:
         values = dataclasses.asdict(self).items()
@@ -78,7 +89,9 @@ class RunConfig:
 
 
 def learner_class(name: Any) -> Any:
-    return learner_module(name, "learner").LEARNER
+    """Each folder of `training` that has a learner.py is a learner, named as the folder is."""
+    name = one_of("learner", name, sorted(path.parent.name for path in TRAINING.glob("*/learner.py")))
+    return importlib.import_module(f"solitaire_agents.training.{name}.learner").LEARNER
 
 
 def make_config(source: object, values: Mapping[str, Any]) -> RunConfig:
@@ -93,7 +106,8 @@ def make_config(source: object, values: Mapping[str, Any]) -> RunConfig:
         fault = error.errors()[0]
         if is_blamed(fault.get("ctx", {}).get("error")):  # The game's own module raised it.
             raise fault["ctx"]["error"] from None
-        key, message = str(*fault["loc"][:1]), fault["msg"].removeprefix("Value error, ")
+        key = str(*fault["loc"][:1])
+        message = fault["msg"].removeprefix("Value error, ")
         if fault["type"] == "missing":
             message = f"{key} is missing"
         elif key:
@@ -104,8 +118,12 @@ def make_config(source: object, values: Mapping[str, Any]) -> RunConfig:
 def read_recipe(name: PathLike) -> dict[str, Any]:
     """Read a TOML file, or a shipped recipe by its name."""
     shipped = {path.stem: path for path in sorted(RECIPES.glob("*.toml"))}
-    path = Path(name).expanduser() if Path(name).expanduser().is_file() else shipped.get(str(name))
-    if path is None:
+    path = Path(name).expanduser()
+    if isinstance(name, str) and name in shipped:
+        if path.is_file():
+            raise InputError(f"{name!r} is both a shipped recipe and a file here: write ./{name}, or rename the file")
+        path = shipped[name]
+    if not path.is_file():
         raise FileNotFoundError(f"no config {str(name)!r}: give a TOML file, or one of {', '.join(shipped)}")
     try:
         return tomllib.loads("\n".join(line for _, line in read_lines(path, MAX_CONFIG_BYTES)))

@@ -28,12 +28,16 @@ def check_encoder(ruleset: Ruleset, encoder: Encoder, reads_any_position: bool =
     if encoder.rows > MAX_INPUTS:
         raise InputError(f"the game's encoder has {encoder.rows:,} inputs, above the limit of {MAX_INPUTS:,}")
     kernel = ruleset.kernel(try_encoder, write_inputs=encoder.write, **turns._asdict())
-    rng, decks = np.random.default_rng(0), ruleset.numbered_decks(range(GAMES))
-    tables, memo = ruleset.deal(decks), new_memo()
-    out, deck = np.zeros(encoder.slots + MAX_INPUTS, np.uint16), np.zeros(ruleset.cards, np.int8)
+    rng = np.random.default_rng(0)
+    decks = ruleset.numbered_decks(range(GAMES))
+    tables = ruleset.deal(decks)
+    memo = new_memo()
+    out = np.zeros(encoder.slots + MAX_INPUTS, np.uint16)
+    deck = np.zeros(ruleset.cards, np.int8)
     while len(tables):
         children, parents, actions = ruleset.expand(tables, decks)
-        before, is_listed = tables.take(parents), np.empty(len(parents), np.bool_)
+        before = tables.take(parents)
+        is_listed = np.empty(len(parents), np.bool_)
         turned_up = before["unseen"].sum(axis=1) - children["unseen"].sum(axis=1)
         most, highest = kernel(before, actions, deck, memo, out, is_listed)
         if reads_any_position:
@@ -60,7 +64,8 @@ def try_encoder(
         is_listed[i] = has(turns_up(tables[i], game.legal(tables[i])), actions[i])
         if is_listed[i]:
             begin_move(tables[i], deck, actions[i])
-            tables[count], count = tables[i], count + 1
+            tables[count] = tables[i]
+            count += 1
     return try_tables(tables[:count], memo, out)
 
 

@@ -9,13 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from solitaire_agents.core.libraries import installed_versions
+from solitaire_agents.core.locks import held
+from solitaire_agents.core.runs import RECORD_FILE
 from solitaire_agents.core.weights import WEIGHTS_FILE, Weights, checkpoint_files
 from solitaire_agents.training.run.config import RunConfig, make_config
 from solitaire_env.core.errors import InputError
-from solitaire_env.core.files import check_format, replace_file, unfinished_target
+from solitaire_env.core.files import check_format, naming_faults, replace_file, unfinished_target
 
 FORMAT = 1
 KEPT_CHECKPOINTS = 2
@@ -32,14 +32,15 @@ class RunFolder:
         self.weights = path / WEIGHTS_FILE
         self.tensorboard = path / "tensorboard"
         self.curve = path / CURVE_FILE
-        self._record = path / "run.json"
+        self._record = path / RECORD_FILE
         self._checkpoints = path / "checkpoints"
         self._lock = path / ".lock"
 
     def check_usable(self, config: RunConfig, resume: bool) -> None:
         """Refuse a folder that a new run would overwrite, or whose run has another config."""
         if resume and self._record.exists():
-            stored, given = self._read_record()["config"], config.as_json()
+            stored = self._read_record()["config"]
+            given = config.as_json()
             if stored.get("game") == config.game:  # Any other game's name could ask for an import.
                 stored = make_config(self._record, stored).as_json()
             changed = [key for key in stored if stored[key] != given.get(key) and key not in config.CHANGEABLE]
@@ -63,17 +64,9 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Hold the folder. The system lets go of the lock when the process dies."""
         self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self._lock)
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            raise InputError(f"another run is using {self.path}") from None
-        try:
+        with held(self._lock, f"another run is using {self.path}"):
             yield
-        finally:
-            lock.release()
 
     def begin(self, config: RunConfig, overrides: dict[str, Any]) -> None:
         """Record the config, and drop the half-written files that a crash left."""
@@ -105,7 +98,8 @@ class RunFolder:
 
     def pack(self) -> bytes:
         """The run's own files, to be sent to another machine."""
-        with zipfile.ZipFile(parcel := io.BytesIO(), "w", strict_timestamps=False) as archive:
+        parcel = io.BytesIO()
+        with zipfile.ZipFile(parcel, "w", strict_timestamps=False) as archive:
             for path in filter(self._is_ours, sorted(self.path.rglob("*"))):
                 archive.write(path, path.relative_to(self.path))
         return parcel.getvalue()
@@ -113,9 +107,10 @@ class RunFolder:
     def unpack(self, parcel: bytes) -> None:
         with zipfile.ZipFile(io.BytesIO(parcel)) as archive:
             # The record comes first and the checkpoints next, so that a folder cut short can still be resumed.
-            for name in sorted(filter(_OUR_FILES.fullmatch, archive.namelist()), key=lambda name: name != "run.json"):
+            for name in sorted(filter(_OUR_FILES.fullmatch, archive.namelist()), key=lambda name: name != RECORD_FILE):
                 (self.path / name).parent.mkdir(exist_ok=True)
-                replace_file(self.path / name, archive.read(name))
+                write = _grow_file if name.startswith("tensorboard/") else replace_file
+                write(self.path / name, archive.read(name))
         self._prune_checkpoints()
 
     def _is_ours(self, path: Path | None) -> bool:
@@ -136,3 +131,9 @@ class RunFolder:
             return record | {name: {**record[name]} for name in ("config", "overrides", "versions")}
         except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
             raise InputError(f"{self._record} is damaged") from None
+
+
+def _grow_file(path: Path, content: bytes) -> None:
+    """Add what is new. TensorBoard holds an event file open, so it would never see one that took its place."""
+    with naming_faults(path), path.open("ab") as file:
+        file.write(content[file.tell() :])

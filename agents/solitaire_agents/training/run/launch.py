@@ -3,7 +3,6 @@
 import dataclasses
 import shlex
 import uuid
-import warnings
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -28,7 +27,8 @@ def launch(plans: list[Plan], folder: Path, cluster: str | None, progress: bool)
     """`folder` is the run's, or holds those of the seeds."""
     advice = f"add {shlex.join(['--out', str(folder), '--resume'])} (resume=True)"
     if cluster is None or plans[0].resume:
-        _try_out(plans[0] if cluster is None else _on_the_cpu(plans[0]))
+        # This tries the user's parts, the device and the checkpoint before anything is written.
+        Trainer(plans[0] if cluster is None else _on_the_cpu(plans[0]))
     if cluster is not None:
         _train_on_cluster(plans, cluster, advice)
         return
@@ -43,12 +43,6 @@ def launch(plans: list[Plan], folder: Path, cluster: str | None, progress: bool)
         for plan in plans:
             with suppress(InputError), plan.folder.locked():
                 plan.folder.drop_leftovers()
-
-
-def _try_out(plan: Plan) -> None:
-    """Try the user's parts and the device before anything is written."""
-    if Trainer(plan).has_another_reward:
-        warnings.warn(f"the run in {plan.folder.path} goes on with another reward than it has had so far", stacklevel=5)
 
 
 def _on_the_cpu(plan: Plan) -> Plan:
@@ -85,7 +79,10 @@ def _train_on_cluster(plans: list[Plan], address: str, advice: str) -> None:
     From there it is copied here, and if the worker is lost, the next one goes on from it.
     """
     with open_cluster(address) as cluster, ExitStack() as stack:
-        distributed, jobs, channels, copied = require("distributed", "cluster"), {}, [], {""}
+        distributed = require("distributed", "cluster")
+        jobs = {}
+        channels = []
+        copied = {""}
         _take_folders(plans, stack)
         for plan in plans:
             parcel, stamp = (distributed.Variable(uuid.uuid4().hex, cluster.client) for _ in range(2))
@@ -97,7 +94,8 @@ def _train_on_cluster(plans: list[Plan], address: str, advice: str) -> None:
 
         def copy_back() -> None:
             for folder, parcel, stamp in channels:
-                if (latest := stamp.get()) not in copied:
+                latest = stamp.get()
+                if latest not in copied:
                     folder.unpack(parcel.get())
                     copied.add(latest)
 
@@ -106,7 +104,8 @@ def _train_on_cluster(plans: list[Plan], address: str, advice: str) -> None:
 
 def _train_there(job: tuple[Plan, str, str], line: int) -> None:
     distributed = require_training("distributed")
-    plan, parcel, stamp = job[0], *(distributed.Variable(name, distributed.get_client()) for name in job[1:])
+    plan, *names = job
+    parcel, stamp = (distributed.Variable(name, distributed.get_client()) for name in names)
     with TemporaryDirectory() as path:
         folder = RunFolder(Path(path))
 

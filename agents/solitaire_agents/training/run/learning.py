@@ -1,13 +1,27 @@
 """What a learner is. It only learns: the trainer gives it a folder, validation, checkpoints and the rest."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from solitaire_agents.training.run.config import RunConfig
+from solitaire_env.core.errors import InputError
+
+DIVERGED = 1e8
+"""No weight of a network that still learns is near this. Past it, the next update gives NaN."""
+
+
+class DivergedError(InputError):
+    pass
+
+
+class Update(NamedTuple):
+    metrics: dict[str, float]
+    is_validated: bool
+    """Whether one of the config's `validations` is due after it."""
 
 
 def run_seed(config: RunConfig, decisions: int) -> np.random.SeedSequence:
@@ -22,6 +36,7 @@ class Learner(ABC):
     METRICS: ClassVar[tuple[str, ...]]
     """Its own columns of metrics.csv."""
 
+    config: RunConfig
     counts: dict[str, int]
     wants_to_stop = False
 
@@ -30,6 +45,26 @@ class Learner(ABC):
         self, config: Any, parts: dict[str, Any], pool: np.ndarray, counts: dict[str, int], seed: np.random.SeedSequence
     ) -> None:
         """Refuse here whatever cannot work. `pool` holds the decks to train on, unless it is empty."""
+
+    @property
+    def steps(self) -> int:
+        return self.counts["decisions"]
+
+    @property
+    def is_over(self) -> bool:
+        return self.steps >= self.config.total_steps or self.wants_to_stop
+
+    def updates(self) -> Generator[Update, None, None]:
+        """The training loop."""
+        total, validations = self.config.total_steps, self.config.validations
+        with self.learning():
+            while not self.is_over:
+                before = self.steps
+                metrics = self.update(before / total)
+                if not self.largest_weight() < DIVERGED:
+                    raise DivergedError(f"training diverged before step {self.steps:,}")
+                passes_a_mark = self.steps * validations // total > before * validations // total
+                yield Update(metrics, is_validated=self.is_over or passes_a_mark)
 
     @contextmanager
     def learning(self) -> Iterator[None]:
@@ -53,7 +88,7 @@ class Learner(ABC):
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:
-        """What its weight files record, for `agent_for` in its playing.py."""
+        """What its weight files record, for networks/spec.py to read."""
 
     @abstractmethod
     def export_arrays(self, with_optimiser: bool) -> dict[str, np.ndarray]: ...

@@ -32,7 +32,8 @@ def write_metrics(folder: Path, columns: Sequence[str], rows: list[list[str]]) -
 
 
 def add_metrics(folder: Path, columns: Sequence[str], row: Mapping[str, float]) -> None:
-    with naming_faults(path := folder / METRICS_FILE), path.open("a", newline="") as file:
+    path = folder / METRICS_FILE
+    with naming_faults(path), path.open("a", newline="") as file:
         csv.DictWriter(file, columns, extrasaction="ignore", lineterminator="\n").writerow(row)
 
 

@@ -1,18 +1,21 @@
 """The value learner's config keys."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 from pydantic.dataclasses import dataclass
 
-from solitaire_agents.core.weights import Weights
 from solitaire_agents.games import kit_for
 from solitaire_agents.games.kit import encoder_of
+from solitaire_agents.networks.spec import ValueSpec
 from solitaire_agents.training.run.config import STRICT, Amount, Count, Positive, RunConfig, Share, Whole
 
 
 @dataclass(frozen=True, config=STRICT)
 class TDConfig(RunConfig):
+    LEARNER: ClassVar = "td"
+    SPEC: ClassVar = ValueSpec
+
     encoder: Count = 1
     width: Annotated[Count, Field(le=4096)] = 128
     n_games: Annotated[Count, Field(le=2**14)] = 128
@@ -29,8 +32,8 @@ class TDConfig(RunConfig):
         super().__post_init__()
         encoder_of(kit_for(self.ruleset()), self.encoder)
 
-    def network_from(self, start: Weights) -> dict[str, Any]:
+    def network_from(self, start: ValueSpec) -> dict[str, Any]:
         """A run may move on to an encoder that only adds groups to the start's."""
         wanted = f"{encoder_of(kit_for(self.ruleset()), self.encoder)} "
-        adds_groups = wanted.startswith(f"{start.about['observation']} ")
-        return {"width": start.config["width"], "encoder": self.encoder if adds_groups else start.config["encoder"]}
+        adds_groups = wanted.startswith(f"{start.inputs} ")
+        return {"width": start.width, "encoder": self.encoder if adds_groups else start.encoder}

@@ -6,23 +6,21 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from solitaire_agents.core.workers import ONE_THREAD_EACH
 from solitaire_agents.games import kit_for
-from solitaire_agents.games.kit import encoder_of, guide_of
+from solitaire_agents.games.kit import encoder_of
 from solitaire_agents.networks.sparse import aligned, joined_bags
-from solitaire_agents.networks.value import Layers, ValueNetwork
+from solitaire_agents.networks.value import Parameters, ValueNetwork
 from solitaire_agents.search.endings import Breadth
-from solitaire_agents.search.value_agent import LATER_ROOM, SEARCH_VERSION
 from solitaire_agents.training.run.encoder_check import check_encoder
 from solitaire_agents.training.run.learning import Learner
 from solitaire_agents.training.td.config import TDConfig
-from solitaire_agents.training.td.descent import Descent, new_layers
-from solitaire_agents.training.td.self_play import Lesson, SelfPlay
+from solitaire_agents.training.td.optimiser import Optimiser, new_parameters
+from solitaire_agents.training.td.self_play import SelfPlay, TrainingBatch
 from solitaire_env.core.deals import random_train_deals
 from solitaire_env.core.errors import InputError
 
-SEARCH_MARGIN = 1.0
 TURNS_A_TASK = 1500
 """Enough to make a task's overhead small, and few enough for the threads to finish together."""
 
@@ -45,79 +43,89 @@ class TDLearner(Learner):
         counts: dict[str, int],
         seed: np.random.SeedSequence,
     ) -> None:
-        self.config, self.counts, self._pool, self._rng = config, counts, pool, np.random.default_rng(seed)
+        self.config: TDConfig = config
+        self.counts = counts
+        self._pool = pool
+        self._rng = np.random.default_rng(seed)
         self._ruleset = ruleset = config.ruleset()
-        self._encoder = encoder_of(kit := kit_for(ruleset), config.encoder)
+        kit = kit_for(ruleset)
+        self._encoder = encoder_of(kit, config.encoder)
+        assert kit.turns is not None
         check_encoder(ruleset, self._encoder)
-        self._descent = Descent(new_layers(self._encoder, config.width, self._rng), config.weight_decay)
-        breadth = Breadth(config.turn_positions, SEARCH_MARGIN, room=LATER_ROOM)
-        self._self_play = SelfPlay(ruleset, guide_of(kit), breadth, config.exploration, config.td_lambda)
-        self._lessons: list[Lesson] = []
+        self._optimiser = Optimiser(new_parameters(self._encoder, config.width, self._rng), config.weight_decay)
+        breadth = Breadth(config.turn_positions)
+        self._self_play = SelfPlay(ruleset, kit.turns, kit.hints, breadth, config.exploration, config.td_lambda)
+        self._batches: list[TrainingBatch] = []
 
     @contextmanager
     def learning(self) -> Iterator[None]:
-        with threadpool_limits(1), ThreadPoolExecutor(self.config.threads) as self._threads:
+        with ONE_THREAD_EACH, ThreadPoolExecutor(self.config.threads) as self._threads:
             yield
 
     def update(self, done: float) -> dict[str, float]:
         config = self.config
-        lessons = self._lessons or [task.result() for task in self._play(self._copy())]
-        inputs, targets, won = zip(*lessons, strict=True)
-        lesson = Lesson(joined_bags(inputs), np.concatenate(targets), np.concatenate(won))
-        if not (turns := len(lesson.targets)):
+        batches = self._batches or [task.result() for task in self._play(self._copy())]
+        inputs, targets, won = zip(*batches, strict=True)
+        batch = TrainingBatch(joined_bags(inputs), np.concatenate(targets), np.concatenate(won))
+        turns = len(batch.targets)
+        if not turns:
             raise InputError("no game turned up a card: check turns_up in the game's kit")
-        self.counts = {"decisions": self.counts["decisions"] + turns, "games": self.counts["games"] + len(lesson.won)}
+        self.counts = {"decisions": self.counts["decisions"] + turns, "games": self.counts["games"] + len(batch.won)}
 
-        rate, network = config.learning_rate + done * (config.final_learning_rate - config.learning_rate), self._copy()
-        loss = self._threads.submit(self._fit, lesson, self._rng.permutation(turns), rate)
-        self._lessons = [task.result() for task in self._play(network)]
-        return {"train_win_rate": float(lesson.won.mean()), "learning_rate": rate, "value_loss": loss.result()}
+        rate = config.learning_rate + done * (config.final_learning_rate - config.learning_rate)
+        network = self._copy()
+        loss = self._threads.submit(self._fit, batch, self._rng.permutation(turns), rate)
+        self._batches = [task.result() for task in self._play(network)]
+        return {"train_win_rate": float(batch.won.mean()), "learning_rate": rate, "value_loss": loss.result()}
 
     def steps_an_update(self) -> int:
         return self.config.n_games * self._ruleset.cards
 
     def largest_weight(self) -> float:
-        return float(np.max([(array.max(), -array.min()) for array in self._descent.layers]))
+        return float(np.max([(array.max(), -array.min()) for array in self._optimiser.parameters]))
 
     def describe(self) -> dict[str, Any]:
-        return {"observation": str(self._encoder), "search": SEARCH_VERSION}
+        return {"observation": str(self._encoder)}
 
     def export_arrays(self, with_optimiser: bool) -> dict[str, np.ndarray]:
         arrays = {name: array.copy() for name, array in self._arrays(with_optimiser).items()}
-        return arrays | ({"adam/updates": np.array(self._descent.updates)} if with_optimiser else {})
+        return arrays | ({"adam/updates": np.array(self._optimiser.updates)} if with_optimiser else {})
 
     def import_arrays(self, arrays: dict[str, np.ndarray]) -> None:
         """The inputs that a later encoder adds start with no effect."""
-        self._descent.updates = int(arrays.get("adam/updates", 0))
+        self._optimiser.updates = int(arrays.get("adam/updates", 0))
         for name, array in self._arrays("adam/updates" in arrays).items():
             array[...] = 0
             array[: len(arrays[name])] = arrays[name]
 
     def _arrays(self, with_optimiser: bool) -> dict[str, np.ndarray]:
-        descent = self._descent
-        sets = {"adam/mean/": descent.means, "adam/square/": descent.squares} if with_optimiser else {}
-        sets[""] = descent.layers
-        return {prefix + name: array for prefix, layers in sets.items() for name, array in layers._asdict().items()}
+        optimiser = self._optimiser
+        sets = {"adam/mean/": optimiser.means, "adam/square/": optimiser.squares} if with_optimiser else {}
+        sets[""] = optimiser.parameters
+        return {
+            prefix + name: array for prefix, parameters in sets.items() for name, array in parameters._asdict().items()
+        }
 
     def _copy(self) -> ValueNetwork:
-        return ValueNetwork(self._encoder, Layers(*map(aligned, self._descent.layers)))
+        return ValueNetwork(self._encoder, Parameters(*map(aligned, self._optimiser.parameters)))
 
-    def _play(self, network: ValueNetwork) -> list[Future[Lesson]]:
-        config, games = self.config, self.counts["games"]
+    def _play(self, network: ValueNetwork) -> list[Future[TrainingBatch]]:
+        config = self.config
+        games = self.counts["games"]
         decks = self._ruleset.numbered_decks(random_train_deals(self._rng, config.n_games), self._pool)
         seeds = self._rng.integers(2**64, size=config.n_games, dtype=np.uint64)
         # A new network never wins, so at first a lost game is worth something for its cards.
         shaping = 1 - games / config.shaped_games if games < config.shaped_games and not config.start_from else 0.0
         size = max(TURNS_A_TASK // self._ruleset.cards, 1)
         return [
-            self._threads.submit(self._self_play.lesson, network, decks[at : at + size], seeds[at : at + size], shaping)
+            self._threads.submit(self._self_play.play, network, decks[at : at + size], seeds[at : at + size], shaping)
             for at in range(0, config.n_games, size)
         ]
 
-    def _fit(self, lesson: Lesson, order: np.ndarray, rate: float) -> float:
+    def _fit(self, batch: TrainingBatch, order: np.ndarray, rate: float) -> float:
         minibatches = np.array_split(order, max(len(order) // self.config.batch_size, 1))
         with np.errstate(over="ignore", invalid="ignore"):  # The trainer reports divergence.
-            losses = [self._descent.fit(lesson.inputs.take(rows), lesson.targets[rows], rate) for rows in minibatches]
+            losses = [self._optimiser.fit(batch.inputs.take(rows), batch.targets[rows], rate) for rows in minibatches]
         return float(np.mean(losses))
 
 

@@ -1,4 +1,4 @@
-"""Lists every position that can be reached before the next draw, for the solver's beams and for expert-v0."""
+"""Lists every position that can be reached before the next draw, for the solver's beams."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from solitaire_env.games.windmill.rules import DRAW
 game: Game = UNBOUND
 
 
-class Turn(NamedTuple):
+class TurnTree(NamedTuple):
     """The positions of a turn as a tree: each but the first comes from its parent by its action."""
 
     tables: np.ndarray
@@ -24,17 +24,18 @@ class Turn(NamedTuple):
     seen: np.ndarray
 
 
-def new_turn(ruleset: Ruleset, size: int) -> Turn:
+def new_turn_tree(ruleset: Ruleset, size: int) -> TurnTree:
     links = (np.zeros(size, np.int64) for _ in range(3))
-    return Turn(np.empty(size, ruleset.game.TABLE), *links, new_transpositions(size.bit_length() + 2))  # type: ignore[call-arg]
+    return TurnTree(np.empty(size, ruleset.game.TABLE), *links, new_transpositions(size.bit_length() + 2))  # type: ignore[call-arg]
 
 
 @generic
-def explore(turn: Turn, deck: np.ndarray) -> int:
+def explore(turn: TurnTree, deck: np.ndarray) -> int:
     """List what `turn.tables[0]` reaches without a draw, depth first, as far as it fits. Return the count."""
     tables, untried = turn.tables, turn.untried
     forget_all(turn.seen)
-    turn.parents[0], untried[0] = -1, without(game.legal(tables[0]), DRAW)
+    turn.parents[0] = -1
+    untried[0] = without(game.legal(tables[0]), DRAW)
     node, count = 0, 1
     while node >= 0 and count < len(tables):
         if not untried[node]:
@@ -49,13 +50,3 @@ def explore(turn: Turn, deck: np.ndarray) -> int:
             untried[count] = without(game.legal(tables[count]), DRAW)
             node, count = count, count + 1
     return count
-
-
-@generic
-def first_action(turn: Turn, node: int) -> int:
-    """The move that starts towards a position of the turn, where the player then draws."""
-    if node == 0:
-        return DRAW
-    while turn.parents[node] != 0:
-        node = turn.parents[node]
-    return int(turn.actions[node])

@@ -1,0 +1,67 @@
+"""Puts a network, or a user's value function, together with its game's kit to make an agent."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from solitaire_agents.core.agent import Agent
+from solitaire_agents.core.weights import Weights
+from solitaire_agents.games import kit_for
+from solitaire_agents.games.kit import Kit, endgames_of
+from solitaire_agents.networks.loader import load_network
+from solitaire_agents.networks.policy import PolicyAgent, PolicyNetwork
+from solitaire_agents.networks.spec import read_spec
+from solitaire_agents.search.agent import SearchAgent
+from solitaire_agents.search.batched_lister import BatchedLister
+from solitaire_agents.search.compiled_lister import CompiledLister
+from solitaire_agents.search.effort import Effort
+from solitaire_agents.search.ending_tree import Scorer
+from solitaire_agents.search.endings import Breadth
+from solitaire_agents.search.expectimax import Expectimax
+from solitaire_env.core.ruleset import Ruleset
+
+
+def network_agent(
+    weights: Weights,
+    source: object,
+    ruleset: Ruleset | None = None,
+    parts: dict[str, Any] | None = None,
+    effort: Effort = Effort(),
+) -> Agent:
+    """The agent that plays by these weights, if they fit the game, which is by default their own.
+
+    parts: the user's objects that the network needs, where the caller has them at hand.
+    effort: for a value network's search.
+    """
+    spec = read_spec(weights, source)
+    spec.check_game(ruleset or spec.ruleset)
+    kit = kit_for(spec.ruleset)
+    network = load_network(spec, weights.arrays, kit.encoders, kit.turns, parts or {})
+
+    agent: Agent
+    if isinstance(network, PolicyNetwork):
+        agent = PolicyAgent(network)
+    else:
+        agent = SearchAgent(partial(_compiled_search, kit, network, effort.later_turns), effort)
+        agent.thread_safe = True
+    agent.env_id = spec.ruleset.env_id
+    agent.trained_rules = spec.ruleset.options
+    return agent
+
+
+def value_function_agent(value: Callable[[np.ndarray], np.ndarray], effort: Effort) -> Agent:
+    """It plays any game."""
+    return SearchAgent(partial(_batched_search, value, effort.later_turns), effort)
+
+
+def _compiled_search(kit: Kit, network: Scorer, later_turns: Breadth, ruleset: Ruleset) -> Expectimax:
+    assert kit.turns is not None
+    lister = CompiledLister(ruleset, kit.turns, kit.hints, network)
+    return Expectimax(ruleset, lister, endgames_of(kit, ruleset), later_turns)
+
+
+def _batched_search(value: Callable[[np.ndarray], np.ndarray], later_turns: Breadth, ruleset: Ruleset) -> Expectimax:
+    kit = kit_for(ruleset)
+    return Expectimax(ruleset, BatchedLister(ruleset, kit.hints, value), endgames_of(kit, ruleset), later_turns)

@@ -1,0 +1,43 @@
+"""Looks a name up in a kit's table of models."""
+
+from solitaire_agents.core.weights import Weights, read_shipped
+from solitaire_agents.games import kit_for
+from solitaire_agents.games.kit import Kit, Model
+from solitaire_agents.networks.spec import read_spec
+from solitaire_env.core.ruleset import Ruleset
+
+
+def models_named(name: str, ruleset: Ruleset) -> list[Model]:
+    """The one of that exact name, or else those of that kind.
+
+    Those for the rules in force come first, and then those for the default rules. Each lot has the newest first.
+    """
+    models = every_model(kit_for(ruleset))
+    exact = [model for model in models if model.name == name]
+    newest_first = [model for model in reversed(models) if model.kind == name]
+    defaults = Ruleset(ruleset.game.__name__, {}).options
+    for_these_rules = [model for model in newest_first if {**defaults, **model.rules} == ruleset.options]
+    for_the_defaults = [model for model in newest_first if {**defaults, **model.rules} == defaults]
+    return exact or for_these_rules + [model for model in for_the_defaults if model not in for_these_rules]
+
+
+def every_model(kit: Kit) -> list[Model]:
+    """A row for each weight file and each expert that the kit's table leaves out, and then the table."""
+    files = kit.weight_files().keys() - {model.weights for model in kit.models} - kit.experts.keys()
+    experts = kit.experts.keys() - {model.name for model in kit.models}
+    unlisted = [*(_model_of(kit, file) for file in files), *(Model(name, "expert") for name in experts)]
+    return [*sorted(unlisted, key=_by_version), *kit.models]
+
+
+def weights_of(model: Model, kit: Kit) -> Weights:
+    return read_shipped(kit.weight_files()[model.weights])
+
+
+def _model_of(kit: Kit, file: str) -> Model:
+    spec = read_spec(read_shipped(kit.weight_files()[file]), file)
+    return Model(file, spec.KIND, file, spec.ruleset.options)
+
+
+def _by_version(model: Model) -> tuple[int, str]:
+    """So that v10 comes after v2."""
+    return len(model.name), model.name

@@ -1,0 +1,51 @@
+"""Turns a spec and its arrays into a network, if the game still gives what that was trained on."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from solitaire_agents.core.libraries import require_training
+from solitaire_agents.core.observing import ObservationChoice, describe_observation
+from solitaire_agents.core.parts import name_of, stored_part
+from solitaire_agents.networks.encoder import Encoder
+from solitaire_agents.networks.policy import DenseNetwork, PolicyNetwork, SparseMovesNetwork, SparsePositionNetwork
+from solitaire_agents.networks.reading import reader_for
+from solitaire_agents.networks.spec import NetworkSpec, PolicySpec, ValueSpec
+from solitaire_agents.networks.value import ValueNetwork, read_parameters
+from solitaire_env.core.errors import InputError
+
+
+def load_network(
+    spec: NetworkSpec, arrays: Mapping[str, np.ndarray], encoders: Sequence[Encoder], turns: Any, parts: dict[str, Any]
+) -> ValueNetwork | PolicyNetwork:
+    """`encoders` and `turns` are those of the game's kit. `parts` has the user's objects that are at hand."""
+    if isinstance(spec, ValueSpec):
+        return ValueNetwork(_encoder(spec, spec.encoder, encoders), read_parameters(arrays))
+
+    assert isinstance(spec, PolicySpec)
+    shape = spec.shape
+    observation = _observation(spec, parts)
+    if shape.sparse:
+        reader = reader_for(shape, spec.ruleset, _encoder(spec, shape.encoder, encoders), turns)
+        return SparseMovesNetwork(arrays, reader) if shape.sparse == "moves" else SparsePositionNetwork(arrays, reader)
+    if shape.features_extractor:  # The user's own layers, which need torch.
+        extractor = stored_part("features_extractor", shape.features_extractor, parts)
+        return require_training("solitaire_agents.sb3.model").ExtractorNetwork(spec, arrays, observation, extractor)
+    return DenseNetwork(arrays, spec.ruleset, observation)
+
+
+def _encoder(spec: ValueSpec | PolicySpec, version: int, encoders: Sequence[Encoder]) -> Encoder:
+    if version > len(encoders) or str(encoders[version - 1]) != spec.inputs:
+        raise InputError(f"{spec.source} was trained on other features than {spec.ruleset.env_id} has")
+    return encoders[version - 1]
+
+
+def _observation(spec: PolicySpec, parts: dict[str, Any]) -> ObservationChoice:
+    observation = stored_part("observation", spec.shape.observation, parts)
+    if not describe_observation(observation, spec.ruleset).matches(spec.observed):
+        name = observation if isinstance(observation, str) else name_of(observation)
+        raise InputError(
+            f"{spec.source} was trained for another observation than {name} gives now on {spec.ruleset.env_id}"
+        )
+    return observation

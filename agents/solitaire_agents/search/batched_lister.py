@@ -1,0 +1,153 @@
+"""Lists a turn's endings for a user's value function, which judges positions with the player to move.
+
+The function wants large batches, so all the turns are searched together, breadth first. Only where a turn is too large
+to search whole does the function choose which of its positions to go on from, and which endings to list.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import logit
+
+from solitaire_agents.search.endings import NO_MOVE, Breadth, Endings
+from solitaire_agents.search.turn import Hints, try_moves
+from solitaire_env.core.game import Game, is_won
+from solitaire_env.core.jit import UNBOUND, generic
+from solitaire_env.core.ruleset import Ruleset, joined, listed_actions
+
+game: Game = UNBOUND
+worth_trying: Any = UNBOUND
+
+DEEPER = 0.01
+"""In log odds for each move. A position is worth what its best ending is, so of equal ones the deepest is that."""
+
+
+class Nodes(NamedTuple):
+    """Positions of several turns."""
+
+    turn_numbers: np.ndarray
+    tables: np.ndarray
+    lines: np.ndarray
+    """The moves from the turn's start."""
+    actions: np.ndarray
+    """The last of those."""
+    values: np.ndarray
+    """The function's, or NaN until it has been asked."""
+
+    def take(self, rows: np.ndarray) -> "Nodes":
+        return Nodes(*(column.take(rows, axis=0) for column in self))
+
+    def with_moves(self, rows: np.ndarray, actions: np.ndarray) -> "Nodes":
+        """These rows, each with a move added to its line, but not yet made."""
+        chosen = self.take(rows)
+        return chosen._replace(lines=np.column_stack([chosen.lines, actions.astype(np.int8)]), actions=actions)
+
+
+@dataclass(frozen=True)
+class BatchedLister:
+    ruleset: Ruleset
+    hints: Hints
+    value: Callable[[np.ndarray], np.ndarray]
+
+    def list_endings(self, tables: np.ndarray, breadth: Breadth) -> Endings:
+        """Only those in which the game is over have a chance yet."""
+        is_partial = np.zeros(len(tables), np.bool_)
+        turning, over = self._search(tables, breadth.positions, is_partial)
+        turning = turning.take(self._best_rows(turning, breadth.kept, is_partial))
+        nodes = _joined([turning, over])
+        chances = np.where(nodes.actions == NO_MOVE, is_won(nodes.tables), np.nan)
+        endings = Endings(nodes.turn_numbers, nodes.tables, nodes.actions, nodes.lines, chances, is_partial)
+        return endings.take(np.lexsort((-nodes.actions, nodes.turn_numbers)))  # So that ties go the way of greedy.
+
+    def cut_off(self, tables: np.ndarray, breadth: Breadth) -> np.ndarray:
+        return self.value(tables)
+
+    def estimates(self, tables: np.ndarray) -> np.ndarray:
+        return self.value(tables)
+
+    def _search(self, tables: np.ndarray, width: int, is_partial: np.ndarray) -> tuple[Nodes, Nodes]:
+        """The endings that turn up a card, and those in which the game is over."""
+        count = len(tables)
+        level = Nodes(
+            turn_numbers=np.arange(count),
+            tables=tables,
+            lines=np.empty((count, 0), np.int8),
+            actions=np.full(count, NO_MOVE),
+            values=np.full(count, np.nan),
+        )
+        put_off = np.zeros(count, np.int64)  # For each node: moves that could have ended the turn earlier.
+        seen = np.empty(0, np.uint64)
+        turning, over = [], []
+        while len(level.turn_numbers):
+            moves = self._moves_worth_trying(level.tables)
+            stuck = np.flatnonzero(moves == 0)
+            over.append(level.with_moves(stuck, np.full(len(stuck), NO_MOVE)))
+
+            parents, actions = listed_actions(moves & ~put_off)
+            children, is_turning = try_moves(self.ruleset, level.tables.take(parents), actions)
+            turning.append(level.with_moves(parents[is_turning], actions[is_turning]))
+            if self.hints.never_delays:
+                np.bitwise_or.at(put_off, parents[is_turning], 1 << actions[is_turning])
+
+            # Two turns may meet the same position, so its key is shifted by the turn's number.
+            keys = self.ruleset.keys(children) + level.turn_numbers[parents].astype(np.uint64)
+            new = _first_of_each(np.flatnonzero(~is_turning & ~np.isin(keys, seen)), by=keys)
+            seen = np.concatenate([seen, keys[new]])
+            following = level.with_moves(parents[new], actions[new])
+            following = following._replace(tables=children.take(new), values=np.full(len(new), np.nan))
+
+            kept = self._best_rows(following, width, is_partial)
+            level = following.take(kept)
+            put_off = put_off[parents[new[kept]]]
+        return _joined(turning), _joined(over)
+
+    def _moves_worth_trying(self, tables: np.ndarray) -> np.ndarray:
+        moves = np.empty(len(tables), np.int64)
+        self.ruleset.kernel(list_moves, worth_trying=self.hints.worth_trying)(tables, moves)
+        return moves
+
+    def _best_rows(self, nodes: Nodes, most: int, is_partial: np.ndarray) -> np.ndarray:
+        """Which to keep, so that no turn has more than `most`. A turn that loses some is marked as partial."""
+        is_crowded = np.bincount(nodes.turn_numbers, minlength=len(is_partial)) > most
+        is_partial |= is_crowded
+        self._ask(nodes, np.flatnonzero(is_crowded[nodes.turn_numbers] & np.isnan(nodes.values)))
+
+        depths = np.count_nonzero(nodes.lines != NO_MOVE, axis=1)
+        promise = logit(nodes.values.clip(1e-9, 1 - 1e-9)) + DEEPER * depths
+        best_first = np.lexsort((-promise, nodes.turn_numbers))
+        turns = nodes.turn_numbers[best_first]
+        place_in_turn = np.arange(len(turns)) - np.searchsorted(turns, turns)
+        return np.sort(best_first[place_in_turn < most])
+
+    def _ask(self, nodes: Nodes, rows: np.ndarray) -> None:
+        """Fill in these nodes' values. The function is never shown a finished game."""
+        if not len(rows):
+            return
+        tables = nodes.tables.take(rows)
+        nodes.values[rows] = is_won(tables)
+        playing = np.flatnonzero(self.ruleset.legal(tables))
+        if len(playing):
+            nodes.values[rows[playing]] = self.value(tables.take(playing))
+
+
+def _first_of_each(rows: np.ndarray, by: np.ndarray) -> np.ndarray:
+    _, firsts = np.unique(by[rows], return_index=True)
+    return rows[np.sort(firsts)]
+
+
+def _joined(parts: Sequence[Nodes]) -> Nodes:
+    turns, tables, lines, actions, values = zip(*parts, strict=True)
+    padded = np.full((sum(map(len, lines)), max(part.shape[1] for part in lines)), NO_MOVE, np.int8)
+    row = 0
+    for part in lines:
+        padded[row : row + len(part), : part.shape[1]] = part
+        row += len(part)
+    return Nodes(np.concatenate(turns), joined(tables), padded, np.concatenate(actions), np.concatenate(values))
+
+
+@generic
+def list_moves(tables: np.ndarray, moves: np.ndarray) -> None:
+    for i in range(len(tables)):
+        moves[i] = worth_trying(tables[i], game.legal(tables[i]))

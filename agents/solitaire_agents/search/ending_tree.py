@@ -1,0 +1,231 @@
+"""Grows the tree of one turn in compiled code, and has a scorer judge each ending. No card of the deck is read."""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from solitaire_agents.search.endings import NO_MOVE, Breadth
+from solitaire_agents.search.transpositions import forget_all, is_new, new_transpositions
+from solitaire_agents.search.turn import Hints, Turns
+from solitaire_env.core.bits import highest, without
+from solitaire_env.core.game import Game, is_won
+from solitaire_env.core.jit import UNBOUND, F, generic, jitable, thin
+from solitaire_env.core.ruleset import Ruleset
+
+game: Game = UNBOUND
+score: Any = UNBOUND
+turns_up: Any = UNBOUND
+begin_move: Any = UNBOUND
+worth_trying: Any = UNBOUND
+never_delays: bool = UNBOUND
+
+CERTAIN = 1000.0
+"""The log odds of a game that is won."""
+DETOUR = 1e-4
+"""In log odds: by how much less than a good ending the positions on the way to it promise."""
+
+
+def _record(**fields: Any) -> np.dtype:
+    return np.dtype((np.record, list(fields.items())))
+
+
+NODE = _record(parent=np.int64, action=np.int64, untried=np.int64, turning=np.int64, promise=np.float64)
+ENDING = _record(node=np.int64, action=np.int64, log_odds=np.float64)
+FOUND = _record(nodes=np.int64, endings=np.int64, best=np.int64)
+
+
+class Scorer(Protocol):
+    """Judges afterstates: positions in which a card is about to be turned up."""
+
+    def bindings(self) -> dict[str, Any]:
+        """The jitable `score(scratch, table) -> log odds` and `start_afresh(scratch)`, and whatever those need."""
+
+    def new_scratch(self) -> Any:
+        """One thread's."""
+
+
+class Tree(NamedTuple):
+    """One thread's scratch space: a turn's positions, each of which comes from its parent by its action."""
+
+    tables: np.ndarray
+    nodes: np.ndarray
+    endings: np.ndarray
+    found: np.ndarray
+    """One record: how many nodes and endings there are, and which ending is best."""
+    seen: np.ndarray
+    afterstate: np.ndarray
+    """One table: an ending as the scorer sees it, with its move begun."""
+    breadth: Breadth
+    scratch: Any
+
+
+def new_tree(ruleset: Ruleset, scorer: Scorer, breadth: Breadth) -> Tree:
+    size = max(breadth.positions, breadth.room)
+    key_bits = max(breadth.positions.bit_length() + 3, breadth.room.bit_length() + 1)
+    return Tree(
+        tables=np.empty(size, ruleset.game.TABLE),
+        nodes=np.empty(size, NODE),
+        endings=np.empty(size * ruleset.action_count, ENDING),
+        found=np.zeros(1, FOUND),
+        seen=new_transpositions(key_bits),
+        afterstate=ruleset.blank.copy(),
+        breadth=breadth,
+        scratch=scorer.new_scratch(),
+    )
+
+
+def search_kernel(ruleset: Ruleset, turns: Turns, hints: Hints, scorer: Scorer, function: F) -> F:
+    """Compile a generic function that calls `explore`."""
+    return ruleset.kernel(
+        function,
+        explore=explore_nearest_first if hints.never_delays else explore_most_promising_first,
+        worth_trying=hints.worth_trying,
+        never_delays=hints.never_delays,
+        **turns._asdict(),
+        **scorer.bindings(),
+    )
+
+
+@thin
+def explore_nearest_first(tree: Tree, deck: np.ndarray) -> None:
+    """For a game that `never_delays`, where most positions have no ending to judge them by."""
+    found = plant(tree, deck)
+    node = 0
+    while node < found.nodes and has_room(tree):
+        if tree.nodes[node].untried:
+            grow(tree, deck, node)
+        else:
+            node += 1
+
+
+@thin
+def explore_most_promising_first(tree: Tree, deck: np.ndarray) -> None:
+    """Digging into a pile often looks bad until it is done. So each line is played greedily to its end, and the next
+    one branches off at the most promising position so far.
+    """
+    found = plant(tree, deck)
+    node = 0
+    while has_room(tree):
+        if not tree.nodes[node].untried:
+            node = most_promising(tree.nodes[: found.nodes])
+            if node < 0 or tree.nodes[node].promise < best_log_odds(tree) - tree.breadth.search_margin:
+                return
+        node = grow(tree, deck, node)
+
+
+@jitable
+def has_room(tree: Tree) -> bool:
+    count = tree.found[0].nodes
+    return count < tree.breadth.positions or (count < tree.breadth.room and best_log_odds(tree) <= -CERTAIN)
+
+
+@jitable
+def best_log_odds(tree: Tree) -> float:
+    return tree.endings[tree.found[0].best].log_odds if tree.found[0].endings else -np.inf
+
+
+@thin
+def plant(tree: Tree, deck: np.ndarray) -> Any:
+    """Start a tree at `tree.tables[0]`, and return its record of what is found."""
+    forget_all(tree.seen)
+    found = tree.found[0]
+    found.nodes = 1
+    found.endings = found.best = 0
+    tree.nodes[0].parent = -1
+    tree.nodes[0].promise = 0.0
+    add_endings(tree, deck, 0)
+    return found
+
+
+@thin
+def grow(tree: Tree, deck: np.ndarray, node: int) -> int:
+    """Try a node's next move. Return the new node, or the same one if that position has been met before."""
+    tables, nodes = tree.tables, tree.nodes
+    child = tree.found[0].nodes
+    action = highest(nodes[node].untried)
+    nodes[node].untried = without(nodes[node].untried, action)
+    tables[child] = tables[node]
+    game.apply(tables[child], deck, action)
+    if not is_new(tree.seen, game.key(tables[child])):
+        return node
+    nodes[child].parent = node
+    nodes[child].action = action
+    nodes[child].promise = nodes[node].promise
+    tree.found[0].nodes += 1
+    add_endings(tree, deck, child)
+    pass_promise_up(nodes, child)
+    return child
+
+
+@generic
+def add_endings(tree: Tree, deck: np.ndarray, node: int) -> None:
+    """Score a node's endings. The best of them is its promise; with none, it keeps its parent's."""
+    table = tree.tables[node]
+    here = tree.nodes[node]
+    moves = worth_trying(table, game.legal(table))
+    here.turning = turns_up(table, moves)
+    here.untried = moves & ~here.turning
+    if not moves:
+        here.promise = CERTAIN if is_won(table) else -CERTAIN
+        add_ending(tree, node, NO_MOVE, here.promise)
+        return
+
+    unscored = here.turning
+    if never_delays and node:  # Those that the parent had need not be put off until here.
+        unscored &= ~tree.nodes[here.parent].turning
+    if unscored:
+        here.promise = -np.inf
+    while unscored:
+        action = highest(unscored)
+        unscored = without(unscored, action)
+        log_odds = score_ending(tree, deck, node, action)
+        here.promise = max(here.promise, log_odds)
+        add_ending(tree, node, action, log_odds)
+
+
+@jitable
+def add_ending(tree: Tree, node: int, action: int, log_odds: float) -> None:
+    found = tree.found[0]
+    if log_odds > best_log_odds(tree):
+        found.best = found.endings
+    ending = tree.endings[found.endings]
+    ending.node = node
+    ending.action = action
+    ending.log_odds = log_odds
+    found.endings += 1
+
+
+@thin
+def score_ending(tree: Tree, deck: np.ndarray, node: int, action: int) -> float:
+    tree.afterstate[0] = tree.tables[node]
+    begin_move(tree.afterstate[0], deck, action)
+    return score(tree.scratch, tree.afterstate[0])
+
+
+@jitable
+def pass_promise_up(nodes: np.ndarray, node: int) -> None:
+    """The positions on the way to a good ending are worth another try, though a little less than the ending itself."""
+    promise = nodes[node].promise - DETOUR
+    parent = nodes[node].parent
+    while parent >= 0 and nodes[parent].promise < promise:
+        nodes[parent].promise = promise
+        parent = nodes[parent].parent
+
+
+@jitable
+def most_promising(nodes: np.ndarray) -> int:
+    """The most promising node that has a move left to try, or -1."""
+    chosen, promise = -1, -np.inf
+    for node in range(len(nodes)):
+        if nodes[node].untried and nodes[node].promise > promise:
+            chosen, promise = node, nodes[node].promise
+    return chosen
+
+
+@jitable
+def first_action(tree: Tree, ending: Any) -> int:
+    """The move that starts towards an ending."""
+    node, action = ending.node, ending.action
+    while node != 0:
+        node, action = tree.nodes[node].parent, tree.nodes[node].action
+    return action

@@ -1,0 +1,191 @@
+"""The benchmark's entries: their files, merging and comparing them, and the leaderboard."""
+
+import csv
+import dataclasses
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from helpers import KLONDIKE, ROOT, STORED, greedy
+from solitaire_agents import benchmark, evaluate, merge_entries, read_entry
+from solitaire_agents.benchmarking.leaderboard import Leaderboard
+from solitaire_agents.benchmarking.reading import SHIPPED, shipped_entries
+from solitaire_agents.benchmarking.tracks import TRACKS
+from solitaire_env import InputError
+
+TRACK = "klondike-cards-4M"
+QUICK = {"seeds": [0], "test_deals": 50}
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def plays_greedily(trial):
+    return greedy
+
+
+def one_seed_each(entry):
+    return [entry._with_runs([run]) for run in entry._runs]
+
+
+def table_of(cli, *files):
+    assert cli(f"leaderboard {TRACK} {' '.join(files)} --table table.csv").code == 0
+    return {row["entry"]: row for row in csv.DictReader(Path("table.csv").read_text().splitlines())}
+
+
+def test_an_entry_keeps_how_it_was_made():
+    said = {"engineered": True, "hyperparameters": {"layers": [1, 2]}, "code": "https://example.org/a_b"}
+    benchmark(TRACK, plays_greedily, out="mine.json", **said, **QUICK)
+    assert {key: getattr(read_entry("mine.json"), key) for key in said} == said
+    assert json.loads(Path("mine.json").read_text())["format"] == 2
+
+
+def test_the_command_says_so_too(cli):
+    Path("entrant.py").write_text("def learn(trial):\n    return lambda observations, masks: masks.argmax(axis=1)")
+    line = f"benchmark {TRACK} entrant:learn --seeds 0 --test-deals 5 --split validation --code here"
+    for file, flag in enumerate(["--raw", "--engineered", ""]):
+        assert cli(f"{line} --out {file} {flag}").code == 0
+    entries = [read_entry(str(file)) for file in range(3)]
+    assert [entry.engineered for entry in entries] == [False, True, None]
+    assert (entries[0].split, entries[0].code) == ("validation", "here")
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"),
+    [
+        ({"split": "train"}, "the split cannot be"),
+        ({"hyperparameters": {"rate": np.exp}}, "what JSON can hold"),
+        ({"hyperparameters": float("nan")}, "what JSON can hold"),
+        ({"engineered": "no"}, "engineered cannot be"),
+        ({"code": 3}, "code must be text"),
+        ({"resume": True}, "needs the `out`"),
+    ],
+)
+def test_bad_words_are_refused_before_any_training(bad, cause):
+    with pytest.raises(InputError, match=cause):
+        benchmark(TRACK, lambda trial: pytest.fail("it trained"), **bad, **QUICK)
+
+
+def test_a_try_plays_validation_deals_and_stands_only_beside_other_tries(cli):
+    tried = benchmark(TRACK, plays_greedily, "try", split="validation", out="try.json", seeds=[0], test_deals=300)
+    assert tried.won.tolist() == [evaluate(KLONDIKE, "greedy", 300, "validation")["greedy"].won.tolist()]
+    assert not dataclasses.replace(read_entry("our PPO", TRACK), split="validation").is_official
+    rows = table_of(cli, "try.json")
+    assert [name.split(" (")[0] for name in rows] == ["try", "heuristic"]
+    heuristic = evaluate(KLONDIKE, "heuristic", 10_000, "validation")["heuristic"]
+    assert float(rows["heuristic"]["win_rate"]) == heuristic.win_rate
+
+    tested = benchmark(TRACK, plays_greedily, out="test.json", **QUICK)
+    assert "do not compare" in cli(f"leaderboard {TRACK} try.json test.json").err
+    with pytest.raises(InputError, match="played other deals"):
+        tried.compare(tested)
+
+
+def test_seeds_that_were_run_apart_merge_into_an_official_entry():
+    whole = read_entry("our PPO", track=TRACK)
+    parts = one_seed_each(whole)
+    assert not merge_entries(parts[:4]).is_official
+    merged = merge_entries(reversed(parts))
+    assert (merged.is_official, merged._text()) == (True, whole._text())
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda entry: dataclasses.replace(entry, hyperparameters={}), "differ in hyperparameters"),
+        (lambda entry: dataclasses.replace(entry, split="validation"), "differ in split"),
+        (lambda entry: dataclasses.replace(entry, track="klondike-features-4M"), "differ in track"),
+        (lambda entry: entry._with_runs([entry._runs[0]._replace(won=entry.won[0, :9])]), "differ in deals"),
+        (lambda entry: entry._with_runs([entry._runs[0]._replace(seed=0)]), "overlap, with seed 0"),
+        (lambda entry: "seed-1.json", "a list of entries"),
+    ],
+)
+def test_unlike_or_overlapping_entries_do_not_merge(change, cause):
+    first, second, *_ = one_seed_each(read_entry("our PPO", track=TRACK))
+    with pytest.raises(InputError, match=cause):
+        merge_entries([first, change(second)])
+
+
+def test_an_entry_gives_arrays_and_compares_across_the_tracks_of_its_game():
+    cards, features = (read_entry("Our PPO", track=track) for track in (TRACK, "klondike-features-4M"))
+    stored = json.loads((SHIPPED / TRACK / "ppo.json").read_text())["runs"]
+    assert cards.cpu_seconds.tolist() == [run["cpu_seconds"] for run in stored]
+    assert [curve.tolist() for curve in cards.curves] == [run["curve"] for run in stored]
+    assert features.compare(cards).difference == pytest.approx(features.win_rate - cards.win_rate)
+    with pytest.raises(InputError, match="played other deals"):
+        cards.compare(read_entry("our PPO", track="windmill-cards-4M"))
+    with pytest.raises(InputError, match=r"shipped entries: .*'our PPO'"):
+        read_entry("nobody's", track=TRACK)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda entry: entry.update(win_rate=0.9), "win_rate is 0.9, but its results say"),
+        (lambda entry: entry["runs"][2].update(won="ff" * 1250), "seed 2's win_rate is"),
+        (lambda entry: entry["runs"][2].update(won="ff"), "not those of 10,000 deals"),
+        (lambda entry: entry["runs"][0].update(steps=4_000_001), "steps must be"),
+        (lambda entry: entry["runs"][0].update(seed=7), "is_official is true"),
+        (lambda entry: entry.update(split="validation"), "is_official is true"),
+        (lambda entry: [run.update(cpu_seconds=1e308) for run in entry["runs"]], "cpu_seconds must be"),
+        (lambda entry: entry.update(track="windmill-cards-4M"), "an entry of the track windmill-cards-4M"),
+        (lambda entry: entry.update(format=3), "newer"),
+        (lambda entry: entry.pop("runs"), "lacks 'runs'"),
+    ],
+)
+def test_a_spoiled_entry_is_refused_with_the_cause(spoil, message, cli):
+    spoil(entry := json.loads((SHIPPED / TRACK / "ppo.json").read_text()))
+    Path("mine.json").write_text(json.dumps(entry))
+    assert message in cli(f"leaderboard {TRACK} mine.json").err
+
+
+def test_the_leaderboard_compares_an_entry_with_our_ppo_deal_by_deal(cli):
+    entry = benchmark(TRACK, plays_greedily, "=$mine$", out="mine.json", engineered=True, code="=link|x", **QUICK)
+    Path("mine.json").write_bytes(b"\xef\xbb\xbf" + Path("mine.json").read_bytes().replace(b"\n", b"\r\n"))
+    rows, ours = table_of(cli, "mine.json"), read_entry("our PPO", TRACK)
+    *_, mine, heuristic, bound = rows.values()
+    assert mine["entry"] == "'=$mine$ (not official: 1 seed(s), 50 deals)"
+    assert (mine["inputs"], mine["code"], rows["our PPO"]["inputs"]) == ("engineered", "'=link|x", "raw")
+    assert (heuristic["entry"], bound["entry"]) == ("heuristic", "bound")
+    assert float(mine["difference"]) == pytest.approx(entry.win_rate - ours.won[:, :50].mean())
+    assert float(rows["our PPO"]["worst_seed"]) == ours.won.mean(axis=1).min()
+    assert r"=link\|x" in Leaderboard(TRACK, ["mine.json"]).as_table("md")
+
+
+def test_an_entry_of_format_1_does_not_state_its_inputs(cli):
+    assert "not stated" in cli(f"leaderboard klondike-features-4M {STORED}/1.2/entry.json").out
+
+
+def test_a_users_entry_cannot_pass_for_ours(cli):
+    dataclasses.replace(read_entry("stock MaskablePPO", TRACK), name="our PPO").save("mine.json")
+    rows = table_of(cli, "mine.json")
+    assert float(rows["our PPO"]["win_rate"]) == read_entry("our PPO", TRACK).win_rate
+    assert float(rows["our PPO (from mine.json)"]["difference"]) < 0
+
+
+def test_the_plot_shows_every_step_of_every_seed_and_the_whole_legend():
+    entry = read_entry("our PPO", TRACK)
+    first, *others = entry._runs
+    uneven = entry._with_runs([first._replace(curve=first.curve[2:4]), *others])
+    for file in range(6):
+        dataclasses.replace(uneven, name=f"{file} " + "WIDE " * 39).save(str(file))
+    plot = Leaderboard(TRACK, list(map(str, range(6)))).plot()
+    plot.draw_without_rendering()
+    ((axes,), (legend,)) = plot.axes, plot.legends
+    assert all(max(line.get_xdata()) == entry.steps for line in axes.lines[:-1])
+    assert all(plot.bbox.contains(*corner) for corner in legend.get_window_extent().corners())
+    assert axes.get_window_extent().height > 2.5 * plot.dpi
+
+
+@pytest.mark.parametrize("track", TRACKS)
+def test_the_shipped_entries_are_official_say_how_they_were_made_and_are_in_the_manual(track):
+    entries, page = shipped_entries(TRACKS[track]), (ROOT / "docs/benchmark.md").read_text()
+    assert len(entries) >= 2
+    for entry in entries:
+        assert entry.is_official
+        assert f"{entry.win_rate:.2%}" in page
+        assert (entry.engineered, bool(entry.hyperparameters), (ROOT / entry.code).exists()) == (False, True, True)
