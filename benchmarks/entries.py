@@ -2,28 +2,38 @@
 
 import argparse
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
 from solitaire_agents import benchmark
 from solitaire_agents.benchmarking.tracks import TRACKS
 
-RECIPES = {"windmill": "windmill-features-quick", "klondike": "klondike-quick"}
+sys.path.append(str(Path(__file__).parents[1]))
+from examples import card_networks, stock_ppo
 
 
 def entrants(track):
-    yield "ppo", "our PPO", RECIPES[track.partition("-")[0]]
-    yield "stock-ppo", "stock MaskablePPO", "examples.stock_ppo:learn"
-    if track == "windmill-features-4M":
-        yield "dqn", "DQN", "examples.masked_dqn:learn"
+    """Each one's file, and its arguments for `benchmark`."""
+    is_windmill = track.startswith("windmill")
+    yield "ppo", {"name": "our PPO", "learn": "windmill-features-quick" if is_windmill else "klondike-quick"}
+    yield "stock-ppo", example("stock MaskablePPO", stock_ppo, stock_ppo.SETTINGS)
+    if track in card_networks.ENTRANTS:
+        _, settings = card_networks.ENTRANTS[track]
+        yield "card-networks", example("card networks", card_networks, asdict(settings))
+
+
+def example(name, module, hyperparameters):
+    code = f"{module.__name__.replace('.', '/')}.py"
+    return {"name": name, "learn": module.learn, "engineered": False, "hyperparameters": hyperparameters, "code": code}
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, metavar="DIR")
     folder = parser.parse_args().folder
-    sys.path.append(str(Path(__file__).parents[1]))
     for track in TRACKS:
         (folder / track).mkdir(parents=True, exist_ok=True)
-        for file, name, entrant in entrants(track):
-            if not (out := folder / track / f"{file}.json").exists():
-                print(benchmark(track, entrant, name, out=out, progress=True), flush=True)
+        for file, arguments in entrants(track):
+            out = folder / track / f"{file}.json"
+            if not out.exists():
+                print(benchmark(track, **arguments, out=out, resume=True, progress=True), flush=True)

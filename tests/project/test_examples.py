@@ -6,12 +6,13 @@ import gymnasium as gym
 import nbformat
 import numpy as np
 import pytest
+import torch
 from nbclient import NotebookClient
 
-from examples import masked_dqn
+from examples import card_networks, masked_dqn, masked_ppo, stock_ppo
 from examples.lookahead import Lookahead
 from examples.mcts import TreeSearch
-from helpers import ROOT, WINDMILL, games_of
+from helpers import KLONDIKE, ROOT, WINDMILL, games_of, play
 from solitaire_agents import Trial, evaluate, load_agent, review, search_agent
 from solitaire_agents.benchmarking.tracks import TRACKS
 
@@ -26,9 +27,65 @@ def test_stock_ppo_enters_the_benchmark(monkeypatch, capsys):
     assert "1 seed(s) of up to 8,192 steps" in capsys.readouterr().out
 
 
+def trial_of(track):
+    return Trial(TRACKS[track], 0, lambda _: None)
+
+
+def test_stock_ppo_keeps_to_the_cpu_and_one_schedule_and_its_model_can_be_saved(monkeypatch, tmp_path):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setitem(stock_ppo.SETTINGS, "n_envs", 64)
+    rates = []
+    for model in stock_ppo.learn(trial_of("windmill-features-4M"), 3 * 1024):
+        rates.append(model.policy.optimizer.param_groups[0]["lr"])
+    model.save(tmp_path / "model.zip")
+    assert (model.device.type, rates) == ("cpu", pytest.approx([0.002, 0.001, 0]))
+
+
+def test_masked_ppo_enters_the_benchmark(monkeypatch, capsys):
+    run("masked_ppo.py", 1, monkeypatch)
+    assert "8,192 steps, 1,000 validation deals" in capsys.readouterr().out
+
+
+def test_masked_ppo_carries_nothing_over_the_end_of_a_game():
+    rewards, values = torch.tensor([[0.0], [1], [0]]), torch.tensor([[0.5], [0.7], [0.2], [0.4]])
+    advantages = masked_ppo.advantages_of(rewards, values, torch.tensor([[False], [True], [False]]), 0.5)
+    assert advantages[:, 0] == pytest.approx([0.2 + 0.5 * 0.3, 0.3, 0.2])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("track", ["windmill-cards-4M", "klondike-cards-4M"])
+def test_the_card_networks_learn(track):
+    *_, policy = card_networks.learn(trial_of(track), 100_000)
+    report = evaluate(TRACKS[track].env_id, {"random": "random", "mine": policy}, 300, observation="cards")
+    assert report["mine"].mean_cards > report["random"].mean_cards + 5
+
+
+@pytest.mark.parametrize("has_bfloat16", [False, True])
+@pytest.mark.parametrize("track", ["windmill-cards-4M", "klondike-cards-4M", "klondike-features-4M"])
+def test_the_card_networks_train_with_and_without_bfloat16(track, has_bfloat16, monkeypatch):
+    monkeypatch.setattr(masked_ppo, "HAS_BFLOAT16", has_bfloat16)
+    network, _ = card_networks.ENTRANTS[track]
+    (policy,) = masked_ppo.ppo(trial_of(track), network, masked_ppo.Settings(envs=4, rollout=2), 8)
+    assert evaluate(TRACKS[track].env_id, policy, 1, observation=TRACKS[track].observation)["agent"].games == 1
+
+
+def test_the_card_networks_lay_the_cards_out_as_they_lie():
+    env = gym.make(WINDMILL, observation="cards")
+    for observation, _ in play(env, 4):
+        (counts,), table = card_networks.count_windmill(torch.tensor(observation))[0], env.unwrapped.table
+        assert counts[:, card_networks.STOCK].tolist() == table["unseen_ranks"][1:].tolist()
+        assert counts[:, card_networks.WASTE_TOP :].sum() == table["waste_size"]
+        assert counts[:, card_networks.CENTRE_TOP].argmax() == (table["centre_size"] - 1) % 13
+    cards, features = (
+        torch.tensor(np.array([seen for seen, _ in play(gym.make(KLONDIKE, observation=name), 0)]))
+        for name in ("cards", "features")
+    )
+    assert all(map(torch.equal, card_networks.read_cards(cards)[:7], card_networks.read_features(features)))
+
+
 @pytest.mark.slow
 def test_the_dqn_learns_and_never_stores_a_reset():
-    *_, dqn = masked_dqn.learn(Trial(TRACKS["windmill-features-4M"], 0, lambda _: None), 150_000)
+    *_, dqn = masked_dqn.learn(trial_of("windmill-features-4M"), 150_000)
     report = evaluate(WINDMILL, {"random": "random", "dqn": dqn}, 300, observation="features")
     assert report["dqn"].mean_cards > report["random"].mean_cards + 10
     observations, _, _, next_observations, _, terminated = (store[: dqn.stored] for store in dqn.memory)

@@ -1,0 +1,191 @@
+"""PPO with action masks in plain PyTorch, in the manner of CleanRL. Copy this file, and change it to try an idea.
+
+solitaire-rl benchmark windmill-features-4M examples.masked_ppo:learn --raw --split validation --out try.json
+Or for a quick try with one seed: python examples/masked_ppo.py [STEPS]
+"""
+
+import sys
+from dataclasses import asdict, dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from torch import nn
+
+from solitaire_agents import benchmark
+
+HAS_BFLOAT16 = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()  # Where it is emulated, it is very slow.
+
+
+@dataclass(frozen=True)
+class Settings:
+    envs: int = 256
+    rollout: int = 32  # Steps of each env between updates.
+    epochs: int = 1
+    minibatch: int = 1024
+    rate: float = 4e-3  # This and the entropy's weight fall to 0 over the run.
+    entropy_weight: float = 0.05
+    value_weight: float = 2.0
+    clip: float = 0.2
+    policy_lambda: float = 0.8  # There is no discount, since every game ends.
+    value_lambda: float = 0.9
+    weight_decay: float = 0.1
+    max_gradient: float = 1.0
+    reports: int = 8  # How many policies are yielded, for the learning curve.
+
+
+class MLP(nn.Module):
+    """Any network will do that maps observations and masks to each action's logit and the position's value."""
+
+    def __init__(self, inputs, actions):
+        super().__init__()
+        self.body = nn.Sequential(nn.Linear(inputs, 256), nn.ReLU(), nn.Linear(256, 128), nn.ReLU())
+        self.actor = nn.Linear(128, actions)
+        self.critic = nn.Linear(128, 1)
+
+    def forward(self, observations, masks):
+        hidden = self.body(observations)
+        return self.actor(hidden), self.critic(hidden)[:, 0]
+
+
+class Muon(torch.optim.Optimizer):
+    """Momentum, with each matrix's step orthogonalised (Jordan and others, 2024). Torch's own needs bfloat16."""
+
+    def __init__(self, matrices, weight_decay, momentum=0.8):
+        super().__init__(matrices, {"lr": 0.0, "weight_decay": weight_decay, "momentum": momentum})
+
+    @torch.no_grad()
+    def step(self):
+        (group,) = self.param_groups
+        for matrix in group["params"]:
+            average = self.state[matrix].setdefault("average", torch.zeros_like(matrix))
+            average.lerp_(matrix.grad, 1 - group["momentum"])
+            direction = orthogonalised(matrix.grad.lerp(average, group["momentum"]))
+            like_adam = 0.2 * max(matrix.shape) ** 0.5  # So that one rate serves both optimisers.
+            matrix.mul_(1 - group["lr"] * group["weight_decay"])
+            matrix.sub_(direction, alpha=group["lr"] * like_adam)
+
+
+@torch.autocast("cpu", enabled=HAS_BFLOAT16)
+def orthogonalised(matrix):
+    """Five Newton-Schulz steps, which take every singular value near to 1."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return orthogonalised(matrix.T).T
+    matrix = matrix / matrix.norm().clamp(min=1e-7)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        polynomial = torch.addmm(gram, gram, gram, beta=-4.7750, alpha=2.0315)
+        matrix = torch.addmm(matrix, polynomial, matrix, beta=3.4445)
+    return matrix
+
+
+def log_probabilities_and_values(network, observations, masks):
+    with torch.autocast("cpu", enabled=HAS_BFLOAT16):
+        logits, values = network(observations, masks)
+    logits = logits.float().masked_fill(~masks, -1e9)  # Minus infinity would make the entropy NaN.
+    return logits.log_softmax(dim=1), values.float()
+
+
+def advantages_of(rewards, values, ended, trace):
+    """Generalised advantage estimation, by step and env. `values` has one more step, for where the rollout stopped."""
+    advantages = torch.zeros_like(values)
+    for step in reversed(range(len(rewards))):
+        future = values[step + 1] + trace * advantages[step + 1]
+        advantages[step] = rewards[step] + future * ~ended[step] - values[step]
+    return advantages[:-1]
+
+
+def ppo(trial, make_network, settings, most_steps=sys.maxsize):
+    """Train `make_network(inputs, actions)` on a trial's envs, and yield its policy now and then."""
+    torch.manual_seed(trial.seed)
+    torch.set_flush_denormal(True)  # Adam's averages for rare inputs would become very slow to work with.
+
+    # With SameStep, the step that ends a game returns the next game's first observation, so every step is a real
+    # transition. With no step limit, no game is truncated, so nothing need be bootstrapped from info["final_obs"].
+    envs = trial.make_vec(settings.envs, autoreset_mode="SameStep", max_episode_steps=-1)
+    inputs = envs.single_observation_space.shape[0]
+    choices = int(envs.single_action_space.n)
+    network = make_network(inputs, choices)
+
+    # Muon has the hidden layers' matrices, and Adam the rest.
+    matrices, others = [], []
+    for name, weight in network.named_parameters():
+        is_hidden_matrix = weight.ndim == 2 and not name.startswith(("actor", "critic"))
+        (matrices if is_hidden_matrix else others).append(weight)
+    optimisers = [Muon(matrices, settings.weight_decay), torch.optim.Adam(others, eps=1e-5, fused=True)]
+
+    @torch.no_grad()
+    def policy(observations, masks):
+        log_probabilities, _ = log_probabilities_and_values(network, torch.tensor(observations), torch.tensor(masks))
+        return log_probabilities.argmax(dim=1).numpy()
+
+    # The rollout's storage. Observations, masks and values have one more step, which the next rollout starts from.
+    shape = (settings.rollout, settings.envs)
+    observations = torch.zeros(settings.rollout + 1, settings.envs, inputs)
+    masks = torch.zeros(settings.rollout + 1, settings.envs, choices, dtype=torch.bool)
+    values = torch.zeros(settings.rollout + 1, settings.envs)
+    actions = torch.zeros(*shape, 1, dtype=torch.long)
+    old_log_probabilities = torch.zeros(*shape, 1)
+    rewards = torch.zeros(shape)
+    ended = torch.zeros(shape, dtype=torch.bool)
+
+    batch = settings.rollout * settings.envs
+    updates = max(min(trial.steps_left, most_steps) // batch, 1)
+    report_after = np.ceil(np.linspace(0, updates, settings.reports + 1))
+    observation, info = envs.reset()
+    for update in range(updates):
+        remaining = 1 - update / updates
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = settings.rate * remaining
+
+        # Play.
+        for step in range(settings.rollout + 1):
+            observations[step] = torch.from_numpy(observation)
+            masks[step] = torch.from_numpy(info["action_mask"])
+            with torch.no_grad():
+                log_probabilities, values[step] = log_probabilities_and_values(network, observations[step], masks[step])
+            if step < settings.rollout:
+                actions[step] = torch.multinomial(log_probabilities.exp(), 1)
+                old_log_probabilities[step] = log_probabilities.gather(1, actions[step])
+                observation, reward, terminated, _, info = envs.step(actions[step, :, 0].numpy())
+                rewards[step] = torch.from_numpy(reward)
+                ended[step] = torch.from_numpy(terminated)
+
+        # Judge the moves.
+        advantages = advantages_of(rewards, values, ended, settings.policy_lambda).flatten()
+        advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+        returns = (values[:-1] + advantages_of(rewards, values, ended, settings.value_lambda)).flatten()
+
+        # Learn.
+        for _ in range(settings.epochs):
+            for rows in torch.randperm(batch).split(settings.minibatch):
+                log_probabilities, predicted = log_probabilities_and_values(
+                    network, observations.flatten(0, 1).index_select(0, rows), masks.flatten(0, 1)[rows]
+                )
+                taken = log_probabilities.gather(1, actions.flatten(0, 1)[rows])[:, 0]
+                ratio = (taken - old_log_probabilities.flatten()[rows]).exp()
+                clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
+                policy_loss = -torch.min(ratio * advantages[rows], clipped * advantages[rows]).mean()
+                value_loss = (predicted - returns[rows]).square().mean()
+                entropy = -(log_probabilities.exp() * log_probabilities).sum(dim=1).mean()
+                loss = policy_loss + settings.value_weight * value_loss - settings.entropy_weight * remaining * entropy
+
+                network.zero_grad()
+                loss.backward()
+                nn.utils.clip_grad_norm_(network.parameters(), settings.max_gradient, foreach=True)
+                for optimiser in optimisers:
+                    optimiser.step()
+
+        if update + 1 in report_after:
+            yield policy
+
+
+def learn(trial, most_steps=sys.maxsize):
+    return ppo(trial, MLP, Settings(), most_steps)
+
+
+if __name__ == "__main__":
+    entrant = partial(learn, most_steps=int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000)
+    facts = {"name": "masked PPO", "engineered": False, "hyperparameters": asdict(Settings())}
+    quick = {"split": "validation", "seeds": [0], "test_deals": 1000}
+    print(benchmark("windmill-features-4M", entrant, **facts, **quick, progress=True))
