@@ -9,7 +9,7 @@ from solitaire_agents import benchmark
 sys.path.append(str(Path(__file__).parents[1]))
 from examples import card_networks, masked_ppo
 
-WITHOUT_THE_REST = {"windmill-cards-4M": {"layers": 0}, "klondike-cards-4M": {"stock_channels": 0}}
+WITHOUT_THE_REST = {"windmill-cards-4M": {"layers": 0}, "klondike-cards-4M": {"layers": 0, "stock_channels": 0}}
 
 if __name__ == "__main__":
     for track, less in WITHOUT_THE_REST.items():

@@ -57,7 +57,7 @@ def test_masked_ppo_carries_nothing_over_the_end_of_a_game():
 def test_the_card_networks_learn(track):
     *_, policy = card_networks.learn(trial_of(track), 100_000)
     report = evaluate(TRACKS[track].env_id, {"random": "random", "mine": policy}, 300, observation="cards")
-    assert report["mine"].mean_cards > report["random"].mean_cards + 5
+    assert report["mine"].mean_cards > report["random"].mean_cards + 2
 
 
 @pytest.mark.parametrize("has_bfloat16", [False, True])

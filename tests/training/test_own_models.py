@@ -13,9 +13,10 @@ from sb3_contrib import MaskablePPO, RecurrentPPO
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnvWrapper, VecFrameStack, VecNormalize
 
-from helpers import WINDMILL, greedy
+from helpers import SHIPPED_GAMES, WINDMILL, games_of, greedy, tables_of
 from solitaire_agents import evaluate, make_sb3_vec_env
 from solitaire_agents.catalogue import as_agent
+from solitaire_agents.sb3.wrappers import looks_unchanged
 from solitaire_env import InputError, with_mask
 from solitaire_env.core.registry import find_ruleset
 
@@ -195,6 +196,14 @@ def test_a_wrapper_in_another_process_is_judged_by_what_it_showed_last(change):
     with nullcontext() if change is np.copy else pytest.raises(InputError, match="a wrapper that changes"):
         assert len(evaluated(model)) == DEALS
     envs.close()
+
+
+@pytest.mark.parametrize("env_id", SHIPPED_GAMES)
+def test_a_real_observation_from_any_stage_of_a_game_looks_unchanged(env_id, tmp_path):
+    ruleset = find_ruleset(env_id)
+    won = next(game for game in games_of(env_id, "heuristic", list(range(100, 400)), tmp_path) if game.won)
+    for observation in ruleset.observer()(tables_of(won)[[0, 20, -12, -2]]):
+        assert looks_unchanged(observation[None], ruleset, "standard")
 
 
 def test_a_saved_model_whose_last_observations_were_changed_is_refused(tmp_path):

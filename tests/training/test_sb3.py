@@ -94,7 +94,7 @@ def test_a_shipped_network_is_chosen_by_the_observation_that_it_reads():
     model = load_sb3_model("ppo", WINDMILL, observation="features")
     report = evaluate(WINDMILL, {"live": model, "shipped": "ppo-v1"}, 30)
     assert np.array_equal(report["live"].cards, report["shipped"].cards)
-    with pytest.raises(ValueError, match="only for 'features' and 'standard'"):
+    with pytest.raises(ValueError, match="no ppo ships for that observation"):
         load_sb3_model("ppo", WINDMILL, observation="cards")
 
 

@@ -9,17 +9,23 @@ from unittest.mock import MagicMock
 import gymnasium as gym
 import numpy as np
 
-from solitaire_agents.core.agent import best_actions
-from solitaire_agents.core.observing import ObservationChoice, observe, probe_steps
+from solitaire_agents.core.agent import CompiledAgent, best_actions
+from solitaire_agents.core.observing import ObservationChoice, observe
+from solitaire_agents.core.playing import play_games
 from solitaire_agents.core.randomness import Randomness
+from solitaire_agents.games import kit_for
 from solitaire_env.core.errors import blaming
-from solitaire_env.core.ruleset import Ruleset
+from solitaire_env.core.game import MAX_MOVES
+from solitaire_env.core.ruleset import Ruleset, joined
 from solitaire_env.envs.settings import Settings
 from solitaire_env.envs.single import SolitaireEnv
+from solitaire_env.records import listed_moves
+from solitaire_env.starts import Games
 
 TRIED_MOVES = 40
-MOST_STRANGE = 0.1
-"""The share of an observation's numbers that may be too rare to have come up in `probe_steps`."""
+PLAYED_GAMES = 64
+RARE_NUMBERS, RARE_SHARE = 3, 0.1
+"""How many of a real observation's numbers may be too rare to have come up in those games."""
 _LEFT_OUT = {"Monitor", "TimeLimit", "OrderEnforcing", "PassiveEnvChecker", "RecordVideo", "HumanRendering"}
 """The libraries' own that change nothing. Some of them would write files if they were tried."""
 
@@ -43,28 +49,37 @@ def changes_play(
     if not (inner or outer):
         return False
 
-    name = observation if isinstance(observation, str) else "standard"
+    module = ruleset.game.__name__
+    options = {"observation": observation if isinstance(observation, str) else "standard", **ruleset.options}
     size = env.num_envs if outer else 1
     with blaming("a wrapper of the model's env"), Randomness(0).in_force():
         games: Any
         if inner:
-            make = lambda: SolitaireEnv(ruleset.game.__name__, observation=name, **ruleset.options)  # noqa: E731
-            games = DummyVecEnv([lambda: _copies(inner, "env", make())] * size)
+            games = DummyVecEnv([lambda: _copies(inner, "env", SolitaireEnv(module, **options))] * size)
         else:
-            settings = Settings(ruleset.game.__name__, observation=name, **ruleset.options)
-            games = SolitaireVecEnv(settings, size, 0, own_observation=observation if callable(observation) else None)
+            own_observation = observation if callable(observation) else None
+            games = SolitaireVecEnv(Settings(module, **options), size, 0, own_observation=own_observation)
         games.seed(0)
         return not _plays_plainly(_copies(outer, "venv", games), games, ruleset, model_input)
 
 
 def looks_unchanged(shown: np.ndarray, ruleset: Ruleset, name: str) -> bool:
     """A saved model keeps no wrappers, only the last observations. Each part of a real one has few possible values."""
-    real = observe(name, probe_steps(ruleset)[0])
+    real = observe(name, _played_tables(ruleset))
     strange = sum(
         np.count_nonzero(~np.isin(shown[:, part], np.append(real[:, part], 0)))
         for part in ruleset.observer(name).parts().values()
     )
-    return bool(strange <= MOST_STRANGE * np.count_nonzero(shown))
+    return bool(strange <= RARE_NUMBERS + RARE_SHARE * np.count_nonzero(shown))
+
+
+def _played_tables(ruleset: Ruleset) -> np.ndarray:
+    """Of the heuristic's games, which reach every stage."""
+    decks = ruleset.numbered_decks(range(PLAYED_GAMES))
+    actions = np.full((PLAYED_GAMES, MAX_MOVES + 1), -1, np.int8)
+    heuristic = CompiledAgent(kit_for(ruleset).heuristic)
+    play_games(ruleset, "heuristic", heuristic, Games(ruleset.deal(decks), decks), 0, range(PLAYED_GAMES), actions)
+    return joined([ruleset.replay(deck, listed_moves(moves)) for deck, moves in zip(decks, actions, strict=True)])
 
 
 def _plays_plainly(wrapped: Any, games: Any, ruleset: Ruleset, model_input: Callable[[np.ndarray], Any]) -> bool:
@@ -110,12 +125,16 @@ def _is_changed_elsewhere(env: Any, model_input: Callable[[np.ndarray], Any], la
     """Wrappers in other processes cannot be copied. Any but the libraries' own must have shown `last` unchanged."""
     if not hasattr(env.unwrapped, "remotes"):
         return False
-    *wrappers, _ = re.findall(r"<(\w+)", env.env_method("__str__", indices=0)[0].partition("<Solitaire/")[0])
-    if set(wrappers) <= {*_LEFT_OUT, "RecordEpisodeStatistics", "ActionMasker"}:
+    nested = env.env_method("__str__", indices=0)[0]  # Such as <Monitor<TimeLimit<SolitaireEnv<ID>>>>.
+    if set(re.findall(r"<(\w+)(?=<)", nested)) <= {
+        *_LEFT_OUT,
+        "RecordEpisodeStatistics",
+        "ActionMasker",
+        "SolitaireEnv",
+    }:
         return False
-    return any(env.env_is_wrapped(gym.ActionWrapper)) or not _is_same(
-        last, model_input(np.array(env.get_attr("table")))
-    )
+    tables = np.array(env.get_attr("table"))
+    return any(env.env_is_wrapped(gym.ActionWrapper)) or not _is_same(last, model_input(tables))
 
 
 def _is_left_out(layer: Any) -> bool:
