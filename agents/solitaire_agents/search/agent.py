@@ -10,7 +10,6 @@ from solitaire_agents.core.agent import Agent, Positions, best_actions
 from solitaire_agents.search.effort import Effort
 from solitaire_agents.search.endings import NO_MOVE, Endings
 from solitaire_agents.search.expectimax import Expectimax
-from solitaire_agents.search.turn import try_moves
 from solitaire_env.core.ruleset import Ruleset, read_tables, ruleset_of
 
 
@@ -86,14 +85,15 @@ class SearchAgent(Agent):
 
     def _plan(self, ruleset: Ruleset, tables: np.ndarray, games: np.ndarray, lines: np.ndarray) -> None:
         """Note the moves after each line's first. The compiled lister gives none, so it searches anew at each move."""
+        no_decks = np.zeros((len(tables), ruleset.cards), np.int8)  # Only a line's last move turns up a card.
         for move in range(1, lines.shape[1]):
             rows = np.flatnonzero(lines[:, move] != NO_MOVE)
             if not len(rows):
                 return
-            games, lines = games[rows], lines[rows]
-            tables, _ = try_moves(ruleset, tables.take(rows), lines[:, move - 1].astype(np.int64))
-            for game, key, line in zip(games.tolist(), ruleset.keys(tables).tolist(), lines, strict=True):
-                self._plans.setdefault(game, {})[key] = int(line[move])
+            ruleset.move(tables, no_decks, rows, lines[rows, move - 1].astype(np.int64))
+            keys = ruleset.keys(tables.take(rows))
+            for game, key, action in zip(games[rows].tolist(), keys.tolist(), lines[rows, move].tolist(), strict=True):
+                self._plans.setdefault(game, {})[key] = action
 
     def _planned_moves(self, ruleset: Ruleset, positions: Positions) -> np.ndarray:
         actions = np.full(len(positions.tables), NO_MOVE)

@@ -42,7 +42,7 @@ class Nodes(NamedTuple):
     def with_moves(self, rows: np.ndarray, actions: np.ndarray) -> "Nodes":
         """These rows, each with a move added to its line, but not yet made."""
         chosen = self.take(rows)
-        return chosen._replace(lines=np.column_stack([chosen.lines, actions.astype(np.int8)]), actions=actions)
+        return chosen._replace(lines=_extended(chosen.lines, actions), actions=actions)
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class BatchedLister:
         is_partial = np.zeros(len(tables), np.bool_)
         turning, over = self._search(tables, breadth.positions, is_partial)
         turning = turning.take(self._best_rows(turning, breadth.kept, is_partial))
-        nodes = _joined([turning, over])
+        nodes = _joined([turning, *over])
         chances = np.where(nodes.actions == NO_MOVE, is_won(nodes.tables), np.nan)
         endings = Endings(nodes.turn_numbers, nodes.tables, nodes.actions, nodes.lines, chances, is_partial)
         return endings.take(np.lexsort((-nodes.actions, nodes.turn_numbers)))  # So that ties go the way of greedy.
@@ -67,7 +67,7 @@ class BatchedLister:
     def estimates(self, tables: np.ndarray) -> np.ndarray:
         return self.value(tables)
 
-    def _search(self, tables: np.ndarray, width: int, is_partial: np.ndarray) -> tuple[Nodes, Nodes]:
+    def _search(self, tables: np.ndarray, width: int, is_partial: np.ndarray) -> tuple[Nodes, list[Nodes]]:
         """The endings that turn up a card, and those in which the game is over."""
         count = len(tables)
         level = Nodes(
@@ -83,7 +83,8 @@ class BatchedLister:
         while len(level.turn_numbers):
             moves = self._moves_worth_trying(level.tables)
             stuck = np.flatnonzero(moves == 0)
-            over.append(level.with_moves(stuck, np.full(len(stuck), NO_MOVE)))
+            if len(stuck):
+                over.append(level.with_moves(stuck, np.full(len(stuck), NO_MOVE)))
 
             parents, actions = listed_actions(moves & ~put_off)
             children, is_turning = try_moves(self.ruleset, level.tables.take(parents), actions)
@@ -95,13 +96,18 @@ class BatchedLister:
             keys = self.ruleset.keys(children) + level.turn_numbers[parents].astype(np.uint64)
             new = _first_of_each(np.flatnonzero(~is_turning & ~np.isin(keys, seen)), by=keys)
             seen = np.concatenate([seen, keys[new]])
-            following = level.with_moves(parents[new], actions[new])
-            following = following._replace(tables=children.take(new), values=np.full(len(new), np.nan))
+            following = Nodes(
+                turn_numbers=level.turn_numbers[parents[new]],
+                tables=children.take(new),
+                lines=_extended(level.lines[parents[new]], actions[new]),
+                actions=actions[new],
+                values=np.full(len(new), np.nan),
+            )
 
             kept = self._best_rows(following, width, is_partial)
             level = following.take(kept)
             put_off = put_off[parents[new[kept]]]
-        return _joined(turning), _joined(over)
+        return _joined(turning), over
 
     def _moves_worth_trying(self, tables: np.ndarray) -> np.ndarray:
         moves = np.empty(len(tables), np.int64)
@@ -111,6 +117,8 @@ class BatchedLister:
     def _best_rows(self, nodes: Nodes, most: int, is_partial: np.ndarray) -> np.ndarray:
         """Which to keep, so that no turn has more than `most`. A turn that loses some is marked as partial."""
         is_crowded = np.bincount(nodes.turn_numbers, minlength=len(is_partial)) > most
+        if not is_crowded.any():
+            return np.arange(len(nodes.turn_numbers))
         is_partial |= is_crowded
         self._ask(nodes, np.flatnonzero(is_crowded[nodes.turn_numbers] & np.isnan(nodes.values)))
 
@@ -130,6 +138,10 @@ class BatchedLister:
         playing = np.flatnonzero(self.ruleset.legal(tables))
         if len(playing):
             nodes.values[rows[playing]] = self.value(tables.take(playing))
+
+
+def _extended(lines: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    return np.concatenate([lines, actions[:, None].astype(np.int8)], axis=1)
 
 
 def _first_of_each(rows: np.ndarray, by: np.ndarray) -> np.ndarray:
