@@ -13,7 +13,6 @@ from unittest import mock
 
 import numpy as np
 import torch
-from solitaire_agents.training.td.descent import Descent
 
 from solitaire_agents import train
 from solitaire_agents.networks.sparse import Bags
@@ -21,18 +20,19 @@ from solitaire_agents.networks.value import NARROW
 from solitaire_agents.search.endgame import QuickSolver
 from solitaire_agents.training.run.plan import plan_run
 from solitaire_agents.training.run.trainer import Trainer
+from solitaire_agents.training.td.optimiser import Optimiser
 from solitaire_agents.training.td.self_play import SelfPlay
 from speed import median_with_interval
 
 REPEATS = 11
 VALUE_RECIPE, SHORT_STEPS = "windmill-value", 2_500_000
 PARTS = {
-    "Playing": (SelfPlay, "lesson"),
+    "Playing": (SelfPlay, "play"),
     "  solving the endgames": (QuickSolver, "decide"),
-    "Fitting": (Descent, "fit"),
+    "Fitting": (Optimiser, "fit"),
     "  adding the inputs' rows": (Bags, "sums"),
     "  spreading gradients to them": (Bags, "spread"),
-    "  Adam": (Descent, "_step"),
+    "  Adam": (Optimiser, "_step"),
 }
 
 
