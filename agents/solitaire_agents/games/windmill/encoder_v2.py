@@ -64,7 +64,7 @@ def round_the_king(ranks: int) -> int:
 @jitable
 def centre_links(table: Table, at_hand: int, rank: int) -> int:
     """The set of ranks that the centre needs before this one, and that are not at hand."""
-    wait = np.int64(AHEAD[np.uint8(table.centre_size), rank])
+    wait = int(np.int64(AHEAD[np.uint8(table.centre_size), rank]))
     return round_the_king(ranks_above(table.centre_size % KING, wait)) & ~at_hand
 
 

@@ -47,7 +47,7 @@ def draw_bands(
         if not curves or not all(len(steps) for steps, _ in curves):
             raise InputError(f"{name} has no curve yet: each of its runs needs a validation")
         steps = np.unique(np.concatenate([steps for steps, _ in curves]))
-        rates = np.array([np.interp(steps, *curve, left=np.nan, right=np.nan) for curve in curves])
+        rates = np.array([np.interp(steps, x, y, left=np.nan, right=np.nan) for x, y in curves])
         lines += axes.plot(steps, np.nanmean(rates, axis=0), marker=".")
         if len(curves) > 1:
             worst, best = np.nanmin(rates, axis=0), np.nanmax(rates, axis=0)
@@ -61,7 +61,7 @@ def draw_bands(
 def _add_legend(plot: Plot, lines: list[Any], labels: list[str]) -> None:
     """Below the axes. The figure grows to hold it."""
     legend = plot.legend(lines, [textwrap.fill(label, LEGEND_WIDTH) for label in labels], loc="outside lower center")
-    width, height = legend.get_window_extent().size / plot.dpi
+    width, height = np.array(legend.get_window_extent().size) / plot.dpi
     plot.set_size_inches(max(plot.get_figwidth(), width + 0.3), plot.get_figheight() + height)
 
 
