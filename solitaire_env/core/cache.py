@@ -69,7 +69,7 @@ def _facts(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[str]:
         if value.__name__.partition(".")[0] not in _LIBRARIES and (value, names) not in seen:
             seen.add((value, names))
             yield from _facts(tuple(vars(value).get(name) for name in names), names, seen)
-    elif isinstance(value, FunctionType) and hasattr(value, "compiled_from"):
+    elif hasattr(value, "compiled_from"):
         yield value.__qualname__
         if value not in seen:
             seen.add(value)

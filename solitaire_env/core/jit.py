@@ -18,7 +18,7 @@ from solitaire_env.core.cache import digest, enable_cache
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Without Numba's runtime nothing is reference-counted, and a kernel cannot allocate: callers pass every array in.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _LOCK = threading.RLock()
 
 UNBOUND: Any = None
@@ -36,12 +36,6 @@ def generic(function: F) -> F:
     """Mark a function that uses `UNBOUND` globals, or calls one that does."""
     function.is_generic = True  # type: ignore[attr-defined]
     return function
-
-
-def thin(function: F) -> F:
-    """Mark a generic function that adds little around large ones. Numba would compile all those again just for it."""
-    function.is_thin = True  # type: ignore[attr-defined]
-    return generic(function)
 
 
 def compiled(function: F, **bindings: Any) -> F:
@@ -69,12 +63,11 @@ def _kernel(function: Any, bindings: tuple[tuple[str, Any], ...]) -> Any:
 
 @functools.cache
 def _helper(function: Any, bindings: tuple[tuple[str, Any], ...]) -> Any:
+    """It is pasted into its kernel before any typing. Compiled by itself, it would optimise all that it calls again."""
     copy = _bind(function, bindings)
-    copy.__qualname__ = f"{function.__name__}_{digest(copy, _OPTIONS)}"
-    if not hasattr(function, "is_thin"):
-        return jitable(copy)
-    copy.compiled_from = copy  # type: ignore[attr-defined]
-    return register_jitable(inline="always", **_OPTIONS)(copy)
+    helper = numba.njit(inline="always", forceinline=True, **_OPTIONS)(copy)
+    helper.compiled_from = copy  # type: ignore[attr-defined]
+    return helper
 
 
 def _bind(function: Any, bindings: tuple[tuple[str, Any], ...]) -> FunctionType:

@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from solitaire_agents.search.ending_tree import Scorer, Tree, first_action, new_tree, search_kernel
+from solitaire_agents.search.ending_tree import Scorer, Tree, explore, first_action, new_tree, search_kernel
 from solitaire_agents.search.endings import Breadth, Endings
 from solitaire_agents.search.turn import Hints, Turns
 from solitaire_env.core.jit import UNBOUND, generic
 from solitaire_env.core.ruleset import Ruleset
 
-explore: Any = UNBOUND
 score: Any = UNBOUND
 start_afresh: Any = UNBOUND
 

@@ -9,10 +9,11 @@ from solitaire_agents.search.transpositions import forget_all, is_new, new_trans
 from solitaire_agents.search.turn import Hints, Turns
 from solitaire_env.core.bits import highest, without
 from solitaire_env.core.game import Game, is_won
-from solitaire_env.core.jit import UNBOUND, F, generic, jitable, thin
+from solitaire_env.core.jit import UNBOUND, F, generic, jitable
 from solitaire_env.core.ruleset import Ruleset
 
 game: Game = UNBOUND
+grow: Any = UNBOUND
 score: Any = UNBOUND
 turns_up: Any = UNBOUND
 begin_move: Any = UNBOUND
@@ -78,7 +79,7 @@ def search_kernel(ruleset: Ruleset, turns: Turns, hints: Hints, scorer: Scorer, 
     """Compile a generic function that calls `explore`."""
     return ruleset.kernel(
         function,
-        explore=explore_nearest_first if hints.never_delays else explore_most_promising_first,
+        grow=grow_nearest_first if hints.never_delays else grow_most_promising_first,
         worth_trying=hints.worth_trying,
         never_delays=hints.never_delays,
         **turns._asdict(),
@@ -86,31 +87,44 @@ def search_kernel(ruleset: Ruleset, turns: Turns, hints: Hints, scorer: Scorer, 
     )
 
 
-@thin
-def explore_nearest_first(tree: Tree, deck: np.ndarray) -> None:
+@generic
+def explore(tree: Tree, deck: np.ndarray) -> None:
+    """Grow the tree of the turn that starts at `tree.tables[0]`."""
+    plant(tree)
+    has_grown = True
+    while has_grown:
+        newest = tree.found[0].nodes - 1
+        add_endings(tree, deck, newest)
+        pass_promise_up(tree.nodes, newest)
+        has_grown = grow(tree, deck, newest)
+
+
+@generic
+def grow_nearest_first(tree: Tree, deck: np.ndarray, newest: int) -> bool:
     """For a game that `never_delays`, where most positions have no ending to judge them by."""
-    found = plant(tree, deck)
-    node = 0
-    while node < found.nodes and has_room(tree):
-        if tree.nodes[node].untried:
-            grow(tree, deck, node)
-        else:
+    node = max(tree.nodes[newest].parent, 0)
+    while node < tree.found[0].nodes and has_room(tree):
+        if not tree.nodes[node].untried:
             node += 1
+        elif try_next_move(tree, deck, node):
+            return True
+    return False
 
 
-@thin
-def explore_most_promising_first(tree: Tree, deck: np.ndarray) -> None:
+@generic
+def grow_most_promising_first(tree: Tree, deck: np.ndarray, newest: int) -> bool:
     """Digging into a pile often looks bad until it is done. So each line is played greedily to its end, and the next
     one branches off at the most promising position so far.
     """
-    found = plant(tree, deck)
-    node = 0
+    node = newest
     while has_room(tree):
         if not tree.nodes[node].untried:
-            node = most_promising(tree.nodes[: found.nodes])
+            node = most_promising(tree.nodes[: tree.found[0].nodes])
             if node < 0 or tree.nodes[node].promise < best_log_odds(tree) - tree.breadth.search_margin:
-                return
-        node = grow(tree, deck, node)
+                return False
+        if try_next_move(tree, deck, node):
+            return True
+    return False
 
 
 @jitable
@@ -124,22 +138,19 @@ def best_log_odds(tree: Tree) -> float:
     return tree.endings[tree.found[0].best].log_odds if tree.found[0].endings else -np.inf
 
 
-@thin
-def plant(tree: Tree, deck: np.ndarray) -> Any:
-    """Start a tree at `tree.tables[0]`, and return its record of what is found."""
+@jitable
+def plant(tree: Tree) -> None:
     forget_all(tree.seen)
     found = tree.found[0]
     found.nodes = 1
     found.endings = found.best = 0
     tree.nodes[0].parent = -1
     tree.nodes[0].promise = 0.0
-    add_endings(tree, deck, 0)
-    return found
 
 
-@thin
-def grow(tree: Tree, deck: np.ndarray, node: int) -> int:
-    """Try a node's next move. Return the new node, or the same one if that position has been met before."""
+@generic
+def try_next_move(tree: Tree, deck: np.ndarray, node: int) -> bool:
+    """Add a node for its result, unless that position has been met before. Return whether one was added."""
     tables, nodes = tree.tables, tree.nodes
     child = tree.found[0].nodes
     action = highest(nodes[node].untried)
@@ -147,14 +158,12 @@ def grow(tree: Tree, deck: np.ndarray, node: int) -> int:
     tables[child] = tables[node]
     game.apply(tables[child], deck, action)
     if not is_new(tree.seen, game.key(tables[child])):
-        return node
+        return False
     nodes[child].parent = node
     nodes[child].action = action
     nodes[child].promise = nodes[node].promise
     tree.found[0].nodes += 1
-    add_endings(tree, deck, child)
-    pass_promise_up(nodes, child)
-    return child
+    return True
 
 
 @generic
@@ -195,7 +204,7 @@ def add_ending(tree: Tree, node: int, action: int, log_odds: float) -> None:
     found.endings += 1
 
 
-@thin
+@generic
 def score_ending(tree: Tree, deck: np.ndarray, node: int, action: int) -> float:
     tree.afterstate[0] = tree.tables[node]
     begin_move(tree.afterstate[0], deck, action)

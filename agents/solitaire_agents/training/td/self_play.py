@@ -9,16 +9,15 @@ from solitaire_agents.networks.sparse import Bags, fill_bag, new_bags
 from solitaire_agents.networks.value import Accumulator, ValueNetwork, log_odds, start_afresh
 from solitaire_agents.search.depth_first import WON
 from solitaire_agents.search.endgame import QuickSolver
-from solitaire_agents.search.ending_tree import CERTAIN, Tree, new_tree, score_ending, search_kernel
+from solitaire_agents.search.ending_tree import CERTAIN, Tree, explore, new_tree, score_ending, search_kernel
 from solitaire_agents.search.endings import NO_MOVE, Breadth
 from solitaire_agents.search.turn import Hints, Turns
 from solitaire_env.core.bits import below, splitmix
 from solitaire_env.core.game import Game, count_unseen, is_won
-from solitaire_env.core.jit import UNBOUND, compiled, generic, jitable, thin
+from solitaire_env.core.jit import UNBOUND, compiled, generic, jitable
 from solitaire_env.core.ruleset import Ruleset
 
 game: Game = UNBOUND
-explore: Any = UNBOUND
 
 _PARTS = 2**20
 
@@ -99,7 +98,7 @@ class SelfPlay(NamedTuple):
         return TrainingBatch(played.inputs.first(count), targets.clip(0, 1), won)
 
 
-@thin
+@generic
 def score_and_keep(kept: Kept, table: Any) -> float:
     found = log_odds(kept.accumulator, table)
     if found > kept.log_odds[0]:
