@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 import secrets
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -16,10 +17,12 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 MAX_LINE = 2**16
 MAX_FILE_BYTES = 2**36
+PATIENCE = 5.0
+"""In seconds. Windows cannot rename or replace a file that is open, and a virus scanner opens each new one."""
 
 
 class NameTakenWarning(UserWarning):
-    """Another program wrote an output's file while we worked, so ours was saved beside it."""
+    """Another program wrote an output's file while we worked, or holds it open, so ours was saved beside it."""
 
 
 def read_lines(path: PathLike, max_bytes: int = MAX_FILE_BYTES) -> Iterator[tuple[int, str]]:
@@ -74,7 +77,7 @@ def check_new_files(*paths: PathLike | None) -> None:
 
 def creating(path: PathLike) -> AbstractContextManager[BinaryIO]:
     """Write a user's output. It appears only when it is whole, and never in place of another file."""
-    return _writing(Path(path).expanduser(), _claim_free_name)
+    return _writing(Path(path).expanduser(), _claim_free_name, PATIENCE)
 
 
 def create_file(path: PathLike, content: str | bytes) -> None:
@@ -82,9 +85,9 @@ def create_file(path: PathLike, content: str | bytes) -> None:
         file.write(_as_bytes(content))
 
 
-def replace_file(path: PathLike, content: str | bytes) -> None:
+def replace_file(path: PathLike, content: str | bytes, patience: float = PATIENCE) -> None:
     """Write a file that is ours to keep up to date, such as a run's weights."""
-    with _writing(Path(path), lambda path: path) as file:
+    with _writing(Path(path), lambda path: path, patience) as file:
         file.write(_as_bytes(content))
 
 
@@ -106,7 +109,7 @@ def naming_faults(path: PathLike) -> Iterator[None]:
 
 
 @contextmanager
-def _writing(path: Path, destination: Callable[[Path], Path]) -> Iterator[BinaryIO]:
+def _writing(path: Path, destination: Callable[[Path], Path], patience: float) -> Iterator[BinaryIO]:
     partial = path.with_name(f"{path.name}.{secrets.randbelow(10**9)}.partial")
     try:
         with naming_faults(path):
@@ -114,11 +117,26 @@ def _writing(path: Path, destination: Callable[[Path], Path]) -> Iterator[Binary
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            saved = partial.replace(destination(path))
+            saved = _move(partial, destination(path), patience)
     finally:
-        partial.unlink(missing_ok=True)
+        remove_if_free(partial)
     if saved != path:
-        warnings.warn(f"{path} appeared while this ran, so the result is in {saved}", NameTakenWarning, stacklevel=2)
+        warnings.warn(f"another program has taken {path}, so the result is in {saved}", NameTakenWarning, stacklevel=2)
+
+
+def _move(source: Path, target: Path, patience: float) -> Path:
+    deadline = time.monotonic() + patience
+    while time.monotonic() < deadline:
+        with suppress(PermissionError):
+            return source.replace(target)
+        time.sleep(0.05)
+    return source.replace(target)
+
+
+def remove_if_free(path: Path) -> None:
+    """For a file that does no harm by staying, as on Windows it must while another program holds it open."""
+    with suppress(PermissionError):
+        path.unlink(missing_ok=True)
 
 
 def _as_bytes(content: str | bytes) -> bytes:

@@ -42,6 +42,8 @@ class Spot(NamedTuple):
     """Shown beside a pile. One that has cards but no `card` is face down."""
     fan: Sequence[int] = ()
     """Cards that overlap downward, in place of `card`: the lowest first, padded with NO_CARD to the most that fit."""
+    heading: str = ""
+    """Shown above it, such as the number by which moves name a column."""
 
 
 class Layout(NamedTuple):
@@ -71,7 +73,8 @@ class Game(Protocol):
     """A module with these names. All its functions but `layout` and `describe` are `jitable`.
 
     It may also have `OTHER_OBSERVATIONS`, which maps names to `Observation`s; `is_possible(table)`; a `NOTATION`;
-    and `describe_briefly(table, action)`, for moves that are to be listed beside a tall board.
+    `describe_briefly(table, action)`, for moves that are to be listed beside a tall board; and `route(table, action)`,
+    for the arrows of a review: the card that moves, if it is known, and the indices of its spots before and after.
     """
 
     __name__: str
@@ -122,6 +125,14 @@ def table_dtype(**fields: int | tuple[int, ...]) -> np.dtype:
 def observation_dtype(**parts: int | tuple[int, ...]) -> np.dtype:
     """Make an OBSERVATION from its parts' shapes. Users get it as one flat array."""
     return np.dtype((np.record, [(name, np.float32, shape) for name, shape in parts.items()]))
+
+
+@jitable
+def copy_rows(rows: np.ndarray, part: np.ndarray) -> None:
+    """Fill a part of an observation. An assignment to a slice would allocate, in case the two overlap."""
+    for row in range(rows.shape[0]):
+        for column in range(rows.shape[1]):
+            part[row, column] = rows[row, column]
 
 
 @jitable

@@ -47,6 +47,9 @@ def draw_picture(ruleset: Ruleset, table: Table) -> Image.Image:
             if has_landed(layout, table, spot, card):
                 _paste(picture, sprites.halo(), x - 4, y + top - 4)
             _paste(picture, _sprite(card, is_covered=top < cards[-1][1]), x, y + top)
+        if spot.heading:
+            heading = _words(spot.heading, 13, PALE)
+            _paste(picture, heading, x + (sprites.WIDTH - heading.width) // 2, y - heading.height)
         if spot.pile_size is not None:
             caption = _words(f"{spot.name} {spot.pile_size}" if len(spot.name) < 8 else str(spot.pile_size), 13, PALE)
             _paste(picture, caption, x + (sprites.WIDTH - caption.width) // 2, y + sprites.HEIGHT + 3)

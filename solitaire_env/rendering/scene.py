@@ -25,7 +25,7 @@ def status(ruleset: Ruleset, table: Table) -> str:
 def last_move(ruleset: Ruleset, table: Table) -> tuple[str, int]:
     """The last move in words, and the card that it moved, which the words leave out."""
     if not table.moves:
-        return "The deal", NO_CARD
+        return "The start", NO_CARD
     name, card = ruleset.game.ACTIONS[table.last_action], table.last_card
     return f"Move {table.moves}: {name.replace(card_name(card), 'card') if card else name}", card
 

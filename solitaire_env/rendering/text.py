@@ -19,25 +19,26 @@ def draw_text(ruleset: Ruleset, table: Table) -> str:
 def board_lines(ruleset: Ruleset, table: Table, is_compact: bool = False) -> list[str]:
     """Cards are [10♥], face down [###], empty places [   ], and the card that moved last <10♥>.
 
-    A compact board has narrower gaps, and shows a fan's face-down cards in one line, as [ 4#].
+    A compact board has narrower gaps and no captions, and shows face-down cards by their number, as [ 4#].
     """
     layout = ruleset.game.layout(table)
     rows: defaultdict[int, dict[int, str]] = defaultdict(dict)
     for spot in layout.spots:
         row, column = round(spot.y * ROWS), round(spot.x * (COLUMNS - is_compact))
         cards = [_card(card, has_landed(layout, table, spot, card)) for card in cards_at(spot)]
-        if is_compact and (face_down := list(spot.fan).count(FACE_DOWN)):
-            cards[:face_down] = [f"[{face_down:2}#]"]
+        if is_compact and (face_down := cards_at(spot).count(FACE_DOWN)):
+            cards[:face_down] = [f"[{spot.pile_size or face_down:2}#]"]
         for depth, face in enumerate(cards):
             rows[row + depth].update(enumerate(face, column))
-        if spot.pile_size is not None:
-            name = spot.name if spot.name in ("stock", "waste") else ""
+        if spot.heading:
+            rows[row - 1].update(enumerate(spot.heading.center(5), column))
+        if spot.pile_size is not None and not is_compact:
             rows[row + 1].update(enumerate(str(spot.pile_size).center(5), column))
-            rows[row - 1].update(enumerate(name, column))
-    first = min(row for row, characters in rows.items() if characters)
+            if spot.name in ("stock", "waste"):
+                rows[row - 1].update(enumerate(spot.name, column))
     return [
         "".join(rows[row].get(column, " ") for column in range(max(rows[row], default=0) + 1)).rstrip()
-        for row in range(first, max(rows) + 1)
+        for row in (sorted(rows) if is_compact else range(min(rows), max(rows) + 1))
     ]
 
 
@@ -48,7 +49,7 @@ def lines_below(ruleset: Ruleset, table: Table) -> list[str]:
         if words := " ".join(f"[{label(c)}]" if c in layout.playable else label(c) for c in pile if c != NO_CARD):
             lines += textwrap.wrap(f"{name.capitalize()}, from the top: {words}", WIDTH, subsequent_indent="  ")
     move, card = last_move(ruleset, table)
-    return [*lines, "", f"{move} {label(card)}".rstrip(), status(ruleset, table), layout.note]
+    return [*lines, "", f"{move}, {label(card)}" if card else move, status(ruleset, table), layout.note]
 
 
 def _card(card: int, landed: bool) -> str:

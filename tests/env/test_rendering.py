@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageSequence
 
-from helpers import EAGLE_WING, EVERY_GAME, WINDMILL, play
+from helpers import EAGLE_WING, EVERY_GAME, KLONDIKE, MAIN_RULESETS, WINDMILL, play
 from solitaire_env.core.cards import PACK, card_label
 from solitaire_env.core.registry import GAMES, find_ruleset
 from solitaire_env.rendering import sprites
@@ -57,8 +57,9 @@ def test_the_text_has_each_visible_card_and_each_piles_count(env_id):
         assert sorted(re.findall(r"[\[<] ?(\w+[♣♦♥♠])", board)) == sorted(
             card_label(card) for spot in spots for card in shown_at(spot)
         )
-        counts = re.findall(r"(?<!\S)\d+(?!\S)", board.partition("\nThe deal")[0])
-        assert sorted(map(int, counts)) == sorted(spot.pile_size for spot in spots if spot.pile_size is not None)
+        counts = re.findall(r"(?<!\S)\d+(?!\S)", board.partition("\nThe start")[0])
+        sizes = [str(spot.pile_size) for spot in spots if spot.pile_size is not None]
+        assert sorted(counts) == sorted(sizes + [spot.heading for spot in spots if spot.heading])
 
 
 @pytest.mark.parametrize(
@@ -72,6 +73,35 @@ def test_the_layout_shows_the_cards_where_the_deal_put_them(env_id, name, dealt)
     env.reset(options={"pack": pack})
     shown = [card_label(spot.card) for spot in GAMES[env_id].layout(env.unwrapped.table).spots if spot.name == name]
     assert shown == [card.translate(str.maketrans("CDHS", "♣♦♥♠")) for card in pack[dealt]]
+
+
+@pytest.mark.parametrize(("env_id", "rules"), MAIN_RULESETS, ids=str)
+def test_a_moves_route_is_where_its_card_goes(env_id, rules):
+    game, env = GAMES[env_id], gym.make(env_id, **rules)
+    for deal in range(3):
+        for before, after in itertools.pairwise(env.unwrapped.table for _ in play(env, deal)):
+            card, source, target = game.route(before, after.last_action)
+            was, now = game.layout(before), game.layout(after)
+            assert card in (0, after.last_card)
+            assert not card or card in (*shown_at(was.spots[source]), *was.piles.get(was.spots[source].name, ()))
+            assert now.spots[target] != was.spots[target]
+            assert not after.last_card or after.last_card in shown_at(now.spots[target])
+            assert now.landed in (None, now.spots[target])
+            if was.spots[source].name in ("sail", "corner") and rules["refill"] == "optional":
+                assert now.spots[source] != was.spots[source]  # And not its twin's place.
+
+
+def test_klondikes_stock_and_waste_are_drawn_as_they_lie():
+    env = gym.make(KLONDIKE, render_mode="ansi")
+    table = next(env.unwrapped.table for _ in play(env, 0) if env.unwrapped.table.turned > 3)
+    cards, turned = [*map(card_label, table.stock[: table.stock_size])], table.turned
+    names, tops, sizes, columns = env.render().splitlines()[:4]
+    assert (names.split(), columns.split()) == (["stock", "waste"], [*"1234567"])
+    assert tops.startswith(f"[###]  [{cards[turned - 1]:>3}]")
+    assert sizes.split() == [str(len(cards) - turned), str(turned)]
+    waste, stock = (re.findall(r"\w+[♣♦♥♠]", pile) for pile in env.render().split("Move")[0].split("the top:")[1:])
+    assert waste[::-1] + stock == cards
+    assert len(waste) == turned
 
 
 def test_the_redeals_the_restriction_and_the_last_move_show():

@@ -25,7 +25,7 @@ def run_advise(args: argparse.Namespace) -> None:
     """Show a position as it was understood, and each move with its chance of winning."""
     table = parse_position(read_position_file(args.file), args.game, **read_pairs(args.rules))
     ruleset = ruleset_of(as_array(table))
-    board = draw_text(ruleset, table).replace("\nThe deal\n", "\n")
+    board = draw_text(ruleset, table).replace("\nThe start\n", "\n")
     if not notation_of(ruleset).suits_matter:  # They may have been made up.
         board = re.sub(f"[{SUIT_MARKS}]", " ", board)
     print(f"{ruleset.env_id} {describe_rules(ruleset.options)}\n\n{board}", flush=True)

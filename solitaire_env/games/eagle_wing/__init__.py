@@ -1,7 +1,7 @@
 """Eagle Wing: the names that `solitaire_env.toolkit.Game` asks for."""
 
 from .cards import CARD_ROWS
-from .layout import describe, layout
+from .layout import describe, layout, route
 from .notation import NOTATION
 from .observation import OBSERVATION, OBSERVATION_RANGE, observe
 from .rules import ACTIONS, FIXED_CARDS, OPTIONS, PACKS, TABLE, apply, deal, is_hidden, is_possible, key, legal

@@ -1,10 +1,11 @@
 """Eagle Wing as a player sees and says it."""
 
-from solitaire_env.core.cards import KING, NO_CARD, card_label, card_of, rank_label
+from solitaire_env.core.cards import KING, NO_CARD, card_label, card_of, find, rank_label
 from solitaire_env.core.game import Layout, Spot, Table
 from solitaire_env.games.eagle_wing import rules
 
 WING_PLACES = ((0, 0.9), (1, 1.1), (2, 1.3), (3, 1.45), (5, 1.45), (6, 1.3), (7, 1.1), (8, 0.9))
+FOUNDATION_SPOTS, WING_SPOTS, BODY_SPOT, STOCK_SPOT, WASTE_SPOT = 0, 4, 12, 13, 14
 
 
 def layout(table: Table) -> Layout:
@@ -26,6 +27,20 @@ def layout(table: Table) -> Layout:
     landed = next((spot for spot in spots if spot.card == table.last_card != NO_CARD), None)
     note = f"Base rank {rank_label(table.base_rank)}, redeals left: {table.redeals_left}"
     return Layout(spots, note, landed, {"waste": table.waste, "stock": table.stock})
+
+
+def route(table: Table, action: int) -> tuple[int, int, int]:
+    gap = WING_SPOTS + find(table.wings, NO_CARD)
+    if action == rules.PARK:
+        return table.waste[0], WASTE_SPOT, gap
+    if action == rules.DRAW:
+        if table.stock_size == 0:
+            return NO_CARD, WASTE_SPOT, STOCK_SPOT
+        return NO_CARD, STOCK_SPOT, gap if rules.must_fill_gap(table) else WASTE_SPOT
+    suit = action - rules.PLAY
+    card = table.needs[suit]
+    source = [spot.card for spot in layout(table).spots].index(card)
+    return card, source, FOUNDATION_SPOTS + suit
 
 
 def describe(table: Table, action: int) -> str:

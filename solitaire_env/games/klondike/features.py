@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from solitaire_env.core.bits import has, lowest, size_of, without
-from solitaire_env.core.cards import index_of
 from solitaire_env.core.game import Observation, Table, observation_dtype
 from solitaire_env.core.jit import jitable
 from solitaire_env.games.klondike import observation as standard
@@ -21,11 +20,11 @@ from solitaire_env.games.klondike.counting import (
     survey_after,
     useful_from_stock,
 )
-from solitaire_env.games.klondike.rules import ACTIONS, BY_THREES, CARDS, STOCK, legal, next_card
+from solitaire_env.games.klondike.rules import ACTIONS, CARDS, STOCK, legal, next_card
 
 LIMIT = 2.0
-NEARNESS = np.array([(1 / 2, 1 / 4, 1)[place % 3] for place in range(STOCK)], np.float32)
-"""Each play of an earlier card moves a stock card up one place, and every third place is within reach."""
+NEARNESS = np.array([[1 / 2, 1 / 4, 1] * (STOCK // 3), [1] * STOCK], np.float32)
+"""By `draw`. Each play of an earlier card moves a stock card up one place, and every third place is within reach."""
 
 OBSERVATION = observation_dtype(
     **{name: standard.OBSERVATION[name].shape for name in standard.OBSERVATION.names or ()},
@@ -41,14 +40,15 @@ OBSERVATION = observation_dtype(
 
 @jitable
 def observe(table: Table, out: Any) -> None:
+    seen, moves = survey(table), legal(table)  # Before anything is written, so that the compiler can share their work.
     standard.observe(table, out)
-    seen = survey(table)
+    nearness = NEARNESS[np.uint8(table.draw)]
     for place in range(table.stock_size):
-        out.nearness[np.uint8(index_of(table.stock[place]))] = NEARNESS[place] if table.draw == BY_THREES else 1
+        out.nearness[standard.INDEX[np.uint8(table.stock[place])]] = nearness[place]
     for suit in range(4):
         out.unwanted[suit] = is_unwanted(table, next_card(table, suit))
         out.needed_in_stock[suit] = has(seen.stock, next_card(table, suit))
-    describe_moves(table, seen, out)
+    describe_moves(table, seen, moves, out)
     write_counts(seen, out.counts)
 
 
@@ -58,9 +58,8 @@ def scaled(count: int, unit: float) -> float:
 
 
 @jitable
-def describe_moves(table: Table, now: Survey, out: Any) -> None:
+def describe_moves(table: Table, now: Survey, untried: int, out: Any) -> None:
     movable, useful, playable = movable_blockers(now), useful_from_stock(now), playable_from_stock(now)
-    untried = legal(table)
     while untried:
         action = lowest(untried)
         after, untried = survey_after(table, now, action), without(untried, action)

@@ -6,24 +6,44 @@ from solitaire_env.core.bits import members
 from solitaire_env.core.cards import KING, NO_CARD, card_label, card_of, find, rank_of
 from solitaire_env.core.game import FACE_DOWN, Layout, Spot, Table
 from solitaire_env.games.klondike import rules
-from solitaire_env.games.klondike.rules import COLUMNS, NO_COLUMN, PLAY
+from solitaire_env.games.klondike.rules import COLUMNS, NO_COLUMN, PLAY, STOCK
+
+STOCK_SPOT, WASTE_SPOT, FOUNDATION_SPOTS, COLUMN_SPOTS = 0, 1, 2, 6
 
 
 def layout(table: Table) -> Layout:
-    foundations = [
-        Spot("foundation", 3 + suit, 0, card_of(size, suit) if size else NO_CARD)
-        for suit, size in enumerate(table.foundation_sizes.tolist())
-    ]
-    columns = [Spot("column", column, 1, fan=_fan(table, column)) for column in range(COLUMNS)]
-    spots = [*foundations, *columns]
+    waste = table.stock[: table.turned].tolist()[::-1]
+    stock = table.stock[table.turned : table.stock_size].tolist()
+    spots = [Spot("stock", 0, 0, NO_CARD, len(stock)), Spot("waste", 1, 0, waste[0] if waste else NO_CARD, len(waste))]
+    for suit, size in enumerate(table.foundation_sizes.tolist()):
+        spots.append(Spot("foundation", 3 + suit, 0, card_of(size, suit) if size else NO_CARD))
+    for column in range(COLUMNS):
+        spots.append(Spot("column", column, 1.35, fan=_fan(table, column), heading=str(column + 1)))
     landed = next((spot for spot in spots if table.moves and table.last_card in (spot.card, *spot.fan)), None)
+    piles = {"waste": _padded(waste, STOCK), "stock": _padded(stock, STOCK)}
     reach = [table.stock[place] for place in members(rules.places_within_reach(table))]
-    return Layout(spots, f"In the waste: the first {table.turned}", landed, {"stock": table.stock}, reach)
+    return Layout(spots, landed=landed, piles=piles, playable=reach)
+
+
+def route(table: Table, action: int) -> tuple[int, int, int]:
+    card = rules.card_for(table, action)
+    column = rules.column_of(table, card)
+    if column == NO_COLUMN:
+        source = WASTE_SPOT if find(table.stock, card) < table.turned else STOCK_SPOT
+    else:
+        source = COLUMN_SPOTS + column
+    if action >= PLAY:
+        return card, source, FOUNDATION_SPOTS + action - PLAY
+    return card, source, COLUMN_SPOTS + rules.first_column_that_takes(table, card)
 
 
 def _fan(table: Table, column: int) -> list[int]:
     cards = [FACE_DOWN] * table.face_down[column] + table.runs[column, : table.run_sizes[column]].tolist()[::-1]
-    return cards + [NO_CARD] * (column + KING - len(cards))
+    return _padded(cards, column + KING)
+
+
+def _padded(cards: list[int], length: int) -> list[int]:
+    return cards + [NO_CARD] * (length - len(cards))
 
 
 def describe(table: Table, action: int) -> str:

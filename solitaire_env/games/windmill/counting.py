@@ -33,6 +33,7 @@ IN_CENTRE = np.array(
 )
 SIZES = np.arange(64, dtype=np.int8)
 CORNER_TALLY = np.cumsum([0, *(1 << 4 * rank for rank in range(KING, 0, -1))])  # By the corner's size.
+CENTRE_TALLY = np.cumsum([0, *(1 << 4 * rank for rank in [*range(ACE, KING + 1)] * 4)])
 
 
 @jitable

@@ -14,7 +14,7 @@ from solitaire_env.core.game import Observation, Table, observation_dtype
 from solitaire_env.core.jit import jitable
 from solitaire_env.games.windmill import observation as standard
 from solitaire_env.games.windmill.counting import (
-    BOTH_PACKS,
+    CENTRE_TALLY,
     corner_tally,
     count_in,
     jams,
@@ -62,14 +62,14 @@ OBSERVATION = observation_dtype(
 @jitable
 def observe(table: Table, out: Any) -> None:
     standard.observe(table, out)
-    free, corners = BOTH_PACKS, corner_tally(table)  # The free cards are those that are not in the waste.
-    for depth in range(table.waste_size):
-        free -= one(rank_of(table.waste[depth]))
-    put(out.gap_count, GAPS, count_in(reserve_tally(table), GAP))
+    corners, reserve, unseen = corner_tally(table), reserve_tally(table), unseen_tally(table)
+    gaps = count_in(reserve, GAP)
+    drawn = CENTRE_TALLY[np.uint8(table.centre_size)] + corners + reserve - gaps * one(GAP)  # Less the waste's cards.
+    put(out.gap_count, GAPS, gaps)
     for rank in range(ACE, KING + 1):
         out.unseen[rank - ACE] = np.float32(table.unseen_ranks[rank]) * np.float32(1 / 4)
-    describe_final_jams(table, free, corners, out)
-    describe_jams_now(table, free - unseen_tally(table), corners, out)
+    describe_final_jams(table, drawn + unseen, corners, out)
+    describe_jams_now(table, drawn, corners, out)
     describe_bridges(table, out)
 
 
@@ -81,7 +81,10 @@ def put(part: np.ndarray, codes: np.ndarray, count: int) -> None:
 
 @jitable
 def describe_final_jams(table: Table, free: int, corners: int, out: Any) -> None:
-    """Go down the waste to the place beneath its last card, and find the worst firm jam on the way."""
+    """Go down the waste to the place beneath its last card, and find the worst firm jam on the way.
+
+    The `free` cards are those that are not in the waste.
+    """
     worst = worst_depth = ceiling = 0
     for depth in range(table.waste_size + 1):
         # Freeing one more card adds at most one to a jam, so most deep cards need no counting to be ruled out.

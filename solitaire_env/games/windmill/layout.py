@@ -1,11 +1,13 @@
 """Windmill as a player sees and says it."""
 
-from solitaire_env.core.cards import NO_CARD, rank_label
+from solitaire_env.core.cards import KING, NO_CARD, find, rank_label, rank_of
 from solitaire_env.core.game import Layout, Spot, Table
 from solitaire_env.games.windmill import rules
 
 SAIL_PLACES = ((2, 0), (2, 1), (3, 2), (4, 2), (2, 3), (2, 4), (0, 2), (1, 2))
 CORNER_PLACES = ((0.7, 0.7), (3.3, 0.7), (0.7, 3.3), (3.3, 3.3))
+CENTRE_SPOT, SAIL_SPOTS, CORNER_SPOTS, STOCK_SPOT, WASTE_SPOT = 0, 1, 9, 13, 14
+FROM_THE_WASTE = rules.PARK, rules.WASTE_TO_CORNER, rules.WASTE_TO_CENTRE
 
 
 def layout(table: Table) -> Layout:
@@ -22,9 +24,29 @@ def layout(table: Table) -> Layout:
         targets = [centre]
     else:
         targets = {rules.DRAW: [waste], rules.PARK: sails}.get(table.last_action, corners)
-    landed = next((spot for spot in targets if spot.card == table.last_card != NO_CARD), None)
+    holders = [spot for spot in targets if spot.card == table.last_card != NO_CARD]
+    landed = holders[0] if len(holders) == 1 else None  # A table does not say which of two twins came last.
     note = "One in a row: no corner card next" if table.restricted else ""
     return Layout([centre, *sails, *corners, stock, waste], note, landed, {"waste": table.waste})
+
+
+def route(table: Table, action: int) -> tuple[int, int, int]:
+    if action == rules.DRAW:
+        return NO_CARD, STOCK_SPOT, WASTE_SPOT
+    rank = _rank_moved(table, action)
+    if action in FROM_THE_WASTE:
+        source = WASTE_SPOT
+    elif action == rules.CORNER_TO_CENTRE:
+        source = CORNER_SPOTS + find(table.corner_sizes, KING - rank + 1)
+    else:
+        source = SAIL_SPOTS + rules.sail_with(table, rank)
+    if action == rules.PARK:
+        target = SAIL_SPOTS + find(table.reserve, NO_CARD)
+    elif action < rules.CORNER_TO_CENTRE:
+        target = CORNER_SPOTS + find(table.corner_sizes, KING - rank)
+    else:
+        target = CENTRE_SPOT
+    return layout(table).spots[source].card, source, target
 
 
 def describe(table: Table, action: int) -> str:
@@ -32,7 +54,11 @@ def describe(table: Table, action: int) -> str:
     if action == rules.DRAW:
         return "draw a card"
     target = "the centre" if action >= rules.CORNER_TO_CENTRE else "a gap" if action == rules.PARK else "a corner"
-    rank = rules.centre_needs(table) if action >= rules.CORNER_TO_CENTRE else action - rules.WASTE_TO_CORNER
-    if action in (rules.PARK, rules.WASTE_TO_CORNER, rules.WASTE_TO_CENTRE):
-        return f"{rank_label(table.waste[0])} from the waste to {target}"
-    return f"{rank_label(rank)} from {'a corner' if action == rules.CORNER_TO_CENTRE else 'a sail'} to {target}"
+    source = "the waste" if action in FROM_THE_WASTE else "a corner" if action == rules.CORNER_TO_CENTRE else "a sail"
+    return f"{rank_label(_rank_moved(table, action))} from {source} to {target}"
+
+
+def _rank_moved(table: Table, action: int) -> int:
+    if action in FROM_THE_WASTE:
+        return rank_of(table.waste[0])
+    return rules.centre_needs(table) if action >= rules.CORNER_TO_CENTRE else action - rules.WASTE_TO_CORNER
