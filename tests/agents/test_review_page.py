@@ -1,48 +1,98 @@
 """The review's page, in a real browser."""
 
 import dataclasses
+import re
 import shutil
 
+import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 
-from helpers import KLONDIKE, SHIPPED_GAMES, games_of, tables_of
-from solitaire_agents import review
+from helpers import CARPET, KLONDIKE, SHIPPED_GAMES, WINDMILL, games_of, tables_of
+from solitaire_agents import review, search_agent
 from solitaire_env import describe_move
 from solitaire_env.core.cards import card_label
+from solitaire_env.core.registry import GAMES
 
 pytestmark = [
     pytest.mark.xdist_group("browser"),
     pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium"),
 ]
-NAME = "</script><img src=x onerror=\"document.title='run'\"> {{data}}"
+NAME = "</script><img src=x onerror=\"document.title='run'\"> $data"
+PHONE = {"width": 390, "height": 664}
+EACH_MOVE = """(moves, look) => Array.from({ length: moves }, () => {
+  const seen = look();
+  document.getElementById("next").click();
+  return seen;
+})"""
+TEXTS = """() => [...document.querySelectorAll("main *:not(.spoken)")]
+  .filter((element) => [...element.childNodes].some((node) => node.nodeType === 3 && node.data.trim()))
+  .map((element) => {
+    let ground = element;
+    while (getComputedStyle(ground).backgroundColor === "rgba(0, 0, 0, 0)") ground = ground.parentElement;
+    return [getComputedStyle(element).fontSize, getComputedStyle(element).color, getComputedStyle(ground).backgroundColor];
+  })"""  # noqa: E501
 
 
 @pytest.fixture(scope="module")
 def browser():
+    from playwright.sync_api import sync_playwright
+
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 
-@pytest.mark.parametrize("env_id", SHIPPED_GAMES)
-def test_the_page_steps_through_the_game_offline_on_a_phone(env_id, browser, tmp_path, monkeypatch):
-    monkeypatch.setattr("solitaire_agents.analysis.reviewing.HINDSIGHT_BUDGET", 50_000)
-    record = dataclasses.replace(games_of(env_id, "greedy", [4 if env_id == KLONDIKE else 13], tmp_path)[0], agent=NAME)
-    game, tables, moves = review(record), tables_of(record), len(record.actions)
-    (path := tmp_path / "review.html").write_text(game.as_html(), "utf-8")
-    assert path.stat().st_size < 1_000_000
-    page, events = browser.new_page(viewport={"width": 360, "height": 740}, offline=True), []
+@pytest.fixture(scope="module")
+def reviews(tmp_path_factory):
+    """For each game: a record, its review, and the address of its page."""
+    folder, made = tmp_path_factory.mktemp("pages"), {}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("solitaire_agents.analysis.reviewing.HINDSIGHT_BUDGET", 20_000)
+        for env_id in SHIPPED_GAMES:
+            (record,) = games_of(env_id, "greedy", [4 if env_id == KLONDIKE else 13], folder)
+            game = review(dataclasses.replace(record, agent=NAME))
+            (path := folder / f"{len(made)}.html").write_text(game.as_html(), "utf-8")
+            assert path.stat().st_size < 1_000_000
+            made[env_id] = record, game, path.as_uri()
+    return made
+
+
+@pytest.fixture
+def page(browser):
+    """On a phone, and offline. It must raise no error, and ask for nothing but pages."""
+    page, events = browser.new_page(viewport=PHONE, offline=True), []
     page.on("pageerror", events.append)
-    page.on("request", lambda request: events.append(request.url))
-    page.goto(path.as_uri())
+    page.on("request", lambda request: request.is_navigation_request() or events.append(request.url))
+    yield page
+    page.close()
+    assert events == []
+
+
+def at_each_move(page, moves, look):
+    return page.evaluate(f"({EACH_MOVE})({moves}, {look})")
+
+
+def contrast(*colours):
+    """As WCAG 2 defines it."""
+    channels = np.array([re.findall(r"\d+", colour)[:3] for colour in colours], float) / 255
+    linear = np.where(channels <= 0.04045, channels / 12.92, ((channels + 0.055) / 1.055) ** 2.4)
+    dark, light = sorted(linear @ [0.2126, 0.7152, 0.0722])
+    return (light + 0.05) / (dark + 0.05)
+
+
+@pytest.mark.parametrize("env_id", SHIPPED_GAMES)
+def test_the_page_steps_through_the_game(env_id, page, reviews):
+    record, game, address = reviews[env_id]
+    tables, moves = tables_of(record), len(record.actions)
+    page.goto(address)
 
     def shows(move):
-        assert page.inner_text("#where") == f"Move {move + 1} of {moves}: {round(game.chances[move], 4):.1%}"
-        assert page.inner_text("tr.played td") == f"{describe_move(tables[move], record.actions[move])} (played)"
+        assert page.inner_text("#where") == f"Move {move + 1} of {moves}: {round(game.chances[move], 4):.1%} to win"
+        assert page.inner_text("#played") == f"Played {describe_move(tables[move], record.actions[move])}"
 
     shows(0)
-    assert page.inner_text("h1").endswith(NAME)
-    assert page.evaluate("[document.images.length, document.documentElement.scrollWidth]") == [0, 360]
+    assert re.fullmatch(r"(Eagle Wing|Windmill|Klondike): (won|lost) after \d+ moves", page.inner_text("h1"))
+    assert NAME in page.inner_text("#about")
+    assert page.evaluate("[document.images.length, document.documentElement.scrollWidth]") == [0, PHONE["width"]]
     if env_id == KLONDIKE:
         felt = page.text_content("#felt")
         assert [card for card in range(64) if tables[0]["unseen"][card] and card_label(card) in felt] == []
@@ -50,17 +100,79 @@ def test_the_page_steps_through_the_game_offline_on_a_phone(env_id, browser, tmp
     page.keyboard.press("ArrowRight")
     page.click("#next")
     shows(2)
-    box = page.locator("#curve").bounding_box()
-    page.click("#curve", position={"x": box["width"] * (moves // 2) / moves, "y": 9})
-    assert abs(int(page.inner_text("#where").split()[1]) - 1 - moves // 2) <= 1
+    page.click("#curve")
+    assert abs(int(page.inner_text("#where").split()[1]) - 1 - moves / 2) <= 1
     page.click("#luck a")
     shows(int(abs(game.luck).argmax()))
     page.keyboard.press("End")
-    assert page.inner_text("#where") == f"The end: {record.won:.1%}"
-    assert events == [path.as_uri()]
+    assert page.inner_text("#where") == f"The end: {record.won:.1%} to win"
 
 
-def test_a_notebook_shows_the_page_in_a_frame(browser, tmp_path):
-    record = dataclasses.replace(games_of(KLONDIKE, "heuristic", [0], tmp_path)[0], agent=NAME)
-    (page := browser.new_page()).set_content(review(record)._repr_html_())
-    assert page.frame_locator("iframe").locator("h1").inner_text().endswith(NAME)
+@pytest.mark.parametrize("env_id", SHIPPED_GAMES)
+def test_on_a_phone_all_is_in_view_and_readable_and_nothing_shifts(env_id, page, reviews):
+    record, game, address = reviews[env_id]
+    page.goto(address)
+    look = """() => [
+      [...document.querySelectorAll("button, a, #room")].map((element) => element.getBoundingClientRect().bottom),
+      document.getElementById("verdict").scrollHeight - document.getElementById("verdict").clientHeight,
+    ]"""
+    bottoms, cut_off = zip(*at_each_move(page, len(record.actions) + 1, look), strict=True)
+    assert len(set(map(tuple, bottoms))) == 1
+    assert max(bottoms[0][:5]) <= PHONE["height"]
+    assert not any(cut_off)
+    page.goto(f"{address}#move-{game.errors.argmax() + 1}")
+    for size, ink, ground in set(map(tuple, page.evaluate(TEXTS))):
+        assert float(size.removesuffix("px")) >= 12
+        assert contrast(ink, ground) >= 4.5
+
+
+@pytest.mark.parametrize("env_id", SHIPPED_GAMES)
+def test_the_marks_are_on_the_move_that_the_words_describe_and_on_the_better_one(env_id, page, reviews):
+    record, game, address = reviews[env_id]
+    page.goto(address)
+    look = """() => ["played", "better"].map((kind) => {
+      const marked = document.querySelector(`[data-marks~=${kind}]`);
+      return marked && Number(marked.dataset.card ?? 0);
+    })"""
+    marks, route = at_each_move(page, len(record.actions), look), GAMES[env_id].route
+    for move, (table, (played, better)) in enumerate(zip(tables_of(record), marks, strict=False)):
+        assert (better is None) == (game.errors[move] < 0.0005)
+        assert played is not None
+        assert route(table, record.actions[move])[0] in (0, played)
+        assert better is None or route(table, game.best_actions[move])[0] in (0, better)
+
+
+def test_the_address_follows_the_move_and_the_move_the_address(page, reviews):
+    address = reviews[WINDMILL][2]
+
+    def shows(words):
+        page.wait_for_selector(f"#where:text-matches('^{words}')", timeout=5000)
+
+    page.goto(f"{address}#move-7")
+    page.click("#next")
+    page.reload()
+    shows("Move 8 ")
+    page.go_back()
+    shows("Move 7 ")
+    for edited, words in {"move-2.5": "Move 2 ", "move-9999": "The end", "nonsense": "Move 1 "}.items():
+        page.goto(f"{address}#{edited}")
+        shows(words)
+
+
+def test_a_screen_reader_gets_the_cards_and_the_tables_headers(page, reviews):
+    page.goto(reviews[KLONDIKE][2])
+    spoken = page.locator("main").aria_snapshot()
+    assert re.search(r"column 3: 2 face down, \w+ of \w+s", spoken)
+    assert "stock: 24 face down" in spoken
+    assert spoken.count(", within reach") == 8
+    assert page.get_by_role("columnheader").all_inner_texts() == ["Move", "Chance", "Points lost"]
+
+
+def test_a_notebook_steps_through_a_game_with_no_routes_and_keeps_its_own_history(page, tmp_path):
+    record = dataclasses.replace(games_of(CARPET, "greedy", [0], tmp_path)[0], agent=NAME)
+    page.set_content(review(record, search_agent(lambda tables: tables["foundation_cards"] / 53))._repr_html_())
+    frame, visited = page.frame_locator("iframe"), page.evaluate("history.length")
+    frame.locator("#next").click()
+    assert frame.locator("#where").inner_text().startswith("Move 2 ")
+    assert NAME in frame.locator("#about").inner_text()
+    assert page.evaluate("history.length") == visited

@@ -58,9 +58,8 @@ class Review:
 
     def _repr_html_(self) -> str:
         page = html.escape(self.as_html())
-        return (
-            f'<iframe srcdoc="{page}" sandbox="allow-scripts" style="width: 100%; height: 760px; border: 0"></iframe>'
-        )
+        size = "width: 100%; height: 760px; border: 0"
+        return f'<iframe title="A game review" srcdoc="{page}" sandbox="allow-scripts" style="{size}"></iframe>'
 
     def __str__(self) -> str:
         story = self._story

@@ -42,14 +42,19 @@ class Story(NamedTuple):
             self.tables[move], int(self.record.actions[move] if action is None else action)
         )
 
-    def summary(self, review: Any) -> list[str]:
+    @property
+    def outcome(self) -> str:
         last = self.tables[-1:]
-        moves = len(review.errors)
-        outcome = "Won" if is_won(last[0]) else "Unfinished" if self.ruleset.legal(last)[0] else "Lost"
+        ending = "Won" if is_won(last[0]) else "Unfinished" if self.ruleset.legal(last)[0] else "Lost"
+        moves = len(self.tables) - 1
+        return f"{ending} after {moves} move{'s' * (moves != 1)}"
+
+    def summary(self, review: Any) -> list[str]:
         return [
-            f"{outcome} after {moves} moves. At the {self.beginning}, {self.judge}'s chance was {review.start:.1%}.",
+            f"{self.outcome}. At the {self.beginning}, {self.judge}'s chance was {review.start:.1%}.",
             f"The choices gave away {100 * review.errors.sum():.1f} points.",
             f"The cards brought {100 * review.luck.sum():+.1f} points.",
+            "A point is one percentage point of the chance of winning.",
             *([f"Note: {self.caveat}."] if self.caveat else []),
         ]
 
