@@ -7,6 +7,7 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+import pytest
 
 from examples import carpet
 from solitaire_env.core.observer import observations_of
@@ -19,7 +20,8 @@ SHIPPED_GAMES = EAGLE_WING, WINDMILL, KLONDIKE = [
     f"Solitaire/{name}-v0" for name in ("EagleWing", "Windmill", "Klondike")
 ]
 CARPET, EVERY_GAME = carpet.ENV_ID, list(GAMES)
-COMMAND = [sys.executable, "-c", "from solitaire_agents.cli import main; main()"]
+COMMAND = [sys.executable, "-m", "solitaire_agents"]
+needs_posix = pytest.mark.skipif(sys.platform == "win32", reason="needs fork, signals, bash or /dev")
 
 
 def rule_options(env_id):

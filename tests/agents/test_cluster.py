@@ -12,11 +12,12 @@ import time
 from pathlib import Path
 
 import dask
+import psutil
 import pytest
 from distributed import Client, LocalCluster, Security, Worker
 
 import solitaire_env
-from helpers import EAGLE_WING, WINDMILL, greedy
+from helpers import EAGLE_WING, WINDMILL, greedy, needs_posix
 from solitaire_agents import benchmark, evaluate, solve, train
 from solitaire_agents.core import cluster
 
@@ -47,7 +48,7 @@ def test_a_killed_worker_loses_and_doubles_no_deal(address, tmp_path):
     def deadly(observations, masks):
         if len(masks) == 10 and not os.listdir(tmp_path / "killed"):  # noqa: PTH208
             (tmp_path / "killed" / str(os.getpid())).touch()
-            os.kill(os.getpid(), signal.SIGKILL)
+            psutil.Process().kill()
         return greedy(observations, masks)
 
     (tmp_path / "killed").mkdir()
@@ -75,7 +76,7 @@ def test_a_run_whose_worker_is_lost_goes_on_from_a_checkpoint_that_is_already_he
             while not list(tmp_path.glob("run/checkpoints/*768.safetensors")):
                 time.sleep(0.1)
             (tmp_path / "killed").touch()
-            os.kill(os.getpid(), signal.SIGKILL)
+            psutil.Process().kill()
         return True
 
     small = {"n_envs": 16, "validation_deals": 5, "test_deals": 0, "threads": 1, "checkpoint_seconds": 0}
@@ -85,6 +86,7 @@ def test_a_run_whose_worker_is_lost_goes_on_from_a_checkpoint_that_is_already_he
 
 
 @pytest.mark.slow
+@needs_posix
 def test_each_worker_gets_a_seed_and_ctrl_c_stops_them_all(tmp_path):
     def note(row):
         (tmp_path / f"worker-{os.getpid()}").touch()

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import solitaire_env
-from helpers import COMMAND, EAGLE_WING, ROOT, STORED, WINDMILL, json_lines, python
+from helpers import COMMAND, EAGLE_WING, ROOT, STORED, WINDMILL, json_lines, needs_posix, python
 from solitaire_agents import evaluate
 
 
@@ -137,7 +137,7 @@ def test_klondike_fits_a_small_terminal_and_its_captions_name_a_card_once(cli):
     assert max(len(screen.splitlines()) for screen in screens) <= 24
     assert max(len(line) for screen in screens for line in screen.splitlines() if not line.startswith("Hint")) <= 80
     assert "% to win" in screens[1]
-    assert re.search(r"Move 1: card to column \S+\n", screens[2])
+    assert re.search(r"Move 1: card to column, \S+\n", screens[2])
 
 
 def test_one_command_tells_whether_a_pysol_deal_can_be_won(cli):
@@ -216,6 +216,7 @@ def test_play_takes_hints_undo_wrong_keys_and_the_end_of_input(cli):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@needs_posix
 def test_ctrl_c_or_sigterm_stops_a_long_run_and_leaves_no_file(tmp_path, stop):
     arguments = ["solve", "eagle-wing", "--deals", "100000000", "--save-games", tmp_path / "games"]
     process = subprocess.Popen([*COMMAND, *arguments], cwd=ROOT, stderr=subprocess.PIPE)

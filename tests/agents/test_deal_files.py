@@ -3,7 +3,7 @@ import os
 import numpy as np
 import pytest
 
-from helpers import EAGLE_WING
+from helpers import EAGLE_WING, needs_posix
 from solitaire_agents.evaluation import deal_file, deal_list
 from solitaire_env.core.cards import card_names
 from solitaire_env.core.registry import find_ruleset
@@ -74,6 +74,7 @@ def test_the_line_that_is_taken_for_a_title_is_named(tmp_path):
         assert len(read(tmp_path, "\ndeal\n13\n")) == 1
 
 
+@needs_posix
 def test_deals_can_come_through_a_pipe():
     ours, theirs = os.pipe()
     os.write(theirs, b"1\n2\n"), os.close(theirs)

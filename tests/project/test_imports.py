@@ -21,7 +21,7 @@ LAYERS = [
     "solitaire_agents.sb3",
     "solitaire_agents.training",
     "solitaire_agents.benchmarking",
-    "solitaire_agents.cli",
+    "solitaire_agents.cli solitaire_agents.__main__",
 ]
 
 

@@ -11,7 +11,7 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN
 
-from helpers import KLONDIKE, greedy
+from helpers import KLONDIKE, greedy, needs_posix
 from solitaire_agents import Trial, benchmark, evaluate, load_agent, read_entry
 from solitaire_agents.benchmarking.tracks import TRACKS
 from solitaire_env import InputError, with_mask
@@ -124,6 +124,7 @@ def new_trial(steps=1000, seed=0):
     return Trial(TRACKS[TRACK]._replace(steps=steps), seed, lambda _: None)
 
 
+@needs_posix
 def test_a_forked_process_cannot_step_a_trials_env():
     trial = new_trial()
     envs = gym.vector.AsyncVectorEnv([trial.make], context="fork")

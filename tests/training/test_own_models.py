@@ -13,7 +13,7 @@ from sb3_contrib import MaskablePPO, RecurrentPPO
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnvWrapper, VecFrameStack, VecNormalize
 
-from helpers import SHIPPED_GAMES, WINDMILL, games_of, greedy, tables_of
+from helpers import SHIPPED_GAMES, WINDMILL, games_of, greedy, needs_posix, tables_of
 from solitaire_agents import evaluate, make_sb3_vec_env
 from solitaire_agents.catalogue import as_agent
 from solitaire_agents.sb3.wrappers import looks_unchanged
@@ -190,6 +190,7 @@ def test_wrappers_that_only_record_are_welcome_and_record_nothing_of_ours(tmp_pa
 
 @pytest.mark.xdist_group("cluster")  # It starts processes of its own.
 @pytest.mark.parametrize("change", [np.copy, np.zeros_like])
+@needs_posix
 def test_a_wrapper_in_another_process_is_judged_by_what_it_showed_last(change):
     envs = SubprocVecEnv([lambda: Changing(gym.make(WINDMILL), change)], "fork")
     model = MaskablePPO("MlpPolicy", envs, **TINY).learn(16)

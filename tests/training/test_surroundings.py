@@ -2,12 +2,12 @@
 
 import os
 import random
-import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 import torch
 from sb3_contrib import MaskablePPO
@@ -103,7 +103,7 @@ def test_a_seed_that_raises_or_is_killed_ends_no_other_even_on_one_core(monkeypa
         (tmp_path / "tries").mkdir(exist_ok=True)
         (tmp_path / "tries" / str(os.getpid())).touch()
         if (tries := len(list((tmp_path / "tries").iterdir()))) == 1:
-            os.kill(os.getpid(), signal.SIGKILL)
+            psutil.Process().kill()
         return 1 / (tries - 2)
 
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # As a container's quota does.

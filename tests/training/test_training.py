@@ -258,7 +258,7 @@ def test_a_bad_request_is_refused_before_any_folder_is_made(cli, arguments, caus
 
 @pytest.mark.parametrize("name", ["eagle-wing", "eagle-wing-quick", "windmill", "windmill-quick"])
 def test_a_config_from_notepad_reads_as_the_shipped_one(name, tmp_path):
-    text = (ROOT / "configs" / f"{name}.toml").read_bytes()
+    text = next((ROOT / "configs").rglob(f"{name}.toml")).read_bytes()
     (tmp_path / "mine.toml").write_bytes(b"\xef\xbb\xbf" + text.replace(b"\n", b" \r\n\r\n"))
     assert read_recipe(tmp_path / "mine.toml") == read_recipe(name)
 

@@ -8,7 +8,7 @@ from solitaire_agents.benchmarking.entry import Entry, SeedRun, check_alike
 from solitaire_agents.benchmarking.reading import read_entry
 from solitaire_agents.core.locks import held
 from solitaire_env.core.errors import InputError
-from solitaire_env.core.files import PathLike, check_new_files, create_file, replace_file
+from solitaire_env.core.files import PathLike, check_new_files, create_file, remove_if_free, replace_file
 
 
 class Output:
@@ -54,4 +54,4 @@ class Output:
             if self._unfinished.exists():
                 error.add_note(f"Finished seeds are in {self._unfinished}: make room, and add --resume (resume=True).")
             raise
-        self._unfinished.unlink(missing_ok=True)
+        remove_if_free(self._unfinished)

@@ -11,7 +11,7 @@ from solitaire_agents.benchmarking.trial import Trial
 from solitaire_agents.core.parts import import_part
 from solitaire_agents.training.ppo.config import PPOConfig
 from solitaire_agents.training.ppo.learner import PPOLearner
-from solitaire_agents.training.run.config import make_config, read_recipe
+from solitaire_agents.training.run.config import make_config, read_recipe, shipped_recipes
 from solitaire_agents.training.run.learning import run_seed
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import PathLike
@@ -44,10 +44,11 @@ class RecipeEntrant:
         self.config = dataclasses.replace(
             own, observation=track.observation, total_steps=steps, skip_forced=True, threads=1
         )
+        shipped = shipped_recipes().get(recipe) if isinstance(recipe, str) else None
         self.description = {
             "engineered": None if own.features_extractor else False,  # Only its author knows what an extractor adds.
             "hyperparameters": {key: value for key, value in self.config.as_json().items() if key not in _NOT_SHOWN},
-            "code": Path(recipe).name if Path(recipe).expanduser().is_file() else f"configs/{recipe}.toml",
+            "code": f"configs/{shipped.as_posix()}" if shipped else Path(recipe).name,
         }
 
     def __call__(self, trial: Trial) -> Iterator[Any]:

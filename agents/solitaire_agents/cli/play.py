@@ -3,7 +3,6 @@
 import argparse
 import re
 import secrets
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -24,6 +23,7 @@ from solitaire_agents.cli.arguments import (
 )
 from solitaire_agents.cli.terminal import show_table, single_keys
 from solitaire_agents.core.agent import Agent, other_rules_note
+from solitaire_agents.core.shell import pasteable
 from solitaire_agents.evaluation.deal_list import choose_deals
 from solitaire_agents.evaluation.evaluating import evaluate
 from solitaire_env import GameRecord
@@ -68,7 +68,7 @@ def run_play(args: argparse.Namespace) -> None:
     hinter = args.agent and as_agent(args.agent, ruleset)
     sitting = _Sitting(ruleset, name, args.deal or start, seed, hinter, args.skip_forced)
     rules = ["--rules", *describe_rules(ruleset.options).split()] if args.rules else []
-    again = f"play this deal again with: {shlex.join(['solitaire-rl', 'play', args.game, *flags, *rules])}"
+    again = f"play this deal again with: {pasteable('solitaire-rl', 'play', args.game, *flags, *rules)}"
     try:
         with single_keys() as keys:
             sitting.play(keys)

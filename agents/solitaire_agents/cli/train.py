@@ -1,11 +1,11 @@
 """The `train` command."""
 
 import argparse
-import shlex
 from pathlib import Path
 from typing import Any
 
 from solitaire_agents.cli.arguments import add_cluster, add_command, add_list, add_rules, read_pairs
+from solitaire_agents.core.shell import pasteable
 from solitaire_agents.training.api import chosen_folder, run_training
 
 
@@ -31,7 +31,7 @@ def run_train(args: argparse.Namespace) -> None:
         try:
             runs = run_training(args.config, out, args.resume, args.seeds or None, args.cluster, True, overrides)
         except KeyboardInterrupt:
-            advice = f"to go on from the last checkpoint, add {shlex.join(['--out', str(out), '--resume'])}"
+            advice = f"to go on from the last checkpoint, add {pasteable('--out', out, '--resume')}"
             raise KeyboardInterrupt(advice) from None
     if runs[0].report:
         print(runs[0].report)

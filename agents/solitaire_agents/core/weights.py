@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from safetensors.numpy import save
 
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import check_format, replace_file
+
+Put = Callable[[Path, str | bytes], None]
 
 FORMAT = 1
 WEIGHTS_FILE = "weights.safetensors"
@@ -52,14 +55,14 @@ class Weights:
             raise InputError(f"{path} holds weights that are not finite: the run that wrote it had diverged")
         return weights
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path, put: Put = replace_file) -> None:
         header = {"format": FORMAT, "about": self.about, "checksum": self._checksum()}
-        replace_file(path, save(self.arrays, {"solitaire": json.dumps(header)}))
+        put(path, save(self.arrays, {"solitaire": json.dumps(header)}))
 
-    def publish(self, path: Path) -> None:
+    def publish(self, path: Path, put: Put = replace_file) -> None:
         """Write the weights and, beside them, their description as JSON for people to read."""
-        self.write(path)
-        replace_file(path.with_suffix(".json"), json.dumps({"format": FORMAT, **self.about}, indent=2) + "\n")
+        self.write(path, put)
+        put(path.with_suffix(".json"), json.dumps({"format": FORMAT, **self.about}, indent=2) + "\n")
 
     @property
     def config(self) -> dict[str, Any]:

@@ -211,7 +211,7 @@ def _test(folder: Path, plans: list[Any], agents: list[Agent], progress: bool) -
     runs = {str(plan.folder.path): agent for plan, agent in zip(plans, agents, strict=True)}
     if len(agents) == 1:
         players[path_text(folder, ruleset)] = agents[0]
-    elif all(read_metrics(plan.folder.path)["decisions"][-1] >= config.total_steps for plan in plans):
+    elif all(read_metrics(plan.folder.path)["decisions"].max(initial=0) >= config.total_steps for plan in plans):
         players[path_text(folder, ruleset)] = runs
     else:  # A run that was stopped early counts in no mean.
         players |= runs

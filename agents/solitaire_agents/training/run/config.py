@@ -115,16 +115,22 @@ def make_config(source: object, values: Mapping[str, Any]) -> RunConfig:
         raise InputError(f"{source}: {message}") from None
 
 
+def shipped_recipes() -> dict[str, Path]:
+    """Each one's place under configs/. Those that only remake shipped weights are in a folder of their own."""
+    return {path.stem: path.relative_to(RECIPES) for path in RECIPES.rglob("*.toml")}
+
+
 def read_recipe(name: PathLike) -> dict[str, Any]:
     """Read a TOML file, or a shipped recipe by its name."""
-    shipped = {path.stem: path for path in sorted(RECIPES.glob("*.toml"))}
+    shipped = shipped_recipes()
     path = Path(name).expanduser()
     if isinstance(name, str) and name in shipped:
         if path.is_file():
             raise InputError(f"{name!r} is both a shipped recipe and a file here: write ./{name}, or rename the file")
-        path = shipped[name]
+        path = RECIPES / shipped[name]
     if not path.is_file():
-        raise FileNotFoundError(f"no config {str(name)!r}: give a TOML file, or one of {', '.join(shipped)}")
+        starters = ", ".join(sorted(path.stem for path in RECIPES.glob("*.toml")))
+        raise FileNotFoundError(f"no config {str(name)!r}: give a TOML file, or one of {starters}")
     try:
         return tomllib.loads("\n".join(line for _, line in read_lines(path, MAX_CONFIG_BYTES)))
     except tomllib.TOMLDecodeError as error:

@@ -14,8 +14,9 @@ from solitaire_agents.core.locks import held
 from solitaire_agents.core.runs import RECORD_FILE
 from solitaire_agents.core.weights import WEIGHTS_FILE, Weights, checkpoint_files
 from solitaire_agents.training.run.config import RunConfig, make_config
+from solitaire_agents.training.run.outbox import Outbox
 from solitaire_env.core.errors import InputError
-from solitaire_env.core.files import check_format, naming_faults, replace_file, unfinished_target
+from solitaire_env.core.files import check_format, naming_faults, remove_if_free, unfinished_target
 
 FORMAT = 1
 KEPT_CHECKPOINTS = 2
@@ -32,6 +33,7 @@ class RunFolder:
         self.weights = path / WEIGHTS_FILE
         self.tensorboard = path / "tensorboard"
         self.curve = path / CURVE_FILE
+        self.outbox = Outbox()
         self._record = path / RECORD_FILE
         self._checkpoints = path / "checkpoints"
         self._lock = path / ".lock"
@@ -66,7 +68,10 @@ class RunFolder:
     def locked(self) -> Iterator[None]:
         self.path.mkdir(parents=True, exist_ok=True)
         with held(self._lock, f"another run is using {self.path}"):
-            yield
+            try:
+                yield
+            finally:
+                self.outbox.empty()
 
     def begin(self, config: RunConfig, overrides: dict[str, Any]) -> None:
         """Record the config, and drop the half-written files that a crash left."""
@@ -76,16 +81,17 @@ class RunFolder:
         if versions not in (record["versions"], *record.get("resumed_with", [])):
             record.setdefault("resumed_with", []).append(versions)
         record |= {"config": config.as_json(), "overrides": overrides}
-        replace_file(self._record, json.dumps(record, indent=2) + "\n")
+        self.outbox.put(self._record, json.dumps(record, indent=2) + "\n")
         self._checkpoints.mkdir(exist_ok=True)
         self.drop_leftovers()
 
     def drop_leftovers(self) -> None:
         for leftover in self._leftovers():
-            leftover.unlink()
+            remove_if_free(leftover)
 
     def write_checkpoint(self, checkpoint: Weights) -> None:
-        checkpoint.write(self._checkpoints / f"{checkpoint.about['decisions']:015}.safetensors")
+        self.outbox.try_again()
+        checkpoint.write(self._checkpoints / f"{checkpoint.about['decisions']:015}.safetensors", self.outbox.put)
         self._prune_checkpoints()
 
     def read_checkpoint(self) -> Weights | None:
@@ -105,11 +111,12 @@ class RunFolder:
         return parcel.getvalue()
 
     def unpack(self, parcel: bytes) -> None:
+        self.outbox.try_again()
         with zipfile.ZipFile(io.BytesIO(parcel)) as archive:
             # The record comes first and the checkpoints next, so that a folder cut short can still be resumed.
             for name in sorted(filter(_OUR_FILES.fullmatch, archive.namelist()), key=lambda name: name != RECORD_FILE):
                 (self.path / name).parent.mkdir(exist_ok=True)
-                write = _grow_file if name.startswith("tensorboard/") else replace_file
+                write = _grow_file if name.startswith("tensorboard/") else self.outbox.put
                 write(self.path / name, archive.read(name))
         self._prune_checkpoints()
 
@@ -122,7 +129,7 @@ class RunFolder:
 
     def _prune_checkpoints(self) -> None:
         for old in checkpoint_files(self.path)[:-KEPT_CHECKPOINTS]:
-            old.unlink()
+            remove_if_free(old)
 
     def _read_record(self) -> dict[str, Any]:
         try:

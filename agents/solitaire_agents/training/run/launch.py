@@ -1,7 +1,6 @@
 """Carries out planned runs: one in this process, several on this machine's cores, or any number on a cluster."""
 
 import dataclasses
-import shlex
 import uuid
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
@@ -12,6 +11,7 @@ from tempfile import TemporaryDirectory
 from solitaire_agents.core.cluster import open_cluster, stop_if_cancelled
 from solitaire_agents.core.libraries import require_training
 from solitaire_agents.core.seeds import run_seeds
+from solitaire_agents.core.shell import pasteable
 from solitaire_agents.training.run.folder import RunFolder
 from solitaire_agents.training.run.plan import Plan
 from solitaire_agents.training.run.trainer import Trainer
@@ -25,7 +25,7 @@ PARCEL_PATIENCE = 60
 
 def launch(plans: list[Plan], folder: Path, cluster: str | None, progress: bool) -> None:
     """`folder` is the run's, or holds those of the seeds."""
-    advice = f"add {shlex.join(['--out', str(folder), '--resume'])} (resume=True)"
+    advice = f"add {pasteable('--out', folder, '--resume')} (resume=True)"
     if cluster is None or plans[0].resume:
         # This tries the user's parts, the device and the checkpoint before anything is written.
         Trainer(plans[0] if cluster is None else _on_the_cpu(plans[0]))

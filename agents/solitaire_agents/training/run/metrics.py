@@ -3,12 +3,14 @@
 import csv
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
+from solitaire_agents.training.run.outbox import Outbox
 from solitaire_env.core.errors import InputError
-from solitaire_env.core.files import naming_faults, replace_file
+from solitaire_env.core.files import naming_faults
 
 METRICS_FILE = "metrics.csv"
 
@@ -20,21 +22,29 @@ def read_metrics(folder: Path) -> dict[str, np.ndarray]:
     return dict(zip(columns, values.T, strict=True))
 
 
-def rows_up_to(folder: Path, columns: Sequence[str], decisions: int) -> list[list[str]]:
-    """The rows that a run keeps when it goes on from that many decisions."""
-    if not (folder / METRICS_FILE).exists():
-        return []
-    return [row for row in _read(folder / METRICS_FILE, columns)[1] if float(row[0]) <= decisions]
+class MetricsFile:
+    def __init__(self, folder: Path, columns: Sequence[str], decisions: int, outbox: Outbox) -> None:
+        """A run that goes on from that many decisions keeps the rows up to there."""
+        self.columns = columns
+        self._path = folder / METRICS_FILE
+        self._outbox = outbox
+        rows = _read(self._path, columns)[1] if self._path.exists() else []
+        self._lines = [_line(columns), *(_line(row) for row in rows if float(row[0]) <= decisions)]
+
+    def write(self) -> None:
+        self._outbox.put(self._path, "".join(self._lines))
+
+    def add(self, row: Mapping[str, float]) -> None:
+        self._lines.append(_line([row.get(name, "") for name in self.columns]))
+        if self._path not in self._outbox.waiting:
+            with suppress(PermissionError), naming_faults(self._path), self._path.open("a", newline="") as file:
+                file.write(self._lines[-1])
+                return
+        self.write()
 
 
-def write_metrics(folder: Path, columns: Sequence[str], rows: list[list[str]]) -> None:
-    replace_file(folder / METRICS_FILE, "".join(",".join(row) + "\n" for row in (columns, *rows)))
-
-
-def add_metrics(folder: Path, columns: Sequence[str], row: Mapping[str, float]) -> None:
-    path = folder / METRICS_FILE
-    with naming_faults(path), path.open("a", newline="") as file:
-        csv.DictWriter(file, columns, extrasaction="ignore", lineterminator="\n").writerow(row)
+def _line(cells: Sequence[object]) -> str:
+    return ",".join(map(str, cells)) + "\n"
 
 
 def _read(path: Path, expected: Sequence[str] | None = None) -> tuple[list[str], list[list[str]]]:

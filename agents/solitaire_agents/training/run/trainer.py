@@ -14,14 +14,13 @@ from solitaire_agents.core.observing import same_probe
 from solitaire_agents.core.progress import progress_bar
 from solitaire_agents.core.weights import Weights
 from solitaire_agents.evaluation.evaluating import evaluate
-from solitaire_agents.training.run import metrics
 from solitaire_agents.training.run.config import learner_class
 from solitaire_agents.training.run.curves import draw_run
 from solitaire_agents.training.run.learning import DivergedError, Learner, Update, run_seed
+from solitaire_agents.training.run.metrics import MetricsFile
 from solitaire_agents.training.run.plan import Plan
 from solitaire_agents.training.run.pool import check_same_pool, describe_pool
 from solitaire_env.core.errors import InputError, blaming
-from solitaire_env.core.files import replace_file
 
 BASELINES = ("greedy", "random", "heuristic")
 
@@ -46,8 +45,8 @@ class Trainer:
         if start:
             self.learner.import_arrays(start.arrays)
 
-        self.columns = (*kind.COUNTS, "seconds", "train_win_rate", "validation_win_rate", *kind.METRICS)
-        self.kept_rows = metrics.rows_up_to(self.folder.path, self.columns, self.learner.steps)
+        columns = (*kind.COUNTS, "seconds", "train_win_rate", "validation_win_rate", *kind.METRICS)
+        self.metrics = MetricsFile(self.folder.path, columns, self.learner.steps, self.folder.outbox)
         has_best = self.folder.weights.exists()
         self.best = Weights.read(self.folder.weights).about["validation_win_rate"] if has_best else -1.0
 
@@ -62,13 +61,13 @@ class Trainer:
                 f"{error}. Its last good checkpoint is in {self.folder.path}: "
                 "begin a new run with start_from set to it, and a lower learning_rate"
             ) from None
+        self.folder.outbox.try_again()
         curve = draw_run(f"{self.plan.ruleset.env_id}, seed {self.config.seed}", self.folder.path, baselines)
-        replace_file(self.folder.curve, curve.image("png"))
+        self.folder.outbox.put(self.folder.curve, curve.image("png"))
 
     def _check_can_go_on(self, checkpoint: Weights) -> None:
-        network_agent(
-            checkpoint, self.folder.path, self.plan.ruleset, self.plan.parts
-        )  # It refuses what no longer fits.
+        # It refuses what no longer fits.
+        network_agent(checkpoint, self.folder.path, self.plan.ruleset, self.plan.parts)
         if self.learner.steps >= self.config.total_steps + self.learner.steps_an_update():
             raise InputError(f"total_steps is less than the {self.learner.steps:,} that the run has taken")
         check_same_pool(self.plan.pool, checkpoint, self.config)
@@ -81,11 +80,11 @@ class Trainer:
 
     def _begin(self) -> None:
         self.folder.begin(self.config, self.plan.overrides)
-        metrics.write_metrics(self.folder.path, self.columns, self.kept_rows)
+        self.metrics.write()
         if not self.folder.has_checkpoint():
             self.folder.write_checkpoint(self._weights(with_optimiser=True))
         if self.config.start_from and self.best < 0 and not self.learner.steps:  # The start is the one to beat.
-            metrics.add_metrics(self.folder.path, self.columns, self._counts() | self._validate())
+            self.metrics.add(self._counts() | self._validate())
 
     def _learn(self, progress: bool, line: int, after_update: Callable[[bool], None], greedy: float) -> None:
         learner, folder = self.learner, self.folder
@@ -98,7 +97,7 @@ class Trainer:
         ):
             for update in updates:
                 row = self._row(update)
-                metrics.add_metrics(folder.path, self.columns, row)
+                self.metrics.add(row)
                 for name, value in row.items():
                     board.add_scalar(name, value, learner.steps)
                 is_due = learner.is_over or time.monotonic() - saved >= self.config.checkpoint_seconds
@@ -124,7 +123,7 @@ class Trainer:
         return row
 
     def _may_go_on(self, on_metrics: Callable[[dict[str, float]], Any], row: dict[str, Any]) -> bool:
-        columns = (name for name in self.columns if name in row or name != "validation_win_rate")
+        columns = (name for name in self.metrics.columns if name in row or name != "validation_win_rate")
         with blaming("on_metrics"):
             answer = on_metrics({name: row.get(name, np.nan) for name in columns} | {"seed": self.config.seed})
         return answer is not False and answer is not np.False_
@@ -135,7 +134,7 @@ class Trainer:
         score = {"validation_win_rate": rate}
         if rate >= self.best:
             self.best = rate
-            Weights(weights.arrays, weights.about | score).publish(self.folder.weights)
+            Weights(weights.arrays, weights.about | score).publish(self.folder.weights, self.folder.outbox.put)
         return score
 
     def _win_rate(self, agent: Any) -> float:
