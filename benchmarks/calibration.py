@@ -1,6 +1,6 @@
 """An expert's stated chances, against what then happens: `python benchmarks/calibration.py TABLE`.
 
-With `--split validation`, it fits the correction that the kit calls `edge` instead of drawing the plot.
+With `--split validation`, it also fits the correction that the kit calls `edge`.
 """
 
 import argparse
@@ -8,30 +8,43 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from matplotlib.ticker import PercentFormatter
 from scipy import optimize
 from scipy.special import expit, logit
 from tabulate import tabulate
 
 from results import TABLES
-from solitaire_agents import advise, evaluate, load_agent
-from solitaire_agents.core.figures import Plot
+from solitaire_agents import advise, evaluate, load_agent, load_value
 from solitaire_env import read_games
 from solitaire_env.records import replay_record
 
 # A share of all positions: a fixed number from each game would favour the short games, which are the lost ones.
-SAMPLED_SHARES = {"windmill": 1 / 25, "klondike": 1 / 50}
+SAMPLED_SHARES = {"windmill": 1 / 12, "klondike": 1 / 25}
+
+
+def results_less_luck(ruleset, tables, won, value):
+    """For each position: the game's result, less what the later cards brought beyond the mean of all that could come.
+
+    Whatever `value` says, that luck is 0 on average. So the mean is that of the results, with far less noise.
+    """
+    turning = np.flatnonzero(np.diff(tables["unseen"].sum(axis=1)))
+    luck = np.zeros(len(tables) - 1)
+    if len(turning):
+        came = tables.take(turning + 1)
+        possible = ruleset.outcomes(tables.take(turning), came["last_action"].astype(np.int64))
+        luck[turning] = value(came) - possible.means(value(possible.tables))
+    return won - luck[::-1].cumsum()[::-1]
 
 
 def sample_positions(games_file, expert, share):
-    """For each sampled position: the best stated chance, the cards hidden, its game, and whether that was won."""
+    """For each sampled position: the best stated chance, the cards hidden, its game, and its result."""
     rng, sampled = np.random.default_rng(0), []
     for game, record in enumerate(read_games(games_file)):
         if record.agent == expert.version:
-            played = replay_record(record)[2][:-1]
-            sampled += [(table, game, record.won) for table in played if rng.random() < share]
-    tables, games, won = map(np.array, zip(*sampled, strict=True))
-    return np.nanmax(advise(tables, expert), axis=1), tables["unseen"].sum(axis=1), games, won
+            ruleset, _, tables = replay_record(record)
+            results = results_less_luck(ruleset, tables, record.won, load_value("value", record.env))
+            sampled += [(tables[move], game, result) for move, result in enumerate(results) if rng.random() < share]
+    tables, games, results = map(np.array, zip(*sampled, strict=True))
+    return np.nanmax(advise(tables, expert), axis=1), tables["unseen"].sum(axis=1), games, results
 
 
 def tenths(stated, games, won):
@@ -45,27 +58,16 @@ def tenths(stated, games, won):
 def more_edge(stated, hidden, won):
     def surprise(change):
         chances = expit(logit(stated) + change * np.maximum(hidden - 1, 0)).clip(1e-6, 1 - 1e-6)
-        return -np.log(np.where(won, chances, 1 - chances)).mean()
+        return -(won * np.log(chances) + (1 - won) * np.log(1 - chances)).mean()
 
     return optimize.minimize_scalar(surprise, bounds=(-0.1, 0.1)).x
-
-
-def draw(rows, path):
-    stated, won, margins = rows.T
-    axes = (plot := Plot((4.6, 4.4))).subplots()
-    axes.plot([0, 1], [0, 1], color="0.7")
-    axes.errorbar(stated, won, margins, fmt="o", markersize=4)
-    axes.set(xlabel="stated chance, by tenths of the positions", ylabel="games won, with 95% interval")
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
-    plot.savefig(path, dpi=130)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=list(TABLES)[1:])
     parser.add_argument("--split", choices=["test", "validation"], default="test")
-    parser.add_argument("--deals", type=int, default=10_000)
+    parser.add_argument("--deals", type=int, default=1000)
     parser.add_argument("--games", type=Path, metavar="FILE", help="from results.py, to save playing them again")
     args = parser.parse_args()
     game, rules, _ = TABLES[args.table]
@@ -83,5 +85,3 @@ if __name__ == "__main__":
     )
     if args.split == "validation":
         print(f"edge={expert.effort.edge + more_edge(stated, hidden, won):.4f}")
-    else:
-        draw(rows, f"docs/images/{args.table}-calibration.png")

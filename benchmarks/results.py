@@ -13,8 +13,11 @@ from solitaire_env.core.registry import find_ruleset
 TABLES = {
     "eagle-wing": ("eagle-wing", {}, 1_000_000),
     "windmill": ("windmill", {}, 10_000),
+    "windmill-auto": ("windmill", {"refill": "auto"}, 2000),
+    "windmill-runs": ("windmill", {"corner_runs": True}, 2000),
+    "windmill-auto-runs": ("windmill", {"refill": "auto", "corner_runs": True}, 2000),
     "klondike": ("klondike", {}, 10_000),
-    "klondike-draw1": ("klondike", {"draw": 1}, 10_000),
+    "klondike-draw1": ("klondike", {"draw": 1}, 3000),
 }
 # Each shipped agent, from the weakest up, with the recipe of its network.
 AGENTS = {
@@ -24,8 +27,10 @@ AGENTS = {
     | dict.fromkeys(["value-v2", "expert-v2"], "windmill-value-v2"),
     "klondike": {"ppo-v0": "klondike", "ppo-v1": "klondike-moves", "value-v0": "klondike-value"}
     | dict.fromkeys(["value-v1", "expert-v1"], "klondike-value-v1"),
-    "klondike-draw1": {"ppo-v1": "klondike-moves", "value-v1": "klondike-value-v1"}
-    | dict.fromkeys(["value-draw1-v0", "expert-draw1-v0"], "klondike-value-draw1"),
+    "windmill-auto": {"expert-v2": "windmill-value-v2", "expert-auto-v0": "windmill-value-auto"},
+    "windmill-runs": {"expert-v2": "windmill-value-v2", "expert-runs-v0": "windmill-value-runs"},
+    "windmill-auto-runs": {"expert-v2": "windmill-value-v2", "expert-auto-runs-v0": "windmill-value-auto-runs"},
+    "klondike-draw1": {"expert-draw1-v0": "klondike-value-draw1", "expert-draw1-v1": "klondike-value-draw1-v1"},
 }
 # These are slow, and weaker than the expert. They are always the shipped ones.
 APART = {
@@ -36,7 +41,7 @@ APART = {
 
 
 def report(game, rules, agents, deals, save_games=None):
-    evaluate(game, agents, 20, rules=rules)  # So that loading the compiled code is not timed.
+    evaluate(game, agents, 4, rules=rules)  # So that loading the compiled code is not timed.
     results = evaluate(game, agents, deals, rules=rules, progress=True, save_games=save_games)
     times = ", ".join(f"{name} {1000 * result.seconds / deals:.3g}" for name, result in results.items())
     print(f"{results}\nMilliseconds of one core a game: {times}", flush=True)
@@ -68,6 +73,7 @@ if __name__ == "__main__":
     results = report(game, rules, agents, deals, args.save_games)
     for weaker, stronger in pairwise(names[2:]):
         print(f"{stronger} less {weaker}: {results.compare(stronger, weaker)}", flush=True)
-    results.plot().savefig((args.retrained or Path("docs/images")) / f"{args.table}-results.png", dpi=130)
+    if not rules:
+        results.plot().savefig((args.retrained or Path("docs/images")) / f"{args.table}-results.png", dpi=130)
     for name, count in ({} if args.main_only else APART.get(args.table, {})).items():
         report(game, rules, ["greedy", name], count)

@@ -7,6 +7,7 @@ import numpy as np
 
 from solitaire_agents.core.weights import Weights, read_weights
 from solitaire_agents.games import kit_for
+from solitaire_agents.networks.spec import read_spec
 from solitaire_env.core.files import check_new_files
 
 HALVED = ("first", "sparse.rows")  # These sparse layers are nearly all of a file, and git keeps every file for good.
@@ -17,6 +18,7 @@ if __name__ == "__main__":
     parser.add_argument("name")
     args = parser.parse_args()
     weights = read_weights(args.run)
-    check_new_files(path := kit_for(weights.ruleset()).pretrained / f"{args.name}.safetensors")
+    path = kit_for(read_spec(weights, args.run).ruleset).pretrained / f"{args.name}.safetensors"
+    check_new_files(path)
     arrays = {name: array.astype(np.float16) if name in HALVED else array for name, array in weights.arrays.items()}
     Weights(arrays, weights.about).publish(path)

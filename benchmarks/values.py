@@ -1,24 +1,18 @@
-"""The speed of values, outcomes and a trial's counting: `python benchmarks/values.py`, on an idle Linux machine.
-
-With `--games`, it plays `search_agent` over `load_value` beside `value`, and times that.
-"""
+"""The speed of values, outcomes and a trial's counting: `python benchmarks/values.py`, on an idle Linux machine."""
 
 import os
-import sys
 
 import gymnasium as gym
 import numpy as np
 from tabulate import tabulate
 
 import workloads
-from solitaire_agents import Positions, Trial, advise, evaluate, load_agent, load_value, search_agent
+from solitaire_agents import Positions, Trial, advise, load_agent, load_value
 from solitaire_agents.benchmarking.tracks import TRACKS
 from solitaire_env import SimulatorBatch
 from speed import compare
 
 MIDDLE = {"Solitaire/Windmill-v0": 120, "Solitaire/Klondike-v0": 12}  # In moves.
-NETWORKS = {"Solitaire/Windmill-v0": "value-v1", "Solitaire/Klondike-v0": "value-v0"}  # Those of results.md.
-DEALS = {"Solitaire/Windmill-v0": 80, "Solitaire/Klondike-v0": 400}
 
 
 def mid_game_tables(env_id, count=256):
@@ -43,18 +37,7 @@ def measures():
     yield "a trial's batch of 256", counted, "our batch", plain
 
 
-def play(env_id, deals):
-    agents = {"value": NETWORKS[env_id], "search": search_agent(load_value(NETWORKS[env_id], env_id))}
-    evaluate(env_id, agents, 1)  # So that loading the compiled code is not timed.
-    report = evaluate(env_id, agents, deals, threads=1)
-    print(f"{report}\nThe search takes {report['search'].seconds / deals:.2f} s a game", flush=True)
-
-
 if __name__ == "__main__":
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    if "--games" in sys.argv:
-        for env_id, deals in DEALS.items():
-            play(env_id, deals)
-    else:
-        rows = [compare(*measure, 11) for measure in measures()]
-        print(tabulate(rows, ["Ours", "a second", "Peer", "a second", "Ratio"], "github"))
+    rows = [compare(*measure, 11) for measure in measures()]
+    print(tabulate(rows, ["Ours", "a second", "Peer", "a second", "Ratio"], "github"))

@@ -1,15 +1,27 @@
 import dataclasses
 import itertools
 import re
+import warnings
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
 
-from helpers import EAGLE_WING, KLONDIKE, WINDMILL, games_of, json_lines, legal, play, tables_of, with_unseen_reshuffled
+from helpers import (
+    EAGLE_WING,
+    EVERY_RULESET,
+    KLONDIKE,
+    WINDMILL,
+    games_of,
+    json_lines,
+    legal,
+    play,
+    tables_of,
+    with_unseen_reshuffled,
+)
 from solitaire_agents import Agent, advise, evaluate, load_agent, load_value, review
-from solitaire_agents.games import kit_for
+from solitaire_agents.games import kit_for, models
 from solitaire_agents.search.depth_first import LOST, WON
 from solitaire_env import GameRecord, InputError, Simulator, describe_move, position_text, read_games
 from solitaire_env.core.registry import find_ruleset
@@ -150,10 +162,22 @@ def test_a_network_under_other_rules_is_said_to_be(cli, tmp_path):
     assert len(caught) == 2
     report = evaluate(KLONDIKE, ["greedy", "ppo"], 2, rules={"draw": 1})
     assert all("ppo was trained on other rules: draw=3" in report.as_table(kind) for kind in ("csv", "md", "tex"))
-    assert load_agent("expert", KLONDIKE, rules={"draw": 1}).version == "expert-draw1-v0"
+    assert load_agent("expert", KLONDIKE, rules={"draw": 1}).version == "expert-draw1-v1"
 
 
-def test_with_no_network_for_the_rules_the_expert_plays_but_states_no_chance(cli, tmp_path):
+@pytest.mark.parametrize(("env_id", "rules"), [case for case in EVERY_RULESET if case[0] != EAGLE_WING], ids=str)
+def test_every_rule_set_has_an_expert_of_its_own_and_a_stored_bound(env_id, rules):
+    env = gym.make(env_id, **rules)
+    env.reset(options={"deal": 4})
+    with warnings.catch_warnings(action="error"):
+        best, (value,) = max(advise(env).values()), load_value("value", env_id)(np.array([env.unwrapped.table]))
+    assert value - 0.05 < best < value + 0.2
+    assert load_agent("expert", env_id, rules=rules).trained_rules == rules
+    assert evaluate(env_id, "greedy", 2, start=9998, rules=rules).bound is not None
+
+
+def test_with_no_network_for_the_rules_the_expert_plays_but_states_no_chance(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(models, "every_model", lambda kit: [model for model in kit.models if not model.rules])
     rules = {"refill": "auto"}
     (record,) = games_of(WINDMILL, "greedy", [0], tmp_path, rules)
     tables, expert = tables_of(record), load_agent("expert", WINDMILL)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from helpers import KLONDIKE, WINDMILL, games_of, tables_of
+from helpers import KLONDIKE, WINDMILL, games_of, rule_options, tables_of
 from solitaire_agents import advise, load_agent, load_value
 from solitaire_agents.core.weights import read_weights
 from solitaire_agents.games import kit_for
@@ -15,7 +15,7 @@ from solitaire_env.core.registry import find_ruleset
 
 NETWORK = "value-v1"
 CASES = pytest.mark.parametrize(
-    ("env_id", "rules"), [(WINDMILL, {}), (WINDMILL, {"refill": "auto"}), (KLONDIKE, {})], ids=str
+    ("env_id", "rules"), [*((WINDMILL, rules) for rules in rule_options(WINDMILL)), (KLONDIKE, {})], ids=str
 )
 pytestmark = pytest.mark.filterwarnings("ignore:.*trained on other rules")
 

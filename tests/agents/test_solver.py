@@ -195,8 +195,20 @@ def test_the_stored_verdicts_are_the_solvers(env_id, rules):
     assert stored.unknown.mean() < 0.05
 
 
-@pytest.mark.parametrize("other", [{"split": "validation"}, {"start": 9999}, {"rules": {"corner_runs": True}}])
-def test_with_other_deals_or_rules_no_bound_is_stored(other):
+@pytest.mark.parametrize("rules", rule_options(WINDMILL)[1:], ids=str)
+def test_the_verdicts_that_come_from_other_rules_hold_under_their_own(rules):
+    report = evaluate(WINDMILL, "heuristic", 10_000, rules=rules)
+    stored = report.bound
+    assert not (stored.lost & report["heuristic"].won).any()
+    deals = [*np.flatnonzero(stored.won)[:4], *np.flatnonzero(stored.lost)[:10]]
+    solved = solve(WINDMILL, deals, rules=rules, budget=stored.budget)
+    assert not (solved.won & stored.lost[deals]).any()
+    assert (solved.won[:4].sum(), solved.lost[:4].sum()) == (4, 0)
+    assert stored.unknown.mean() < 0.05
+
+
+@pytest.mark.parametrize("other", [{"split": "validation"}, {"start": 9999}])
+def test_with_other_deals_no_bound_is_stored(other):
     report = evaluate(WINDMILL, "greedy", 2, **other)
     assert report.bound is None
     assert "No clairvoyant bound is stored" in str(report)

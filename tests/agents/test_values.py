@@ -45,7 +45,7 @@ def test_value_means_the_network_for_the_tables_rules():
     envs = gym.make_vec(KLONDIKE, 16, draw=1)
     envs.reset(seed=0)
     values = load_value("value", KLONDIKE)(envs.tables)
-    assert values.tolist() == load_value("value-draw1-v0", KLONDIKE)(envs.tables).tolist()
+    assert values.tolist() == load_value("value-draw1-v1", KLONDIKE)(envs.tables).tolist()
     with pytest.warns(UserWarning, match="value-v1 was trained on other rules"):
         assert load_value("value-v1", KLONDIKE)(envs.tables).mean() < values.mean() - 0.05
 

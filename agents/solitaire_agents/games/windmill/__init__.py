@@ -7,7 +7,7 @@ from solitaire_agents.games.windmill.solver import PRETRAINED, WindmillSolver
 from solitaire_agents.games.windmill.turns import HINTS, TURNS
 from solitaire_agents.search.effort import EXPERT
 
-EFFORT = EXPERT._replace(edge=0.0075)  # From benchmarks/calibration.py, for expert-v1 on validation deals.
+AUTO, RUNS = {"refill": "auto"}, {"corner_runs": True}
 
 KIT = Kit(
     heuristic=heuristic,
@@ -16,13 +16,20 @@ KIT = Kit(
     encoders=(encoder_v1.ENCODER, encoder_v2.ENCODER),
     hints=HINTS,
     pretrained=PRETRAINED,
+    # Each edge is from benchmarks/calibration.py, on validation deals.
     models=(
         Model("ppo-v0", "ppo", "ppo-v0"),
         Model("ppo-v1", "ppo", "ppo-v1"),
         Model("ppo-v2", "ppo", "ppo-v2"),
         Model("value-v1", "value", "value-v1"),
         Model("value-v2", "value", "value-v2"),
-        Model("expert-v1", "expert", "value-v1", effort=EFFORT),
-        Model("expert-v2", "expert", "value-v2", effort=EFFORT),
+        Model("value-auto-v0", "value", "value-auto-v0", rules=AUTO),
+        Model("value-runs-v0", "value", "value-runs-v0", rules=RUNS),
+        Model("value-auto-runs-v0", "value", "value-auto-runs-v0", rules=AUTO | RUNS),
+        Model("expert-v1", "expert", "value-v1", effort=EXPERT._replace(edge=0.0075)),
+        Model("expert-v2", "expert", "value-v2", effort=EXPERT._replace(edge=0.0075)),
+        Model("expert-auto-v0", "expert", "value-auto-v0", rules=AUTO, effort=EXPERT._replace(edge=0.005)),
+        Model("expert-runs-v0", "expert", "value-runs-v0", rules=RUNS, effort=EXPERT._replace(edge=0.005)),
+        Model("expert-auto-runs-v0", "expert", "value-auto-runs-v0", AUTO | RUNS, EXPERT._replace(edge=0.005)),
     ),
 )
