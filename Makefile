@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
 RETRAINED := runs/reproduce
+RULE_SETS := windmill windmill-auto windmill-runs windmill-auto-runs klondike klondike-draw1
 
 .PHONY: train test test-quick lint lowest integrations benchmarks results entries pictures reproduce
 
@@ -24,10 +25,14 @@ lowest:
 	.venv-lowest/bin/pip install --quiet -c constraints-lowest.txt -e ".[dev]"
 	.venv-lowest/bin/pytest -n 2 --dist loadgroup
 
-integrations: .venv/installed
-	$(INSTALL) --group integrations
-	$(BIN)/python examples/torchrl_rollout.py
-	datasets=$$(mktemp -d) && MINARI_DATASETS_PATH=$$datasets $(BIN)/python examples/minari_dataset.py && rm -r $$datasets
+# Tianshou needs older versions than constraints.txt has.
+integrations:
+	$(PYTHON) -m venv .venv-integrations
+	.venv-integrations/bin/pip install --quiet "pip>=25.1"
+	.venv-integrations/bin/pip install --quiet torch==2.13.0 -e . --group integrations
+	datasets=$$(mktemp -d) && for example in torchrl_rollout tianshou_collector rliable_scores minari_dataset; do \
+		MINARI_DATASETS_PATH=$$datasets .venv-integrations/bin/python examples/$$example.py || exit; \
+	done && rm -r $$datasets
 
 benchmarks: .venv/installed
 	$(INSTALL) --group peers
@@ -39,13 +44,8 @@ benchmarks: .venv/installed
 	$(BIN)/python benchmarks/values.py
 
 results: .venv/installed
-	$(BIN)/python benchmarks/results.py eagle-wing
-	$(BIN)/python benchmarks/results.py windmill
-	$(BIN)/python benchmarks/results.py klondike
-	$(BIN)/python benchmarks/results.py klondike-draw1
-	$(BIN)/python benchmarks/calibration.py windmill
-	$(BIN)/python benchmarks/calibration.py klondike
-	$(BIN)/python benchmarks/calibration.py klondike-draw1
+	for table in eagle-wing $(RULE_SETS); do $(BIN)/python benchmarks/results.py $$table || exit; done
+	for table in $(RULE_SETS); do $(BIN)/python benchmarks/calibration.py $$table || exit; done
 
 # After an interruption it goes on from the last seed that ended.
 entries: .venv/installed
@@ -63,14 +63,14 @@ pictures: .venv/installed
 
 # After an interruption it goes on from the last step that ended, or the last checkpoint.
 reproduce: .venv/installed
-	for recipe in eagle-wing windmill windmill-features windmill-sparse windmill-value windmill-value-v2 \
-			klondike klondike-moves klondike-value klondike-value-v1 klondike-value-draw1; do \
+	for recipe in $(basename $(notdir $(wildcard configs/shipped/*.toml))); do \
 		mkdir -p $(RETRAINED)/$$recipe && $(BIN)/solitaire-rl train $$recipe --out $(RETRAINED)/$$recipe --resume || exit; \
 	done
 	for game in windmill klondike; do \
 		test -e $(RETRAINED)/$$game.json || $(BIN)/solitaire-rl solve $$game --deals 10000 --json $(RETRAINED)/$$game.json || exit; \
 	done
-	for game in eagle-wing windmill klondike klondike-draw1; do $(BIN)/python benchmarks/results.py $$game --retrained $(RETRAINED) || exit; done
+	test -e $(RETRAINED)/verdicts-auto-runs.json || (rm -f $(RETRAINED)/verdicts-* && $(BIN)/python benchmarks/verdicts.py $(RETRAINED))
+	for table in eagle-wing $(RULE_SETS); do $(BIN)/python benchmarks/results.py $$table --retrained $(RETRAINED) || exit; done
 	$(BIN)/python benchmarks/training.py
 
 .venv/installed: pyproject.toml constraints.txt

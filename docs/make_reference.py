@@ -69,13 +69,22 @@ def package_lines(package):
 def command_lines():
     yield "## Commands\n"
     (commands,) = (action for action in make_parser()._actions if isinstance(action, argparse._SubParsersAction))
+    explained = set()
     for name, parser in commands.choices.items():
+        repeated = []
         yield f"### `solitaire-rl {name}`\n\n{parser.description}\n"
         for action in parser._actions[1:]:
             value = "|".join(action.choices) if action.choices else action.metavar or action.dest.upper()
             usage = " ".join([*action.option_strings, *([value] if action.nargs != 0 else [])])
             more, words = " ..." * (action.nargs in ("+", "*")), (action.help or "") % vars(action)
-            yield f"- `{usage}{more}`: {words}".removesuffix(": ")
+            line = f"- `{usage}{more}`: {words}".removesuffix(": ")
+            if line in explained:
+                repeated.append(f"`{(action.option_strings or [value])[0]}`")
+            else:
+                explained.add(line)
+                yield line
+        if repeated:
+            yield f"- As above: {', '.join(repeated)}"
         yield ""
 
 

@@ -66,7 +66,7 @@ def _helper(function: Any, bindings: tuple[tuple[str, Any], ...]) -> Any:
     """It is pasted into its kernel before any typing. Compiled by itself, it would optimise all that it calls again."""
     copy = _bind(function, bindings)
     helper = numba.njit(inline="always", forceinline=True, **_OPTIONS)(copy)
-    helper.compiled_from = copy  # type: ignore[attr-defined]
+    helper.compiled_from = copy
     return helper
 
 

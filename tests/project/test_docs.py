@@ -58,7 +58,7 @@ def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https:)([^)#]+)#?([^)]*)\)", text(page)):
         path = PAGES[page].parent / target
         assert path.exists()
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in re.sub("[',`]", "", path.read_text("utf-8").lower())
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in re.sub("[',`?]", "", path.read_text("utf-8").lower())
 
 
 @GAME_PAGES
@@ -66,7 +66,14 @@ def test_the_observation_table_is_the_codes(page, env_id):
     env = gym.make(env_id).unwrapped
     parts = [[name, f"{part.start}:{part.stop}"] for name, part in env.observation_parts.items()]
     assert [row[:2] for row in rows(page, "Observation")] == parts
-    assert f"from {env.observation_space.low[0]} to {env.observation_space.high[0]}" in section(page, "Observation")
+
+
+@GAME_PAGES
+def test_a_games_page_opens_with_its_id_and_spaces(page, env_id):
+    box, env = text(page).partition("\n## ")[0], gym.make(env_id)
+    assert all(str(fact) in box for fact in (env_id, env.action_space, env.observation_space))
+    for name in GAMES[env_id].OTHER_OBSERVATIONS:
+        assert re.search(rf'{gym.make(env_id, observation=name).observation_space.shape[0]}[ a-z]+`"{name}"`', box)
 
 
 @pytest.mark.parametrize(("page", "env_id"), [("windmill.md", WINDMILL), ("klondike.md", KLONDIKE)])

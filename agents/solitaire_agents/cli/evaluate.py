@@ -17,9 +17,7 @@ from solitaire_env.core.files import check_new_files
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "evaluate", run_evaluate)
-    names = (
-        "random, greedy, heuristic, rollout, ppo, expert, a run's folder or file, module:object, or GROUP=RUN,RUN,..."
-    )
+    names = "random, greedy, heuristic, rollout, ppo, value, expert, a run or its file, module:object, or GROUP=RUN,..."
     add_list(parser, "--agents", "NAME", names, required=True)
     _add_shared(parser, 10_000)
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="of the agents' randomness")
