@@ -5,6 +5,7 @@ With `--split validation`, it also fits the correction that the kit calls `edge`
 
 import argparse
 import tempfile
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -35,14 +36,14 @@ def results_less_luck(ruleset, tables, won, value):
     return won - luck[::-1].cumsum()[::-1]
 
 
-def sample_positions(games_file, expert, share):
+def sample_positions(games_file, count, expert, share):
     """For each sampled position: the best stated chance, the cards hidden, its game, and its result."""
     rng, sampled = np.random.default_rng(0), []
-    for game, record in enumerate(read_games(games_file)):
-        if record.agent == expert.version:
-            ruleset, _, tables = replay_record(record)
-            results = results_less_luck(ruleset, tables, record.won, load_value("value", record.env))
-            sampled += [(tables[move], game, result) for move, result in enumerate(results) if rng.random() < share]
+    records = (record for record in read_games(games_file) if record.agent == expert.version)
+    for game, record in enumerate(islice(records, count)):
+        ruleset, _, tables = replay_record(record)
+        results = results_less_luck(ruleset, tables, record.won, load_value("value", record.env))
+        sampled += [(tables[move], game, result) for move, result in enumerate(results) if rng.random() < share]
     tables, games, results = map(np.array, zip(*sampled, strict=True))
     return np.nanmax(advise(tables, expert), axis=1), tables["unseen"].sum(axis=1), games, results
 
@@ -67,7 +68,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=list(TABLES)[1:])
     parser.add_argument("--split", choices=["test", "validation"], default="test")
-    parser.add_argument("--deals", type=int, default=1000)
+    parser.add_argument("--deals", type=int, default=1500)
     parser.add_argument("--games", type=Path, metavar="FILE", help="from results.py, to save playing them again")
     args = parser.parse_args()
     game, rules, _ = TABLES[args.table]
@@ -78,10 +79,9 @@ if __name__ == "__main__":
             evaluate(
                 game, expert, args.deals, args.split, rules=rules, bound="none", save_games=args.games, progress=True
             )
-        stated, hidden, games, won = sample_positions(args.games, expert, SAMPLED_SHARES[game])
+        stated, hidden, games, won = sample_positions(args.games, args.deals, expert, SAMPLED_SHARES[game])
     rows = np.array(list(tenths(stated, games, won)))
-    print(
-        tabulate(100 * rows, ["Stated, %", "Won, %", "95%: ±"], "github", floatfmt=".1f"), f"\n{len(won):,} positions"
-    )
+    print(tabulate(100 * rows, ["Stated, %", "Won, %", "95%: ±"], "github", floatfmt=".1f"))
+    print(f"{len(won):,} positions")
     if args.split == "validation":
         print(f"edge={expert.effort.edge + more_edge(stated, hidden, won):.4f}")
