@@ -6,9 +6,12 @@ from scipy.special import expit
 
 from helpers import KLONDIKE, WINDMILL, games_of, rule_options, tables_of
 from solitaire_agents import advise, load_agent, load_value
+from solitaire_agents.assembly import network_agent
 from solitaire_agents.core.weights import read_weights
 from solitaire_agents.games import kit_for
 from solitaire_agents.networks.sparse import encode
+from solitaire_agents.search.effort import Effort
+from solitaire_agents.search.endings import Breadth
 from solitaire_env import SimulatorBatch
 from solitaire_env.core.jit import compiled
 from solitaire_env.core.registry import find_ruleset
@@ -92,6 +95,10 @@ def test_a_value_is_the_best_ending_of_the_turn_and_the_agent_heads_for_it(env_i
 @CASES
 def test_advice_is_the_mean_of_those_over_the_next_card(env_id, rules, tmp_path):
     cases = BruteForce(env_id, 400).small_positions(played_tables(env_id, rules, tmp_path)[::-1], depth=1)
+    weights = read_weights(kit_for(find_ruleset(env_id)).pretrained / f"{NETWORK}.safetensors")
+    whole_turn = Breadth(positions=400, kept=400, keep_margin=np.inf, search_margin=np.inf)
+    thorough = network_agent(weights, NETWORK, effort=Effort(whole_turn, whole_turn))
     for _ in range(3):
         table, chances = next(cases)
-        assert advise(table, NETWORK) == pytest.approx(chances, abs=0.002)
+        assert advise(table, thorough) == pytest.approx(chances, abs=1e-4)
+        assert advise(table, NETWORK) == pytest.approx(chances, abs=0.01)  # It leaves out lines that look far worse.

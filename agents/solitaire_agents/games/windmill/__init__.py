@@ -27,9 +27,9 @@ KIT = Kit(
         Model("value-runs-v0", "value", "value-runs-v0", rules=RUNS),
         Model("value-auto-runs-v0", "value", "value-auto-runs-v0", rules=AUTO | RUNS),
         Model("expert-v1", "expert", "value-v1", effort=EXPERT._replace(edge=0.0075)),
-        Model("expert-v2", "expert", "value-v2", effort=EXPERT._replace(edge=0.0075)),
+        Model("expert-v2", "expert", "value-v2", effort=EXPERT._replace(edge=0.006)),
         Model("expert-auto-v0", "expert", "value-auto-v0", rules=AUTO, effort=EXPERT._replace(edge=0.0034)),
-        Model("expert-runs-v0", "expert", "value-runs-v0", rules=RUNS, effort=EXPERT._replace(edge=0.005)),
-        Model("expert-auto-runs-v0", "expert", "value-auto-runs-v0", AUTO | RUNS, EXPERT._replace(edge=0.005)),
+        Model("expert-runs-v0", "expert", "value-runs-v0", rules=RUNS, effort=EXPERT._replace(edge=0.0076)),
+        Model("expert-auto-runs-v0", "expert", "value-auto-runs-v0", AUTO | RUNS, EXPERT._replace(edge=0.0039)),
     ),
 )
