@@ -13,11 +13,11 @@ from solitaire_env.core.registry import find_ruleset
 TABLES = {
     "eagle-wing": ("eagle-wing", {}, 1_000_000),
     "windmill": ("windmill", {}, 10_000),
-    "windmill-auto": ("windmill", {"refill": "auto"}, 1500),
-    "windmill-runs": ("windmill", {"corner_runs": True}, 1500),
-    "windmill-auto-runs": ("windmill", {"refill": "auto", "corner_runs": True}, 1500),
+    "windmill-auto": ("windmill", {"refill": "auto"}, 3000),
+    "windmill-runs": ("windmill", {"corner_runs": True}, 3000),
+    "windmill-auto-runs": ("windmill", {"refill": "auto", "corner_runs": True}, 3000),
     "klondike": ("klondike", {}, 10_000),
-    "klondike-draw1": ("klondike", {"draw": 1}, 2500),
+    "klondike-draw1": ("klondike", {"draw": 1}, 10_000),
 }
 # Each shipped agent, from the weakest up, with the recipe of its network.
 AGENTS = {

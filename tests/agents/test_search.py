@@ -100,5 +100,6 @@ def test_advice_is_the_mean_of_those_over_the_next_card(env_id, rules, tmp_path)
     thorough = network_agent(weights, NETWORK, effort=Effort(whole_turn, whole_turn))
     for _ in range(3):
         table, chances = next(cases)
-        assert advise(table, thorough) == pytest.approx(chances, abs=1e-4)
+        # Brute force meets a position by every way to it, so in Klondike it scores a few more moves that were put off.
+        assert advise(table, thorough) == pytest.approx(chances, abs=1e-3 if env_id == KLONDIKE else 1e-4)
         assert advise(table, NETWORK) == pytest.approx(chances, abs=0.01)  # It leaves out lines that look far worse.

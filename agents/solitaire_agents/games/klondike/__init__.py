@@ -36,8 +36,10 @@ KIT = Kit(
         Model("value-v0", "value", "value-v0"),
         Model("value-v1", "value", "value-v1"),
         Model("value-draw1-v0", "value", "value-draw1-v0", rules={"draw": 1}),
+        Model("value-draw1-v1", "value", "value-draw1-v1", rules={"draw": 1}),
         Model("expert-v0", "expert", "value-v0", effort=EFFORT._replace(edge=0.0149)),
         Model("expert-v1", "expert", "value-v1", effort=EFFORT._replace(edge=0.01)),
         Model("expert-draw1-v0", "expert", "value-draw1-v0", rules={"draw": 1}, effort=EFFORT),
+        Model("expert-draw1-v1", "expert", "value-draw1-v1", rules={"draw": 1}, effort=EFFORT._replace(edge=0.0075)),
     ),
 )
