@@ -17,7 +17,7 @@ TABLES = {
     "windmill-runs": ("windmill", {"corner_runs": True}, 3000),
     "windmill-auto-runs": ("windmill", {"refill": "auto", "corner_runs": True}, 3000),
     "klondike": ("klondike", {}, 10_000),
-    "klondike-draw1": ("klondike", {"draw": 1}, 10_000),
+    "klondike-draw1": ("klondike", {"draw": 1}, 5000),
 }
 # Each shipped agent, from the weakest up, with the recipe of its network.
 AGENTS = {

@@ -40,6 +40,6 @@ KIT = Kit(
         Model("expert-v0", "expert", "value-v0", effort=EFFORT._replace(edge=0.0149)),
         Model("expert-v1", "expert", "value-v1", effort=EFFORT._replace(edge=0.01)),
         Model("expert-draw1-v0", "expert", "value-draw1-v0", rules={"draw": 1}, effort=EFFORT),
-        Model("expert-draw1-v1", "expert", "value-draw1-v1", rules={"draw": 1}, effort=EFFORT._replace(edge=0.0075)),
+        Model("expert-draw1-v1", "expert", "value-draw1-v1", rules={"draw": 1}, effort=EFFORT._replace(edge=0.0022)),
     ),
 )
