@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros
+from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 from numba.extending import intrinsic, overload
 
 from solitaire_env.core.jit import F, jitable
@@ -55,10 +55,17 @@ def _compiled_size_of(bits: Any) -> Any:
     return count
 
 
-@jitable
 def lowest(bits: int) -> int:
     """The smallest member of a set of bits, or -1 if it is empty."""
     return highest(bits & -bits)
+
+
+@_compiles_to(lowest)
+def _compiled_lowest(bits: Any) -> Any:
+    def count(bits: Any) -> Any:
+        return trailing_zeros(np.int64(bits)) if bits else -1  # type: ignore[call-arg]
+
+    return count
 
 
 @jitable
