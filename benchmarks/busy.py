@@ -1,17 +1,21 @@
 """Two default runs side by side, against one alone: `python benchmarks/busy.py`, on an idle machine with two cores."""
 
 import argparse
+import subprocess
+import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from scale import measure
+RUN = "import torch, solitaire_agents as s; s.train({recipe!r}, {folder!r}, total_steps={steps}, progress=False)"
+"""Like most programs, it imports torch first."""
 
 
 def seconds_for(runs, recipe, steps):
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(runs) as pool:
+        programs = (RUN.format(recipe=recipe, folder=f"{folder}/{run}", steps=steps) for run in range(runs))
         started = time.perf_counter()
-        list(pool.map(measure, (f"train {recipe} --total-steps {steps} --out {folder}/{run}" for run in range(runs))))
+        list(pool.map(subprocess.check_output, ([sys.executable, "-c", program] for program in programs)))
         return time.perf_counter() - started
 
 

@@ -11,9 +11,11 @@ from types import FunctionType
 from typing import Any, TypeVar
 
 import numba
+from numba.core import event
 from numba.extending import register_jitable
 
 from solitaire_env.core.cache import digest, enable_cache
+from solitaire_env.core.waiting import COMPILATION_NOTE
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -23,6 +25,8 @@ _LOCK = threading.RLock()
 
 UNBOUND: Any = None
 """The value of a global that `compiled` fills in."""
+
+event.register("numba:compile", COMPILATION_NOTE)
 
 
 def jitable(function: F) -> F:
@@ -56,6 +60,7 @@ def _kernel(function: Any, bindings: tuple[tuple[str, Any], ...]) -> Any:
     fingerprint = digest(copy, _OPTIONS)
     copy.__qualname__ = f"{function.__name__}_{fingerprint}"
     kernel = numba.njit(nogil=True, **_OPTIONS)(copy)
+    kernel.is_our_kernel = True
     if fingerprint is not None:
         enable_cache(kernel, copy)
     return kernel

@@ -141,3 +141,22 @@ for env_id, game in GAMES.items():
 
 def test_the_envs_give_the_same_numbers_without_compiling():
     assert python(WITHOUT_COMPILING, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}) == python(WITHOUT_COMPILING)
+
+
+TWO_KERNELS = """
+import io, sys, numba
+from solitaire_env.core.jit import compiled
+
+sys.stderr = io.StringIO()
+sys.stderr.isatty = lambda: {is_terminal}
+numba.njit(lambda: 0)()
+print(sys.stderr.getvalue().count("Compiling"))
+compiled(lambda: 1)()
+compiled(lambda: 2)()
+print(sys.stderr.getvalue().count("Compiling"))
+"""
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_a_terminal_is_told_once_that_we_compile_and_not_of_other_code(is_terminal):
+    assert python(TWO_KERNELS.format(is_terminal=is_terminal)).split() == ["0", str(int(is_terminal))]

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import solitaire_env
 from solitaire_agents.cli import advise, benchmark, evaluate, play, review, train, watch
 from solitaire_agents.cli.arguments import run_command
-from solitaire_agents.cli.terminal import noting_compilation, spell_out_suits, stopping_on_sigterm
+from solitaire_agents.cli.terminal import spell_out_suits, stopping_on_sigterm
 from solitaire_env.core.errors import InputError, MissingExtraError, is_blamed
 from solitaire_env.core.files import NameTakenWarning
 
@@ -53,7 +53,7 @@ def _run(args: argparse.Namespace) -> None:
         warned.add(category)
         _say(f"warning: {message}")
 
-    with warnings.catch_warnings(), stopping_on_sigterm(), noting_compilation():
+    with warnings.catch_warnings(), stopping_on_sigterm():
         warnings.simplefilter("always", NameTakenWarning)
         warnings.showwarning = show_warning
         run_command(args)

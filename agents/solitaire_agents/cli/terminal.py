@@ -1,4 +1,4 @@
-"""The terminal: tables in colour, single keys, signals, and a word while Numba compiles."""
+"""The terminal: tables in colour, single keys and signals."""
 
 import codecs
 import io
@@ -12,12 +12,10 @@ from contextlib import contextmanager
 from itertools import zip_longest
 from typing import Any
 
-from numba.core import event
-
-from solitaire_agents.core.progress import is_terminal
 from solitaire_env.core.cards import SUIT_MARKS, SUITS
 from solitaire_env.core.game import Table
 from solitaire_env.core.ruleset import Ruleset
+from solitaire_env.core.waiting import COMPILATION_NOTE, is_terminal
 from solitaire_env.rendering.text import board_lines, draw_text, lines_below
 
 _CLEAR = "\x1b[H\x1b[2J"
@@ -49,26 +47,6 @@ def stopping_on_sigterm() -> Iterator[None]:
         signal.signal(signal.SIGTERM, before)
 
 
-class _CompilationNote(event.Listener):
-    is_due = True
-
-    def on_start(self, _: Any) -> None:
-        if self.is_due and is_terminal(sys.stderr):
-            print("Compiling, which only the first use has to wait for...", file=sys.stderr, flush=True)
-        self.is_due = False
-
-    def on_end(self, _: Any) -> None:
-        pass
-
-
-_NOTE = _CompilationNote()
-
-
-def noting_compilation() -> Any:
-    """A context in which a person at a terminal is told, once a screen, that the wait is Numba's."""
-    return event.install_listener("numba:compile", _NOTE)
-
-
 def show_table(ruleset: Ruleset, table: Table, title: str, beside: Sequence[str] | None = None) -> None:
     """Draw a table in place of the one before. With lines to go `beside` it, the board is drawn compactly."""
     text = (
@@ -77,7 +55,7 @@ def show_table(ruleset: Ruleset, table: Table, title: str, beside: Sequence[str]
         else f"{title}\n{_with_lines(ruleset, table, beside)}"
     )
     print(_CLEAR + _coloured(text) if is_terminal(sys.stdout) else f"\n{text}", flush=True)
-    _NOTE.is_due = True
+    COMPILATION_NOTE.is_due = True
 
 
 def _with_lines(ruleset: Ruleset, table: Table, beside: Sequence[str]) -> str:

@@ -13,12 +13,12 @@ from solitaire_agents.cli.arguments import add_command, add_game, chosen_ruleset
 from solitaire_agents.cli.outputs import check_suffix
 from solitaire_agents.cli.terminal import show_table
 from solitaire_agents.core.playing import play_games
-from solitaire_agents.core.progress import is_terminal
 from solitaire_env.core.checks import MAX_SEED, require, whole_number
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import check_new_files
 from solitaire_env.core.game import MAX_MOVES
 from solitaire_env.core.ruleset import Ruleset
+from solitaire_env.core.waiting import is_terminal
 from solitaire_env.records import listed_moves, read_game, read_games, replay_record
 from solitaire_env.starts import begin_one
 

@@ -5,10 +5,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-
-def is_terminal(stream: Any) -> bool:
-    """A logger that stands in for a stream may only be able to write."""
-    return bool(getattr(stream, "isatty", bool)())
+from solitaire_env.core.waiting import is_terminal
 
 
 def progress_bar(name: str, total: int, unit: str, shown: bool = True, **more: Any) -> "tqdm[Any]":

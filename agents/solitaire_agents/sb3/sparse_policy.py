@@ -25,7 +25,7 @@ LOGIT_SCALE = 4.0
 
 
 def _on_threads(function: Callable[..., Any], *parts: Sequence[Any]) -> list[Any]:
-    """Map over the parts of a batch, of which each of torch's threads has one. This thread takes the first."""
+    """Map over the parts of a batch, of which each thread has one. This thread takes the first."""
     first, *others = zip(*parts, strict=True)
     running = [thread_pool(len(others)).submit(function, *arguments) for arguments in others]
     return [function(*first), *(task.result() for task in running)]
@@ -55,6 +55,9 @@ class _SumRows(torch.autograd.Function):
 
 class SparseLayers(BaseFeaturesExtractor):
     """The layers that the policy and the value function have in common. The first is sparse."""
+
+    threads: int | None = None
+    """How many share the sparse layer's work; by default, as many as torch has."""
 
     def __init__(self, observation_space: gym.spaces.Box, widths: tuple[int, ...], reader: Reader) -> None:
         super().__init__(observation_space, widths[-1])
@@ -90,7 +93,7 @@ class SparseLayers(BaseFeaturesExtractor):
             )
         as_bytes = observations.to(torch.uint8).cpu().contiguous().numpy()
         tables = as_bytes.view(self.reader.ruleset.game.TABLE).reshape(-1)
-        return np.array_split(tables, min(torch.get_num_threads(), 1 + len(tables) // LEAST_PART))
+        return np.array_split(tables, min(self.threads or torch.get_num_threads(), 1 + len(tables) // LEAST_PART))
 
 
 class MovesPolicy(LeanPolicy):

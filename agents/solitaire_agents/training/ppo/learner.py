@@ -1,6 +1,7 @@
 """The PPO learner: sb3-contrib's MaskablePPO on the native batch."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -19,7 +20,14 @@ from solitaire_agents.sb3.model import export_arrays, import_arrays
 from solitaire_agents.training.ppo.building import build_model
 from solitaire_agents.training.ppo.callbacks import Collector, as_callback
 from solitaire_agents.training.ppo.config import PPOConfig
-from solitaire_agents.training.ppo.setting_up import check_extractor, choose_optimiser, torch_settings
+from solitaire_agents.training.ppo.setting_up import (
+    check_extractor,
+    choose_optimiser,
+    share_out_sparse_layer,
+    stop_spinning,
+    torch_settings,
+    torch_threads,
+)
 from solitaire_agents.training.ppo.training_env import TrainingVecEnv
 from solitaire_agents.training.run.encoder_check import check_encoder
 from solitaire_agents.training.run.learning import Learner
@@ -55,6 +63,7 @@ class PPOLearner(Learner):
             rate = LinearSchedule(config.learning_rate, config.final_learning_rate, 1.0)
             self.model = build_model(config, self.env, rate, parts.get("features_extractor"))
         choose_optimiser(self.model, config)
+        share_out_sparse_layer(self.model, config.threads)
         self._logged = Collector()
         self.model.set_logger(Logger(None, [self._logged]))
         self.model.num_timesteps = counts["decisions"]
@@ -67,7 +76,11 @@ class PPOLearner(Learner):
                 self.config.total_steps - model.num_timesteps, self._callback, reset_num_timesteps=False
             )
             self._callback.on_training_start({"self": model, "total_timesteps": total}, {})
-        yield
+        with ThreadPoolExecutor(1) as parked:
+            if torch_threads(self.config) > 1:
+                with self._own_torch():
+                    stop_spinning(parked)
+            yield
         with self._own_torch():
             self._callback.on_training_end()
 
@@ -113,7 +126,7 @@ class PPOLearner(Learner):
     @contextmanager
     def _own_torch(self) -> Iterator[None]:
         """Its generator and its threads are the whole process's, so runs in several threads take turns."""
-        with self._randomness.in_force(), torch_settings(self.config.threads):
+        with self._randomness.in_force(), torch_settings(torch_threads(self.config)):
             yield
 
     def _try_parts(self, parts: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,9 @@
 """What a model gets for our own runs. One that is handed to the user keeps SB3's own Adam in float32."""
 
+import os
+import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, cast
 
@@ -10,7 +13,9 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
+from solitaire_agents.core.libraries import WAIT_POLICY
 from solitaire_agents.core.parts import checked_output, name_of
+from solitaire_agents.sb3.sparse_policy import SparseLayers
 from solitaire_agents.training.ppo.building import ADAM
 from solitaire_agents.training.ppo.config import PPOConfig
 from solitaire_agents.training.ppo.muon import Muon
@@ -30,6 +35,31 @@ def torch_settings(threads: int) -> Iterator[None]:
     finally:
         torch.set_flush_denormal(flushed_before)
         torch.set_num_threads(threads_before)
+
+
+def torch_threads(config: PPOConfig) -> int:
+    """Beside a sparse layer, torch's own work is too small to be worth waking every thread for."""
+    return max(config.threads // 2, 1) if config.sparse else config.threads
+
+
+def share_out_sparse_layer(model: MaskablePPO, threads: int) -> None:
+    if isinstance(model.policy.features_extractor, SparseLayers):
+        model.policy.features_extractor.threads = threads
+
+
+def stop_spinning(parked: ThreadPoolExecutor) -> None:
+    """Make torch's threads sleep while they wait, though it was loaded before `require_training` could say so.
+
+    GNU OpenMP hardly spins while it has more threads than cores (see GOMP_SPINCOUNT in its manual). So the `parked`
+    thread starts that many, which sleep until it ends.
+    """
+    if sys.platform == "linux" and WAIT_POLICY not in os.environ:
+        parked.submit(_start_threads, len(os.sched_getaffinity(0)) + 1).result()
+
+
+def _start_threads(count: int) -> None:
+    with torch_settings(count):
+        torch.ones(2**17)  # Large enough to be shared out.
 
 
 def choose_optimiser(model: MaskablePPO, config: PPOConfig) -> None:
