@@ -142,6 +142,13 @@ def test_the_marks_are_on_the_move_that_the_words_describe_and_on_the_better_one
         assert better is None or route(table, game.best_actions[move])[0] in (0, better)
 
 
+def test_on_a_small_phone_no_pile_s_size_covers_a_column_s_number(page, reviews):
+    page.set_viewport_size({"width": 320, "height": 580})
+    page.goto(reviews[KLONDIKE][2])
+    size, number = (page.locator(f".caption.{side}").first.bounding_box() for side in ("below", "above"))
+    assert size["y"] + size["height"] <= number["y"]
+
+
 def test_the_address_follows_the_move_and_the_move_the_address(page, reviews):
     address = reviews[WINDMILL][2]
 

@@ -61,7 +61,10 @@ function drawSpot(board, { name, heading, x, y }, cards, size) {
     top += fanStep(card);
   }
   if (heading) add(drawing, "span", { class: "caption above" }, heading);
-  if (size !== null) add(drawing, "span", { class: "caption below" }, ["stock", "waste"].includes(name) ? `${name} ${size}` : size);
+  if (size === null) return;
+  const caption = add(drawing, "span", { class: "caption below" });
+  if (["stock", "waste"].includes(name)) add(caption, "span", { class: "name" }, `${name} `);
+  caption.append(size);
 }
 
 function spokenCards(cards, size) {
