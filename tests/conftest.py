@@ -1,3 +1,4 @@
+import gc
 import importlib
 import io
 import os
@@ -13,6 +14,7 @@ os.environ["SDL_VIDEODRIVER"] = "dummy"
 os.environ["OMP_NUM_THREADS"] = "1"  # The tests themselves run side by side.
 os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")  # For every kernel that any test runs.
 os.environ.setdefault("NUMBA_OPT", "1")  # The tests spend longer compiling than running.
+gc.set_threshold(100_000)  # Compiling and importing make many objects, and little garbage.
 # A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

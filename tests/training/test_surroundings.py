@@ -1,5 +1,6 @@
 """A run's effects on its caller, on the runs beside it and on SB3's tools, and theirs on it."""
 
+import gc
 import os
 import random
 import threading
@@ -58,6 +59,7 @@ def test_the_callers_generators_and_threads_are_left_as_they_were_and_change_no_
         assert (draws(), torch.get_num_threads()) == (expected, threads)
         weights.add((run.folder / "weights.safetensors").read_bytes())
     assert len(weights) == 1
+    assert gc.isenabled()
     assert os.environ.get("OMP_WAIT_POLICY") == environment.get("OMP_WAIT_POLICY")
 
 

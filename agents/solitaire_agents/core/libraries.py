@@ -1,9 +1,11 @@
 """Imports our modules that need heavy libraries, and spares those libraries surroundings that would break them."""
 
 import contextlib
+import gc
 import os
 import platform
 import sys
+from collections.abc import Iterator
 from importlib.metadata import PackageNotFoundError, version
 from types import ModuleType
 
@@ -24,6 +26,19 @@ def require_plotting(module: str, extra: str = "plot") -> ModuleType:
     return require(module, extra)
 
 
+@contextlib.contextmanager
+def no_collecting() -> Iterator[None]:
+    """Importing torch makes a great many lasting objects, and the garbage collector would add half to the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@no_collecting()
 def require_training(module: str) -> ModuleType:
     """Unless told before it loads, torch's threads spin while they wait, which is ruinous on a busy machine."""
     if "torch" in sys.modules or WAIT_POLICY in os.environ:

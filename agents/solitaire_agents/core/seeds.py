@@ -1,5 +1,6 @@
 """Runs a job for each seed side by side, each in a process of its own, so that no job's fate is another's."""
 
+import gc
 import os
 import signal
 import threading
@@ -112,6 +113,7 @@ def _in_processes(
 
 def _work(function: Callable[[Any, int], Any], job: Any, line: int) -> Any:
     """A thread that the job leaves behind must not hold up the other seeds for ever."""
+    gc.enable()
     try:
         return function(job, line)
     finally:
@@ -130,5 +132,6 @@ def _become_worker(parent_id: int) -> None:
                 time.sleep(POLL_SECONDS)
         os._exit(1)
 
+    gc.disable()  # Until the job has arrived, which takes its imports a third less time.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=follow_parent, daemon=True).start()

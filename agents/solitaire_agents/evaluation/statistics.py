@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from scipy import stats
+import scipy  # It loads `stats`, which is slow, only when that is used.
 
 Interval: TypeAlias = tuple[float, float]
 
@@ -74,7 +74,7 @@ def won_alone(won: np.ndarray, other: np.ndarray) -> tuple[int, int]:
 
 
 def wilson(wins: int, games: int) -> Interval:
-    low, high = stats.binomtest(wins, games).proportion_ci(method="wilson")
+    low, high = scipy.stats.binomtest(wins, games).proportion_ci(method="wilson")
     return float(low), float(high)
 
 
@@ -103,7 +103,9 @@ def seeds_margin(*groups: Sequence[float] | np.ndarray) -> float:
 
     For two groups that is Banerjee's interval (1960). Welch's is too narrow where a group has two or three seeds.
     """
-    return math.hypot(*(stats.t.ppf(0.975, len(rates) - 1) * stats.sem(rates) for rates in groups if len(rates) > 1))
+    return math.hypot(
+        *(scipy.stats.t.ppf(0.975, len(rates) - 1) * scipy.stats.sem(rates) for rates in groups if len(rates) > 1)
+    )
 
 
 def _block_wins(won: np.ndarray) -> np.ndarray:
@@ -120,7 +122,7 @@ def _deals_margins(block_wins: np.ndarray, deals: int) -> Interval:
     block_sizes = np.array([len(range(block, deals, BLOCKS)) for block in range(len(block_wins))])
     margins = np.zeros(2)
     if len(block_sizes) > 1:
-        ends = stats.bootstrap(
+        ends = scipy.stats.bootstrap(
             (block_wins, block_sizes),
             lambda wins, sizes, axis: wins.sum(axis) / sizes.sum(axis),
             paired=True,

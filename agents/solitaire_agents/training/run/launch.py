@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from solitaire_agents.core.cluster import open_cluster, stop_if_cancelled
-from solitaire_agents.core.libraries import require_training
+from solitaire_agents.core.libraries import no_collecting, require_training
 from solitaire_agents.core.seeds import run_seeds
 from solitaire_agents.core.shell import pasteable
 from solitaire_agents.training.run.folder import RunFolder
@@ -28,7 +28,7 @@ def launch(plans: list[Plan], folder: Path, cluster: str | None, progress: bool)
     advice = f"add {pasteable('--out', folder, '--resume')} (resume=True)"
     if cluster is None or plans[0].resume:
         # This tries the user's parts, the device and the checkpoint before anything is written.
-        Trainer(plans[0] if cluster is None else _on_the_cpu(plans[0]))
+        _trainer(plans[0] if cluster is None else _on_the_cpu(plans[0]))
     if cluster is not None:
         _train_on_cluster(plans, cluster, advice)
         return
@@ -67,6 +67,7 @@ def _train_here(progress: bool, plan: Plan, line: int) -> None:
         _trainer(plan).run(progress, line)
 
 
+@no_collecting()  # Torch imports much more for its first optimiser.
 def _trainer(plan: Plan) -> Trainer:
     if plan.ruleset.env_id not in GAMES:  # In another process than the one that registered the user's game.
         register_game(plan.ruleset.game.__name__)
