@@ -66,16 +66,16 @@ class Muon(torch.optim.Optimizer):
             matrix.sub_(direction, alpha=group["lr"] * like_adam)
 
 
-@torch.autocast("cpu", enabled=HAS_BFLOAT16)
 def orthogonalised(matrix):
     """Five Newton-Schulz steps, which take every singular value near to 1."""
     if matrix.shape[0] > matrix.shape[1]:
         return orthogonalised(matrix.T).T
     matrix = matrix / matrix.norm().clamp(min=1e-7)
-    for _ in range(5):
-        gram = matrix @ matrix.T
-        polynomial = torch.addmm(gram, gram, gram, beta=-4.7750, alpha=2.0315)
-        matrix = torch.addmm(matrix, polynomial, matrix, beta=3.4445)
+    with torch.autocast("cpu", enabled=HAS_BFLOAT16):
+        for _ in range(5):
+            gram = matrix @ matrix.T
+            polynomial = torch.addmm(gram, gram, gram, beta=-4.7750, alpha=2.0315)
+            matrix = torch.addmm(matrix, polynomial, matrix, beta=3.4445)
     return matrix
 
 

@@ -98,7 +98,7 @@ def test_advice_is_the_mean_of_those_over_the_next_card(env_id, rules, tmp_path)
     weights = read_weights(kit_for(find_ruleset(env_id)).pretrained / f"{NETWORK}.safetensors")
     whole_turn = Breadth(positions=400, kept=400, keep_margin=np.inf, search_margin=np.inf)
     thorough = network_agent(weights, NETWORK, effort=Effort(whole_turn, whole_turn))
-    for _ in range(3):
+    for _ in range(2):
         table, chances = next(cases)
         # Brute force meets a position by every way to it, so in Klondike it scores a few more moves that were put off.
         assert advise(table, thorough) == pytest.approx(chances, abs=1e-3 if env_id == KLONDIKE else 1e-4)

@@ -44,6 +44,7 @@ def test_the_commands_run(page, cli, monkeypatch):
             continue
         assert program == "solitaire-rl"
         line = re.sub(r"(?<=--deals )\d+", lambda count: str(min(int(count[0]), MOST_DEALS)), " ".join(words))
+        line = re.sub(r"(--seeds \d+ \d+)( \d+)+", r"\1", line)  # Each seed starts a process.
         with monkeypatch.context() as patch:
             if words[0] == "benchmark":
                 patch.setitem(TRACKS, words[1], TRACKS[words[1]]._replace(steps=2**14))

@@ -69,6 +69,12 @@ def test_the_card_networks_train_with_and_without_bfloat16(track, has_bfloat16, 
     assert evaluate(TRACKS[track].env_id, policy, 1, observation=TRACKS[track].observation)["agent"].games == 1
 
 
+def test_muon_leaves_torch_in_float32(monkeypatch):
+    monkeypatch.setattr(masked_ppo, "HAS_BFLOAT16", True)
+    masked_ppo.orthogonalised(torch.ones(3, 2))
+    assert (torch.ones(2, 2) @ torch.ones(2, 2)).dtype == torch.float32
+
+
 def test_the_card_networks_lay_the_cards_out_as_they_lie():
     env = gym.make(WINDMILL, observation="cards")
     for observation, _ in play(env, 4):
