@@ -31,10 +31,10 @@ FIRST_USES = {
 }
 
 
-def seconds_of(work):
-    """The least of three tries after a first, since other jobs can only add time."""
+def seconds_of(work, tries=3):
+    """The least of several tries after a first, since other jobs can only add time."""
     times = []
-    for _ in range(4):
+    for _ in range(1 + tries):
         started = time.process_time()
         work()
         times.append(time.process_time() - started)
@@ -43,7 +43,7 @@ def seconds_of(work):
 
 def time_batches():
     for env_id, name in [*BATCHES, ("Solitaire/EagleWing-v0", "cards")]:
-        yield f"{env_id}, a batch on {name}", seconds_of(workloads.batch(env_id, 1024, 200, observation=name))
+        yield f"{env_id}, a batch on {name}", seconds_of(workloads.batch(env_id, 1024, 200, observation=name), 7)
 
 
 def time_searches():

@@ -12,7 +12,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
 from solitaire_agents.networks.reading import ROW_SCALE, Reader
-from solitaire_agents.networks.sparse import Bags
+from solitaire_agents.networks.sparse import Bags, aligned_zeros
 from solitaire_agents.sb3.policy import MASKED_LOGIT, LeanBuffer, LeanPolicy, entropy, masked, sample
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.ruleset import joined
@@ -46,10 +46,13 @@ class _SumRows(torch.autograd.Function):
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
         (gradient,) = gradients
         shares = (gradient * ROW_SCALE).cpu().contiguous().split([len(part.starts) for part in context.parts])
-        row_gradients = [torch.zeros(context.shape) for _ in shares]
-        _on_threads(
-            lambda part, share, out: part.spread(share.numpy(), out.numpy()), context.parts, shares, row_gradients
-        )
+
+        def spread(part: Bags, share: Tensor) -> Tensor:
+            own = aligned_zeros(context.shape)
+            part.spread(share.numpy(), own)
+            return torch.from_numpy(own)
+
+        row_gradients = _on_threads(spread, context.parts, shares)
         return functools.reduce(Tensor.add_, row_gradients).to(gradient.device), None
 
 
