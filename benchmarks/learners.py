@@ -1,7 +1,7 @@
 """How well the learners use one core: `python benchmarks/learners.py`, on an idle machine.
 
 For PPO, that is its share of the core's peak in matrix multiplication. For the value learner, it is games a second, and
-where its time goes.
+where its time goes. For it and sparse PPO, it is also what a second thread adds.
 """
 
 import tempfile
@@ -25,7 +25,7 @@ from solitaire_agents.training.td.self_play import SelfPlay
 from speed import median_with_interval
 
 REPEATS = 11
-VALUE_RECIPE, SHORT_STEPS = "windmill-value", 2_500_000
+VALUE_RECIPE, SHORT_STEPS = "windmill-value-v2", 2_500_000
 PARTS = {
     "Playing": (SelfPlay, "play"),
     "  solving the endgames": (QuickSolver, "decide"),
@@ -65,15 +65,15 @@ def flops_a_step(learner):
     return 2 * (sum(sizes) + learner.config.n_epochs * (3 * sum(sizes) - sizes[0]))
 
 
-def value_learner():
-    """Games a second on one thread and on two, which take turns."""
-    one, two = (new_learner(VALUE_RECIPE, start_from="value-v1", threads=threads) for threads in (1, 2))
+def on_one_thread_and_two(recipe, count, **overrides):
+    """Print its rate on one thread and on two, which take turns. Return the learner that has one."""
+    one, two = (new_learner(recipe, threads=threads, **overrides) for threads in (1, 2))
     with one.learning(), two.learning():
-        rates = np.array([[rate(learner, "games", 2) for learner in (one, two)] for _ in range(1 + REPEATS)])
-        alone, together = rates[1:].T
-        print(f"{VALUE_RECIPE}: {median_with_interval(alone)} games a second")
-        print(f"Two threads: {median_with_interval(together / alone)} times as many")
-        profile(one)
+        rates = np.array([[rate(learner, count) for learner in (one, two)] for _ in range(1 + REPEATS)])
+    alone, together = rates[1:].T
+    print(f"{recipe}: {median_with_interval(alone)} {count} a second")
+    print(f"Two threads: {median_with_interval(together / alone)} times as many")
+    return one
 
 
 def profile(learner):
@@ -116,5 +116,8 @@ if __name__ == "__main__":
         peak = peak_flops(torch.bfloat16 if learner.model.policy.in_bfloat16 else torch.float32)
         share = median_with_interval(100 * steps * flops_a_step(learner) / peak)
         print(f"{recipe}: {np.median(steps):,.0f} steps a second, or {share}% of {peak / 1e9:.0f} GFLOPS")
-    value_learner()
+    on_one_thread_and_two("windmill-sparse-quick", "decisions")
+    learner = on_one_thread_and_two(VALUE_RECIPE, "games", start_from="value-v2")
+    with learner.learning():
+        profile(learner)
     short_value_run()

@@ -27,8 +27,8 @@ def mid_game_tables(env_id, count=256):
 
 def measures():
     for env_id in MIDDLE:
-        tables, value = mid_game_tables(env_id), load_value("value-v1", env_id)
-        games, expert = SimulatorBatch.sample(tables, 0, copies=8), load_agent("expert-v1", env_id)
+        tables, value = mid_game_tables(env_id), load_value("value", env_id)
+        games, expert = SimulatorBatch.sample(tables, 0, copies=8), load_agent("expert", env_id)
         yield f"{env_id}, load_value", lambda: len(value(tables)), "advise", lambda: len(advise(tables[:32], expert))  # noqa: B023
         yield f"{env_id}, outcomes", lambda: len(games.outcomes()[0]), "expand", lambda: len(games.expand()[0])  # noqa: B023
     track = TRACKS["windmill-features-4M"]._replace(steps=10**12)
