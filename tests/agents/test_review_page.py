@@ -142,6 +142,17 @@ def test_the_marks_are_on_the_move_that_the_words_describe_and_on_the_better_one
         assert better is None or route(table, game.best_actions[move])[0] in (0, better)
 
 
+@pytest.mark.parametrize("size", [PHONE, {"width": 1200, "height": 720}], ids=["phone", "desktop"])
+@pytest.mark.parametrize("env_id", SHIPPED_GAMES)
+def test_cards_keep_their_shape_and_lie_on_the_felt(env_id, size, page, reviews):
+    page.set_viewport_size(size)
+    page.goto(reviews[env_id][2])
+    felt = page.locator("#felt").bounding_box()
+    cards = [card.bounding_box() for card in page.locator(".card").all()]
+    assert {round(card["height"] / card["width"], 1) for card in cards} == {1.3}
+    assert max(card["y"] + card["height"] for card in cards) <= felt["y"] + felt["height"]
+
+
 def test_on_a_small_phone_no_pile_s_size_covers_a_column_s_number(page, reviews):
     page.set_viewport_size({"width": 320, "height": 580})
     page.goto(reviews[KLONDIKE][2])
