@@ -49,7 +49,7 @@ def test_masked_ppo_enters_the_benchmark(monkeypatch, capsys):
 def test_masked_ppo_carries_nothing_over_the_end_of_a_game():
     rewards, values = torch.tensor([[0.0], [1], [0]]), torch.tensor([[0.5], [0.7], [0.2], [0.4]])
     advantages = masked_ppo.advantages_of(rewards, values, torch.tensor([[False], [True], [False]]), 0.5)
-    assert advantages[:, 0] == pytest.approx([0.2 + 0.5 * 0.3, 0.3, 0.2])
+    assert advantages[:, 0].tolist() == pytest.approx([0.2 + 0.5 * 0.3, 0.3, 0.2])
 
 
 @pytest.mark.slow

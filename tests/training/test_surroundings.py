@@ -3,6 +3,7 @@
 import gc
 import os
 import random
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -159,7 +160,7 @@ def test_a_resume_with_another_reward_is_refused():
 
 
 def test_a_path_may_start_with_a_tilde_and_a_name_that_is_no_run_has_no_curve(monkeypatch, tmp_path):
-    monkeypatch.setenv("HOME", str(home := tmp_path / "home"))
+    monkeypatch.setenv("USERPROFILE" if sys.platform == "win32" else "HOME", str(home := tmp_path / "home"))
     train("windmill-quick", "~/x", **SMALL)
     evaluate(WINDMILL, "~/x", 1, save_games="~/games")
     assert plot_learning({"x": "~/x"}).axes[0].lines

@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from importlib.metadata import version
 from pathlib import Path
@@ -85,7 +86,7 @@ def test_a_run_goes_on_after_a_real_kill(cli):
         time.sleep(0.01)
     assert "another run is using" in cli("train windmill-quick --out run --resume").err
     process.kill()
-    assert process.wait() < 0
+    assert process.wait() != 0
 
     assert cli("train windmill-quick --out run --resume").code == 0
     rows = metrics("run")
@@ -142,7 +143,8 @@ def test_a_start_that_training_makes_worse_stays_the_best(cli):
 def test_the_hint_after_ctrl_c_quotes_the_folder(monkeypatch):
     monkeypatch.setattr("solitaire_agents.cli.train.run_training", lambda *_: signal.raise_signal(signal.SIGINT))
     given = dict.fromkeys(["seed", "total_steps", "seeds", "cluster", "resume"]) | {"rules": [], "set": []}
-    with pytest.raises(KeyboardInterrupt, match=r"--out 'my run; \$x' --resume"):
+    quote = '"' if sys.platform == "win32" else "'"
+    with pytest.raises(KeyboardInterrupt, match=rf"--out {quote}my run; \$x{quote} --resume"):
         run_train(argparse.Namespace(config="windmill", out=Path("my run; $x"), **given))
 
 
@@ -153,7 +155,7 @@ def test_a_failed_write_loses_nothing(cli, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr("os.fsync", disk_full)
-        assert re.search(r"run/\S+: No space left", cli(f"{TINY} --out run").err)
+        assert re.search(r"run[/\\]\S+: No space left", cli(f"{TINY} --out run").err)
     assert cli(f"{TINY} --out run --resume").code == 0
     assert [int(row["decisions"]) for row in metrics("run")] == [256, 512, 768, 1024]
 
