@@ -221,8 +221,8 @@ def test_a_policy_with_memory_enters_through_predict(small_budget):
 @pytest.mark.xdist_group("cluster")  # It starts processes of its own.
 def test_an_interrupted_benchmark_goes_on_only_when_it_is_told_to(tmp_path):
     def learn(trial):
-        with (tmp_path / "started").open("a") as log:
-            print(trial.seed, file=log)
+        with (tmp_path / f"starts-{trial.seed}").open("a") as log:
+            log.write("x")
         if trial.seed == 1 and not (tmp_path / "mended").exists():
             raise ZeroDivisionError
         return lambda observations, masks: masks.argmax(axis=1)
@@ -236,8 +236,8 @@ def test_an_interrupted_benchmark_goes_on_only_when_it_is_told_to(tmp_path):
     with pytest.raises(InputError, match="differ in hyperparameters"):
         benchmark(TRACK, learn, resume=True, hyperparameters={"rate": 1}, **how)
     assert benchmark(TRACK, learn, resume=True, **how).seeds == [0, 1]
-    assert sorted(Path("started").read_text().split()) == ["0", "1", "1"]
-    assert sorted(path.name for path in Path().iterdir()) == ["mended", "mine.json", "started"]
+    assert [Path(f"starts-{seed}").read_text() for seed in (0, 1)] == ["x", "xx"]
+    assert sorted(path.name for path in Path().iterdir()) == ["mended", "mine.json", "starts-0", "starts-1"]
 
 
 def test_two_benchmarks_cannot_share_an_out():

@@ -80,6 +80,7 @@ def test_training_learns(cli, monkeypatch):
 
 
 def test_a_run_goes_on_after_a_real_kill(cli):
+    cli(f"{TINY} --out first")  # A process's first run starts so slowly that the other could end meanwhile.
     process = subprocess.Popen([*COMMAND, *f"train windmill-quick --total-steps 30720 --out run {SMALL}".split()])
     while not checkpoints("run")[1:]:
         assert process.poll() is None
