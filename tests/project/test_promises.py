@@ -109,14 +109,6 @@ def test_a_stored_run_on_a_later_encoder_resumes(recipe, folder, tmp_path):
     assert (stored / "metrics.csv").read_text().startswith(before)
 
 
-def test_a_stored_run_keeps_the_values_that_its_recipe_had_then(tmp_path):
-    stored = shutil.copytree(THIRD / "sparse-run", tmp_path / "run")
-    with pytest.raises(ValueError, match=r"learning_rate = 0\.006"):
-        train("windmill-sparse-quick", stored, resume=True, learning_rate=4e-3)
-    train("windmill-sparse-quick", stored, resume=True, total_steps=1024)
-    assert json.loads((stored / "run.json").read_text())["config"]["learning_rate"] == 0.006
-
-
 def test_stored_games_from_positions_start_and_end_as_they_did():
     path = THIRD / "games-from-positions.jsonl"
     for record, line in zip(read_games(path), json_lines(path), strict=True):

@@ -60,11 +60,9 @@ class RunFolder:
     def has_checkpoint(self) -> bool:
         return bool(checkpoint_files(self.path))
 
-    def read_overrides(self, former_values: dict[str, Any]) -> dict[str, Any]:
-        """What need not be said again to resume: the caller's changes, and the recipe's former values that it has."""
-        record = self._read_record()
-        kept = {key: value for key, value in former_values.items() if record["config"].get(key) == value}
-        return kept | record["overrides"]
+    def read_overrides(self) -> dict[str, Any]:
+        """What the caller changed in the config, which need not be said again to resume."""
+        return self._read_record()["overrides"]
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -22,11 +22,6 @@ from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import PathLike
 from solitaire_env.core.ruleset import Ruleset
 
-FORMER_VALUES: dict[PathLike, dict[str, Any]] = {
-    "windmill-sparse-quick": {"total_steps": 3_600_000, "n_envs": 512, "learning_rate": 6e-3, "validations": 5}
-}
-"""What a shipped recipe held in an earlier release. A run that began with those values goes on with them."""
-
 
 @dataclass(frozen=True)
 class Plan:
@@ -73,7 +68,7 @@ class _Request:
 def plan_run(recipe: PathLike, given: dict[str, Any], out: Path, resume: bool, on_metrics: Any = None) -> Plan:
     """`given` overrides the recipe's keys, and may hold the user's objects themselves."""
     folder = RunFolder(out)
-    request = _read_request(recipe, given, _remembered(folder, recipe) if resume else {})
+    request = _read_request(recipe, given, _remembered(folder) if resume else {})
     _check_game_is_trusted(request)
     if isinstance(given.get("start_from"), os.PathLike):
         request.overrides["start_from"] = path_text(given["start_from"], request.config().ruleset())
@@ -120,11 +115,11 @@ def _take_over_start(request: _Request) -> Weights | None:
     return start
 
 
-def _remembered(folder: RunFolder, recipe: PathLike) -> dict[str, Any]:
+def _remembered(folder: RunFolder) -> dict[str, Any]:
     """A seed that has not begun takes the overrides of the seeds beside it."""
     siblings = runs_in(folder.path.parent) if folder.path.name.startswith("seed-") else []
     begun = [one for one in (folder, *map(RunFolder, siblings)) if one.has_begun()]
-    return begun[0].read_overrides(FORMER_VALUES.get(recipe, {})) if begun else {}
+    return begun[0].read_overrides() if begun else {}
 
 
 def _as_written(value: Any) -> Any:
