@@ -14,7 +14,6 @@ from unittest import mock
 import numpy as np
 import torch
 
-from solitaire_agents import train
 from solitaire_agents.networks.sparse import Bags
 from solitaire_agents.networks.value import NARROW
 from solitaire_agents.search.endgame import QuickSolver
@@ -25,7 +24,7 @@ from solitaire_agents.training.td.self_play import SelfPlay
 from speed import median_with_interval
 
 REPEATS = 11
-VALUE_RECIPE, SHORT_STEPS = "windmill-value-v2", 2_500_000
+VALUE_RECIPE = "windmill-value-v2"
 PARTS = {
     "Playing": (SelfPlay, "play"),
     "  solving the endgames": (QuickSolver, "decide"),
@@ -99,15 +98,6 @@ def profile(learner):
     print(f"Fitting runs at {flops / seconds['Fitting'] / peak_flops(torch.float32):.0%} of the peak")
 
 
-def short_value_run():
-    """What the quick recipe wins on test deals if it is cut to under a minute of two cores."""
-    with tempfile.TemporaryDirectory() as folder:
-        for steps in (1, SHORT_STEPS):  # The first only loads the compiled code.
-            short = {"total_steps": steps, "validations": 1, "test_deals": 10_000 * (steps > 1)}
-            run = train("windmill-value-quick", Path(folder, str(steps)), **short)
-    print(f"After {run.metrics['seconds'][-1]:.0f} s:\n{run.report}")
-
-
 if __name__ == "__main__":
     for recipe in ("windmill-quick", "windmill-features-quick", "windmill-features"):
         learner = new_learner(recipe, threads=1)
@@ -120,4 +110,3 @@ if __name__ == "__main__":
     learner = on_one_thread_and_two(VALUE_RECIPE, "games", start_from="value-v2")
     with learner.learning():
         profile(learner)
-    short_value_run()
