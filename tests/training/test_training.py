@@ -87,7 +87,7 @@ def test_a_run_goes_on_after_a_real_kill(cli):
         time.sleep(0.01)
     assert "another run is using" in cli("train windmill-quick --out run --resume").err
     process.kill()
-    assert process.wait() != 0
+    assert process.wait() == (1 if sys.platform == "win32" else -signal.SIGKILL)
 
     assert cli("train windmill-quick --out run --resume").code == 0
     rows = metrics("run")
