@@ -24,15 +24,21 @@ def with_mask(
 class Joining:
     def __init__(self, env: Any, observation_key: str, mask_key: str, dtype: str) -> None:
         self.env, self._observation_key, self._mask_key, self._dtype = env, observation_key, mask_key, dtype
+        self._masks: np.ndarray | None = None
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
-        return self._join(observation, info["action_mask"]), info
+        masks = info["action_mask"]
+        if self._masks is not None and "_action_mask" in info:  # It tells only of the games that were reset.
+            masks = np.where(info["_action_mask"][:, None], masks, self._masks)
+        self._masks = masks.copy()
+        return self._join(observation, masks), info
 
     def step(self, action: Any) -> Any:
         observation, reward, terminated, truncated, info = self.env.step(action)
         for game in np.flatnonzero(info.get("_final_obs", ())):
             info["final_obs"][game] = self._join(info["final_obs"][game], info["final_info"]["action_mask"][game])
+        self._masks = info["action_mask"].copy()
         return self._join(observation, info["action_mask"]), reward, terminated, truncated, info
 
     def _join(self, observation: np.ndarray, mask: np.ndarray) -> dict[str, np.ndarray]:

@@ -1,7 +1,11 @@
 """Checks of users' arguments, and the limits on them. Compiled code checks nothing, so all input passes here."""
 
 import importlib
+import os
+import sys
 from collections.abc import Iterable
+from importlib.machinery import PathFinder
+from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -49,10 +53,25 @@ def whole_numbers(name: str, values: Any, count: int) -> np.ndarray:
     return array.astype(np.int64)
 
 
+def as_written(value: Any) -> Any:
+    """With paths, ranges and NumPy's numbers and arrays as JSON or TOML would hold them."""
+    if isinstance(value, dict):
+        return {as_written(key): as_written(part) for key, part in value.items()}
+    if isinstance(value, np.ndarray | np.number | np.bool_ | np.str_):
+        return value.tolist()
+    if isinstance(value, list | tuple | range):
+        return [as_written(part) for part in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
 def import_named(module: str) -> ModuleType:
     """Import a module that a user names. That it is missing is a refusal; an error inside it is the module's fault."""
     if not all(part.isidentifier() for part in module.split(".")):
         raise InputError(f"{module!r} is not a module's name: write it as in an import, such as examples.carpet")
+    # As with `python -m`, the current folder comes first. It stays on the path, for the processes that we start.
+    here = str(Path.cwd())
+    if sys.path[0] != here and PathFinder.find_spec(module.partition(".")[0], [here]):
+        sys.path.insert(0, here)
     try:
         with blaming(f"importing {module}"):
             return importlib.import_module(module)

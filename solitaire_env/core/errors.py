@@ -1,7 +1,5 @@
 """Tells our refusals, which need one line, from faults in code, which need their traceback."""
 
-_BLAME = "This came from "
-
 
 class InputError(ValueError):
     """A request was refused, and the message says why."""
@@ -30,12 +28,16 @@ class blaming:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, StopIteration | SystemExit):  # These would end a loop, or the program, as if all was well.
             fault = RuntimeError(f"{self._part} raised {error!r}")
-            fault.add_note(f"{_BLAME}{self._part}.")
+            self._blame(fault)
             raise fault from error
         if isinstance(error, Exception) and not isinstance(error, BadOutputError):
-            error.add_note(f"{_BLAME}{self._part}.")
+            self._blame(error)
+
+    def _blame(self, error: Exception) -> None:
+        error.add_note(f"This came from {self._part}.")
+        vars(error)["is_the_users"] = True  # An attribute survives the way back from another process.
 
 
-def is_blamed(error: object) -> bool:
+def is_the_users(error: object) -> bool:
     """Whether the error came out of a `blaming` block."""
-    return any(note.startswith(_BLAME) for note in getattr(error, "__notes__", ()))
+    return getattr(error, "is_the_users", False)

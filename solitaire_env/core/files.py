@@ -8,10 +8,11 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO, TypeAlias
 
-from solitaire_env.core.errors import InputError, is_blamed
+from solitaire_env.core.errors import InputError, is_the_users
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -77,7 +78,7 @@ def check_new_files(*paths: PathLike | None) -> None:
 
 def creating(path: PathLike) -> AbstractContextManager[BinaryIO]:
     """Write a user's output. It appears only when it is whole, and never in place of another file."""
-    return _writing(Path(path).expanduser(), _claim_free_name, PATIENCE)
+    return _writing(Path(path).expanduser(), is_new=True, patience=PATIENCE)
 
 
 def create_file(path: PathLike, content: str | bytes) -> None:
@@ -87,7 +88,7 @@ def create_file(path: PathLike, content: str | bytes) -> None:
 
 def replace_file(path: PathLike, content: str | bytes, patience: float = PATIENCE) -> None:
     """Write a file that is ours to keep up to date, such as a run's weights."""
-    with _writing(Path(path), lambda path: path, patience) as file:
+    with _writing(Path(path), is_new=False, patience=patience) as file:
         file.write(_as_bytes(content))
 
 
@@ -103,25 +104,31 @@ def naming_faults(path: PathLike) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno is not None and not is_blamed(error):
+        if error.errno is not None and not is_the_users(error):
             error.filename = str(path)
         raise
 
 
 @contextmanager
-def _writing(path: Path, destination: Callable[[Path], Path], patience: float) -> Iterator[BinaryIO]:
-    partial = path.with_name(f"{path.name}.{secrets.randbelow(10**9)}.partial")
+def _writing(path: Path, is_new: bool, patience: float) -> Iterator[BinaryIO]:
+    unfinished = path.with_name(f"{path.name}.{secrets.randbelow(10**9)}.partial")
     try:
         with naming_faults(path):
-            with partial.open("wb") as file:
+            with unfinished.open("wb") as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            saved = _move(partial, destination(path), patience)
+            target = claim(numbered_names(path), partial(Path.touch, exist_ok=False)) if is_new else path
+            try:
+                _move(unfinished, target, patience)
+            except BaseException:
+                if is_new and unfinished.exists():  # It is still the empty file that claimed the name.
+                    remove_if_free(target)
+                raise
     finally:
-        remove_if_free(partial)
-    if saved != path:
-        warnings.warn(f"another program has taken {path}, so the result is in {saved}", NameTakenWarning, stacklevel=2)
+        remove_if_free(unfinished)
+    if target != path:
+        warnings.warn(f"another program has taken {path}, so the result is in {target}", NameTakenWarning, stacklevel=2)
 
 
 def _move(source: Path, target: Path, patience: float) -> Path:
@@ -154,7 +161,3 @@ def claim(names: Iterator[Path], create: Callable[[Path], None]) -> Path:
         with suppress(FileExistsError):
             create(name := next(names))
             return name
-
-
-def _claim_free_name(path: Path) -> Path:
-    return claim(numbered_names(path), lambda name: name.touch(exist_ok=False))

@@ -1,6 +1,5 @@
 """Many games stepped in one compiled call: the core of the Gymnasium and Stable-Baselines3 vector envs."""
 
-import dataclasses
 import functools
 import os
 from collections.abc import Mapping, Sequence
@@ -16,7 +15,7 @@ from solitaire_env.core.checks import MAX_ENVS, MAX_THREADS, whole_number, whole
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.game import MAX_MOVES, is_won
 from solitaire_env.core.observer import Observer
-from solitaire_env.envs.settings import METADATA, Settings
+from solitaire_env.envs.settings import Settings, new_metadata
 from solitaire_env.envs.stepping import SLOT, first_refused, step_batch
 
 NO_LIMIT = 2**62
@@ -91,12 +90,11 @@ class Batch:
             "observation_parts": settings.observer.parts,
             "action_names": lambda: ruleset.game.ACTIONS,
             "rules": ruleset.options.copy,
+            "ruleset": lambda: ruleset,
             "skip_forced": lambda: settings.skip_forced,
             "render_mode": lambda: settings.renderer.mode,
-            "metadata": METADATA.copy,
-            "spec": lambda: dataclasses.replace(
-                gym.spec(ruleset.env_id), max_episode_steps=None if self.step_limit == NO_LIMIT else self.step_limit
-            ),
+            "metadata": new_metadata,
+            "spec": lambda: settings.spec(None if self.step_limit == NO_LIMIT else self.step_limit),
         }
         if name not in makers:
             raise AttributeError(f"the games of a native batch have no {name!r}, only {', '.join(makers)}")

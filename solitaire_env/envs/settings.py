@@ -1,24 +1,33 @@
 """The arguments that single and vector envs share, and how their games start."""
 
+import dataclasses
 from collections.abc import Iterable, Mapping, Sized
 from itertools import islice
 from typing import Any, NoReturn
 
+import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
-from solitaire_env.core.checks import MAX_LISTED_DEALS, one_of, whole_number
+from solitaire_env.core.cards import card_names
+from solitaire_env.core.checks import MAX_LISTED_DEALS, as_written, one_of, whole_number
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.observer import Observer
 from solitaire_env.core.ruleset import Ruleset
+from solitaire_env.notation import position_text
 from solitaire_env.rendering import Renderer
 from solitaire_env.starts import Games, Pool, Start, begin, begin_one, pool_of, read_deal, read_position, read_start
 
 CARD_REWARDS = {"cards": 1 / 52, "win": 0.0}
 RENDER_MODES = ["ansi", "rgb_array", "human"]
-METADATA: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": 4}
 _ARGUMENTS = ["reward", "on_illegal", "skip_forced", "render_mode", "observation", "deals"]
 _FIXED = ("rules", "reward", "on_illegal", "observation", "deals", "threads", "max_episode_steps")
 RESET_OPTIONS = ["deal", "pack", "position", "actions"]
+
+
+def new_metadata() -> dict[str, Any]:
+    """Each env has its own, since users and Gymnasium write to it."""
+    return {"render_modes": list(RENDER_MODES), "render_fps": 4}
 
 
 class Settings:
@@ -26,21 +35,29 @@ class Settings:
         rule_names = Ruleset(game, {}).options
         for name in options:
             one_of("an option", name, [*rule_names, *_ARGUMENTS])
-        self.ruleset = Ruleset(game, {name: options.pop(name) for name in rule_names if name in options})
+        self._given = {name: value for name, value in options.items() if name != "deals"}
+        self.ruleset = Ruleset(game, {name: options[name] for name in rule_names if name in options})
         self.card_reward = CARD_REWARDS[one_of("reward", options.get("reward", "cards"), CARD_REWARDS)]
         self.strict = one_of("on_illegal", options.get("on_illegal", "ignore"), ["ignore", "raise"]) == "raise"
         self.skip_forced = one_of("skip_forced", options.get("skip_forced", False), [False, True])
         self.renderer = Renderer(self.ruleset, one_of("render_mode", options.get("render_mode"), [None, *RENDER_MODES]))
         self.observation = self.ruleset.observer(options.get("observation", "standard")).name
-        self.pool = (
-            Pool(self.ruleset.no_pool, self.ruleset.blank[:0])
-            if options.get("deals") is None
-            else self._read_pool(options["deals"])
-        )
+        self._starts = [] if options.get("deals") is None else self._read_starts(options["deals"])
+        no_pool = Pool(self.ruleset.no_pool, self.ruleset.blank[:0])
+        self.pool = pool_of(self.ruleset, self._starts) if self._starts else no_pool
 
     @property
     def observer(self) -> Observer:
         return self.ruleset.observer(self.observation)
+
+    def arguments(self) -> dict[str, Any]:
+        """What makes an env with these settings again, as JSON can hold it."""
+        deals = {"deals": [self._written(start) for start in self._starts]} if self._starts else {}
+        return as_written({"game": self.ruleset.game.__name__, **self._given}) | deals
+
+    def spec(self, step_limit: int | None) -> EnvSpec:
+        """That of a single env with these settings."""
+        return dataclasses.replace(gym.spec(self.ruleset.env_id), kwargs=self.arguments(), max_episode_steps=step_limit)
 
     def drawn_games(self, numbers: np.ndarray) -> Games:
         """The games that random train numbers stand for: those deals themselves, or picks from the pool."""
@@ -75,7 +92,12 @@ class Settings:
         moves = list(actions)  # type: ignore[call-overload]
         return game._replace(tables=self.ruleset.replay(game.decks[0], moves, keep_all=False, start=game.tables))
 
-    def _read_pool(self, deals: Any) -> Pool:
+    def _written(self, start: Start) -> Any:
+        if isinstance(start, bytes):
+            return card_names(np.frombuffer(start, np.int8))
+        return position_text(start) if isinstance(start, np.void) and hasattr(self.ruleset.game, "NOTATION") else start
+
+    def _read_starts(self, deals: Any) -> list[Start]:
         if isinstance(deals, str | np.void) or not isinstance(deals, Iterable):
             raise InputError(f"deals must be a list of deal numbers, packs or positions, not {str(deals)[:40]!r}")
         entries, starts = list(islice(deals, MAX_LISTED_DEALS + 1)), []
@@ -85,7 +107,7 @@ class Settings:
                 starts.append(read_start(self.ruleset, entry))
             except InputError as error:
                 raise InputError(f"deals, item {place}: {error}") from None
-        return pool_of(self.ruleset, starts)
+        return starts
 
 
 class _FixedRules(dict[str, Any]):
@@ -104,6 +126,24 @@ class WithSettings:
     """Shows an env's settings as attributes. Setting one either takes effect or is refused."""
 
     _settings: Settings
+    _spec: EnvSpec | None = None
+
+    @property
+    def spec(self) -> EnvSpec | None:
+        return self._spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        """Gymnasium records the arguments as they were given, but `to_json` takes no range, array or table."""
+        self._spec = spec and dataclasses.replace(spec, kwargs=spec.kwargs | self._settings.arguments())
+
+    @property
+    def ruleset(self) -> Ruleset:
+        return self._settings.ruleset
+
+    @property
+    def observation_name(self) -> str:
+        return self._settings.observation
 
     @property
     def rules(self) -> dict[str, Any]:

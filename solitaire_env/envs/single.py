@@ -10,8 +10,9 @@ from solitaire_env.core.cards import card_names
 from solitaire_env.core.deals import random_train_deals
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.game import Table
-from solitaire_env.envs.settings import METADATA, Settings, WithSettings
+from solitaire_env.envs.settings import Settings, WithSettings, new_metadata
 from solitaire_env.envs.stepping import step_single
+from solitaire_env.starts import Games
 
 _FLOAT32, _INT8 = np.dtype(np.float32), np.dtype(np.int8)
 
@@ -19,7 +20,7 @@ _FLOAT32, _INT8 = np.dtype(np.float32), np.dtype(np.int8)
 class SolitaireEnv(WithSettings, gym.Env[np.ndarray, Any]):
     """Made by `gym.make`. A copy keeps the hidden cards, so planning on one is cheating: use `Simulator`."""
 
-    metadata = METADATA
+    metadata = new_metadata()
 
     def __init__(self, game: str, **options: Any) -> None:
         self._settings = Settings(game, **options)
@@ -28,6 +29,10 @@ class SolitaireEnv(WithSettings, gym.Env[np.ndarray, Any]):
         self._step, self._observation_size = observer.kernel(step_single), observer.size
         self._tables = ruleset.blank[:0]
         self._deck = np.empty(0, np.int8)
+        self._set_game: Games | None = None
+        self._recorded: list[int] = []
+        self._is_recording = False
+        self.metadata = new_metadata()
         self.observation_space = observer.space()
         self.action_space = gym.spaces.Discrete(ruleset.action_count)
         self.observation_parts = observer.parts()
@@ -53,6 +58,17 @@ class SolitaireEnv(WithSettings, gym.Env[np.ndarray, Any]):
     def action_masks(self) -> np.ndarray:
         return self._ruleset.masks(self._dealt())[0]
 
+    def set_game(self, game: Games | None) -> list[int]:
+        """For `evaluate`, whose deals no wrapper may drop or change: have the next reset begin this game.
+
+        Return the actions that were taken in the game that was set before.
+        """
+        recorded = self._recorded
+        self._set_game = game
+        self._recorded = []
+        self._is_recording = False
+        return recorded
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
@@ -60,7 +76,11 @@ class SolitaireEnv(WithSettings, gym.Env[np.ndarray, Any]):
         start = settings.given_start(options)
         super().reset(seed=None if seed is None else operator.index(seed))
         number = 0 if isinstance(start, int | bytes) else random_train_deals(self.np_random, 1)[0]
-        self._tables, (deck,) = settings.first_game(start, number, options)
+        # A wrapper may reset twice, so the set game is over only once a step has been taken in it.
+        game = None if self._recorded else self._set_game
+        self._is_recording = game is not None
+        tables, (deck,) = game or settings.first_game(start, number, options)
+        self._tables = tables.repeat(1)
         self._deck = deck
         # An action that is never legal only looks at the table, and spares compiling a second kernel.
         observation, mask = np.empty(self._observation_size, _FLOAT32), np.empty(ruleset.action_count, _INT8)
@@ -84,6 +104,8 @@ class SolitaireEnv(WithSettings, gym.Env[np.ndarray, Any]):
         )
         if illegal and settings.strict:
             raise InputError(ruleset.refusal(tables[0], action))
+        if self._is_recording:
+            self._recorded.append(action)
         if settings.renderer.mode == "human":
             self.render()
         info = {"action_mask": mask, "is_success": won, "foundation_cards": placed, "illegal_action": illegal}

@@ -99,7 +99,7 @@ def step_batch(
             slot.steps += 1
         write_observation(table, observations[i])
         write_mask(legal, masks[i])
-        has_won, is_out_of_steps = is_won(table), legal != 0 and slot.steps >= step_limit
+        has_won, is_out_of_steps = is_won(table), slot.steps >= step_limit
         won[i], foundation_cards[i] = has_won, table.foundation_cards
         rewards[i], terminated[i], truncated[i] = reward_for(gained, has_won, card_reward), is_over, is_out_of_steps
         slot.legal, slot.ended = legal, is_over or is_out_of_steps

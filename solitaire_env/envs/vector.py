@@ -17,14 +17,14 @@ from solitaire_env.core.errors import InputError
 from solitaire_env.core.game import MAX_MOVES
 from solitaire_env.core.jit import compiled
 from solitaire_env.envs.batch import Batch, Facts
-from solitaire_env.envs.settings import METADATA, RESET_OPTIONS, Settings, WithSettings
+from solitaire_env.envs.settings import RESET_OPTIONS, Settings, WithSettings, new_metadata
 from solitaire_env.envs.stepping import chain_deals
 
 
 class SolitaireVectorEnv(WithSettings, VectorEnv):
     """Made by `gym.make_vec`. Results are the same on any number of `threads`."""
 
-    metadata = METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+    metadata = new_metadata() | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
     def __init__(
         self,
@@ -42,7 +42,7 @@ class SolitaireVectorEnv(WithSettings, VectorEnv):
         self._everyone = np.ones(num_envs, np.bool_)
         self._own_rngs: dict[int, np.random.Generator] = {}  # For the games that were given seeds of their own.
         self._is_dealt = False
-        self.metadata = METADATA | {"autoreset_mode": self.autoreset_mode}
+        self.metadata = new_metadata() | {"autoreset_mode": self.autoreset_mode}
         self.num_envs = self._batch.size
         self.single_observation_space = settings.observer.space()
         self.single_action_space = gym.spaces.Discrete(settings.ruleset.action_count)
@@ -86,7 +86,9 @@ class SolitaireVectorEnv(WithSettings, VectorEnv):
         columns = {name: self._for_each_game(name, value) for name, value in options.items()}
         own_options = [{name: column[game] for name, column in columns.items()} for game in games] if options else []
         self._seed(seed, games)
-        self._deal(games, own_options)
+        # After one seed, a game gets the same deal whichever others are reset with it.
+        numbers = random_train_deals(self.np_random, self.num_envs) if _is_one_seed(seed) else None
+        self._deal(games, own_options, numbers)
         self._is_dealt = True
         if self.render_mode == "human":
             self.render()
@@ -97,10 +99,10 @@ class SolitaireVectorEnv(WithSettings, VectorEnv):
         batch, mode = self._dealt(), self.autoreset_mode
         if mode is AutoresetMode.DISABLED and batch.slots["ended"].any():
             warnings.warn("a game that has ended was stepped: reset it with options={'reset_mask': ...}", stacklevel=2)
-        step = batch.step(actions, restart=mode is AutoresetMode.NEXT_STEP)
-        info = _info(step.facts, self._everyone)
         if mode is AutoresetMode.NEXT_STEP and self._own_rngs:
             self._draw_own_deals(batch.slots["next_deal"], np.flatnonzero(batch.slots["ended"]))
+        step = batch.step(actions, restart=mode is AutoresetMode.NEXT_STEP)
+        info = _info(step.facts, self._everyone)
         if mode is AutoresetMode.SAME_STEP and (ended := step.terminated | step.truncated).any():
             games = np.flatnonzero(ended)
             final_observations = np.full(self.num_envs, None, object)
@@ -138,10 +140,12 @@ class SolitaireVectorEnv(WithSettings, VectorEnv):
         return value
 
     def _seed(self, seed: Any, games: np.ndarray) -> None:
-        if not _is_list(seed):
-            super().reset(seed=None if seed is None else operator.index(seed))
-            if seed is not None:
-                self._own_rngs.clear()
+        if seed is None:
+            return
+        if _is_one_seed(seed):
+            super().reset(seed=operator.index(seed))
+            for game in games.tolist():
+                self._own_rngs.pop(game, None)
             return
         if len(seed) != self.num_envs:
             raise InputError(f"give one seed, or one for each of the {self.num_envs} games")
@@ -154,10 +158,10 @@ class SolitaireVectorEnv(WithSettings, VectorEnv):
         for game in self._own_rngs.keys() & games.tolist():
             numbers[game] = random_train_deals(self._own_rngs[game], 1)[0]
 
-    def _deal(self, games: np.ndarray, options: Sequence[dict[str, Any]] = ()) -> None:
-        # Drawn even when decks are given, because a game's later deals follow from its number.
-        numbers = np.zeros(self.num_envs, np.uint64)
-        numbers[games] = random_train_deals(self.np_random, len(games))
+    def _deal(self, games: np.ndarray, options: Sequence[dict[str, Any]] = (), numbers: Any = None) -> None:
+        if numbers is None:  # Drawn even when decks are given, because a game's later deals follow from its number.
+            numbers = np.zeros(self.num_envs, np.uint64)
+            numbers[games] = random_train_deals(self.np_random, len(games))
         if not (options and options[0].keys() & {"deal", "pack"}):
             self._draw_own_deals(numbers, games)
         self._batch.deal(games, numbers[games], options)
@@ -172,6 +176,10 @@ class SolitaireVectorEnv(WithSettings, VectorEnv):
 
 def _is_list(value: Any) -> bool:
     return hasattr(value, "__len__") and not isinstance(value, str) and getattr(value, "ndim", 1) > 0
+
+
+def _is_one_seed(seed: Any) -> bool:
+    return seed is not None and not _is_list(seed)
 
 
 def _info(facts: Facts, present: np.ndarray) -> dict[str, Any]:

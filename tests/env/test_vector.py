@@ -3,9 +3,11 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AutoresetMode
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from helpers import EAGLE_WING, WINDMILL, greedy
-from solitaire_env import with_mask
+from helpers import EAGLE_WING, KLONDIKE, WINDMILL, greedy
+from solitaire_env import deal_numbers, with_mask
 
 
 def run(envs, count, seed=0):
@@ -162,3 +164,87 @@ def test_stepping_an_ended_game_without_autoreset_warns():
     envs, _, _ = until_a_game_ends(AutoresetMode.DISABLED)
     with pytest.warns(UserWarning, match="has ended"):
         envs.step(np.zeros(8, int))
+
+
+GAMES = 3
+SOME_GAMES = st.lists(st.booleans(), min_size=GAMES, max_size=GAMES).filter(any)
+RESETS = st.fixed_dictionaries(
+    {"seed": st.none() | st.lists(st.none() | st.integers(0, 9), min_size=GAMES, max_size=GAMES)},
+    optional={"reset_mask": SOME_GAMES.map(np.array), "deal": st.integers(0, 9)},
+)
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@given(calls=st.lists(RESETS | st.lists(st.integers(0, 5), min_size=GAMES, max_size=GAMES), min_size=8, max_size=25))
+def test_any_calls_give_what_gymnasiums_own_vector_env_gives(mode, calls):
+    options = {"max_episode_steps": 2, "skip_forced": True}
+    native = gym.make_vec(EAGLE_WING, GAMES, autoreset_mode=mode, **options)
+    real = gym.vector.SyncVectorEnv([lambda: gym.make(EAGLE_WING, **options)] * GAMES, autoreset_mode=mode)
+    both = with_mask(native), with_mask(real)
+
+    def compare(call):
+        if isinstance(call, dict):
+            seed = call["seed"]
+            options = {key: value for key, value in call.items() if key != "seed"}
+            ours, theirs = (envs.reset(seed=seed, options=dict(options)) for envs in both)
+        else:
+            ours, theirs = (envs.step(np.array(call)) for envs in both)
+        assert data_equivalence(ours[:-1], theirs[:-1])
+        assert ours[-1].keys() == theirs[-1].keys()
+        for key in ("action_mask", "is_success", "foundation_cards", "illegal_action"):
+            present = theirs[-1][f"_{key}"]
+            assert np.array_equal(ours[-1][f"_{key}"], present)
+            assert np.array_equal(ours[-1][key][present], theirs[-1][key][present])
+        assert native.get_attr("pack") == real.get_attr("pack")
+        if mode is AutoresetMode.DISABLED and len(ours) == 5 and (ours[2] | ours[3]).any():
+            compare({"seed": None, "reset_mask": ours[2] | ours[3]})
+
+    for call in [{"seed": [1, 2, 3]}, *calls]:
+        compare(call)
+
+
+@pytest.mark.parametrize("vectorization", ["sync", "async", "vector_entry_point"])
+def test_after_a_partial_reset_with_mask_still_shows_the_running_games_masks(vectorization):
+    envs = with_mask(gym.make_vec(WINDMILL, 2, vectorization_mode=vectorization))
+    run(envs, 3)
+    shown, _ = envs.reset(options={"reset_mask": np.array([False, True])})
+    assert np.array_equal(shown["action_mask"], envs.unwrapped.call("action_masks"))
+    envs.close()
+
+
+def test_one_seed_for_some_games_gives_each_its_own_deal_and_leaves_the_others_their_seeds():
+    whole, partly, alone = gym.make_vec(WINDMILL, 3), gym.make_vec(WINDMILL, 3), gym.make(WINDMILL)
+    whole.reset(seed=7), partly.reset(seed=[1, 2, 3]), alone.reset(seed=1)
+    partly.reset(seed=7, options={"reset_mask": np.array([False, False, True])})
+    assert partly.packs[2] == whole.packs[2]
+    partly.reset(), alone.reset()
+    assert partly.packs[0] == alone.unwrapped.pack
+
+
+def test_a_games_spec_makes_the_same_env_again():
+    envs = gym.make_vec(KLONDIKE, 2, draw=1, observation="cards", skip_forced=True, deals=[5], threads=2)
+    envs.reset()
+    env = gym.make(envs.get_attr("spec")[0])
+    env.reset()
+    assert (env.unwrapped.rules, env.unwrapped.skip_forced) == ({"draw": 1}, True)
+    assert (env.observation_space, env.unwrapped.pack) == (envs.single_observation_space, envs.packs[0])
+
+
+@pytest.mark.parametrize("make", [gym.make, gym.make_vec])
+def test_a_spec_with_any_kind_of_pool_goes_through_json(make):
+    dealt = gym.make(WINDMILL).unwrapped
+    dealt.reset(seed=0)
+    for deals in (deal_numbers("train", 3), np.arange(3), [dealt.pack], [dealt.table]):
+        env = make(WINDMILL, deals=deals)
+        twin = make(gym.envs.registration.EnvSpec.from_json(env.spec.to_json()))
+        assert data_equivalence(env.reset(seed=1), twin.reset(seed=1))
+
+
+@pytest.mark.parametrize("make", [gym.make, gym.make_vec])
+def test_an_envs_metadata_is_its_own(make):
+    metadata = make(WINDMILL).metadata
+    metadata["render_fps"] = 99
+    metadata["render_modes"].clear()
+    assert all(other(EAGLE_WING).metadata["render_fps"] == 4 for other in (gym.make, gym.make_vec))
+    assert make(EAGLE_WING).metadata["render_modes"]

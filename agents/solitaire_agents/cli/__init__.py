@@ -10,7 +10,7 @@ import solitaire_env
 from solitaire_agents.cli import advise, benchmark, evaluate, play, review, train, watch
 from solitaire_agents.cli.arguments import run_command
 from solitaire_agents.cli.terminal import spell_out_suits, stopping_on_sigterm
-from solitaire_env.core.errors import InputError, MissingExtraError, is_blamed
+from solitaire_env.core.errors import InputError, MissingExtraError, is_the_users
 from solitaire_env.core.files import NameTakenWarning
 
 INTERRUPTED = 130
@@ -37,7 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _say(f"stopped{''.join(f'; {advice}' for advice in interrupt.args)}", start="\n")
         os._exit(INTERRUPTED)  # A normal exit would wait for the threads that are in compiled code.
     except _REFUSALS as error:
-        if is_blamed(error):
+        if is_the_users(error):
             raise
         if isinstance(error, BrokenPipeError):
             os._exit(1)  # The reader, such as `head`, has seen enough.

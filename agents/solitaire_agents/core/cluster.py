@@ -11,7 +11,7 @@ from typing import Any
 
 import solitaire_env
 from solitaire_env.core.checks import require
-from solitaire_env.core.errors import InputError, is_blamed
+from solitaire_env.core.errors import InputError, is_the_users
 
 PATIENCE = 5
 """In seconds, for the scheduler to answer and for a first worker to be there."""
@@ -91,7 +91,7 @@ def open_cluster(address: str) -> Iterator[Cluster]:
         except distributed.KilledWorker:
             raise ConnectionError("every worker that tried one piece of the work died: see the workers' logs") from None
         except CancelledError as error:
-            if is_blamed(error):
+            if is_the_users(error):
                 raise
             raise ConnectionError("the cluster's scheduler went away") from None
 

@@ -18,7 +18,7 @@ from solitaire_agents.core.cluster import POLL_SECONDS, Cluster
 from solitaire_agents.core.libraries import WAIT_POLICY
 from solitaire_agents.core.workers import usable_cores
 from solitaire_env.core.checks import MAX_SEED, whole_number
-from solitaire_env.core.errors import InputError, is_blamed
+from solitaire_env.core.errors import InputError, is_the_users
 
 MAX_SEEDS = 1000
 EXIT_PATIENCE = 120
@@ -69,7 +69,7 @@ def run_seeds(
 
 
 def _explained(fault: BaseException, failed: str, advice: str) -> BaseException:
-    if not is_blamed(fault):
+    if not is_the_users(fault):
         if isinstance(fault, TerminatedWorkerError):
             return ChildProcessError(f"{failed}: its process was killed, perhaps for lack of memory. {advice}")
         if isinstance(fault, futures.BrokenExecutor):  # The real error's traceback is the text of its cause.

@@ -16,7 +16,7 @@ from solitaire_env.core.deals import random_train_deals
 from solitaire_env.core.game import MAX_MOVES
 from solitaire_env.core.ruleset import copy_of
 from solitaire_env.envs.batch import Batch, Facts, Step
-from solitaire_env.envs.settings import METADATA, Settings
+from solitaire_env.envs.settings import Settings, new_metadata
 from solitaire_env.rendering import Renderer
 
 
@@ -39,7 +39,7 @@ class SolitaireVecEnv(VecEnv):
         self._own_observation = own_observation
         space = observation_space(own_observation or settings.observation, self.ruleset)
         super().__init__(n_envs, space, gym.spaces.Discrete(self.ruleset.action_count))
-        self.metadata = dict(METADATA)
+        self.metadata = new_metadata()
         self._renderer = Renderer(self.ruleset, "rgb_array")
         self._rng = np.random.default_rng(seed)
         self._returns = np.zeros(n_envs)
@@ -142,7 +142,7 @@ class SolitaireVecEnv(VecEnv):
 
     def _infos(self, step: Step, ended: np.ndarray) -> list[dict[str, Any]]:
         infos = as_infos(step.facts)
-        for info, truncated in zip(infos, step.truncated.tolist(), strict=True):
+        for info, truncated in zip(infos, (step.truncated & ~step.terminated).tolist(), strict=True):
             info["TimeLimit.truncated"] = truncated
         for game in ended:
             steps = int(self.batch.slots["steps"][game])

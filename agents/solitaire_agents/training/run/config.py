@@ -15,7 +15,7 @@ from pydantic.dataclasses import dataclass
 
 from solitaire_agents.networks.spec import NetworkSpec
 from solitaire_env.core.checks import MAX_LISTED_DEALS, MAX_THREADS, one_of
-from solitaire_env.core.errors import InputError, is_blamed
+from solitaire_env.core.errors import InputError, is_the_users
 from solitaire_env.core.files import PathLike, check_format, read_lines
 from solitaire_env.core.registry import find_ruleset
 from solitaire_env.core.ruleset import Ruleset
@@ -104,7 +104,7 @@ def make_config(source: object, values: Mapping[str, Any]) -> RunConfig:
         return config_class(**values)
     except ValidationError as error:
         fault = error.errors()[0]
-        if is_blamed(fault.get("ctx", {}).get("error")):  # The game's own module raised it.
+        if is_the_users(fault.get("ctx", {}).get("error")):  # The game's own module raised it.
             raise fault["ctx"]["error"] from None
         key = str(*fault["loc"][:1])
         message = fault["msg"].removeprefix("Value error, ")
