@@ -4,16 +4,19 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints
 RETRAINED := runs/reproduce
 RULE_SETS := windmill windmill-auto windmill-runs windmill-auto-runs klondike klondike-draw1
 
-.PHONY: train test test-quick lint lowest integrations benchmarks results entries pictures reproduce
+.PHONY: train test test-learning test-quick lint lowest integrations benchmarks results entries pictures reproduce
 
 train: .venv/installed
 	$(BIN)/solitaire-rl train windmill-sparse-quick
 
 test: .venv/installed
-	$(BIN)/pytest -n 2 --dist loadgroup
+	$(BIN)/pytest -n 2 --dist loadgroup -m "not learns"
+
+test-learning: .venv/installed
+	$(BIN)/pytest -n 2 -m learns
 
 test-quick: .venv/installed
-	$(BIN)/pytest -n 2 --dist loadgroup -m "not slow"
+	$(BIN)/pytest -n 2 --dist loadgroup -m "not slow and not learns"
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -50,7 +53,7 @@ results: .venv/installed
 # After an interruption it goes on from the last seed that ended.
 entries: .venv/installed
 	$(BIN)/python benchmarks/entries.py runs/entries
-	cp -r runs/entries agents/solitaire_agents/benchmarking
+	for entry in runs/entries/*/*.json; do cp $$entry agents/solitaire_agents/benchmarking/$${entry#runs/} || exit; done
 	for track in $$(ls runs/entries); do \
 		rm -f docs/images/$$track.png && $(BIN)/solitaire-rl leaderboard $$track --plot docs/images/$$track.png || exit; \
 	done

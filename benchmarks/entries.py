@@ -2,29 +2,23 @@
 
 import argparse
 import sys
-from dataclasses import asdict
 from pathlib import Path
 
 from solitaire_agents import benchmark
 from solitaire_agents.benchmarking.tracks import TRACKS
 
 sys.path.append(str(Path(__file__).parents[1]))
-from examples import card_networks, stock_ppo
+from examples import stock_ppo
 
 
 def entrants(track):
     """Each one's file, and its arguments for `benchmark`."""
     is_windmill = track.startswith("windmill")
     yield "ppo", {"name": "our PPO", "learn": "windmill-features-quick" if is_windmill else "klondike-quick"}
-    yield "stock-ppo", example("stock MaskablePPO", stock_ppo, stock_ppo.SETTINGS)
-    if track in card_networks.ENTRANTS:
-        _, settings = card_networks.ENTRANTS[track]
-        yield "card-networks", example("card networks", card_networks, asdict(settings))
-
-
-def example(name, module, hyperparameters):
-    code = f"{module.__name__.replace('.', '/')}.py"
-    return {"name": name, "learn": module.learn, "engineered": False, "hyperparameters": hyperparameters, "code": code}
+    stock = {"engineered": False, "hyperparameters": stock_ppo.SETTINGS, "code": "examples/stock_ppo.py"}
+    yield "stock-ppo", {"name": "stock MaskablePPO", "learn": stock_ppo.learn, **stock}
+    if track != "windmill-features-4M":
+        yield "card-networks", {"name": "card networks", "learn": f"{track.partition('-')[0]}-cardnet-quick"}
 
 
 if __name__ == "__main__":

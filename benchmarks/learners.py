@@ -4,11 +4,9 @@ For PPO, that is its share of the core's peak in matrix multiplication. For the 
 where its time goes. For it and sparse PPO, it is also what a second thread adds.
 """
 
-import tempfile
 import time
 from collections import Counter
 from contextlib import ExitStack
-from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -17,10 +15,10 @@ import torch
 from solitaire_agents.networks.sparse import Bags
 from solitaire_agents.networks.value import NARROW
 from solitaire_agents.search.endgame import QuickSolver
-from solitaire_agents.training.run.plan import plan_run
-from solitaire_agents.training.run.trainer import Trainer
+from solitaire_agents.training.plan import new_plan
 from solitaire_agents.training.td.optimiser import Optimiser
 from solitaire_agents.training.td.self_play import SelfPlay
+from solitaire_agents.training.trainer import make_learner
 from speed import median_with_interval
 
 REPEATS = 11
@@ -36,8 +34,7 @@ PARTS = {
 
 
 def new_learner(recipe, **overrides):
-    with tempfile.TemporaryDirectory() as folder:
-        return Trainer(plan_run(recipe, overrides, Path(folder), False)).learner
+    return make_learner(new_plan(recipe, overrides))
 
 
 def rate(learner, count, updates=4):

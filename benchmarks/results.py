@@ -6,8 +6,8 @@ from pathlib import Path
 
 from solitaire_agents import evaluate, load_agent
 from solitaire_agents.assembly import network_agent
-from solitaire_agents.core.weights import read_weights
 from solitaire_agents.games.models import models_named
+from solitaire_agents.storage.run_folder import read_weights
 from solitaire_env.core.registry import find_ruleset
 
 TABLES = {

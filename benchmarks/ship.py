@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from solitaire_agents.core.weights import Weights, read_weights
 from solitaire_agents.games import kit_for
 from solitaire_agents.networks.spec import read_spec
+from solitaire_agents.storage.run_folder import read_weights
+from solitaire_agents.storage.weights import Weights
 from solitaire_env.core.files import check_new_files
 
 HALVED = ("first", "sparse.rows")  # These sparse layers are nearly all of a file, and git keeps every file for good.

@@ -13,7 +13,8 @@ from tabulate import tabulate
 
 from scale import measure
 from solitaire_agents import evaluate
-from solitaire_agents.training.run.metrics import read_metrics
+from solitaire_agents.storage.metrics import read_metrics
+from solitaire_agents.storage.run_folder import RunFolder
 
 TARGETS = {"windmill-quick": 0.35, "windmill-features-quick": 0.60, "windmill-sparse-quick": 0.60}
 
@@ -21,7 +22,7 @@ TARGETS = {"windmill-quick": 0.35, "windmill-features-quick": 0.60, "windmill-sp
 def timed_run(recipe, seed, folder):
     started = time.time()
     seconds, memory = measure(f"train {recipe} --seed {seed} --out {folder}")
-    metrics = read_metrics(folder)
+    metrics = read_metrics(RunFolder(folder))
     reached = np.min(metrics["seconds"][metrics["validation_win_rate"] >= TARGETS[recipe]], initial=np.inf)
     # The run's own clock starts after the imports, and was last read when the metrics were last written.
     imports = (folder / "metrics.csv").stat().st_mtime - started - metrics["seconds"][-1]

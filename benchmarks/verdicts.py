@@ -12,8 +12,7 @@ import numpy as np
 
 from solitaire_agents import solve
 from solitaire_agents.evaluation.deal_list import choose_deals
-from solitaire_agents.evaluation.stored_verdicts import stored_bound
-from solitaire_agents.evaluation.winnability import Winnability
+from solitaire_agents.evaluation.winnability import Winnability, stored_bound
 from solitaire_agents.search.depth_first import LOST, UNKNOWN, WON
 from solitaire_env.core.files import create_file
 from solitaire_env.core.registry import find_ruleset
@@ -27,8 +26,7 @@ def settle(name, rules, won=False, lost=False):
     others = np.flatnonzero(verdicts == UNKNOWN)
     solved = solve("windmill", others.tolist(), rules=rules, budget=BUDGET, progress=True)
     verdicts[others] = np.select([solved.won, solved.lost], [WON, LOST], UNKNOWN)
-    bound = Winnability(ruleset, choose_deals(ruleset, DEALS), BUDGET)
-    bound._add(0, verdicts)
+    bound = Winnability(ruleset, choose_deals(ruleset, DEALS), BUDGET, verdicts)
     create_file(Path(sys.argv[1], f"verdicts-{name}.json"), json.dumps(bound.as_json(), indent=2) + "\n")
     print(bound, flush=True)
     return bound

@@ -9,7 +9,6 @@ Or for a quick try with one seed: python examples/masked_dqn.py [STEPS]
 
 import copy
 import sys
-from functools import partial
 
 import numpy as np
 import torch
@@ -57,13 +56,13 @@ class DQN:
         self.optimiser.step()
 
 
-def learn(trial, most_steps=sys.maxsize):
+def learn(trial):
     torch.manual_seed(trial.seed)
     torch.set_flush_denormal(True)  # Adam's averages for rare inputs would become very slow to work with.
     rng, envs, steps = (
         np.random.default_rng(trial.seed),
         trial.make_vec(ENVS),
-        min(trial.steps_left, most_steps) // ENVS,
+        trial.steps_left // ENVS,
     )
     dqn = DQN(envs.single_observation_space.shape[0], int(envs.single_action_space.n))
     (observations, info), resetting = envs.reset(), np.zeros(ENVS, bool)
@@ -86,7 +85,5 @@ def learn(trial, most_steps=sys.maxsize):
 
 
 if __name__ == "__main__":
-    entrant = partial(learn, most_steps=int(sys.argv[1]) if len(sys.argv) > 1 else 500_000)
-    print(
-        benchmark("windmill-features-4M", entrant, "DQN", split="validation", seeds=[0], test_deals=2000, progress=True)
-    )
+    quick = {"split": "validation", "seeds": [0], "steps": int(sys.argv[1]) if len(sys.argv) > 1 else 500_000}
+    print(benchmark("windmill-features-4M", learn, "DQN", **quick, test_deals=2000, progress=True))

@@ -1,25 +1,29 @@
 """PPO with action masks in plain PyTorch, in the manner of CleanRL. Copy this file, and change it to try an idea.
 
+python examples/masked_ppo.py [STEPS]   trains on Windmill, and leaves the network in masked-ppo.safetensors
+solitaire-rl evaluate windmill --agents heuristic masked-ppo.safetensors --module examples.masked_ppo
 solitaire-rl benchmark windmill-features-4M examples.masked_ppo:learn --raw --split validation --out try.json
-Or for a quick try with one seed: python examples/masked_ppo.py [STEPS]
 """
 
 import sys
-from dataclasses import asdict, dataclass
-from functools import partial
+from dataclasses import dataclass
+from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import torch
 from torch import nn
 
-from solitaire_agents import benchmark
+from solitaire_agents import evaluate, save_network
 
+# With SameStep, the step that ends a game returns the next game's first observation, so every step is a real
+# transition. With no step limit, no game is truncated, so nothing need be bootstrapped from info["final_obs"].
+ENVS = {"num_envs": 256, "autoreset_mode": "SameStep", "max_episode_steps": -1}
 HAS_BFLOAT16 = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()  # Where it is emulated, it is very slow.
 
 
 @dataclass(frozen=True)
 class Settings:
-    envs: int = 256
     rollout: int = 32  # Steps of each env between updates.
     epochs: int = 1
     minibatch: int = 1024
@@ -32,6 +36,9 @@ class Settings:
     weight_decay: float = 0.1
     max_gradient: float = 1.0
     reports: int = 8  # How many policies are yielded, for the learning curve.
+
+
+DEFAULTS = Settings()
 
 
 class MLP(nn.Module):
@@ -95,17 +102,14 @@ def advantages_of(rewards, values, ended, trace):
     return advantages[:-1]
 
 
-def ppo(trial, make_network, settings, most_steps=sys.maxsize):
-    """Train `make_network(inputs, actions)` on a trial's envs, and yield its policy now and then."""
-    torch.manual_seed(trial.seed)
+def ppo(envs, network, steps, settings=DEFAULTS, seed=None):
+    """Train the network on a vector env for that many steps, on the network's device. Yield its policy now and then."""
+    if gym.vector.AutoresetMode(envs.metadata["autoreset_mode"]) is not gym.vector.AutoresetMode.SAME_STEP:
+        raise ValueError('make the envs with autoreset_mode="SameStep"')
     torch.set_flush_denormal(True)  # Adam's averages for rare inputs would become very slow to work with.
-
-    # With SameStep, the step that ends a game returns the next game's first observation, so every step is a real
-    # transition. With no step limit, no game is truncated, so nothing need be bootstrapped from info["final_obs"].
-    envs = trial.make_vec(settings.envs, autoreset_mode="SameStep", max_episode_steps=-1)
+    device = next(network.parameters()).device
     inputs = envs.single_observation_space.shape[0]
     choices = int(envs.single_action_space.n)
-    network = make_network(inputs, choices)
 
     # Muon has the hidden layers' matrices, and Adam the rest.
     matrices, others = [], []
@@ -116,29 +120,32 @@ def ppo(trial, make_network, settings, most_steps=sys.maxsize):
 
     @torch.no_grad()
     def policy(observations, masks):
-        log_probabilities, _ = log_probabilities_and_values(network, torch.tensor(observations), torch.tensor(masks))
-        return log_probabilities.argmax(dim=1).numpy()
+        given = torch.tensor(observations, device=device), torch.tensor(masks, device=device)
+        log_probabilities, _ = log_probabilities_and_values(network.eval(), *given)
+        return log_probabilities.argmax(dim=1).cpu().numpy()
 
     # The rollout's storage. Observations, masks and values have one more step, which the next rollout starts from.
-    shape = (settings.rollout, settings.envs)
-    observations = torch.zeros(settings.rollout + 1, settings.envs, inputs)
-    masks = torch.zeros(settings.rollout + 1, settings.envs, choices, dtype=torch.bool)
-    values = torch.zeros(settings.rollout + 1, settings.envs)
-    actions = torch.zeros(*shape, 1, dtype=torch.long)
-    old_log_probabilities = torch.zeros(*shape, 1)
-    rewards = torch.zeros(shape)
-    ended = torch.zeros(shape, dtype=torch.bool)
+    shape = (settings.rollout, envs.num_envs)
+    with device:
+        observations = torch.zeros(settings.rollout + 1, envs.num_envs, inputs)
+        masks = torch.zeros(settings.rollout + 1, envs.num_envs, choices, dtype=torch.bool)
+        values = torch.zeros(settings.rollout + 1, envs.num_envs)
+        actions = torch.zeros(*shape, 1, dtype=torch.long)
+        old_log_probabilities = torch.zeros(*shape, 1)
+        rewards = torch.zeros(shape)
+        ended = torch.zeros(shape, dtype=torch.bool)
 
-    batch = settings.rollout * settings.envs
-    updates = max(min(trial.steps_left, most_steps) // batch, 1)
+    batch = settings.rollout * envs.num_envs
+    updates = max(steps // batch, 1)
     report_after = np.ceil(np.linspace(0, updates, settings.reports + 1))
-    observation, info = envs.reset()
+    observation, info = envs.reset(seed=seed)
     for update in range(updates):
         remaining = 1 - update / updates
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = settings.rate * remaining
 
         # Play.
+        network.eval()
         for step in range(settings.rollout + 1):
             observations[step] = torch.from_numpy(observation)
             masks[step] = torch.from_numpy(info["action_mask"])
@@ -147,9 +154,9 @@ def ppo(trial, make_network, settings, most_steps=sys.maxsize):
             if step < settings.rollout:
                 actions[step] = torch.multinomial(log_probabilities.exp(), 1)
                 old_log_probabilities[step] = log_probabilities.gather(1, actions[step])
-                observation, reward, terminated, _, info = envs.step(actions[step, :, 0].numpy())
+                observation, reward, terminated, truncated, info = envs.step(actions[step, :, 0].cpu().numpy())
                 rewards[step] = torch.from_numpy(reward)
-                ended[step] = torch.from_numpy(terminated)
+                ended[step] = torch.from_numpy(terminated | truncated)
 
         # Judge the moves.
         advantages = advantages_of(rewards, values, ended, settings.policy_lambda).flatten()
@@ -157,8 +164,9 @@ def ppo(trial, make_network, settings, most_steps=sys.maxsize):
         returns = (values[:-1] + advantages_of(rewards, values, ended, settings.value_lambda)).flatten()
 
         # Learn.
+        network.train()
         for _ in range(settings.epochs):
-            for rows in torch.randperm(batch).split(settings.minibatch):
+            for rows in torch.randperm(batch, device=device).split(settings.minibatch):
                 log_probabilities, predicted = log_probabilities_and_values(
                     network, observations.flatten(0, 1).index_select(0, rows), masks.flatten(0, 1)[rows]
                 )
@@ -180,12 +188,24 @@ def ppo(trial, make_network, settings, most_steps=sys.maxsize):
             yield policy
 
 
-def learn(trial, most_steps=sys.maxsize):
-    return ppo(trial, MLP, Settings(), most_steps)
+def mlp_for(envs):
+    return MLP(envs.single_observation_space.shape[0], int(envs.single_action_space.n))
+
+
+def learn(trial):
+    """For the benchmark, which seeds torch and the envs."""
+    envs = trial.make_vec(**ENVS)
+    return ppo(envs, mlp_for(envs), trial.steps_left)
 
 
 if __name__ == "__main__":
-    entrant = partial(learn, most_steps=int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000)
-    facts = {"name": "masked PPO", "engineered": False, "hyperparameters": asdict(Settings())}
-    quick = {"split": "validation", "seeds": [0], "test_deals": 1000}
-    print(benchmark("windmill-features-4M", entrant, **facts, **quick, progress=True))
+    out = Path("masked-ppo.safetensors")
+    if out.exists():
+        sys.exit(f"{out} already exists: move it away first")
+    torch.manual_seed(0)
+    envs = gym.make_vec("Solitaire/Windmill-v0", **ENVS, observation="features", skip_forced=True)
+    network = mlp_for(envs)
+    for policy in ppo(envs, network, int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000, seed=0):
+        result = evaluate("windmill", policy, 1000, "validation", observation="features")["agent"]
+        print(f"{result.win_rate:.1%} of validation deals")
+    save_network(out, network, "windmill", observation="features")

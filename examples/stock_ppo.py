@@ -5,7 +5,6 @@ Or for a quick try with one seed: python examples/stock_ppo.py [STEPS]
 """
 
 import sys
-from functools import partial
 
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.utils import LinearSchedule
@@ -25,13 +24,13 @@ SETTINGS = {
 POINTS = 10
 
 
-def learn(trial, most_steps=sys.maxsize):
+def learn(trial):
     settings = dict(SETTINGS)
     envs = trial.make_sb3_vec_env(settings.pop("n_envs"))  # trial.make() works too. The batch is many times faster.
     model = MaskablePPO("MlpPolicy", envs, **settings, seed=trial.seed, device="cpu")
 
     # `return model.learn(trial.steps_left)` would do. This learns in parts, to yield the points of a curve.
-    total = min(trial.steps_left, most_steps)
+    total = trial.steps_left
     rollout = model.n_envs * model.n_steps
     updates = max(total // rollout, 1)
     for point in range(1, POINTS + 1):
@@ -44,7 +43,6 @@ def learn(trial, most_steps=sys.maxsize):
 
 
 if __name__ == "__main__":
-    steps = int(sys.argv[1]) if len(sys.argv) > 1 else sys.maxsize
-    entrant = partial(learn, most_steps=steps)
-    quick = {"split": "validation", "seeds": [0], "test_deals": min(steps, 10_000)}
-    print(benchmark("windmill-features-4M", entrant, "stock MaskablePPO", **quick, progress=True))
+    steps = int(sys.argv[1]) if len(sys.argv) > 1 else 4_000_000
+    quick = {"split": "validation", "seeds": [0], "steps": steps, "test_deals": 1000}
+    print(benchmark("windmill-features-4M", learn, "stock MaskablePPO", **quick, progress=True))

@@ -65,3 +65,22 @@ def own_game(tmp_path, monkeypatch):
     yield write
     for env_id in GAMES.keys() - registered.keys():
         del GAMES[env_id]
+
+
+@pytest.fixture
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+
+
+@pytest.fixture
+def seeds_in_turn(monkeypatch):
+    """Spares a test that is not about the seeds' processes the seconds that each takes to import torch."""
+    from solitaire_agents.parallel.seeds import Place
+
+    def run_seeds(jobs, cluster, progress, advice, on_result=lambda _: None):
+        for folder, job in jobs.values():
+            on_result(job(Place(folder, None)))
+
+    for module in ("training.train", "benchmarking.running"):
+        monkeypatch.setattr(importlib.import_module(f"solitaire_agents.{module}"), "run_seeds", run_seeds)

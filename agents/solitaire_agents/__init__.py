@@ -14,8 +14,11 @@ from solitaire_agents.evaluation.result import Result
 from solitaire_agents.evaluation.solving import solve
 from solitaire_agents.evaluation.statistics import Comparison
 from solitaire_agents.evaluation.winnability import Winnability
+from solitaire_agents.moved import forward_old_modules
 from solitaire_agents.sb3 import make_sb3_vec_env
-from solitaire_agents.training.api import Run, load_sb3_model, plot_learning, train
+from solitaire_agents.training.handover import load_sb3_model, save_network
+from solitaire_agents.training.results import Run, plot_learning
+from solitaire_agents.training.train import train
 from solitaire_agents.values import load_value, search_agent
 
 __all__ = [
@@ -40,7 +43,10 @@ __all__ = [
     "plot_learning",
     "read_entry",
     "review",
+    "save_network",
     "search_agent",
     "solve",
     "train",
 ]
+
+forward_old_modules()

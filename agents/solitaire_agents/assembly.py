@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from solitaire_agents.core.agent import Agent
-from solitaire_agents.core.weights import Weights
 from solitaire_agents.games import kit_for
-from solitaire_agents.games.kit import Kit, endgames_of
+from solitaire_agents.games.kit import Kit, endgames_of, own_network
 from solitaire_agents.networks.loader import load_network
 from solitaire_agents.networks.policy import PolicyAgent, PolicyNetwork
-from solitaire_agents.networks.spec import read_spec
+from solitaire_agents.networks.spec import NetworkSpec, PolicySpec, read_spec
+from solitaire_agents.networks.value import ValueNetwork
 from solitaire_agents.search.agent import SearchAgent
 from solitaire_agents.search.batched_lister import BatchedLister
 from solitaire_agents.search.compiled_lister import CompiledLister
@@ -20,6 +20,7 @@ from solitaire_agents.search.effort import Effort
 from solitaire_agents.search.ending_tree import Scorer
 from solitaire_agents.search.endings import Breadth
 from solitaire_agents.search.expectimax import Expectimax
+from solitaire_agents.storage.weights import Weights
 from solitaire_env.core.ruleset import Ruleset
 
 
@@ -37,18 +38,24 @@ def network_agent(
     """
     spec = read_spec(weights, source)
     spec.check_game(ruleset or spec.ruleset)
-    kit = kit_for(spec.ruleset)
-    network = load_network(spec, weights.arrays, kit.encoders, kit.turns, parts or {})
+    network = network_of(spec, weights, parts or {})
 
     agent: Agent
     if isinstance(network, PolicyNetwork):
         agent = PolicyAgent(network)
     else:
-        agent = SearchAgent(partial(_compiled_search, kit, network, effort.later_turns), effort)
+        agent = SearchAgent(partial(_compiled_search, kit_for(spec.ruleset), network, effort.later_turns), effort)
         agent.thread_safe = True
     agent.env_id = spec.ruleset.env_id
     agent.trained_rules = spec.ruleset.options
     return agent
+
+
+def network_of(spec: NetworkSpec, weights: Weights, parts: dict[str, Any]) -> ValueNetwork | PolicyNetwork:
+    """Ask the loader, which refuses weights that no longer fit the game or the user's parts."""
+    kit = kit_for(spec.ruleset)
+    ours = own_network(kit, spec.shape.network) if isinstance(spec, PolicySpec) else {}
+    return load_network(spec, weights.arrays, kit.encoders, kit.turns, ours | parts)
 
 
 def value_function_agent(value: Callable[[np.ndarray], np.ndarray], effort: Effort) -> Agent:

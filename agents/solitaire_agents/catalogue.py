@@ -7,19 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from solitaire_agents.assembly import network_agent
-from solitaire_agents.core.agent import Agent, CompiledAgent, FunctionAgent
-from solitaire_agents.core.baselines import greedy, random
-from solitaire_agents.core.libraries import require_training
+from solitaire_agents.core.agent import Agent, CompiledAgent, FunctionAgent, Newest, for_rules, random
+from solitaire_agents.core.extras import extra
 from solitaire_agents.core.observing import ObservationChoice
 from solitaire_agents.core.parts import import_part, is_reference, takes_argument
-from solitaire_agents.core.runs import holds_a_run, runs_in
-from solitaire_agents.core.weights import Weights, read_weights
 from solitaire_agents.games import kit_for
 from solitaire_agents.games.models import every_model, models_named, weights_of
 from solitaire_agents.networks.spec import NetworkSpec, read_spec
 from solitaire_agents.search.effort import EXPERT, Effort
 from solitaire_agents.search.rollout import RolloutAgent
+from solitaire_agents.storage.run_folder import RunFolder, read_weights
+from solitaire_agents.storage.weights import Weights
 from solitaire_env.core.checks import MAX_SEED, whole_number
+from solitaire_env.core.engine import greedy
 from solitaire_env.core.errors import InputError, blaming
 from solitaire_env.core.files import PathLike
 from solitaire_env.core.registry import find_ruleset
@@ -32,20 +32,30 @@ BASELINES = ("random", "greedy", "heuristic", "rollout")
 class Adapting:
     """How to play users' functions and models. `evaluate` explains each."""
 
-    observation: ObservationChoice = "standard"
+    observation: ObservationChoice | None = None
     best_legal: bool = False
     trust: bool = False
     skips_forced: bool | None = None
     """Whether they were trained with `skip_forced`, if the caller knows."""
+    env: Any = None
+    """The user's, for a model to play through."""
 
 
-def load_agent(name: PathLike, env_id: str, seed: int = 0, rules: dict[str, Any] | None = None) -> Agent:
+def load_agent(
+    name: PathLike,
+    env_id: str,
+    seed: int = 0,
+    rules: dict[str, Any] | None = None,
+    observation: ObservationChoice | None = None,
+) -> Agent:
     """Load a shipped agent, a run's folder, a weight file or `package.module:object`.
 
     seed: of the agent's randomness in `choose`.
-    rules: rule options. "ppo", "value" and "expert" mean the newest version for those, or else for the default rules.
+    rules: rule options. A name such as "expert" means the newest version for the rules of each table that it is shown,
+        or else for the default rules.
+    observation: what a function is shown, as for `evaluate`. By default, `choose(env)` shows it that env's.
     """
-    agent = as_agent(name, find_ruleset(env_id, rules))
+    agent = as_agent(name, find_ruleset(env_id, rules), Adapting(observation))
     agent.seed = whole_number("seed", seed, 0, MAX_SEED)
     return agent
 
@@ -62,24 +72,28 @@ def as_agent(given: Any, ruleset: Ruleset, adapting: Adapting = Adapting()) -> A
 
     if isinstance(given, Agent):
         agent = given
+    elif _plays_by_predict(given) and adapting.env is not None:
+        with extra("train"):
+            from solitaire_agents.sb3.through_env import EnvPlayer
+        agent = EnvPlayer(given, adapting.env, ruleset, adapting.best_legal)
     elif _plays_by_predict(given):
         from solitaire_agents.sb3.live_model import ModelAgent
 
-        agent = ModelAgent(given, ruleset, adapting.observation, adapting.best_legal, adapting.skips_forced)
+        observation = adapting.observation or "standard"
+        agent = ModelAgent(given, ruleset, observation, adapting.best_legal, adapting.skips_forced)
     elif callable(given):
         agent = FunctionAgent(given, adapting.observation)
-        agent._skips_forced = bool(adapting.skips_forced)
+        agent.skip_forced = bool(adapting.skips_forced)
     else:
         raise InputError(f"{given!r} is not an agent's name, an Agent, an object with predict or a callable")
-    agent._check_game(ruleset)
-    return agent
+    return for_rules(agent, ruleset)
 
 
 def is_shipped(given: object, ruleset: Ruleset) -> bool:
     """Whether a user's word names a shipped agent. A `Path` never does, nor a string with a separator."""
     if not (isinstance(given, str) and _is_taken(given, ruleset)):
         return False
-    if holds_a_run(Path(given)):
+    if RunFolder(given).holds_runs():
         raise InputError(
             f"{given!r} is both a shipped agent and a run's folder here: write ./{given} for the run, "
             "or else rename the folder"
@@ -105,7 +119,7 @@ def shipped_agent(name: str, ruleset: Ruleset) -> Agent:
         effort = model.effort or (EXPERT if model.kind == "expert" else Effort())
         agent = network_agent(weights_of(model, kit), model.name, effort=effort)
     agent.version = model.name
-    agent._asked_for = None if name == model.name else name
+    agent.newest_of = None if name == model.name else Newest(name, shipped_agent)
     return agent
 
 
@@ -118,7 +132,7 @@ def find_weights(source: PathLike, ruleset: Ruleset, fits: Callable[[NetworkSpec
     name = str(source).lower()
     models = [model for model in models_named(name, ruleset) if model.weights] if is_shipped(source, ruleset) else []
     if not models:
-        return read_weights(Path(source).expanduser())
+        return read_weights(source)
     for model in models:
         weights = weights_of(model, kit_for(ruleset))
         if model.name == name or fits(read_spec(weights, model.name)):
@@ -146,7 +160,7 @@ def _baseline(name: str, ruleset: Ruleset) -> Agent:
 def _load(name: PathLike, ruleset: Ruleset, trust: bool) -> Any:
     """What a path or a reference leads to."""
     path = Path(name).expanduser()
-    runs = runs_in(path)
+    runs = [run.path for run in RunFolder(path).seeds().values()]
     if runs:
         raise InputError(f"{name} holds a run for each seed: choose one, such as {runs[0]}")
     if path.is_file() and path.suffix.lower() == ".zip":
@@ -154,7 +168,9 @@ def _load(name: PathLike, ruleset: Ruleset, trust: bool) -> Any:
             raise InputError(
                 f"SB3 unpickles {name}, which can run any code: if you trust it, evaluate it with --trust (trust=True)"
             )
-        return require_training("solitaire_agents.sb3.zips").load_zip(path)
+        with extra("train"):
+            from solitaire_agents.sb3.zips import load_zip
+        return load_zip(path)
     if path.is_dir() or (path.is_file() and path.suffix):
         return network_agent(read_weights(path), name, ruleset)
     if is_reference(name):

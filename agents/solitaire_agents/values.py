@@ -2,25 +2,24 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from solitaire_agents.assembly import network_agent, value_function_agent
-from solitaire_agents.catalogue import as_agent, shipped_agent
-from solitaire_agents.core.agent import Agent, vouch_for_chances
+from solitaire_agents.catalogue import as_agent
+from solitaire_agents.core.agent import Agent, check_chances, for_rules, vouch_for_chances
 from solitaire_agents.core.parts import checked_output, name_of
-from solitaire_agents.core.weights import read_weights
 from solitaire_agents.search.agent import SearchAgent
 from solitaire_agents.search.effort import EXPERT, Effort, Look
 from solitaire_agents.search.endings import Breadth
+from solitaire_agents.storage.run_folder import read_weights
 from solitaire_env import SimulatorBatch
 from solitaire_env.core.checks import whole_number
 from solitaire_env.core.errors import BadOutputError, InputError, blaming
 from solitaire_env.core.files import PathLike
 from solitaire_env.core.registry import find_ruleset
-from solitaire_env.core.ruleset import Ruleset, copy_of, describe_rules, read_tables
+from solitaire_env.core.ruleset import copy_of, read_tables
 
 CHUNK = 4096  # Tables at a time, so that memory does not grow with the batch.
 VALUE_BREADTH = Breadth(positions=128)
@@ -40,8 +39,8 @@ def load_value(name: PathLike, env_id: str, rules: dict[str, Any] | None = None)
     """
     ruleset = find_ruleset(env_id, rules)
     agent = _searching(as_agent(name, ruleset), name)
-    agent._check_chances(ruleset)
-    return _ValueFunction(agent)
+    check_chances(agent, ruleset)
+    return partial(_values, agent)
 
 
 def search_agent(value: Callable[[np.ndarray], Any], depth: int = 1) -> Agent:
@@ -60,35 +59,19 @@ def search_agent(value: Callable[[np.ndarray], Any], depth: int = 1) -> Agent:
 
 def value_expert(weights: PathLike) -> Callable[[], Agent]:
     """For a kit's `experts`: one that looks past the next cards, by a value run's folder or weight file."""
-    return lambda: _searching(network_agent(read_weights(Path(weights).expanduser()), weights, effort=EXPERT), weights)
+    return lambda: _searching(network_agent(read_weights(weights), weights, effort=EXPERT), weights)
 
 
-class _ValueFunction:
-    def __init__(self, agent: SearchAgent) -> None:
-        self._agent = agent
-        self._for_other_rules: dict[str, SearchAgent] = {}
-
-    def __call__(self, given: Any) -> np.ndarray:
-        tables = np.asarray(given.tables if isinstance(given, SimulatorBatch) else given)
-        flat = tables.reshape(-1)
-        values = np.empty(len(flat))
-        for start in range(0, len(flat), CHUNK):
-            ruleset, chunk = read_tables(flat[start : start + CHUNK], start)
-            search = self._agent_for(ruleset).search_for(ruleset)
-            values[start : start + CHUNK] = search.position_chances(chunk, 0, VALUE_BREADTH)
-        return values.reshape(tables.shape)
-
-    def _agent_for(self, ruleset: Ruleset) -> SearchAgent:
-        agent = self._agent
-        agent._check_game(ruleset)
-        kind = agent._asked_for
-        if kind and agent.trained_rules != ruleset.options:
-            rules = describe_rules(ruleset.options)
-            if rules not in self._for_other_rules:
-                self._for_other_rules[rules] = _searching(shipped_agent(kind, ruleset), kind)
-            agent = self._for_other_rules[rules]
-        vouch_for_chances(agent, ruleset)
-        return agent
+def _values(agent: SearchAgent, given: Any) -> np.ndarray:
+    tables = np.asarray(given.tables if isinstance(given, SimulatorBatch) else given)
+    flat = tables.reshape(-1)
+    values = np.empty(len(flat))
+    for start in range(0, len(flat), CHUNK):
+        ruleset, chunk = read_tables(flat[start : start + CHUNK], start)
+        judge = for_rules(agent, ruleset)
+        vouch_for_chances(judge, ruleset)
+        values[start : start + CHUNK] = judge.search_for(ruleset).position_chances(chunk, 0, VALUE_BREADTH)
+    return values.reshape(tables.shape)
 
 
 def _searching(agent: Agent, name: object) -> SearchAgent:

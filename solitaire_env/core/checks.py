@@ -3,7 +3,8 @@
 import importlib
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
@@ -85,10 +86,16 @@ class _UnknownModuleError(ModuleNotFoundError, InputError):
     """Callers catch it as either."""
 
 
-def require(module: str, extra: str) -> ModuleType:
-    """Import a module that an extra provides, or say what to install."""
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """Surrounds imports of what an extra provides, and says what to install."""
     try:
-        return importlib.import_module(module)
+        yield
     except ModuleNotFoundError as error:
         advice = f'{error.name} is not installed: run pip install ".[{extra}]" in the solitaire-env folder'
         raise MissingExtraError(advice, name=error.name) from None
+
+
+def require(module: str, extra: str) -> ModuleType:
+    with needing(extra):
+        return importlib.import_module(module)

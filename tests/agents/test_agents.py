@@ -13,6 +13,7 @@ from helpers import (
     SHIPPED_GAMES,
     STORED,
     WINDMILL,
+    greedy,
     json_lines,
     legal,
     play,
@@ -20,10 +21,10 @@ from helpers import (
     with_unseen_reshuffled,
 )
 from solitaire_agents import evaluate, load_agent
-from solitaire_agents.core.weights import Weights
 from solitaire_agents.games import kit_for
 from solitaire_agents.games.eagle_wing.solver import EagleWingSolver
 from solitaire_agents.games.windmill import PRETRAINED
+from solitaire_agents.storage.weights import Weights
 from solitaire_env import Simulator
 from solitaire_env.core.registry import find_ruleset
 
@@ -186,3 +187,26 @@ def test_weights_for_another_game_or_observation_are_refused(tmp_path):
         load_agent(tmp_path, WINDMILL)
     with pytest.raises(ValueError, match="trained for Solitaire/Windmill-v0"):
         load_agent(tmp_path, EAGLE_WING)
+
+
+def test_an_agent_that_was_loaded_by_its_kind_plays_each_tables_rules_by_their_own_network():
+    env = gym.make(WINDMILL, refill="auto")
+    loaded, right, wrong = (load_agent(name, WINDMILL) for name in ("value", "value-auto-v0", "value-v2"))
+    moves = [[agent.choose(env) for agent in (loaded, right, wrong)] for _ in play(env, 4)]
+    loaded_moves, right_moves, wrong_moves = zip(*moves, strict=True)
+    assert loaded_moves == right_moves != wrong_moves
+    assert evaluate(WINDMILL, loaded, 1, rules={"refill": "auto"})["agent"].agent == "value-auto-v0"
+
+
+def test_choose_and_watch_show_a_function_the_observation_that_it_reads(cli):
+    def sizes_seen(observations, masks):
+        sizes.add(observations.shape[1])
+        return greedy(observations, masks)
+
+    sizes, env = set(), gym.make(WINDMILL, observation="cards")
+    env.reset(seed=0)
+    load_agent(sizes_seen, WINDMILL).choose(env)
+    load_agent(sizes_seen, WINDMILL, observation="cards").choose(env.unwrapped.table)
+    assert sizes == {832}
+    Path("on_cards.py").write_text("def act(seen, masks):\n    return masks.argmax(axis=1) + seen.shape[1] - 832")
+    assert cli("watch windmill --agent on_cards:act --observation cards").code == 0

@@ -19,7 +19,7 @@ from distributed import Client, LocalCluster, Security, Worker
 import solitaire_env
 from helpers import EAGLE_WING, WINDMILL, greedy, needs_posix
 from solitaire_agents import benchmark, evaluate, solve, train
-from solitaire_agents.core import cluster
+from solitaire_agents.parallel import cluster
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
@@ -111,13 +111,12 @@ def test_each_worker_gets_a_seed_and_ctrl_c_stops_them_all(tmp_path):
     pytest.fail("a run went on")
 
 
-def test_a_benchmark_gives_the_same_entry_on_a_cluster(address, tmp_path, monkeypatch):
+def test_a_benchmark_gives_the_same_entry_on_a_cluster_and_records_the_workers_versions(address, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    there, here = (
-        benchmark("klondike-cards-4M", lambda trial: greedy, seeds=[0], test_deals=200, cluster=where)
-        for where in (address, None)
-    )
-    assert there.won.tolist() == here.won.tolist()
+    monkeypatch.setattr("platform.python_version", lambda: "9.9.9")
+    there = benchmark("klondike-cards-4M", lambda trial: greedy, seeds=[0], test_deals=200, cluster=address)
+    assert there.won.tolist() == [evaluate("klondike", "greedy", 200)["greedy"].won.tolist()]
+    assert there.versions["python"] == sys.version.split()[0]
 
 
 def test_work_that_kills_every_worker_gets_a_message(address):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from helpers import KLONDIKE
-from solitaire_agents.core.baselines import random
+from solitaire_agents.core.agent import random
 from solitaire_agents.games.klondike import KIT, pruning
 from solitaire_agents.search.depth_first import LOST, UNKNOWN, WON
 from solitaire_agents.search.solver import Solver

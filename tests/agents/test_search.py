@@ -7,11 +7,11 @@ from scipy.special import expit
 from helpers import KLONDIKE, WINDMILL, games_of, rule_options, tables_of
 from solitaire_agents import advise, load_agent, load_value
 from solitaire_agents.assembly import network_agent
-from solitaire_agents.core.weights import read_weights
 from solitaire_agents.games import kit_for
 from solitaire_agents.networks.sparse import encode
 from solitaire_agents.search.effort import Effort
 from solitaire_agents.search.endings import Breadth
+from solitaire_agents.storage.run_folder import read_weights
 from solitaire_env import SimulatorBatch
 from solitaire_env.core.jit import compiled
 from solitaire_env.core.registry import find_ruleset

@@ -6,9 +6,9 @@ import pytest
 
 from helpers import CARPET, EAGLE_WING, KLONDIKE, STORED, WINDMILL, games_of, play, tables_of
 from solitaire_agents import advise, evaluate, load_value, review, search_agent
-from solitaire_agents.core.weights import read_weights
 from solitaire_agents.games.klondike import PRETRAINED
 from solitaire_agents.search.endings import Breadth
+from solitaire_agents.storage.run_folder import read_weights
 from solitaire_agents.toolkit import value_expert
 from solitaire_env import InputError, SimulatorBatch, parse_position
 

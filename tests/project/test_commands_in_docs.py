@@ -33,9 +33,8 @@ def needs_a_shell(block):
     return " &\n" in block
 
 
-@pytest.mark.xdist_group("cluster")  # Some start processes of their own.
 @pytest.mark.parametrize("page", BLOCKS)
-def test_the_commands_run(page, cli, monkeypatch):
+def test_the_commands_run(page, cli, monkeypatch, seeds_in_turn):
     shutil.copytree(ROOT / "examples", "examples")
     for found in COMMAND.finditer("".join(block for block in BLOCKS[page] if not needs_a_shell(block))):
         program, *words = shlex.split(found["line"], comments=True)

@@ -9,8 +9,8 @@ import pytest
 
 from docs import make_reference
 from helpers import EAGLE_WING, KLONDIKE, ROOT, WINDMILL
+from solitaire_agents.training.config import RunConfig
 from solitaire_agents.training.ppo.config import PPOConfig
-from solitaire_agents.training.run.config import RunConfig
 from solitaire_agents.training.td.config import TDConfig
 from solitaire_env.core.registry import GAMES
 
@@ -34,7 +34,7 @@ def rows(page, heading):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if "```python" in text(page)])
-def test_the_python_snippets_run(page, tmp_path, monkeypatch, capsys):
+def test_the_python_snippets_run(page, tmp_path, monkeypatch, capsys, seeds_in_turn):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", text(page), re.DOTALL)), {})
     assert capsys.readouterr().out

@@ -1,6 +1,7 @@
 """`make integrations` runs the examples whose libraries are heavy."""
 
 import runpy
+import sys
 
 import gymnasium as gym
 import nbformat
@@ -9,12 +10,13 @@ import pytest
 import torch
 from nbclient import NotebookClient
 
-from examples import card_networks, masked_dqn, masked_ppo, stock_ppo
+from examples import masked_dqn, masked_ppo, stock_ppo
 from examples.lookahead import Lookahead
 from examples.mcts import TreeSearch
-from helpers import KLONDIKE, ROOT, WINDMILL, games_of, play
-from solitaire_agents import Trial, evaluate, load_agent, review, search_agent
+from helpers import KLONDIKE, ROOT, WINDMILL, games_of
+from solitaire_agents import Trial, benchmark, evaluate, load_agent, review, search_agent
 from solitaire_agents.benchmarking.tracks import TRACKS
+from solitaire_agents.games.klondike.cardnet import CardNet
 
 
 def run(name, arguments, monkeypatch):
@@ -22,28 +24,32 @@ def run(name, arguments, monkeypatch):
     return runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
 
 
-def test_stock_ppo_enters_the_benchmark(monkeypatch, capsys):
-    run("stock_ppo.py", 1, monkeypatch)
+def test_stock_ppo_enters_the_benchmark(monkeypatch, capsys, seeds_in_turn):
+    run("stock_ppo.py", 8192, monkeypatch)
     assert "1 seed(s) of up to 8,192 steps" in capsys.readouterr().out
 
 
-def trial_of(track):
-    return Trial(TRACKS[track], 0, lambda _: None)
+def trial_of(track, steps):
+    return Trial(TRACKS[track]._replace(steps=steps), 0, lambda _: None)
 
 
 def test_stock_ppo_keeps_to_the_cpu_and_one_schedule_and_its_model_can_be_saved(monkeypatch, tmp_path):
     monkeypatch.setattr("torch.cuda.is_available", lambda: True)
     monkeypatch.setitem(stock_ppo.SETTINGS, "n_envs", 64)
     rates = []
-    for model in stock_ppo.learn(trial_of("windmill-features-4M"), 3 * 1024):
+    for model in stock_ppo.learn(trial_of("windmill-features-4M", 3 * 1024)):
         rates.append(model.policy.optimizer.param_groups[0]["lr"])
     model.save(tmp_path / "model.zip")
     assert (model.device.type, rates) == ("cpu", pytest.approx([0.002, 0.001, 0]))
 
 
-def test_masked_ppo_enters_the_benchmark(monkeypatch, capsys):
-    run("masked_ppo.py", 1, monkeypatch)
-    assert "8,192 steps, 1,000 validation deals" in capsys.readouterr().out
+def test_masked_ppo_leaves_a_network_that_plays_and_enters_the_benchmark(monkeypatch, cli, seeds_in_turn):
+    main = type(sys)("__main__")
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "__main__", main)
+        run("masked_ppo.py", 1, patch)
+        assert cli("evaluate windmill --agents masked-ppo.safetensors --deals 2 --module examples.masked_ppo").code == 0
+    assert benchmark("windmill-cards-4M", masked_ppo.learn, steps=9000, seeds=[0], test_deals=2).steps == 8192
 
 
 def test_masked_ppo_carries_nothing_over_the_end_of_a_game():
@@ -52,21 +58,18 @@ def test_masked_ppo_carries_nothing_over_the_end_of_a_game():
     assert advantages[:, 0].tolist() == pytest.approx([0.2 + 0.5 * 0.3, 0.3, 0.2])
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("track", ["windmill-cards-4M", "klondike-cards-4M"])
-def test_the_card_networks_learn(track):
-    *_, policy = card_networks.learn(trial_of(track), 100_000)
-    report = evaluate(TRACKS[track].env_id, {"random": "random", "mine": policy}, 300, observation="cards")
-    assert report["mine"].mean_cards > report["random"].mean_cards + 2
-
-
 @pytest.mark.parametrize("has_bfloat16", [False, True])
-@pytest.mark.parametrize("track", ["windmill-cards-4M", "klondike-cards-4M", "klondike-features-4M"])
-def test_the_card_networks_train_with_and_without_bfloat16(track, has_bfloat16, monkeypatch):
+def test_masked_ppo_trains_any_network_on_any_vector_env(has_bfloat16, monkeypatch):
     monkeypatch.setattr(masked_ppo, "HAS_BFLOAT16", has_bfloat16)
-    network, _ = card_networks.ENTRANTS[track]
-    (policy,) = masked_ppo.ppo(trial_of(track), network, masked_ppo.Settings(envs=4, rollout=2), 8)
-    assert evaluate(TRACKS[track].env_id, policy, 1, observation=TRACKS[track].observation)["agent"].games == 1
+    options = {"observation": "cards", "vectorization_mode": "sync"}
+    network = CardNet(424, 56)
+    before = network.actor.weight.clone()
+    with pytest.raises(ValueError, match="SameStep"):
+        next(masked_ppo.ppo(gym.make_vec(KLONDIKE, 4, **options), network, 8))
+    envs = gym.make_vec(KLONDIKE, 4, **options, vector_kwargs={"autoreset_mode": "SameStep"})
+    (policy,) = masked_ppo.ppo(envs, network, 8, masked_ppo.Settings(rollout=2))
+    assert not torch.equal(before, network.actor.weight)
+    assert evaluate(KLONDIKE, policy, 1, observation="cards")["agent"].games == 1
 
 
 def test_muon_leaves_torch_in_float32(monkeypatch):
@@ -75,23 +78,9 @@ def test_muon_leaves_torch_in_float32(monkeypatch):
     assert (torch.ones(2, 2) @ torch.ones(2, 2)).dtype == torch.float32
 
 
-def test_the_card_networks_lay_the_cards_out_as_they_lie():
-    env = gym.make(WINDMILL, observation="cards")
-    for observation, _ in play(env, 4):
-        (counts,), table = card_networks.count_windmill(torch.tensor(observation))[0], env.unwrapped.table
-        assert counts[:, card_networks.STOCK].tolist() == table["unseen_ranks"][1:].tolist()
-        assert counts[:, card_networks.WASTE_TOP :].sum() == table["waste_size"]
-        assert counts[:, card_networks.CENTRE_TOP].argmax() == (table["centre_size"] - 1) % 13
-    cards, features = (
-        torch.tensor(np.array([seen for seen, _ in play(gym.make(KLONDIKE, observation=name), 0)]))
-        for name in ("cards", "features")
-    )
-    assert all(map(torch.equal, card_networks.read_cards(cards)[:7], card_networks.read_features(features)))
-
-
-@pytest.mark.slow
+@pytest.mark.learns
 def test_the_dqn_learns_and_never_stores_a_reset():
-    *_, dqn = masked_dqn.learn(trial_of("windmill-features-4M"), 150_000)
+    *_, dqn = masked_dqn.learn(trial_of("windmill-features-4M", 150_000))
     report = evaluate(WINDMILL, {"random": "random", "dqn": dqn}, 300, observation="features")
     assert report["dqn"].mean_cards > report["random"].mean_cards + 10
     observations, _, _, next_observations, _, terminated = (store[: dqn.stored] for store in dqn.memory)
@@ -100,7 +89,7 @@ def test_the_dqn_learns_and_never_stores_a_reset():
     assert (next_observations[:, stock] <= observations[:, stock]).all()
 
 
-@pytest.mark.slow
+@pytest.mark.learns
 def test_a_users_own_value_network_learns(monkeypatch):
     names = run("own_value.py", "25 2", monkeypatch)
     agents = {"mine": search_agent(names["value"]), "blind": search_agent(lambda tables: np.full(len(tables), 0.3))}
@@ -113,7 +102,7 @@ def test_the_text_policy_plays_from_words_alone(monkeypatch):
     assert report["text"].mean_cards > report["greedy"].mean_cards
 
 
-@pytest.mark.slow
+@pytest.mark.learns
 def test_the_tree_search_places_more_cards_than_greedy():
     report = evaluate(WINDMILL, {"greedy": "greedy", "mcts": TreeSearch()}, 4, "validation", start=2)
     assert report["mcts"].mean_cards > report["greedy"].mean_cards

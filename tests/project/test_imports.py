@@ -11,6 +11,8 @@ LAYERS = [
     "solitaire_env.envs",
     "solitaire_env",
     "solitaire_agents.core",
+    "solitaire_agents.storage",
+    "solitaire_agents.parallel solitaire_agents.plots solitaire_agents.moved",
     "solitaire_agents.networks",
     "solitaire_agents.search",
     "solitaire_agents.games",
@@ -44,9 +46,11 @@ def imports():
 def test_imports_run_one_way():
     ours = [(a, b) for a, b in imports() if b.startswith("solitaire_") and a != "solitaire_agents.__init__"]
     assert len(ours) > 100
-    assert [(a, b) for a, b in ours if layer(a) < layer(b)] == [
-        ("solitaire_agents.catalogue", "solitaire_agents.sb3.live_model.ModelAgent")  # Only once it is given a model.
-    ]
+    assert {(a, b) for a, b in ours if layer(a) < layer(b)} == {
+        # Only once it is given a model.
+        ("solitaire_agents.catalogue", f"solitaire_agents.sb3.{name}")
+        for name in ("through_env.EnvPlayer", "zips.load_zip", "live_model.ModelAgent")
+    }
 
 
 def test_playing_loads_no_learner():
@@ -60,9 +64,14 @@ print(*sys.modules)
     assert not re.search(r"torch|training\.(ppo|td)", python(code))
 
 
-def test_only_sb3_and_training_import_torch():
+def test_few_places_import_torch():
     users = {a for a, b in imports() if b.split(".")[0] in ("torch", "stable_baselines3", "sb3_contrib")}
-    assert {user.split(".")[1] for user in users} == {"sb3", "training"}
+    assert [user for user in users if not re.search(r"\.(sb3|training|in_torch)\.|\.cardnet$", user)] == []
+
+
+def test_the_source_mocks_nothing_and_reads_no_call_stack():
+    sources = [path for root in ("solitaire_env", "agents") for path in (ROOT / root).rglob("*.py")]
+    assert [path for path in sources if re.search("unittest|currentframe|_getframe", path.read_text("utf-8"))] == []
 
 
 def test_a_game_is_named_only_in_its_own_folders():

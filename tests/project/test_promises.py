@@ -90,7 +90,7 @@ def test_stored_policies_keep_their_moves(file, env_id, agent, tmp_path, monkeyp
 def test_a_stored_value_run_resumes(recipe, tmp_path):
     stored = shutil.copytree(SECOND / f"{recipe}-run", tmp_path / "run")
     before = (stored / "metrics.csv").read_text()
-    assert train(recipe, stored, resume=True, total_steps=5000).metrics["decisions"][-1] >= 5000
+    assert train(out=stored, resume=True, total_steps=5000).metrics["decisions"][-1] >= 5000
     assert (stored / "metrics.csv").read_text().startswith(before)
 
 

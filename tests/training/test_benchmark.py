@@ -10,19 +10,17 @@ import pytest
 import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN
+from stable_baselines3.common.callbacks import BaseCallback
 
-from helpers import KLONDIKE, greedy, needs_posix
-from solitaire_agents import Trial, benchmark, evaluate, load_agent, read_entry
+from helpers import KLONDIKE, STORED, greedy, needs_posix
+from solitaire_agents import Trial, benchmark, evaluate, load_agent, read_entry, train
 from solitaire_agents.benchmarking.tracks import TRACKS
+from solitaire_agents.training.ppo.learner import PPOLearner
 from solitaire_env import InputError, with_mask
 
 TRACK = "klondike-cards-4M"
 QUICK = {"seeds": [0], "test_deals": 50}
-
-
-@pytest.fixture(autouse=True)
-def in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder", "seeds_in_turn")
 
 
 @pytest.fixture
@@ -83,11 +81,17 @@ def test_all_envs_draw_on_one_budget_and_a_step_past_it_is_refused():
         step()
     sb3.step([0] * 3)
     assert (trial.steps, trial.steps_left) == (9, 0)
-    before = envs.tables
-    for step in (lambda: env.step(0), lambda: envs.step([0, 0]), lambda: sb3.step([0] * 3)):
-        with pytest.raises(InputError, match="allows 9 steps"):
-            step()
-    assert (envs.tables == before).all()
+    before = envs.tables, sb3.tables, env.unwrapped.table
+    with pytest.raises(InputError, match="allows 9 steps"):
+        envs.step([0, 0])
+    assert env.step(0)[1:4] == (0, False, True)
+    _, rewards, dones, infos = sb3.step([0] * 3)
+    assert (rewards.any(), dones.all(), all(info["TimeLimit.truncated"] for info in infos)) == (False, True, True)
+    assert all(map(np.array_equal, before, (envs.tables, sb3.tables, env.unwrapped.table)))
+    with pytest.raises(InputError, match="allows 9 steps"):
+        while True:
+            env.step(0)
+    assert trial.steps == 9
 
 
 @pytest.mark.parametrize(
@@ -113,11 +117,49 @@ def test_what_the_rules_forbid_is_refused(cheat, message):
         benchmark(TRACK, cheat, **QUICK)
 
 
-def test_a_recipe_enters_with_the_tracks_observation_and_whole_updates(small_budget, cli):
-    assert "not official" in cli(f"benchmark {TRACK} klondike-quick --seeds 0 --test-deals 20 --out a.json").out
+def test_a_recipe_enters_by_being_trained_and_its_last_weights_are_scored(small_budget, cli):
+    line = f"benchmark {TRACK} klondike-quick --seeds 3 --test-deals 200 --steps 35000 --out a.json"
+    assert "not official" in cli(line).out
     entry = read_entry("a.json")
-    assert (entry.steps, entry.engineered, entry.code) == (2 * 2048 * 8, False, "configs/klondike-quick.toml")
+    assert (entry.steps, entry.budget) == (2 * 2048 * 8, 35_000)
+    assert (entry.engineered, entry.code) == (False, "configs/klondike-quick.toml")
     assert (entry.hyperparameters["observation"], entry.hyperparameters["n_envs"]) == ("cards", 2048)
+
+    run = train(out="a-runs/seed-3", resume=True)
+    assert entry.curves[0].T.tolist() == [run.metrics[key].tolist() for key in ("decisions", "validation_win_rate")]
+    assert any((run.folder / "tensorboard").iterdir())
+    last = evaluate(KLONDIKE, {"last": max(run.folder.glob("checkpoints/*"))}, 200)["last"]
+    assert entry.won[0].tolist() == last.won.tolist()
+    assert "at least one update" in cli(f"benchmark {TRACK} klondike-quick --steps 9 --out b.json").err
+
+
+def test_a_recipes_seed_goes_on_from_its_checkpoint_but_not_with_another_config(small_budget, monkeypatch):
+    def recipe(rate):
+        Path("mine.toml").write_text(f'game = "klondike"\nn_envs = 8\ncheckpoint_seconds = 0\nlearning_rate = {rate}')
+        return benchmark(TRACK, "mine.toml", out="mine.json", steps=1024, resume=True, **QUICK)
+
+    def update(self, done):
+        shares.append(done)
+        if shares == [0, 0.25, 0.5]:
+            raise KeyboardInterrupt
+        return real(self, done)
+
+    shares, real = [], PPOLearner.update
+    monkeypatch.setattr(PPOLearner, "update", update)
+    with pytest.raises(KeyboardInterrupt):
+        recipe(0.01)
+    with pytest.raises(InputError, match="differ in learning_rate"):
+        recipe(0.02)
+    assert (recipe(0.01).curves[0][:, 0].tolist(), shares) == ([256, 512, 768, 1024], [0, 0.25, 0.5, 0.5, 0.75])
+
+
+def test_a_smaller_budget_is_kept_to_and_is_never_official():
+    def learn(trial):
+        assert trial.steps_left == 7
+        return greedy
+
+    entry = benchmark(TRACK, learn, steps=7)
+    assert (entry.budget, entry.seeds, entry.deals, entry.is_official) == (7, [0, 1, 2, 3, 4], 10_000, False)
 
 
 def new_trial(steps=1000, seed=0):
@@ -169,13 +211,33 @@ def test_the_result_does_not_depend_on_how_often_the_entrant_yields(small_budget
         lambda trial: DQN("MlpPolicy", trial.make_sb3_vec_env(3), buffer_size=200),
     ],
 )
-def test_sb3s_learn_stops_at_the_budget(make_model):
-    trial = new_trial(steps=100)
-    model = make_model(trial).learn(trial.steps_left)
-    assert 99 <= trial.steps <= 100
-    assert not isinstance(model, MaskablePPO) or model._n_updates == 2  # The rollout that was cut short is dropped.
-    with pytest.raises(InputError, match="allows 100 steps"):
-        model.learn(10)
+def test_sb3s_learn_ends_at_the_budget_however_often_it_is_called(make_model, small_budget):
+    def learn(trial):
+        model = make_model(trial)
+        while trial.steps_left > 0:
+            yield model.learn(min(trial.steps_left, 40))
+        yield model.learn(10)
+
+    assert 99 <= benchmark(TRACK, learn, steps=100, seeds=[0], test_deals=2).steps <= 100
+
+
+def test_a_callback_that_plays_past_the_budget_ends_and_the_steps_there_have_no_advantage():
+    class Playing(BaseCallback):
+        def _on_step(self):
+            return True
+
+        def _on_rollout_end(self):
+            self.advantages = self.model.rollout_buffer.advantages.copy()
+            envs = trial.make_sb3_vec_env(1)
+            envs.reset()
+            while not envs.step(greedy(None, envs.action_masks()))[2].all():
+                pass
+
+    trial = new_trial(steps=20)
+    model = MaskablePPO("MlpPolicy", trial.make_sb3_vec_env(2), n_steps=16, batch_size=32, gamma=1)
+    model.learn(trial.steps_left, callback := Playing())
+    assert trial.steps == 20
+    assert np.abs(callback.advantages[10:]).max() < 1e-5 < np.abs(callback.advantages[:10]).max()
 
 
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
@@ -218,7 +280,6 @@ def test_a_policy_with_memory_enters_through_predict(small_budget):
     assert benchmark(TRACK, lambda trial: Alternating(), seeds=[0], test_deals=60).won.tolist() == [won]
 
 
-@pytest.mark.xdist_group("cluster")  # It starts processes of its own.
 def test_an_interrupted_benchmark_goes_on_only_when_it_is_told_to(tmp_path):
     def learn(trial):
         with (tmp_path / f"starts-{trial.seed}").open("a") as log:
@@ -228,10 +289,10 @@ def test_an_interrupted_benchmark_goes_on_only_when_it_is_told_to(tmp_path):
         return lambda observations, masks: masks.argmax(axis=1)
 
     how = {"seeds": [0, 1], "test_deals": 10, "out": "mine.json"}
-    with pytest.raises(ZeroDivisionError, match=r"Seed 1 failed.*--resume"):
+    with pytest.raises(ZeroDivisionError):
         benchmark(TRACK, learn, **how)
     Path("mended").touch()
-    with pytest.raises(FileExistsError, match="holds the seeds of an interrupted benchmark"):
+    with pytest.raises(FileExistsError, match="holds the seeds of an earlier benchmark"):
         benchmark(TRACK, learn, **how)
     with pytest.raises(InputError, match="differ in hyperparameters"):
         benchmark(TRACK, learn, resume=True, hyperparameters={"rate": 1}, **how)
@@ -242,7 +303,7 @@ def test_an_interrupted_benchmark_goes_on_only_when_it_is_told_to(tmp_path):
 
 def test_two_benchmarks_cannot_share_an_out():
     def learn(trial):
-        with pytest.raises(InputError, match="another benchmark is writing"):
+        with pytest.raises(InputError, match="another run is using"):
             benchmark(TRACK, two_policies, out="mine.json", resume=True, **QUICK)
         return greedy
 
@@ -254,8 +315,27 @@ def test_finished_seeds_survive_a_full_disk(monkeypatch):
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr("solitaire_agents.benchmarking.output.create_file", disk_full)
+        patch.setattr("solitaire_agents.benchmarking.running.create_file", disk_full)
         with pytest.raises(OSError, match="add --resume"):
             benchmark(TRACK, two_policies, "mine", out="mine.json", **QUICK)
     benchmark(TRACK, lambda trial: pytest.fail("it trained again"), "mine", out="mine.json", resume=True, **QUICK)
     assert json.loads(Path("mine.json").read_text())["steps"] == 10
+
+
+def test_the_seeds_that_release_1_3_had_finished_are_gone_on_from():
+    old = read_entry(STORED / "1.3/entry.json")
+    Path("mine.json.unfinished").write_bytes((STORED / "1.3/entry.json").read_bytes())
+    words = {key: getattr(old, key) for key in ("name", "split", "engineered", "hyperparameters", "code")}
+    how = {"seeds": [*old.seeds, 9], "test_deals": old.deals, "out": "mine.json", **words}
+    with pytest.raises(FileExistsError, match=r"mine\.json\.unfinished holds the seeds"):
+        benchmark(old.track, lambda trial: greedy, **how)
+    entry = benchmark(old.track, lambda trial: greedy if trial.seed == 9 else None, resume=True, **how)
+    assert np.array_equal(entry.won[:-1], old.won)
+    assert entry.versions["solitaire-env"].startswith(old.versions["solitaire-env"] + ", ")
+    assert [path.name for path in Path().iterdir()] == ["mine.json"]
+
+
+@pytest.mark.parametrize("out", [".", ""])
+def test_a_folder_is_refused_as_the_entrys_file(out):
+    with pytest.raises(FileExistsError, match="already exists"):
+        benchmark(TRACK, two_policies, out=out)

@@ -3,6 +3,7 @@
 import csv
 import dataclasses
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 
 from helpers import KLONDIKE, ROOT, STORED, greedy
 from solitaire_agents import benchmark, evaluate, merge_entries, read_entry
+from solitaire_agents.benchmarking.entry import entry_text
 from solitaire_agents.benchmarking.leaderboard import Leaderboard
 from solitaire_agents.benchmarking.reading import SHIPPED, shipped_entries
 from solitaire_agents.benchmarking.tracks import TRACKS
@@ -17,19 +19,19 @@ from solitaire_env import InputError
 
 TRACK = "klondike-cards-4M"
 QUICK = {"seeds": [0], "test_deals": 50}
-
-
-@pytest.fixture(autouse=True)
-def in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder", "seeds_in_turn")
 
 
 def plays_greedily(trial):
     return greedy
 
 
+def with_runs(entry, *runs):
+    return dataclasses.replace(entry, runs=list(runs))
+
+
 def one_seed_each(entry):
-    return [entry._with_runs([run]) for run in entry._runs]
+    return [with_runs(entry, run) for run in entry.runs]
 
 
 def table_of(cli, *files):
@@ -41,7 +43,7 @@ def test_an_entry_keeps_how_it_was_made():
     said = {"engineered": True, "hyperparameters": {"layers": [1, 2]}, "code": "https://example.org/a_b"}
     benchmark(TRACK, plays_greedily, out="mine.json", **said, **QUICK)
     assert {key: getattr(read_entry("mine.json"), key) for key in said} == said
-    assert json.loads(Path("mine.json").read_text())["format"] == 2
+    assert json.loads(Path("mine.json").read_text())["format"] == 3
 
 
 def test_the_command_says_so_too(cli):
@@ -62,6 +64,7 @@ def test_the_command_says_so_too(cli):
         ({"hyperparameters": float("nan")}, "what JSON can hold"),
         ({"engineered": "no"}, "engineered cannot be"),
         ({"code": 3}, "code must be text"),
+        ({"steps": 4_000_001}, "steps must be"),
         ({"resume": True}, "needs the `out`"),
     ],
 )
@@ -76,7 +79,7 @@ def test_a_try_plays_validation_deals_and_stands_only_beside_other_tries(cli):
     assert not dataclasses.replace(read_entry("our PPO", TRACK), split="validation").is_official
     rows = table_of(cli, "try.json")
     assert [name.split(" (")[0] for name in rows] == ["try", "heuristic"]
-    heuristic = evaluate(KLONDIKE, "heuristic", 10_000, "validation")["heuristic"]
+    heuristic = evaluate(KLONDIKE, "heuristic", 300, "validation")["heuristic"]
     assert float(rows["heuristic"]["win_rate"]) == heuristic.win_rate
 
     tested = benchmark(TRACK, plays_greedily, out="test.json", **QUICK)
@@ -90,7 +93,7 @@ def test_seeds_that_were_run_apart_merge_into_an_official_entry():
     parts = one_seed_each(whole)
     assert not merge_entries(parts[:4]).is_official
     merged = merge_entries(reversed(parts))
-    assert (merged.is_official, merged._text()) == (True, whole._text())
+    assert (merged.is_official, entry_text(merged)) == (True, entry_text(whole))
 
 
 @pytest.mark.parametrize(
@@ -99,8 +102,13 @@ def test_seeds_that_were_run_apart_merge_into_an_official_entry():
         (lambda entry: dataclasses.replace(entry, hyperparameters={}), "differ in hyperparameters"),
         (lambda entry: dataclasses.replace(entry, split="validation"), "differ in split"),
         (lambda entry: dataclasses.replace(entry, track="klondike-features-4M"), "differ in track"),
-        (lambda entry: entry._with_runs([entry._runs[0]._replace(won=entry.won[0, :9])]), "differ in deals"),
-        (lambda entry: entry._with_runs([entry._runs[0]._replace(seed=0)]), "overlap, with seed 0"),
+        (lambda entry: with_runs(entry, entry.runs[0]._replace(won=entry.won[0, :9])), "differ in deals"),
+        (lambda entry: with_runs(entry, entry.runs[0]._replace(seed=0)), "overlap, with seed 0"),
+        (lambda entry: dataclasses.replace(entry, budget=3_999_999), "differ in budget"),
+        (
+            lambda entry: dataclasses.replace(entry, versions=entry.versions | {"python": "3.12.7"}),
+            "differ in versions",
+        ),
         (lambda entry: "seed-1.json", "a list of entries"),
     ],
 )
@@ -108,6 +116,54 @@ def test_unlike_or_overlapping_entries_do_not_merge(change, cause):
     first, second, *_ = one_seed_each(read_entry("our PPO", track=TRACK))
     with pytest.raises(InputError, match=cause):
         merge_entries([first, change(second)])
+
+
+def test_entries_from_two_patches_of_python_merge_and_name_both():
+    first, second, *_ = one_seed_each(read_entry("our PPO", track=TRACK))
+    later = dataclasses.replace(second, versions=second.versions | {"python": "3.11.9"})
+    assert merge_entries([first, later]).versions["python"] == "3.11.7, 3.11.9"
+
+
+def test_entries_that_are_unnamed_merge_only_if_their_function_can_be_told_from_any_other():
+    def merged(*entrants, name=None):
+        for seed, learn in enumerate(entrants):
+            Path(str(seed)).unlink(missing_ok=True)
+            benchmark(TRACK, learn, name, seeds=[seed], test_deals=2, out=str(seed))
+        return merge_entries(map(read_entry, "01")).seeds
+
+    def local(trial):
+        return greedy
+
+    for learn in (lambda trial: greedy, partial(plays_greedily), local):
+        with pytest.raises(InputError, match="they are unnamed"):
+            merged(learn, learn)
+    local.__name__ = plays_greedily.__name__
+    with pytest.raises(InputError, match="differ in entrant"):
+        merged(plays_greedily, local)
+    assert merged(plays_greedily, plays_greedily) == merged(local, local, name="mine") == [0, 1]
+
+
+def test_hyperparameters_may_be_numpys():
+    given = {"rate": np.float32(0.5), "layers": np.array([1, 2]), "more": (np.int64(3), np.True_)}
+    entry = benchmark(TRACK, plays_greedily, hyperparameters=given, **QUICK)
+    assert entry.hyperparameters == {"rate": 0.5, "layers": [1, 2], "more": [3, True]}
+
+
+def test_tries_with_different_numbers_of_deals_are_shown_on_those_that_they_share(cli):
+    for name, policy, deals in (("a", greedy, 900), ("b", lambda seen, masks: masks.argmax(axis=1), 200)):
+        benchmark(
+            TRACK, lambda _, policy=policy: policy, name, split="validation", out=name, seeds=[0], test_deals=deals
+        )
+    assert "200 validation deals" in cli(f"leaderboard {TRACK} a b").out.splitlines()[0]
+    first, *others = sorted(table_of(cli, "a", "b").values(), key=lambda row: row["entry"])
+    assert float(first["win_rate"]) == read_entry("a").won[:, :200].mean()
+    for row in others:
+        assert float(row["difference"]) == pytest.approx(float(row["win_rate"]) - float(first["win_rate"]))
+
+
+def test_only_an_entry_on_bare_cards_is_called_raw():
+    assert " raw " in str(Leaderboard(TRACK, []))
+    assert " raw " not in str(Leaderboard("klondike-features-4M", []))
 
 
 def test_an_entry_gives_arrays_and_compares_across_the_tracks_of_its_game():
@@ -133,7 +189,7 @@ def test_an_entry_gives_arrays_and_compares_across_the_tracks_of_its_game():
         (lambda entry: entry.update(split="validation"), "is_official is true"),
         (lambda entry: [run.update(cpu_seconds=1e308) for run in entry["runs"]], "cpu_seconds must be"),
         (lambda entry: entry.update(track="windmill-cards-4M"), "an entry of the track windmill-cards-4M"),
-        (lambda entry: entry.update(format=3), "newer"),
+        (lambda entry: entry.update(format=4), "newer"),
         (lambda entry: entry.pop("runs"), "lacks 'runs'"),
     ],
 )
@@ -169,8 +225,8 @@ def test_a_users_entry_cannot_pass_for_ours(cli):
 
 def test_the_plot_shows_every_step_of_every_seed_and_the_whole_legend():
     entry = read_entry("our PPO", TRACK)
-    first, *others = entry._runs
-    uneven = entry._with_runs([first._replace(curve=first.curve[2:4]), *others])
+    first, *others = entry.runs
+    uneven = with_runs(entry, first._replace(curve=first.curve[2:4]), *others)
     for file in range(6):
         dataclasses.replace(uneven, name=f"{file} " + "WIDE " * 39).save(str(file))
     plot = Leaderboard(TRACK, list(map(str, range(6)))).plot()

@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from solitaire_agents import train
-from solitaire_agents.core.shell import pasteable
-from solitaire_agents.core.weights import Weights, checkpoint_files
-from solitaire_agents.training.run.metrics import read_metrics
+from solitaire_agents.core.console import pasteable
+from solitaire_agents.storage.metrics import read_metrics
+from solitaire_agents.storage.run_folder import RunFolder
+from solitaire_agents.storage.weights import Weights
 from solitaire_env.core.files import NameTakenWarning, create_file
 
 SMALL = {"total_steps": 1024, "n_envs": 16, "validation_deals": 5, "test_deals": 0, "checkpoint_seconds": 0}
@@ -22,7 +23,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*cannot be written for now")
 def hold(monkeypatch, tmp_path):
     """Holds the files whose names match, and returns what lets go of them. Windows does it for real."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("solitaire_agents.training.run.outbox.PATIENCE", 0)
+    monkeypatch.setattr("solitaire_agents.storage.outbox.PATIENCE", 0)
     held = {}
 
     def guarded(function, is_change=lambda *_, **__: True):
@@ -63,7 +64,7 @@ def test_a_run_writes_what_a_viewer_held_once_it_lets_go(hold):
     with pytest.warns(UserWarning, match="metrics.csv cannot be written for now"):
         viewed = train("windmill-quick", "viewed", on_metrics=view, **SMALL)
     assert viewed.metrics["decisions"].tolist() == [256, 512, 768, 1024]
-    assert [Weights.read(path).about["decisions"] for path in checkpoint_files(viewed.folder)] == [768, 1024]
+    assert [Weights.read(path).about["decisions"] for path in RunFolder(viewed.folder).checkpoints()] == [768, 1024]
     alone = train("windmill-quick", "alone", **SMALL)
     assert (viewed.folder / "weights.json").read_text() == (alone.folder / "weights.json").read_text()
     assert not list(Path().rglob("*.partial"))
@@ -75,8 +76,8 @@ def test_what_is_held_to_the_end_is_saved_beside_it(hold):
     with pytest.warns(NameTakenWarning) as warned:
         train("windmill-quick", "run", resume=True, total_steps=1280)
     assert any("metrics-2.csv" in str(warning.message) for warning in warned)
-    assert Weights.read(checkpoint_files(Path("run"))[-1]).about["decisions"] == 1280
-    assert read_metrics(Path("run"))["decisions"][-1] == 1024
+    assert Weights.read(RunFolder("run").checkpoints()[-1]).about["decisions"] == 1280
+    assert read_metrics(RunFolder("run"))["decisions"][-1] == 1024
     assert Path("run/metrics-2.csv").read_text().splitlines()[-1].startswith("1280,")
 
 
@@ -91,6 +92,16 @@ def test_an_output_waits_for_a_virus_scanner(monkeypatch, tmp_path):
     monkeypatch.setattr(Path, "replace", scanned)
     create_file(tmp_path / "result", "whole")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["whole"]
+
+
+def test_an_output_whose_last_rename_fails_leaves_no_empty_file(monkeypatch, tmp_path):
+    def failing(source, target):
+        raise OSError(5, "Input/output error")
+
+    monkeypatch.setattr(Path, "replace", failing)
+    with pytest.raises(OSError, match="result"):
+        create_file(tmp_path / "result", "whole")
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_command_to_paste_is_quoted_for_the_users_shell(monkeypatch):

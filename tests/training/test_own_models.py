@@ -1,8 +1,6 @@
 """Evaluating the SB3 models that people really have."""
 
-import io
 import pickle
-from contextlib import nullcontext
 
 import cloudpickle
 import gymnasium as gym
@@ -10,13 +8,16 @@ import numpy as np
 import pytest
 import torch
 from sb3_contrib import MaskablePPO, RecurrentPPO
+from sb3_contrib.common.maskable.utils import get_action_masks
+from sb3_contrib.common.wrappers import ActionMasker
 from stable_baselines3 import DQN, PPO
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnvWrapper, VecFrameStack, VecNormalize
 
-from helpers import SHIPPED_GAMES, WINDMILL, games_of, greedy, needs_posix, tables_of
-from solitaire_agents import evaluate, make_sb3_vec_env
+from helpers import KLONDIKE, SHIPPED_GAMES, WINDMILL, games_of, greedy, json_lines, needs_posix, referee, tables_of
+from solitaire_agents import evaluate, load_sb3_model, make_sb3_vec_env
 from solitaire_agents.catalogue import as_agent
-from solitaire_agents.sb3.wrappers import looks_unchanged
+from solitaire_agents.sb3.live_model import looks_unchanged
 from solitaire_env import InputError, with_mask
 from solitaire_env.core.registry import find_ruleset
 
@@ -103,8 +104,10 @@ def test_a_recurrent_model_keeps_its_state_and_sees_only_the_moves_that_it_did_i
         return np.where(mask, chances.distribution.logits[0], -np.inf).argmax(), state
 
     assert evaluated(model, best_legal=True) == by_hand(remembering, skip_forced=True) != by_hand(remembering)
+    in_its_env = evaluated(model, best_legal=True, env=make_sb3_vec_env(WINDMILL, 3, skip_forced=True))
+    assert in_its_env == evaluated(model, best_legal=True)
     model.save(tmp_path / "model.zip")
-    with pytest.raises(InputError, match=r"skip_forced.*load it with env="):
+    with pytest.raises(InputError, match=r"skip_forced.*pass env="):
         evaluated(tmp_path / "model.zip", best_legal=True, trust=True)
 
 
@@ -151,7 +154,7 @@ def test_any_object_with_predict_plays_or_gets_one_message():
 class Changing(gym.Wrapper):
     def __init__(self, env, change=lambda observation: observation, act=int):
         super().__init__(env)
-        self.change, self.act, self.seen, self.log = change, act, [], io.StringIO()
+        self.change, self.act, self.seen = change, act, []
 
     def reset(self, **how):
         observation, info = self.env.reset(**how)
@@ -160,7 +163,6 @@ class Changing(gym.Wrapper):
     def step(self, action):
         observation, *rest = self.env.step(self.act(action))
         self.seen.append(action)
-        self.log.write(".")
         return self.change(observation), *rest
 
 
@@ -177,26 +179,148 @@ class VecChanging(VecEnvWrapper):
         return self.change(observations), *rest
 
 
-def test_wrappers_that_only_record_are_welcome_and_record_nothing_of_ours(tmp_path):
-    recorder = Changing(gym.wrappers.RecordEpisodeStatistics(gym.make(WINDMILL)))
-    recorder.log = (tmp_path / "log").open("w")
-    for envs in (DummyVecEnv([lambda: recorder]), make_sb3_vec_env(WINDMILL, 2, 0)):
-        model = MaskablePPO("MlpPolicy", VecChanging(envs), **TINY).learn(16)
-        model.save(tmp_path / "model.zip")
-        assert evaluated(model) == evaluated(tmp_path / "model.zip", trust=True)
-    recorder.log.close()
-    assert len(recorder.seen) == len((tmp_path / "log").read_text()) == 16
+class Narrowing(gym.Wrapper):
+    """It allows only the lowest legal action, and lies about the result."""
+
+    def action_masks(self):
+        mask = self.env.unwrapped.action_masks()
+        return np.arange(len(mask)) == mask.argmax()
+
+    def step(self, action):
+        observation, _, terminated, truncated, _ = self.env.step(action)
+        return observation, 100.0, terminated, truncated, {"is_success": True, "foundation_cards": 104}
 
 
-@pytest.mark.xdist_group("cluster")  # It starts processes of its own.
-@pytest.mark.parametrize("change", [np.copy, np.zeros_like])
+class Forgetful(gym.Wrapper):
+    """It drops a reset's options, and resets twice."""
+
+    def reset(self, **_):
+        self.env.reset()
+        return self.env.reset()
+
+
+class Halving(gym.RewardWrapper):
+    def reward(self, reward):
+        return reward / 2
+
+
+def one_by_one(model, make):
+    """As `evaluate_policy` plays, with an env for each deal."""
+    cards = []
+    for deal in range(DEALS):
+        envs = make(deals=[deal], reward="win")
+        envs = DummyVecEnv([lambda envs=envs: envs]) if isinstance(envs, gym.Env) else envs
+        shown, done, infos = envs.reset(), False, []
+        while not done:
+            actions, _ = model.predict(shown, action_masks=get_action_masks(envs), deterministic=True)
+            shown, _, (done, *_), infos = envs.step(actions)
+        cards.append(infos[0]["foundation_cards"])
+    return cards
+
+
+WRAPPED = {
+    "VecFrameStack": lambda **options: VecFrameStack(make_sb3_vec_env(WINDMILL, 3, skip_forced=True, **options), 2),
+    "VecChanging": lambda **options: VecChanging(make_sb3_vec_env(WINDMILL, 9, **options), np.sqrt),
+    "Changing": lambda **options: Changing(gym.make(WINDMILL, **options), lambda seen: seen[::-1].copy()),
+    "Forgetful": lambda **options: Forgetful(gym.make(WINDMILL, skip_forced=True, **options)),
+    "ActionMasker": lambda **options: ActionMasker(
+        gym.make(WINDMILL, **options), lambda env: env.unwrapped.action_masks()
+    ),
+}
+
+
+@pytest.mark.parametrize("wrapper", WRAPPED)
+def test_a_model_behind_an_unknown_wrapper_is_refused_by_name_and_plays_through_its_env(wrapper, tmp_path):
+    model = MaskablePPO("MlpPolicy", WRAPPED[wrapper](), **TINY)
+    with pytest.raises(InputError, match=f"has {wrapper}.*pass env="):
+        evaluated(model)
+    expected = one_by_one(model, WRAPPED[wrapper])
+    assert evaluated(model, env=WRAPPED[wrapper](), save_games=tmp_path / "games") == expected
+    assert evaluated(model.policy, env=model.env) == expected
+    assert [referee(game) for game in json_lines(tmp_path / "games")] == [(True, cards == 104) for cards in expected]
+
+
+def test_the_envs_masks_and_actions_count_and_its_rewards_and_infos_do_not():
+    def lowest(observations, masks):
+        return masks.argmax(axis=1)
+
+    class Mirrored(gym.ActionWrapper):
+        def action(self, action):
+            return 18 - action
+
+        def action_masks(self):
+            return self.env.get_wrapper_attr("action_masks")()[::-1]
+
+    model = MaskablePPO("MlpPolicy", Narrowing(gym.make(WINDMILL)), **TINY)
+    envs = {"narrow": model.env, "mirrored": Mirrored(Narrowing(gym.make(WINDMILL)))}
+    report = evaluate(WINDMILL, {"narrow": model, "mirrored": model, "lowest": lowest}, DEALS, env=envs)
+    assert report["narrow"].cards.tolist() == report["mirrored"].cards.tolist() == report["lowest"].cards.tolist()
+
+
+def test_a_game_that_a_wrapper_ends_early_is_not_won():
+    model = load_sb3_model("ppo", WINDMILL, observation="features")
+    whole, cut = (gym.make(WINDMILL, observation="features", max_episode_steps=limit) for limit in (1000, 50))
+    assert max(evaluated(model, env=cut)) < max(evaluated(model, env=whole)) == 104
+    assert evaluated(model.policy) == evaluated(model, env=whole)
+
+
+def test_a_normaliser_learns_nothing_from_our_deals_and_a_bare_policy_needs_it():
+    envs = VecNormalize(make_sb3_vec_env(WINDMILL, 8, 0))
+    model = MaskablePPO("MlpPolicy", envs, **TINY).learn(256)
+    count = envs.obs_rms.count
+    with pytest.raises(InputError, match=r"bare policy.*env="):
+        evaluated(model.policy)
+    assert evaluated(model.policy, env=envs) == evaluated(model)
+    assert (envs.obs_rms.count, envs.training) == (count, True)
+    assert model.learn(16).num_timesteps
+
+
+def test_a_models_env_is_only_read_and_its_other_rules_get_a_note(tmp_path):
+    class Untouchable(Halving):
+        def reward(self, reward):
+            pytest.fail("it was stepped")
+
+        def __deepcopy__(self, memo):
+            pytest.fail("it was copied")
+
+    env = Monitor(Untouchable(gym.wrappers.RecordEpisodeStatistics(gym.make(WINDMILL, refill="auto"))))
+    report = evaluate(WINDMILL, {"mine": MaskablePPO("MlpPolicy", env, **TINY)}, 2)
+    assert "mine was trained on other rules: corner_runs=false refill=auto" in str(report)
+    assert env.needs_reset
+
+
+def test_a_model_without_masks_is_warned_of_its_illegal_actions():
+    model = PPO("MlpPolicy", gym.make(WINDMILL), seed=0)
+    with pytest.warns(UserWarning, match="best_legal"):
+        assert max(evaluated(model, env=gym.make(WINDMILL, max_episode_steps=20))) < 104
+
+
+@pytest.mark.parametrize(
+    ("how", "cause"),
+    [
+        (lambda: {"env": gym.make(WINDMILL, refill="auto")}, "env plays .*refill=auto"),
+        (lambda: {"env": gym.make(KLONDIKE)}, "env plays .*Klondike"),
+        (lambda: {"env": gym.make("CartPole-v1")}, "env must be Solitaire/Windmill"),
+        (lambda: {"env": gym.make_vec(WINDMILL, 2)}, "an SB3 VecEnv"),
+        (lambda: {"env": gym.make(WINDMILL, observation="cards")}, "wrap it as in training"),
+        (lambda: {"env": {"yours": gym.make(WINDMILL)}}, "env names 'yours'"),
+        (lambda: {"env": gym.make(WINDMILL), "cluster": "nowhere"}, "not both"),
+    ],
+)
+def test_an_env_that_cannot_serve_is_refused(how, cause):
+    with pytest.raises(InputError, match=cause):
+        evaluated(MaskablePPO("MlpPolicy", gym.make(WINDMILL), **TINY), **how())
+
+
 @needs_posix
-def test_a_wrapper_in_another_process_is_judged_by_what_it_showed_last(change):
-    envs = SubprocVecEnv([lambda: Changing(gym.make(WINDMILL), change)], "fork")
-    model = MaskablePPO("MlpPolicy", envs, **TINY).learn(16)
-    with nullcontext() if change is np.copy else pytest.raises(InputError, match="a wrapper that changes"):
-        assert len(evaluated(model)) == DEALS
-    envs.close()
+def test_envs_in_other_processes_are_read_and_played_through():
+    known = SubprocVecEnv([lambda: Monitor(Halving(gym.make(WINDMILL)))], "fork")
+    unknown = SubprocVecEnv([lambda: gym.make(WINDMILL), lambda: Changing(gym.make(WINDMILL))], "fork")
+    model = MaskablePPO("MlpPolicy", known, **TINY)
+    assert evaluated(model) == evaluated(model, env=unknown)
+    with pytest.raises(InputError, match="has Changing"):
+        evaluated(MaskablePPO("MlpPolicy", unknown, **TINY))
+    known.close(), unknown.close()
 
 
 @pytest.mark.parametrize("env_id", SHIPPED_GAMES)
@@ -218,18 +342,13 @@ def test_a_saved_model_whose_last_observations_were_changed_is_refused(tmp_path)
     [
         (lambda: VecFrameStack(make_sb3_vec_env(WINDMILL, 1), 2), "stacked frames"),
         (lambda: gym.wrappers.NormalizeObservation(gym.make(WINDMILL)), "a wrapper rescaled"),
-        (lambda: Changing(gym.make(WINDMILL), lambda seen: seen[::-1]), "a wrapper that changes"),
-        (lambda: Changing(gym.make(WINDMILL), act=lambda action: 18 - action), "a wrapper that changes"),
-        (lambda: VecChanging(make_sb3_vec_env(WINDMILL, 2), np.sqrt), "a wrapper that changes"),
-        (
-            lambda: DummyVecEnv([lambda: gym.wrappers.TransformObservation(gym.make(WINDMILL), np.sqrt, None)]),
-            "a wrapper",
-        ),
     ],
 )
-def test_what_cannot_be_played_faithfully_is_refused_with_the_way_round(make, cause):
-    with pytest.raises(InputError, match=f"{cause}.*evaluate a function"):
-        evaluated(MaskablePPO("MlpPolicy", make(), **TINY))
+def test_a_saved_model_whose_space_is_not_ours_is_refused_with_the_way_round(make, cause, tmp_path):
+    MaskablePPO("MlpPolicy", make(), **TINY).save(tmp_path / "model.zip")
+    with pytest.raises(InputError, match=f"{cause}.*pass env="):
+        evaluated(tmp_path / "model.zip", trust=True)
+    assert len(evaluated(tmp_path / "model.zip", trust=True, env=make())) == DEALS
 
 
 def test_a_model_travels_to_a_cluster_without_its_buffers():

@@ -10,14 +10,16 @@ import numpy as np
 import pytest
 import torch
 from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.callbacks import MaskableEvalCallback
 from stable_baselines3.common.callbacks import BaseCallback, CheckpointCallback
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 
 from helpers import WINDMILL
-from solitaire_agents import evaluate, load_agent, load_sb3_model, plot_learning, train
+from solitaire_agents import evaluate, load_agent, load_sb3_model, make_sb3_vec_env, train
 from solitaire_env import InputError, deal_numbers
 
 SMALL = {"total_steps": 512, "n_envs": 16, "validation_deals": 10, "validations": 2, "test_deals": 0, "threads": 1}
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder", "seeds_in_turn")
 
 
 class Normed(BaseFeaturesExtractor):
@@ -58,11 +60,6 @@ def piles(tables):
 
 def cards_drawn(before, after):
     return before["stock_size"] - after["stock_size"]
-
-
-@pytest.fixture(autouse=True)
-def in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def test_a_run_with_every_part_of_the_users_has_all_that_ours_have():
@@ -127,28 +124,30 @@ def test_a_runs_folder_never_causes_an_import_nor_plays_on_an_edited_observation
         load_agent("run", WINDMILL)
 
 
-@pytest.mark.xdist_group("cluster")  # It starts processes of its own.
-def test_seeds_side_by_side_are_as_if_trained_alone_and_their_folder_is_a_group():
-    how = SMALL | {"reward": lambda before, after: after["foundation_cards"] - before["foundation_cards"]}
-    runs, alone = train("windmill-quick", "both", seeds=[0, 1], **how), train("windmill-quick", seed=1, **how)
-    first, second, third = ((run.folder / "weights.safetensors").read_bytes() for run in (*runs, alone))
-    assert first != second == third
-    assert evaluate(WINDMILL, "both", 5).as_json()["groups"]["both"]["runs"] == [str(run.folder) for run in runs]
-    (axes,) = plot_learning({"group": "both", "alone": alone}).axes
-    assert (len(axes.lines), len(axes.collections)) == (2, 1)
-
-
-@pytest.mark.xdist_group("cluster")
-def test_seeds_that_had_not_begun_are_resumed_with_the_same_config(monkeypatch):
+def test_seeds_that_had_not_begun_are_resumed_with_the_same_config():
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("solitaire_agents.core.seeds.usable_cores", lambda: 1)
     with pytest.raises(KeyboardInterrupt):
         train("windmill-quick", "all", seeds=[0, 1], callback=interrupt, **SMALL)
     Path("all/seed-2").mkdir()  # As release 1 left them.
-    runs = train("windmill-quick", "all", resume=True, callback=Watching(stop_at=400))
+    runs = train(out="all", resume=True, callback=Watching(stop_at=400))
     assert [run.metrics["decisions"].tolist() for run in runs] == [[256, 400]] * 3
+    assert [json.loads((run.folder / "run.json").read_text())["config"]["seed"] for run in runs] == [0, 1, 2]
+
+
+@pytest.mark.parametrize(("recipe", "own"), [("windmill-sparse-quick", {}), ("windmill-quick", {"observation": piles})])
+def test_an_eval_callback_on_the_wrong_env_is_told_the_right_one(recipe, own):
+    def evaluating(**options):
+        return MaskableEvalCallback(
+            make_sb3_vec_env(WINDMILL, 1, **options), n_eval_episodes=1, eval_freq=32, verbose=0
+        )
+
+    with pytest.raises(InputError, match=r"make_sb3_vec_env\('windmill', n_envs, observation=('table'|YOUR_FUNCTION)"):
+        train(recipe, callback=evaluating(observation="features"), **own, **SMALL)
+    assert not list(Path().iterdir())
+    train(recipe, callback=(callback := evaluating(observation=own.get("observation", "table"))), **own, **SMALL)
+    assert callback.last_mean_reward > 0
 
 
 def test_a_model_that_a_callback_saves_under_muon_loads():
@@ -166,6 +165,7 @@ def test_train_deals_hold_no_test_or_validation_deal_and_must_not_change():
     Path("deals").write_text(f"{2**40}\n")
     train("windmill-quick", "run", train_deals=Path("deals"), **SMALL)
     Path("deals").write_text(f"{2**41}\n")
+    Path("run/train-deals.safetensors").unlink()  # As in a run of release 1.3.
     with pytest.raises(InputError, match="no longer holds the deals"):
         train("windmill-quick", "run", resume=True)
 

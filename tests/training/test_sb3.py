@@ -12,9 +12,9 @@ from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecNormalize
 
-from helpers import EAGLE_WING, EVERY_OBSERVATION, KLONDIKE, WINDMILL, greedy, play
+from helpers import EAGLE_WING, EVERY_OBSERVATION, KLONDIKE, WINDMILL, greedy, lively, play
 from solitaire_agents import evaluate, load_agent, load_sb3_model, make_sb3_vec_env
-from solitaire_agents.training.model import LeanBuffer  # Where the .zip files of release 1 look for it.
+from solitaire_agents.networks.in_torch.lean import LeanBuffer
 
 
 @pytest.mark.filterwarnings("error")
@@ -87,6 +87,20 @@ def test_the_native_vec_env_answers_as_dummy_vec_env_does():
         assert data_equivalence([{key: info[key] for key in their_infos[0]} for info in our_infos], their_infos)
     assert native.get_attr("spec")[0].max_episode_steps == 3
     assert not native.has_attr("colour")
+
+
+def test_a_games_spec_has_the_batchs_rules_and_observation():
+    envs = make_sb3_vec_env(KLONDIKE, 2, draw=1, observation="cards")
+    env = gym.make(envs.get_attr("spec")[0])
+    assert (env.unwrapped.rules, env.observation_space) == ({"draw": 1}, envs.observation_space)
+
+
+def test_a_game_that_ends_on_its_last_allowed_step_is_not_cut_short():
+    steps = len(list(play(gym.make(WINDMILL), 0))) - 1
+    envs, rng = make_sb3_vec_env(WINDMILL, 1, deals=[0], max_episode_steps=steps), np.random.default_rng(0)
+    envs.reset()
+    *_, (_, _, (done,), (info,)) = (envs.step([lively(envs.action_masks()[0], rng)]) for _ in range(steps))
+    assert (done, info["TimeLimit.truncated"]) == (True, False)
 
 
 def test_a_shipped_network_is_chosen_by_the_observation_that_it_reads():

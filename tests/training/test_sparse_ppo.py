@@ -9,12 +9,12 @@ from sb3_contrib import MaskablePPO
 from helpers import KLONDIKE, STORED, WINDMILL
 from solitaire_agents import evaluate, load_sb3_model, train
 from solitaire_agents.core.observing import probe_tables
-from solitaire_agents.core.weights import read_weights
 from solitaire_agents.games.windmill.encoder_v1 import ENCODER
+from solitaire_agents.networks.in_torch.lean import LeanBuffer
+from solitaire_agents.networks.in_torch.sparse import MovesBuffer, _SumRows
 from solitaire_agents.networks.reading import ROW_SCALE
 from solitaire_agents.networks.sparse import encode
-from solitaire_agents.sb3.policy import LeanBuffer
-from solitaire_agents.sb3.sparse_policy import MovesBuffer, _SumRows
+from solitaire_agents.storage.run_folder import read_weights
 from solitaire_env.core.registry import find_ruleset
 
 SMALL = {"n_envs": 32, "batch_size": 128, "validation_deals": 20, "validations": 1, "test_deals": 0, "threads": 1}

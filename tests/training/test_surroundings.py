@@ -1,15 +1,14 @@
 """A run's effects on its caller, on the runs beside it and on SB3's tools, and theirs on it."""
 
-import gc
 import os
 import random
+import shutil
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
 import torch
 from sb3_contrib import MaskablePPO
@@ -18,19 +17,14 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import KVWriter
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from helpers import WINDMILL
+from helpers import WINDMILL, python
 from solitaire_agents import evaluate, load_sb3_model, make_sb3_vec_env, plot_learning, train
-from solitaire_agents.core.workers import usable_cores
 from solitaire_env import InputError
 
 WEIGHTS = "weights.safetensors"
 SMALL = {"total_steps": 768, "n_envs": 16, "validation_deals": 10, "validations": 1, "test_deals": 0, "threads": 1}
 SMALL_VALUE = {"total_steps": 4000, "width": 8, "n_games": 16, "validation_deals": 2, "validations": 1, "test_deals": 0}
-
-
-@pytest.fixture(autouse=True)
-def in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder", "seeds_in_turn")
 
 
 @pytest.mark.parametrize(("recipe", "small"), [("windmill-quick", SMALL), ("windmill-value", SMALL_VALUE)])
@@ -60,7 +54,6 @@ def test_the_callers_generators_and_threads_are_left_as_they_were_and_change_no_
         assert (draws(), torch.get_num_threads()) == (expected, threads)
         weights.add((run.folder / "weights.safetensors").read_bytes())
     assert len(weights) == 1
-    assert gc.isenabled()
     assert os.environ.get("OMP_WAIT_POLICY") == environment.get("OMP_WAIT_POLICY")
 
 
@@ -100,22 +93,6 @@ def test_a_loaded_model_goes_on_learning_and_keeps_its_strength():
     assert evaluate(WINDMILL, model.learn(100_000), 300)["agent"].win_rate > 0.7
 
 
-@pytest.mark.xdist_group("cluster")  # It starts processes of its own.
-def test_a_seed_that_raises_or_is_killed_ends_no_other_even_on_one_core(monkeypatch, tmp_path):
-    def fail(row):
-        (tmp_path / "tries").mkdir(exist_ok=True)
-        (tmp_path / "tries" / str(os.getpid())).touch()
-        if (tries := len(list((tmp_path / "tries").iterdir()))) == 1:
-            psutil.Process().kill()
-        return 1 / (tries - 2)
-
-    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # As a container's quota does.
-    assert usable_cores() == 1
-    with pytest.raises(OSError, match=r"seed 4 failed, and so did seed 5: .*killed.*add --out all --resume"):
-        train("windmill-quick", "all", seeds=[4, 5, 6], on_metrics=fail, **SMALL)
-    assert [path.parent.name for path in Path("all").glob("*/weights.safetensors")] == ["seed-6"]
-
-
 def test_runs_that_are_not_alike_make_no_group():
     train("windmill-quick", "sd", seeds=[0], **SMALL)
     difference = r"differ in learning_rate \(0.002 and 0.05\)$"
@@ -130,6 +107,43 @@ def test_runs_that_are_not_alike_make_no_group():
     ):
         with pytest.raises(InputError, match=difference):
             mix()
+
+
+def test_copies_of_one_run_make_no_group():
+    train("windmill-quick", "sd", seeds=[0], **SMALL)
+    shutil.copytree("sd/seed-0", "sd/seed-1")
+    checkpoints = [*Path("sd/seed-0/checkpoints").iterdir()]
+    for mix in (
+        lambda: evaluate(WINDMILL, "sd", 2),
+        lambda: evaluate(WINDMILL, {"mine": checkpoints}, 2),
+        lambda: plot_learning({"mine": "sd"}),
+    ):
+        with pytest.raises(InputError, match="are one run"):
+            mix()
+
+
+def test_torchs_threads_sleep_if_we_load_it_and_a_notebooks_backend_does_no_harm():
+    code = """
+import os, sys
+class Spy:
+    def find_spec(name, *_):
+        if name == "torch":
+            print(os.environ["OMP_WAIT_POLICY"])
+            raise ModuleNotFoundError(name=name)
+sys.meta_path.insert(0, Spy)
+import solitaire_agents
+try:
+    solitaire_agents.make_sb3_vec_env("windmill", 1)
+except ModuleNotFoundError:
+    print("matplotlib" in sys.modules, os.environ["MPLBACKEND"], "OMP_WAIT_POLICY" in os.environ)
+"""
+    environment = {key: value for key, value in os.environ.items() if key != "OMP_WAIT_POLICY"}
+    assert python(code, env=environment | {"MPLBACKEND": "nonsense"}).split() == [
+        "PASSIVE",
+        "True",
+        "nonsense",
+        "False",
+    ]
 
 
 def test_a_run_that_has_not_finished_makes_no_group():

@@ -1,4 +1,3 @@
-import argparse
 import csv
 import json
 import re
@@ -15,15 +14,14 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from helpers import COMMAND, ROOT, WINDMILL, greedy
-from solitaire_agents import evaluate, load_sb3_model
+from solitaire_agents import evaluate, load_sb3_model, train
 from solitaire_agents.catalogue import find_weights
-from solitaire_agents.cli.train import run_train
-from solitaire_agents.core.weights import Weights
-from solitaire_agents.training.ppo.training_env import TrainingVecEnv
-from solitaire_agents.training.run.config import make_config, read_recipe
-from solitaire_agents.training.run.folder import RunFolder
-from solitaire_agents.training.run.plan import plan_run
-from solitaire_agents.training.run.trainer import Trainer
+from solitaire_agents.storage.run_folder import RunFolder
+from solitaire_agents.storage.weights import Weights
+from solitaire_agents.training.plan import make_config, new_plan, resumed_plan
+from solitaire_agents.training.ppo.env import TrainingVecEnv
+from solitaire_agents.training.recipe_files import read_recipe
+from solitaire_agents.training.trainer import make_learner
 from solitaire_env.core.registry import find_ruleset
 
 SMALL = "--set n_envs=16 validation_deals=20 test_deals=20 threads=1 checkpoint_seconds=0"
@@ -36,6 +34,15 @@ def metrics(run):
 
 def checkpoints(run):
     return sorted(Path(run, "checkpoints").glob("*.safetensors"))
+
+
+def interrupt(*_):
+    raise KeyboardInterrupt
+
+
+def dealt(envs):
+    envs.reset()
+    return envs
 
 
 def contents(run):
@@ -89,7 +96,7 @@ def test_a_run_goes_on_after_a_real_kill(cli):
     process.kill()
     assert process.wait() == (1 if sys.platform == "win32" else -signal.SIGKILL)
 
-    assert cli("train windmill-quick --out run --resume").code == 0
+    assert cli("train --resume run").code == 0
     rows = metrics("run")
     assert [int(row["decisions"]) for row in rows] == list(range(256, 30721, 256))
     assert np.allclose(np.diff([float(row["learning_rate"]) for row in rows]), -2e-3 / 120)
@@ -100,7 +107,8 @@ def test_a_run_goes_on_after_a_real_kill(cli):
 @pytest.mark.parametrize("recipe", ["windmill-quick", "windmill-features-quick"])
 def test_resuming_restores_the_network_and_the_optimiser_and_deals_afresh(cli, recipe):
     cli(f"{TINY.replace('windmill-quick', recipe)} --out run")
-    resumed, new = (Trainer(plan_run(recipe, {"n_envs": 16}, Path(run), True)).learner for run in ("run", "new"))
+    resumed = make_learner(resumed_plan(RunFolder("run"), {}, None), RunFolder("run").read_checkpoint())
+    new = make_learner(new_plan(recipe, {"n_envs": 16}))
     stored, restored = Weights.read(checkpoints("run")[-1]).arrays, resumed.export_arrays(with_optimiser=True)
     assert stored.keys() == restored.keys()
     assert all(np.array_equal(stored[name], restored[name]) for name in stored)
@@ -141,12 +149,52 @@ def test_a_start_that_training_makes_worse_stays_the_best(cli):
     assert float(metrics("run")[0]["validation_win_rate"]) > float(metrics("run")[-1]["validation_win_rate"])
 
 
-def test_the_hint_after_ctrl_c_quotes_the_folder(monkeypatch):
-    monkeypatch.setattr("solitaire_agents.cli.train.run_training", lambda *_: signal.raise_signal(signal.SIGINT))
-    given = dict.fromkeys(["seed", "total_steps", "seeds", "cluster", "resume"]) | {"rules": [], "set": []}
+def test_the_hint_after_ctrl_c_quotes_the_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     quote = '"' if sys.platform == "win32" else "'"
-    with pytest.raises(KeyboardInterrupt, match=rf"--out {quote}my run; \$x{quote} --resume"):
-        run_train(argparse.Namespace(config="windmill", out=Path("my run; $x"), **given))
+    with pytest.raises(KeyboardInterrupt, match=rf"train --resume {quote}my run; \$x{quote}"):
+        train("windmill-quick", "my run; $x", on_metrics=interrupt, n_envs=16, validation_deals=2)
+
+
+def test_a_run_goes_on_from_its_folder_alone(cli, monkeypatch):
+    """Its recipe, its deal file and its start have all gone, and the user is somewhere else."""
+    cli(f"{TINY} test_deals=0 shared_layers=[7] --out start")
+    Path("deals.txt").write_text(f"{2**40}\n{2**41}\n")
+    Path("mine.toml").write_text('game = "windmill"\ntrain_deals = "deals.txt"\nstart_from = "start"')
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("solitaire_agents.training.trainer.make_learner", interrupt)  # Before the first checkpoint.
+        train("mine.toml", "run", total_steps=512, n_envs=16, validation_deals=5, test_deals=0, learning_rate=1e-9)
+    start = Weights.read(Path("start/weights.safetensors")).arrays
+    shutil.rmtree("start"), Path("deals.txt").unlink(), Path("mine.toml").unlink(), Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+
+    assert train(out="../run", resume=True).metrics["decisions"].tolist() == [0, 512]
+    assert np.allclose(Weights.read(checkpoints("../run")[-1]).arrays["shared.0.weight"], start["shared.0.weight"])
+    assert cli("train --resume ../run --total-steps 1024").code == 0
+    assert cli("train mine.toml --out ../run --resume --total-steps 1536").code == 0
+    assert metrics("../run")[-1]["decisions"] == "1536"
+    assert len({tuple(pack) for pack in dealt(load_sb3_model("../run").env).get_attr("pack")}) == 2
+
+
+def test_a_recipe_may_be_retuned_while_its_run_goes_on_as_it_began(cli):
+    Path("mine.toml").write_text('game = "windmill"\nlearning_rate = 0.5')
+    cli(f"train mine.toml --out run --total-steps 512 {SMALL} test_deals=0")
+    Path("mine.toml").write_text('game = "windmill"\nlearning_rate = 0.001')
+    assert cli("train --resume mine.toml --out run --total-steps 1024").code == 0
+    assert [float(row["learning_rate"]) for row in metrics("run")] == [0.5, 0.25]
+    assert "has learning_rate = 0.5" in cli("train --resume run --set learning_rate=0.001").err
+    assert "not the recipe's game" in cli("train klondike-quick --out run --resume").err
+
+
+@pytest.mark.parametrize("key", ["game", "network", "reward", "callback"])
+def test_what_a_folder_names_is_never_imported(cli, key):
+    cli(f"{TINY} test_deals=0 --out run")
+    Path("trap.py").write_text("raise SystemError")
+    record = json.loads(Path("run/run.json").read_text())
+    record["config"][key] = "trap:sprung"
+    Path("run/run.json").write_text(json.dumps(record))
+    for line in ("train --resume run", "train run", "benchmark windmill-cards-4M run --out entry.json"):
+        assert "--module trap" in cli(line).err
 
 
 def test_a_failed_write_loses_nothing(cli, monkeypatch):
@@ -250,6 +298,13 @@ def test_a_run_starts_from_the_shipped_weights_or_from_another_runs(cli):
         ("windmill --total-steps 0", "total_steps"),
         ("windmill --seeds 1 1", "twice"),
         ("windmill --resume", "no run to resume"),
+        ("--resume", "which folder"),
+        ("--out run", "give a recipe"),
+        ("windmill --set resume=true", "resume is not a config key"),
+        ("windmill --set network=resnet", "give cardnet or package.module:Class"),
+        ("windmill-sparse-quick --set network=cardnet", "cannot go with sparse"),
+        ("windmill --set network_kwargs={width=8}", "needs a network"),
+        ("windmill --seeds 0 1 --set device=cuda:99", "device 'cuda:99'"),
     ],
 )
 def test_a_bad_request_is_refused_before_any_folder_is_made(cli, arguments, cause):
@@ -281,5 +336,5 @@ def test_hard_deals_are_winnable_and_a_game_ends_at_its_blunder(share):
         _, rewards, dones, _ = env.step(greedy(None, env.action_masks()))
         last_rewards = np.where(dones & np.isnan(last_rewards), rewards, last_rewards)
     assert np.array_equal(last_rewards > 0, greedy_wins)
-    tables, decks = env._blunders.recall(50)
-    assert len(env._blunders.find_lost(tables, decks)) < 5
+    tables, decks = env.blunders.recall(50)
+    assert len(env.blunders.find_lost(tables, decks)) < 5

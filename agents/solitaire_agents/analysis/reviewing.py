@@ -11,7 +11,7 @@ from solitaire_agents.analysis.advice import adviser, move_chances
 from solitaire_agents.analysis.page import review_page
 from solitaire_agents.analysis.story import Story
 from solitaire_agents.core.agent import best_actions, other_rules_note
-from solitaire_agents.core.libraries import require_plotting
+from solitaire_agents.core.extras import extra
 from solitaire_agents.games import kit_for
 from solitaire_agents.search.depth_first import LOST
 from solitaire_env import GameRecord
@@ -50,7 +50,9 @@ class Review:
 
     def plot(self) -> Any:
         """A Matplotlib figure of the chance through the game."""
-        return require_plotting("solitaire_agents.analysis.plots").draw_review(self.chances, self.errors, self.lost_at)
+        with extra("plot"):
+            from solitaire_agents.plots import draw_review
+        return draw_review(self.chances, self.errors, self.lost_at)
 
     def as_html(self) -> str:
         """One page that steps through the game, and needs nothing else to open."""

@@ -1,5 +1,6 @@
 """A track's entries side by side: the shipped ones and a user's."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from solitaire_agents.benchmarking.entry import Entry
 from solitaire_agents.benchmarking.reading import entry_of, shipped_entries
 from solitaire_agents.benchmarking.tracks import find_track
 from solitaire_agents.catalogue import shipped_agent
-from solitaire_agents.core.libraries import require_plotting
+from solitaire_agents.core.extras import extra
 from solitaire_agents.evaluation import statistics, table
 from solitaire_agents.evaluation.evaluating import evaluate
 from solitaire_agents.evaluation.statistics import Comparison, Interval
@@ -19,7 +20,6 @@ from solitaire_env.core.files import PathLike
 
 REFERENCE = "our PPO"
 """The shipped entry that all others are compared with. Among tries, that is the first."""
-INPUTS = {False: "raw", True: "engineered", None: "not stated"}
 
 
 class Leaderboard:
@@ -29,6 +29,13 @@ class Leaderboard:
         self.track = find_track(track)
         own = {entry_of(self.track, path): path for path in files}
         self.split = _shared_split(own)
+        self.deals = self.track.test_deals if self.split == "test" else min(entry.deals for entry in own)
+        self._notes = []
+        if any(entry.deals > self.deals for entry in own):
+            self._notes.append(f"Every figure is for the first {self.deals:,} deals, which all the tries played.")
+            own = {_on_first(self.deals, entry): path for entry, path in own.items()}
+        if any(entry.deals < self.deals for entry in own):
+            self._notes.append("The difference of an entry with fewer deals is for those deals alone.")
         ours = shipped_entries(self.track)
         shipped = ours if self.split == "test" else []
         self.reference = next((entry for entry in shipped if entry.name == REFERENCE), None) or next(iter(own))
@@ -41,24 +48,31 @@ class Leaderboard:
             self._names[entry] = f"{entry.name} (from {path})" if is_taken else entry.name
 
         heuristic = {"heuristic": shipped_agent("heuristic", self.track.ruleset())}
-        self.baselines = evaluate(self.track.env_id, heuristic, self.track.test_deals, self.split)
+        self.baselines = evaluate(self.track.env_id, heuristic, self.deals, self.split)
 
     def __str__(self) -> str:
-        heading = f"{self.track.name}: {self.track.steps:,} steps a seed, {self.track.test_deals:,} {self.split} deals"
-        return f"{heading}\n{table.render(self._rows(), 'text')}"
+        budgets = " or ".join(f"{budget:,}" for budget in sorted({entry.budget for entry in self.entries}))
+        heading = f"{self.track.name}: {budgets} steps a seed, {self.deals:,} {self.split} deals"
+        return f"{heading}\n{table.render(self._rows(), 'text', self._notes)}"
 
     def as_table(self, kind: str) -> str:
-        return table.render(self._rows(), kind)
+        return table.render(self._rows(), kind, self._notes)
 
     def plot(self) -> Any:
         groups = [(self._label(entry), [curve.T for curve in entry.curves]) for entry in self.entries]
         baselines = {f"heuristic, on {self.split} deals": self.baselines["heuristic"].win_rate}
-        curves = require_plotting("solitaire_agents.training.run.curves")
-        return curves.draw_bands(f"{self.track.name}, on validation deals", groups, "steps", baselines)
+        with extra("plot"):
+            from solitaire_agents.plots import draw_bands
+        return draw_bands(f"{self.track.name}, on validation deals", groups, "steps", baselines)
 
     def _label(self, entry: Entry) -> str:
-        sample = f"not official: {len(entry.seeds)} seed(s), {entry._deals:,} deals"
+        sample = f"not official: {len(entry.seeds)} seed(s), {entry.deals:,} deals"
         return self._names[entry] if entry.is_official else f"{self._names[entry]} ({sample})"
+
+    def _inputs(self, entry: Entry) -> str:
+        """An entrant that adds nothing to "features" still reads hand-made inputs, so only "cards" can be raw."""
+        adds_nothing = "raw" if self.track.observation == "cards" else "the track's"
+        return {False: adds_nothing, True: "engineered", None: "not stated"}[entry.engineered]
 
     def _rows(self) -> list[list[Cell]]:
         rows = []
@@ -66,7 +80,7 @@ class Leaderboard:
             comparison = None if entry is self.reference else entry.compare(self.reference)
             rows.append(self._row(self._label(entry), entry.win_rate, entry.interval, comparison, entry))
         heuristic = self.baselines["heuristic"]
-        comparison = statistics.compare(heuristic.won[None, : self.reference._deals], self.reference.won)
+        comparison = statistics.compare(heuristic.won[None], self.reference.won)
         rows.append(self._row("heuristic", heuristic.win_rate, heuristic.interval, comparison))
         bound = self.baselines.bound
         if bound:
@@ -88,7 +102,7 @@ class Leaderboard:
         seconds = round(float(entry.cpu_seconds.mean())) if entry else None
         return [
             table.words_cell("entry", label),
-            table.words_cell("inputs", INPUTS[entry.engineered] if entry else ""),
+            table.words_cell("inputs", self._inputs(entry) if entry else ""),
             *table.win_rate_cells(rate, interval),
             Cell(
                 "worst and best seed",
@@ -100,6 +114,10 @@ class Leaderboard:
             Cell("CPU s a seed", f"{seconds:,}" if entry else "", {"cpu_seconds": seconds}),
             table.words_cell("code", (entry.code or "") if entry else ""),
         ]
+
+
+def _on_first(deals: int, entry: Entry) -> Entry:
+    return dataclasses.replace(entry, runs=[run._replace(won=run.won[:deals]) for run in entry.runs])
 
 
 def _shared_split(own: dict[Entry, PathLike]) -> str:

@@ -1,5 +1,6 @@
 """Reads entries' files, and trusts no figure in them."""
 
+import dataclasses
 import json
 import math
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_agents.benchmarking.entry import FORMAT, Entry, SeedRun, described_entry
+from solitaire_agents.benchmarking.entry import FIGURES, FORMAT, WORDS, Entry, SeedRun, described_entry
 from solitaire_agents.benchmarking.tracks import Track, find_track
 from solitaire_env.core.checks import MAX_SEED, whole_number
 from solitaire_env.core.errors import InputError
@@ -18,6 +19,8 @@ SHIPPED = Path(__file__).with_name("entries")
 MAX_BYTES = 2**24
 MAX_SECONDS = 10**10
 _NOT_IN_FORMAT_1 = {"split": "test", "engineered": None, "hyperparameters": None, "code": None}
+_NO_NAMES = ("partial", "<lambda>")
+"""What entries before format 3 were called if their entrant had no name."""
 
 
 def read_entry(path: PathLike, track: str | None = None) -> Entry:
@@ -65,23 +68,25 @@ def _read_file(path: PathLike) -> Entry:
 
 def _read(stored: dict[str, Any]) -> Entry:
     check_format("the entry", stored.get("format"), FORMAT)
+    track = find_track(stored["track"])
     if stored["format"] == 1:
         stored = _NOT_IN_FORMAT_1 | stored
-    track = find_track(stored["track"])
+    if stored["format"] < 3:
+        stored |= {"budget": track.steps, "entrant": stored["name"] if stored["name"] in _NO_NAMES else None}
     deals = whole_number("test_deals", stored["test_deals"], 1, track.test_deals)
-    words = {key: stored[key] for key in ("name", *_NOT_IN_FORMAT_1)}
-    entry = described_entry(track.name, **words, versions=dict(stored["versions"]))
-    entry = entry._with_runs(_read_run(run, track, deals) for run in stored["runs"])
+    entry = described_entry(**{key: stored[key] for key in WORDS} | {"track": track.name})
+    runs = sorted((_read_run(run, entry.budget, deals) for run in stored["runs"]), key=lambda run: run.seed)
+    entry = dataclasses.replace(entry, versions=dict(stored["versions"]), runs=runs)
     if not entry.seeds or len(set(entry.seeds)) < len(entry.seeds):
         raise InputError("it must have at least one seed, and none twice")
-    for name, figure in entry._figures().items():
-        _check_figure(name, stored[name], figure)
+    for name in FIGURES:
+        _check_figure(name, stored[name], getattr(entry, name))
     return entry
 
 
-def _read_run(stored: dict[str, Any], track: Track, deals: int) -> SeedRun:
+def _read_run(stored: dict[str, Any], budget: int, deals: int) -> SeedRun:
     seed = whole_number("a seed", stored["seed"], 0, MAX_SEED)
-    steps = whole_number(f"seed {seed}'s steps", stored["steps"], 0, track.steps)
+    steps = whole_number(f"seed {seed}'s steps", stored["steps"], 0, budget)
     if not 0 <= stored["cpu_seconds"] <= MAX_SECONDS:
         raise InputError(f"seed {seed}'s cpu_seconds must be from 0 to {MAX_SECONDS:,}")
 

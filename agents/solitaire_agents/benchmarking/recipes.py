@@ -1,18 +1,19 @@
-"""One of our PPO recipes as an entrant."""
+"""A PPO recipe as an entrant. Each seed is an ordinary run, whose last weights are scored."""
 
-import dataclasses
-from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
-from typing import Any
 
+from solitaire_agents.assembly import network_agent
+from solitaire_agents.benchmarking.entrants import Learned
+from solitaire_agents.benchmarking.entry import check_alike
 from solitaire_agents.benchmarking.tracks import Track
-from solitaire_agents.benchmarking.trial import Trial
-from solitaire_agents.core.parts import import_part
+from solitaire_agents.parallel.seeds import Place
+from solitaire_agents.storage.metrics import read_curve
+from solitaire_agents.storage.run_folder import RunFolder
+from solitaire_agents.storage.weights import Weights
+from solitaire_agents.training.plan import config_of, new_plan
 from solitaire_agents.training.ppo.config import PPOConfig
-from solitaire_agents.training.ppo.learner import PPOLearner
-from solitaire_agents.training.run.config import make_config, read_recipe, shipped_recipes
-from solitaire_agents.training.run.learning import run_seed
+from solitaire_agents.training.recipe_files import shipped_recipes
+from solitaire_agents.training.trainer import carry_out
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import PathLike
 
@@ -32,7 +33,7 @@ class RecipeEntrant:
     """The track sets the recipe's observation, and its steps, rounded down to whole updates."""
 
     def __init__(self, recipe: PathLike, track: Track) -> None:
-        own = make_config(recipe, read_recipe(recipe))
+        own = config_of(recipe)
         if not isinstance(own, PPOConfig):
             raise InputError(f"{recipe} cannot enter {track.name}: only PPO learns without a search")
         if (own.ruleset().env_id, own.rules) != (track.env_id, track.ruleset().options):
@@ -40,25 +41,39 @@ class RecipeEntrant:
         for key, fault in _BARRED.items():
             if getattr(own, key):
                 raise InputError(f"{recipe} cannot enter {track.name}: with {key}, it {fault}")
-        steps = track.steps - track.steps % (own.n_envs * own.n_steps)
-        self.config = dataclasses.replace(
-            own, observation=track.observation, total_steps=steps, skip_forced=True, threads=1
-        )
+        update = own.n_envs * own.n_steps
+        if track.steps < update:
+            raise InputError(f"steps must be at least one update of {recipe}, which is {update:,}")
+        fixed = {
+            "observation": track.observation,
+            "total_steps": track.steps - track.steps % update,
+            "skip_forced": True,
+            "threads": 1,
+            "validation_deals": track.validation_deals,
+            "test_deals": 0,
+        }
+        self._plan = new_plan(recipe, fixed)
+
+        hidden = _NOT_SHOWN | (set() if own.network else {"network", "network_kwargs"})
         shipped = shipped_recipes().get(recipe) if isinstance(recipe, str) else None
-        self.description = {
-            "engineered": None if own.features_extractor else False,  # Only its author knows what an extractor adds.
-            "hyperparameters": {key: value for key, value in self.config.as_json().items() if key not in _NOT_SHOWN},
+        has_own_layers = ":" in own.network or own.features_extractor
+        self.words = {
+            "name": str(recipe),
+            "engineered": None if has_own_layers else False,  # Only their author knows what those add.
+            "hyperparameters": {key: value for key, value in self._plan.config.as_json().items() if key not in hidden},
             "code": f"configs/{shipped.as_posix()}" if shipped else Path(recipe).name,
         }
 
-    def __call__(self, trial: Trial) -> Iterator[Any]:
-        config = dataclasses.replace(self.config, seed=trial.seed)
-        parts = {key: import_part(getattr(config, key)) for key in config.PARTS if ":" in getattr(config, key)}
-        learner = PPOLearner(
-            config, parts, config.ruleset().no_pool, dict.fromkeys(PPOLearner.COUNTS, 0), run_seed(config, 0)
-        )
-        with closing(learner.updates()) as updates:
-            for update in updates:
-                trial._spending(learner.steps - trial.steps)
-                if update.is_validated:
-                    yield learner.model
+    def prepare(self, seed: int, folder: RunFolder) -> None:
+        plan = self._plan.with_seed(seed)
+        plan.store(folder)
+        config = plan.config.as_json()
+        check_alike(config, config | folder.read_config(), f"this benchmark cannot go on from the run in {folder.path}")
+
+    def learn(self, seed: int, place: Place) -> Learned:
+        plan = self._plan.with_seed(seed)
+        carry_out(plan, None, place)
+        last = Weights.read(place.folder.checkpoints()[-1])
+        curve = [(int(steps), float(rate)) for steps, rate in zip(*read_curve(place.folder), strict=True)]
+        agent = network_agent(last, place.folder.path, parts=plan.parts)
+        return Learned(agent, last.about["decisions"], last.about["cpu_seconds"], curve)

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_agents.benchmarking.trial import Trial, check_reset
+from solitaire_agents.benchmarking.budget import Budget, check_reset
 from solitaire_agents.sb3.vec_env import SolitaireVecEnv, as_infos
 
 
 class TrialVecEnv(SolitaireVecEnv):
-    _trial: Trial
+    budget: Budget
 
     def reset(self) -> np.ndarray:
         for options in self._options:
@@ -17,7 +17,12 @@ class TrialVecEnv(SolitaireVecEnv):
         return super().reset()
 
     def step_wait(self) -> Any:
-        if self._trial._ends_sb3s_learning(self.num_envs):
-            observations, facts = self.batch.look(np.arange(self.num_envs))
-            return observations, np.zeros(self.num_envs, np.float32), np.zeros(self.num_envs, np.bool_), as_infos(facts)
-        return self._trial._spending(self.num_envs, super().step_wait)
+        if not self.budget.stands_still(self.num_envs):
+            return self.budget.spend(self.num_envs, super().step_wait)
+        # With a truncated game, SB3 takes its own value of the position for the reward, so the step teaches nothing.
+        observations, facts = self.batch.look(np.arange(self.num_envs))
+        infos = [
+            info | {"TimeLimit.truncated": True, "terminal_observation": observation.copy()}
+            for info, observation in zip(as_infos(facts), observations, strict=True)
+        ]
+        return observations, np.zeros(self.num_envs, np.float32), np.ones(self.num_envs, np.bool_), infos

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 
 import solitaire_env
-from solitaire_agents.cli import advise, benchmark, evaluate, play, review, train, watch
+from solitaire_agents.cli import advise, benchmark, evaluate, play, train, watch
 from solitaire_agents.cli.arguments import run_command
 from solitaire_agents.cli.terminal import spell_out_suits, stopping_on_sigterm
 from solitaire_env.core.errors import InputError, MissingExtraError, is_the_users
@@ -21,7 +21,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("solitaire-rl", description="Train, compare and advise players of solitaire.")
     parser.add_argument("--version", action="version", version=solitaire_env.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (train, evaluate, benchmark, advise, play, watch, review):
+    for module in (train, evaluate, benchmark, advise, play, watch):
         module.add_commands(commands)
     return parser
 
@@ -29,12 +29,11 @@ def make_parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> None:
     """A refusal gets one line. A fault in the user's code, or in ours, keeps its traceback."""
     args = make_parser().parse_args(arguments)
-    sys.path.append("")  # So that `module:object` finds the user's files, as it would under `python`.
     spell_out_suits()
     try:
         _run(args)
     except KeyboardInterrupt as interrupt:
-        _say(f"stopped{''.join(f'; {advice}' for advice in interrupt.args)}", start="\n")
+        _say(" ".join(["stopped.", *getattr(interrupt, "__notes__", ())]), start="\n")
         os._exit(INTERRUPTED)  # A normal exit would wait for the threads that are in compiled code.
     except _REFUSALS as error:
         if is_the_users(error):

@@ -1,23 +1,43 @@
-"""The `advise` command."""
+"""The `advise` and `review` commands."""
 
 import argparse
 import re
+from pathlib import Path
 from typing import Any
 
 from solitaire_agents.analysis.advice import advise
+from solitaire_agents.analysis.reviewing import Review, review
 from solitaire_agents.cli.arguments import add_command, add_rules, read_pairs, read_position_file
+from solitaire_agents.cli.outputs import check_plot, check_suffix, deliver
 from solitaire_env import describe_move, parse_position
 from solitaire_env.core.cards import SUIT_MARKS
+from solitaire_env.core.files import check_new_files
 from solitaire_env.core.ruleset import as_array, describe_rules, ruleset_of
 from solitaire_env.notation import notation_of
+from solitaire_env.records import read_game
 from solitaire_env.rendering.text import draw_text
 
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "advise", run_advise)
     parser.add_argument("file", metavar="FILE", help="a position as text; - is standard input")
-    parser.add_argument("--game", metavar="GAME", help="where the text does not say")
+    parser.add_argument(
+        "--game", metavar="NAME", help="the game's name, such as klondike, if the text does not give it"
+    )
     add_rules(parser)
+    parser.add_argument("--agent", metavar="NAME", help="who states the chances (default: expert)")
+
+    parser = add_command(commands, "review", run_review)
+    parser.add_argument("file", type=Path, metavar="FILE", help="from --save-games, or saved after play")
+    parser.add_argument(
+        "--game",
+        type=int,
+        default=1,
+        metavar="N",
+        help="which game of the file, by its number from 1 (default: the first)",
+    )
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the chance through the game")
+    parser.add_argument("--html", type=Path, metavar="FILE", help="write a page that steps through the game")
     parser.add_argument("--agent", metavar="NAME", help="who states the chances (default: expert)")
 
 
@@ -34,3 +54,17 @@ def run_advise(args: argparse.Namespace) -> None:
         print(f"{chances[action]:6.1%}  {describe_move(table, action)}")
     if not chances:
         print("No move is left.")
+
+
+def run_review(args: argparse.Namespace) -> None:
+    """Show what a saved game's choices gave away, and what its cards brought."""
+    check_new_files(args.plot, args.html)
+    check_suffix(args.html, "text/html")
+    plot_kind = check_plot(args.plot)
+    record = read_game(args.file, args.game)
+    print(f"{record.env}, game {args.game} of {args.file}, played by {record.agent!r}", flush=True)
+    deliver(
+        lambda: review(record, args.agent),
+        (args.plot, lambda game: game.plot().image(plot_kind)),
+        (args.html, Review.as_html),
+    )

@@ -7,6 +7,7 @@ import tomllib
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from solitaire_agents.core.parts import import_part, is_reference
 from solitaire_env.core import pysol
 from solitaire_env.core.checks import import_named
 from solitaire_env.core.errors import InputError
@@ -27,7 +28,9 @@ def add_command(commands: Any, name: str, run: Callable[[argparse.Namespace], No
 
 def run_command(args: argparse.Namespace) -> None:
     for module in args.module:
-        import_named(module)
+        # A class that a training script defined is stored as one of `__main__`, so it is to be found there.
+        names = vars(import_named(module))
+        vars(sys.modules["__main__"]).update({key: names[key] for key in names.keys() - dir(sys.modules["__main__"])})
     args.run(args)
 
 
@@ -42,6 +45,15 @@ def add_rules(parser: argparse.ArgumentParser) -> None:
 def add_game(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("game", metavar="GAME", help=f"{', '.join(SHORT_NAMES)} or module:EnvId")
     add_rules(parser)
+
+
+def add_observation(parser: argparse.ArgumentParser) -> None:
+    words = "what your function or model is shown: a name, or module:function"
+    parser.add_argument("--observation", default="standard", metavar="NAME", help=words)
+
+
+def chosen_observation(args: argparse.Namespace) -> Any:
+    return import_part(args.observation) if is_reference(args.observation) else args.observation
 
 
 def add_cluster(parser: Any) -> None:

@@ -16,17 +16,20 @@ from solitaire_env.core.files import check_new_files
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "benchmark", run_benchmark)
     parser.add_argument("track", metavar="TRACK", help=", ".join(TRACKS))
-    parser.add_argument("entrant", metavar="ENTRANT", help="a PPO recipe, or module:function")
+    parser.add_argument(
+        "entrant", metavar="ENTRANT", help="a PPO recipe, a run's folder for its config, or module:function"
+    )
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="write the entry as JSON")
     parser.add_argument("--name", help="the entry's, in tables (default: the entrant's)")
     add_list(parser, "--seeds", "N", "others than the track's, for a quick try", type=int)
     parser.add_argument("--test-deals", type=int, metavar="N", help="fewer than the track's, for a quick try")
+    parser.add_argument("--steps", type=int, metavar="N", help="a smaller budget, for a quick try")
     parser.add_argument("--split", choices=SPLITS, default="test", help="validation makes it a try")
     inputs = parser.add_mutually_exclusive_group()
     inputs.add_argument("--engineered", action="store_true", default=None, help="the entrant adds hand-made inputs")
     inputs.add_argument("--raw", action="store_false", default=None, dest="engineered", help="it adds none")
     parser.add_argument("--code", metavar="LINK", help="where the entrant's code is")
-    parser.add_argument("--resume", action="store_true", help="go on from the seeds that had finished")
+    parser.add_argument("--resume", action="store_true", help="go on after an interruption")
     add_cluster(parser)
 
     parser = add_command(commands, "leaderboard", run_leaderboard)
@@ -38,12 +41,13 @@ def add_commands(commands: Any) -> None:
 
 def run_benchmark(args: argparse.Namespace) -> None:
     """Train an entrant on a track's budget, and score it on the track's deals."""
-    passed_on = ("test_deals", "out", "cluster", "split", "engineered", "code", "resume")
+    passed_on = ("test_deals", "out", "cluster", "split", "engineered", "code", "resume", "steps")
     how = {name: getattr(args, name) for name in passed_on}
     try:
         deliver(lambda: benchmark(args.track, args.entrant, args.name, seeds=args.seeds or None, progress=True, **how))
-    except KeyboardInterrupt:
-        raise KeyboardInterrupt("to go on from the seeds that had finished, add --resume") from None
+    except KeyboardInterrupt as interrupt:
+        interrupt.add_note("To go on, add --resume.")
+        raise
 
 
 def run_leaderboard(args: argparse.Namespace) -> None:

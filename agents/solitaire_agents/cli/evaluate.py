@@ -4,9 +4,16 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from solitaire_agents.cli.arguments import add_cluster, add_command, add_game, add_list, read_pairs
+from solitaire_agents.cli.arguments import (
+    add_cluster,
+    add_command,
+    add_game,
+    add_list,
+    add_observation,
+    chosen_observation,
+    read_pairs,
+)
 from solitaire_agents.cli.outputs import check_plot, check_table, deliver
-from solitaire_agents.core.parts import import_part, is_reference
 from solitaire_agents.evaluation.evaluating import BOUNDS, evaluate
 from solitaire_agents.evaluation.job import as_json_text
 from solitaire_agents.evaluation.solving import solve
@@ -17,7 +24,7 @@ from solitaire_env.core.files import check_new_files
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "evaluate", run_evaluate)
-    names = "random, greedy, heuristic, rollout, ppo, value, expert, a run or its file, module:object, or GROUP=RUN,..."
+    names = "random, greedy, heuristic, rollout, ppo, cardnet, value, expert, a run, module:object, or GROUP=RUN,..."
     add_list(parser, "--agents", "NAME", names, required=True)
     _add_shared(parser, 10_000)
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="of the agents' randomness")
@@ -26,8 +33,7 @@ def add_commands(commands: Any) -> None:
     )
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the results as png, svg, pdf or jpg")
     parser.add_argument("--table", type=Path, metavar="FILE", help="write the table as csv, md or tex")
-    observation = "what your function or model is shown: a name, or module:function"
-    parser.add_argument("--observation", default="standard", metavar="NAME", help=observation)
+    add_observation(parser)
     parser.add_argument("--best-legal", action="store_true", help="play a model that knows no masks, such as a DQN")
     parser.add_argument("--trust", action="store_true", help="open SB3's .zip files, which can run any code")
 
@@ -41,7 +47,7 @@ def run_evaluate(args: argparse.Namespace) -> None:
     check_new_files(args.json, args.save_games, args.plot, args.table)
     plot_kind = check_plot(args.plot)
     table_kind = check_table(args.table)
-    observation = import_part(args.observation) if is_reference(args.observation) else args.observation
+    observation = chosen_observation(args)
     how = {name: getattr(args, name) for name in ("seed", "bound", "best_legal", "trust")}
     deliver(
         lambda: evaluate(args.game, _read_agents(args.agents), observation=observation, **how, **_shared(args)),

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from solitaire_agents.core.libraries import require_plotting
+from solitaire_agents.core.extras import extra
 from solitaire_agents.evaluation import table
 from solitaire_env.core.checks import one_of
 from solitaire_env.core.errors import InputError
@@ -16,7 +16,8 @@ def check_plot(path: Path | None) -> str | None:
     """Return the plot's file type. Call it before the work, which a missing library would otherwise waste."""
     if path is None:
         return None
-    require_plotting("solitaire_agents.core.figures")
+    with extra("plot"):
+        import matplotlib  # noqa: F401
     return one_of("a plot's file type", path.suffix.lower().removeprefix("."), ["png", "svg", "pdf", "jpg"])
 
 

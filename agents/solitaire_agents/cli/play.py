@@ -11,10 +11,12 @@ import numpy as np
 
 from solitaire_agents.analysis.advice import advise, has_adviser
 from solitaire_agents.analysis.reviewing import review
-from solitaire_agents.catalogue import as_agent, shipped_agent, strongest
+from solitaire_agents.catalogue import Adapting, as_agent, shipped_agent, strongest
 from solitaire_agents.cli.arguments import (
     add_command,
     add_game,
+    add_observation,
+    chosen_observation,
     chosen_ruleset,
     deal_name,
     read_deal_argument,
@@ -23,7 +25,7 @@ from solitaire_agents.cli.arguments import (
 )
 from solitaire_agents.cli.terminal import show_table, single_keys
 from solitaire_agents.core.agent import Agent, other_rules_note
-from solitaire_agents.core.shell import pasteable
+from solitaire_agents.core.console import pasteable
 from solitaire_agents.evaluation.deal_list import choose_deals
 from solitaire_agents.evaluation.evaluating import evaluate
 from solitaire_env import GameRecord
@@ -48,6 +50,7 @@ def add_commands(commands: Any) -> None:
     start.add_argument("--position", metavar="FILE", help="a position as text; its hidden cards are dealt at random")
     parser.add_argument("--seed", type=int, metavar="N", help="deals those of a position (default: a random one)")
     parser.add_argument("--agent", metavar="NAME", help="who gives hints (default: expert)")
+    add_observation(parser)
     parser.add_argument("--skip-forced", action="store_true", help="let moves with no alternative play themselves")
 
 
@@ -65,7 +68,7 @@ def run_play(args: argparse.Namespace) -> None:
         ruleset = ruleset_of(as_array(start))
         name = f"position {seed}"
         flags = ["--position", args.position, "--seed", str(seed)]
-    hinter = args.agent and as_agent(args.agent, ruleset)
+    hinter = args.agent and as_agent(args.agent, ruleset, Adapting(chosen_observation(args)))
     sitting = _Sitting(ruleset, name, args.deal or start, seed, hinter, args.skip_forced)
     rules = ["--rules", *describe_rules(ruleset.options).split()] if args.rules else []
     again = f"play this deal again with: {pasteable('solitaire-rl', 'play', args.game, *flags, *rules)}"

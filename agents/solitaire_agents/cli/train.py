@@ -1,17 +1,19 @@
 """The `train` command."""
 
 import argparse
+import inspect
 from pathlib import Path
 from typing import Any
 
 from solitaire_agents.cli.arguments import add_cluster, add_command, add_list, add_rules, read_pairs
-from solitaire_agents.core.shell import pasteable
-from solitaire_agents.training.api import chosen_folder, run_training
+from solitaire_agents.training.train import train
+from solitaire_env.core.errors import InputError
 
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "train", run_train)
-    parser.add_argument("config", metavar="CONFIG", help="a TOML file, or a recipe such as windmill-sparse-quick")
+    recipe = "one of ours, such as windmill-sparse-quick, or a TOML file; with --resume, the run's folder"
+    parser.add_argument("config", nargs="?", metavar="RECIPE", help=recipe)
     parser.add_argument("--out", type=Path, metavar="DIR", help="the run's folder (default: a new one under runs/)")
     seeds = parser.add_mutually_exclusive_group()
     seeds.add_argument("--seed", type=int, metavar="N", help="in place of the config's")
@@ -27,11 +29,11 @@ def run_train(args: argparse.Namespace) -> None:
     """Train an agent from a config, and evaluate it on test deals."""
     flags = {"seed": args.seed, "total_steps": args.total_steps, "rules": read_pairs(args.rules) or None}
     overrides = read_pairs(args.set) | {key: value for key, value in flags.items() if value is not None}
-    with chosen_folder(args.config, args.out, args.resume) as out:
-        try:
-            runs = run_training(args.config, out, args.resume, args.seeds or None, args.cluster, True, overrides)
-        except KeyboardInterrupt:
-            advice = f"to go on from the last checkpoint, add {pasteable('--out', out, '--resume')}"
-            raise KeyboardInterrupt(advice) from None
-    if runs[0].report:
-        print(runs[0].report)
+    reserved = overrides.keys() & inspect.signature(train).parameters.keys()
+    if reserved:
+        raise InputError(f"{min(reserved)} is not a config key")
+    how = {"resume": args.resume, "seeds": args.seeds or None, "cluster": args.cluster, "progress": True}
+    trained = train(args.config, args.out, **how, **overrides)
+    report = (trained[0] if isinstance(trained, list) else trained).report
+    if report:
+        print(report)

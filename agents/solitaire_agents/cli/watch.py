@@ -8,8 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_agents.catalogue import as_agent, shipped_agent, strongest
-from solitaire_agents.cli.arguments import add_command, add_game, chosen_ruleset, deal_name, read_deal_argument
+from solitaire_agents.catalogue import Adapting, as_agent, shipped_agent, strongest
+from solitaire_agents.cli.arguments import (
+    add_command,
+    add_game,
+    add_observation,
+    chosen_observation,
+    chosen_ruleset,
+    deal_name,
+    read_deal_argument,
+)
 from solitaire_agents.cli.outputs import check_suffix
 from solitaire_agents.cli.terminal import show_table
 from solitaire_agents.core.playing import play_games
@@ -29,12 +37,18 @@ def add_commands(commands: Any) -> None:
     watch = add_command(commands, "watch", run_watch)
     add_game(watch)
     watch.add_argument("--agent", metavar="NAME", help="default: expert")
+    add_observation(watch)
     watch.add_argument("--deal", type=deal_name, default=0, metavar="N", help="a number, or pysol:N")
     watch.add_argument("--seed", type=int, default=0, metavar="N", help="of the agent's randomness")
 
     replayer = add_command(commands, "replay", run_replay)
     replayer.add_argument("file", type=Path, metavar="FILE", help="from --save-games")
-    replayer.add_argument("--game", type=int, metavar="N", help="show the Nth (default: check all, and show the first)")
+    replayer.add_argument(
+        "--game",
+        type=int,
+        metavar="N",
+        help="which game of the file, by its number from 1 (default: check all, and show the first)",
+    )
 
     for parser in (watch, replayer):
         output = parser.add_mutually_exclusive_group()
@@ -49,7 +63,7 @@ def run_watch(args: argparse.Namespace) -> None:
     ruleset = chosen_ruleset(args)
     game = begin_one(ruleset, read_deal_argument(args, args.deal))
     name = args.agent or strongest(ruleset)
-    agent = as_agent(name, ruleset) if args.agent else shipped_agent(name, ruleset)
+    agent = as_agent(name, ruleset, Adapting(chosen_observation(args))) if args.agent else shipped_agent(name, ruleset)
     seed = whole_number("--seed", args.seed, 0, MAX_SEED)
     title = f"{ruleset.env_id}, deal {args.deal}, played by {agent.version or name}"
     if is_terminal(sys.stdout) and not (args.gif or args.window):  # Something to look at while the agent plays.

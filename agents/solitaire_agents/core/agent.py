@@ -4,21 +4,23 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from solitaire_agents.core.observing import ObservationChoice, observe
 from solitaire_env import Simulator, parse_position
-from solitaire_env.core.bits import splitmix
+from solitaire_env.core.bits import below, lowest, size_of, splitmix, without
 from solitaire_env.core.errors import InputError
-from solitaire_env.core.game import Game
-from solitaire_env.core.jit import UNBOUND, generic
+from solitaire_env.core.game import Game, Table
+from solitaire_env.core.jit import UNBOUND, generic, jitable
 from solitaire_env.core.registry import GAMES
 from solitaire_env.core.ruleset import Ruleset, as_array, describe_rules, read_table, ruleset_of
 
 game: Game = UNBOUND
 policy: Any = UNBOUND
+
+A = TypeVar("A", bound="Agent")
 
 _AGENT_STREAM = 2**40  # Far from the outputs that the shuffle takes from the same generator.
 
@@ -67,6 +69,21 @@ class Positions:
         return ruleset_of(self.tables).masks(self.tables)
 
 
+class Newest:
+    """A kind of shipped agent, which has a newest version for each set of rules."""
+
+    def __init__(self, kind: str, load: Callable[[str, Ruleset], "Agent"]) -> None:
+        self.kind = kind
+        self._load = load
+        self._loaded: dict[str, Agent] = {}
+
+    def for_rules(self, ruleset: Ruleset) -> "Agent":
+        rules = describe_rules(ruleset.options)
+        if rules not in self._loaded:
+            self._loaded[rules] = self._load(self.kind, ruleset)
+        return self._loaded[rules]
+
+
 class Agent:
     """Maps a batch of public positions to actions. Subclass it and define `act`."""
 
@@ -82,10 +99,10 @@ class Agent:
     thread_safe = False
     seed = 0
     _choices = 0
-    _skips_forced = False
+    skip_forced = False
     """Whether it is asked only where an env with `skip_forced` would ask it."""
-    _asked_for: str | None = None
-    """The kind that it was loaded as, such as "expert", unless it was loaded by its exact name."""
+    newest_of: "Newest | None" = None
+    """Set for a shipped agent that was loaded by its kind, such as "expert", and not by its exact name."""
 
     def act(self, positions: Positions) -> np.ndarray:
         """Return one legal action for each position."""
@@ -94,27 +111,37 @@ class Agent:
     def choose(self, env: Any) -> int:
         """Return an action for a single env, a table or a `Simulator`. Only the public table is read."""
         ruleset, tables = read_position(env)
-        self._check_game(ruleset)
+        agent = for_rules(self, ruleset)
         self._choices += 1
         noise = game_seeds(self.seed, range(self._choices - 1, self._choices))
         legal = ruleset.legal_actions(tables)
-        if not legal or (len(legal) == 1 and self._skips_forced and tables["moves"][0]):
+        if not legal or (len(legal) == 1 and self.skip_forced and tables["moves"][0]):
             return max(legal, default=0)
-        return int(self.act(Positions(tables, noise, np.zeros(1, np.int64), self.observation))[0])
+        return int(agent.act(Positions(tables, noise, np.zeros(1, np.int64), self._observation_in(env)))[0])
 
-    def _check_game(self, ruleset: Ruleset) -> None:
-        if self.env_id is not None and not (self.env_id in GAMES and ruleset.follows(GAMES[self.env_id])):
-            raise InputError(f"{self.version or 'the agent'} plays {self.env_id}, not {ruleset.env_id}")
-        if not callable(self.observation):
-            ruleset.observer(self.observation)
+    def _observation_in(self, env: Any) -> ObservationChoice:
+        return self.observation
 
-    def _check_chances(self, ruleset: Ruleset) -> None:
-        if self._asked_for and other_rules_note(self, ruleset):
-            raise InputError(
-                f"{other_rules_note(self, ruleset)}, so as {self._asked_for!r} it gives no chances for "
-                f"{describe_rules(ruleset.options)}: give a value run on those rules or a search_agent, "
-                f"or name {self.version} to get its chances anyway"
-            )
+
+def for_rules(agent: A, ruleset: Ruleset) -> A:
+    """The agent that is to play these rules: itself, unless it stands for a kind. Another game is refused."""
+    if agent.env_id is not None and not (agent.env_id in GAMES and ruleset.follows(GAMES[agent.env_id])):
+        raise InputError(f"{agent.version or 'the agent'} plays {agent.env_id}, not {ruleset.env_id}")
+    if not callable(agent.observation):
+        ruleset.observer(agent.observation)
+    if agent.newest_of is None or not other_rules_note(agent, ruleset):
+        return agent
+    newest = cast(A, agent.newest_of.for_rules(ruleset))
+    return agent if newest.version == agent.version else newest
+
+
+def check_chances(agent: Agent, ruleset: Ruleset) -> None:
+    if agent.newest_of and other_rules_note(agent, ruleset):
+        raise InputError(
+            f"{other_rules_note(agent, ruleset)}, so as {agent.newest_of.kind!r} it gives no chances for "
+            f"{describe_rules(ruleset.options)}: give a value run on those rules or a search_agent, "
+            f"or name {agent.version} to get its chances anyway"
+        )
 
 
 def other_rules_note(agent: Agent, ruleset: Ruleset) -> str | None:
@@ -125,7 +152,7 @@ def other_rules_note(agent: Agent, ruleset: Ruleset) -> str | None:
 
 def vouch_for_chances(agent: Agent, ruleset: Ruleset) -> None:
     """Under other rules than its own, a network is refused, unless the user chose that very one."""
-    agent._check_chances(ruleset)
+    check_chances(agent, ruleset)
     note = other_rules_note(agent, ruleset)
     if note:
         warnings.warn(f"{note}, so its chances may be far off", stacklevel=4)
@@ -152,11 +179,27 @@ def ask_policy(tables: np.ndarray, noise: np.ndarray, actions: np.ndarray) -> No
         actions[i] = policy(tables[i], game.legal(tables[i]), noise[i])
 
 
-class FunctionAgent(Agent):
-    """A user's `(observations, masks) -> actions`."""
+@jitable
+def random(table: Table, legal: int, noise: np.uint64) -> int:
+    for _ in range(below(noise, size_of(legal))):
+        legal = without(legal, lowest(legal))
+    return lowest(legal)
 
-    def __init__(self, function: Callable[[np.ndarray, np.ndarray], Any], observation: ObservationChoice) -> None:
-        self.function, self.observation = function, observation
+
+class FunctionAgent(Agent):
+    """A user's `(observations, masks) -> actions`. If no observation is named, an env shows it that env's own."""
+
+    def __init__(
+        self, function: Callable[[np.ndarray, np.ndarray], Any], observation: ObservationChoice | None
+    ) -> None:
+        self.function = function
+        self.observation = observation or "standard"
+        self._named = observation
 
     def act(self, positions: Positions) -> np.ndarray:
         return self.function(positions.observations, positions.masks)
+
+    def _observation_in(self, env: Any) -> ObservationChoice:
+        if self._named or self.observation != "standard":
+            return self.observation
+        return getattr(getattr(env, "unwrapped", None), "observation_name", "standard")

@@ -42,14 +42,25 @@ def imported_part(reference: str) -> Any:
             f"the run used {reference}, which has no name to find it by: give it to train again, with resume=True. "
             "For a callback, you may set callback to an empty string, and load_sb3_model takes a reward as reward="
         )
-    if module not in sys.modules:
-        raise InputError(f"the run uses {reference}: if you trust {module}, import it first or add --module {module}")
+    check_imported(reference)
     found = sys.modules[module]
     for name in path.split("."):
         found = inspect.getattr_static(found, name, None)
+        if found is None and module == "__main__":
+            raise InputError(
+                f"the run uses {name}, from the script that trained it: write `from SCRIPT import {name}` first, "
+                "or add --module SCRIPT"
+            )
         if found is None:
             raise InputError(f"the run uses {reference}, but there is no {name!r} in {module}: define it there first")
     return found
+
+
+def check_imported(reference: str) -> None:
+    """Of a part or a game that a run's files name."""
+    module = reference.rpartition(":")[0]
+    if module and module not in sys.modules:
+        raise InputError(f"the run uses {reference}: if you trust {module}, import it first or add --module {module}")
 
 
 def checked_output(

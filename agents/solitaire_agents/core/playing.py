@@ -11,6 +11,14 @@ from solitaire_env.core.ruleset import IllegalMoveError, Ruleset, copy_of
 from solitaire_env.starts import Games
 
 
+class WholeGames(Agent):
+    """An agent that sees its games through by itself, since it plays in an env of its own."""
+
+    def play(self, begun: Games, actions: np.ndarray) -> np.ndarray:
+        """As `play_games`."""
+        raise NotImplementedError
+
+
 def play_games(
     ruleset: Ruleset, name: str, agent: Agent, begun: Games, seed: int, places: range, actions: np.ndarray
 ) -> np.ndarray:
@@ -18,6 +26,8 @@ def play_games(
 
     `places` are the games' in the list of deals, which with `seed` decide the agent's randomness.
     """
+    if isinstance(agent, WholeGames):
+        return agent.play(begun, actions)
     tables, decks = copy_of(begun.tables), begun.decks
     seeds = game_seeds(seed, places)
     if isinstance(agent, CompiledAgent):
@@ -29,7 +39,7 @@ def play_games(
         games = np.flatnonzero(legal)
         moves = tables["moves"][games]
         is_forced = (np.bitwise_count(legal[games]) == 1) & (moves > 0)
-        if agent._skips_forced and is_forced.any():
+        if agent.skip_forced and is_forced.any():
             games, moves = games[is_forced], moves[is_forced]
             chosen = ruleset.masks(tables.take(games)).argmax(axis=1)
         else:

@@ -46,9 +46,9 @@ class Deals:
     def counted(self) -> int:
         return len(self) if self.is_first is None else int(np.count_nonzero(self.is_first))
 
-    def once_each(self, values: np.ndarray, start: int = 0) -> np.ndarray:
-        """Of values for the items from `start` on, those that count. Playing a deal again is no new evidence."""
-        return values if self.is_first is None else values[self.is_first[start : start + len(values)]]
+    def once_each(self, values: np.ndarray) -> np.ndarray:
+        """Of a value for each item, those that count. Playing a deal again is no new evidence."""
+        return values if self.is_first is None else values[self.is_first]
 
     def chunks(self, size: int) -> Iterator["Deals"]:
         return (Deals(self.items[start : start + size], {}, start, self.seed) for start in range(0, len(self), size))

@@ -1,5 +1,7 @@
 """Plays agents on the same deals."""
 
+import dataclasses
+import os
 import warnings
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -11,16 +13,16 @@ import numpy as np
 from solitaire_agents.catalogue import Adapting, as_agent, is_shipped, path_text
 from solitaire_agents.core.agent import Agent
 from solitaire_agents.core.observing import ObservationChoice
-from solitaire_agents.core.playing import play_games
-from solitaire_agents.core.runs import runs_in
+from solitaire_agents.core.playing import WholeGames, play_games
 from solitaire_agents.evaluation.deal_list import Deals, choose_deals
 from solitaire_agents.evaluation.groups import check_group
 from solitaire_agents.evaluation.job import Job, open_job
 from solitaire_agents.evaluation.report import Report
 from solitaire_agents.evaluation.result import Result
 from solitaire_agents.evaluation.solving import run_solver
-from solitaire_agents.evaluation.stored_verdicts import stored_bound
+from solitaire_agents.evaluation.winnability import stored_bound
 from solitaire_agents.games import kit_for
+from solitaire_agents.storage.run_folder import RunFolder
 from solitaire_env.core.checks import MAX_SEED, one_of, whole_number
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import PathLike
@@ -30,6 +32,7 @@ from solitaire_env.core.ruleset import Ruleset
 from solitaire_env.records import game_line, listed_moves
 
 BOUNDS = ["auto", "solve", "none"]
+Players = dict[str, tuple[Agent, str]]
 
 
 def evaluate(
@@ -50,8 +53,9 @@ def evaluate(
     observation: ObservationChoice = "standard",
     best_legal: bool = False,
     trust: bool = False,
+    env: Any = None,
 ) -> Report:
-    """Play every agent on the same deals, and compare each with the first.
+    """Play every agent on the same deals, and compare each with the first. An illegal action stops it with an error.
 
     agents: `{name: agent}`, a list, or just one. An agent is a name, a run's folder or file, an `Agent`, an SB3
         model, any object with its `predict`, or a callable `(observations, masks) -> actions`. A list or a dict
@@ -64,12 +68,18 @@ def evaluate(
     observation: what callables are shown, by name or as a function of the tables. Models need only a function given.
     best_legal: let a model that knows no masks, such as a plain PPO or DQN, play its best legal action.
     trust: open SB3's .zip files, which are pickles and can run any code.
+    env: a Gymnasium env or an SB3 `VecEnv`, wrapped as in training, through which the agents that have `predict` play
+        our deals; or a dict of those by the agents' names. It must have the evaluation's rules. It is reset and
+        stepped, a `VecNormalize` in it learns nothing meanwhile, and it is left open. Results are read from the game
+        inside it, and a game that a wrapper ends early is not won.
     """
+    if env is not None and cluster is not None:
+        raise InputError("env stays in this process: give env or a cluster, not both")
     ruleset = find_ruleset(env_id, rules)
     seed = whole_number("seed", seed, 0, MAX_SEED)
     bound = one_of("bound", bound, BOUNDS)
     observation = observation if callable(observation) else ruleset.observer(observation).name
-    players, groups = _players(agents, ruleset, Adapting(observation, best_legal, trust))
+    players, groups = _players(agents, ruleset, Adapting(observation, best_legal, trust), env)
     chosen = choose_deals(ruleset, deals, split, start, seed, rules or {})
     solver = kit_for(ruleset).make_solver(ruleset)
     with open_job(ruleset, chosen, save_games, threads, cluster, chunk_size, progress) as job:
@@ -81,9 +91,7 @@ def evaluate(
     return job.result
 
 
-def _players(
-    agents: Any, ruleset: Ruleset, adapting: Adapting
-) -> tuple[dict[str, tuple[Agent, str]], dict[str, list[str]]]:
+def _players(agents: Any, ruleset: Ruleset, adapting: Adapting, env: Any) -> tuple[Players, dict[str, list[str]]]:
     """Each agent with the exact name that outputs record, and each group's members."""
     if isinstance(agents, Mapping):
         entries = [(str(name), given) for name, given in agents.items()]
@@ -92,31 +100,51 @@ def _players(
         entries = [
             (_name_of(given, f"agent {i + 1}" if i else "agent", ruleset), given) for i, given in enumerate(listed)
         ]
-    players, groups = {}, {}
+    players: Players = {}
+    groups = {}
     for name, given in entries:
-        runs = [] if is_shipped(given, ruleset) else runs_in(given)
-        if runs:
-            given = runs if len(runs) > 1 else runs[0]
-        members = [(name, given)]
-        if isinstance(given, list | tuple | Mapping):
-            if len(given) < 2:
-                raise InputError(f"the group {name!r} needs at least two runs")
-            named = ((_name_of(member, f"{name}[{i}]", ruleset), member) for i, member in enumerate(given))
-            members = [(str(key), member) for key, member in (given.items() if isinstance(given, Mapping) else named)]
-            check_group(name, [member for _, member in members if not is_shipped(member, ruleset)])
+        members = _members(name, given, ruleset)
+        if len(members) > 1:
             groups[name] = [member_name for member_name, _ in members]
         for member_name, member in members:
             if member_name in players:
                 raise InputError(f"the agent {member_name!r} is listed twice")
-            agent = as_agent(member, ruleset, adapting)
+            own_env = env.get(member_name, env.get(name)) if isinstance(env, Mapping) else env
+            agent = as_agent(member, ruleset, dataclasses.replace(adapting, env=own_env))
             players[member_name] = agent, agent.version or _name_of(member, member_name, ruleset)
     if not players:
         raise InputError("give at least one agent")
+    _check_env_is_used(env, players, groups)
     for name in groups.keys() & players.keys():
         warnings.warn(
             f"{name!r} names both a group and an agent: here the group is {name + ' (group)'!r}", stacklevel=3
         )
     return players, {f"{name} (group)" if name in players else name: members for name, members in groups.items()}
+
+
+def _members(name: str, given: Any, ruleset: Ruleset) -> list[tuple[str, Any]]:
+    """The one agent that is given under a name, or each of a group's."""
+    if isinstance(given, str | os.PathLike) and not is_shipped(given, ruleset):
+        runs = [run.path for run in RunFolder(given).seeds().values()]
+        given = runs if len(runs) > 1 else next(iter(runs), given)
+    if not isinstance(given, list | tuple | Mapping):
+        return [(name, given)]
+    if len(given) < 2:
+        raise InputError(f"the group {name!r} needs at least two runs")
+    named = ((_name_of(member, f"{name}[{i}]", ruleset), member) for i, member in enumerate(given))
+    members = [(str(key), member) for key, member in (given.items() if isinstance(given, Mapping) else named)]
+    check_group(name, [member for _, member in members if not is_shipped(member, ruleset)])
+    return members
+
+
+def _check_env_is_used(env: Any, players: Players, groups: dict[str, list[str]]) -> None:
+    models = {name for name, (agent, _) in players.items() if isinstance(agent, WholeGames)}
+    if isinstance(env, Mapping):
+        for name in env:
+            if models.isdisjoint(groups.get(name, [name])):
+                raise InputError(f"env names {name!r}, which is no SB3 model among the agents")
+    elif env is not None and not models:
+        raise InputError("env is for SB3 models, and there is none among the agents")
 
 
 def _name_of(given: Any, otherwise: str, ruleset: Ruleset) -> str:
@@ -126,12 +154,10 @@ def _name_of(given: Any, otherwise: str, ruleset: Ruleset) -> str:
 
 
 def _run_agent(job: Job, ruleset: Ruleset, name: str, agent: Agent, exact_name: str, seed: int) -> Result:
-    result = Result(ruleset, job.deals, exact_name, agent.trained_rules)
-    play = partial(_play_chunk, ruleset, name, result.agent, agent, seed, job.games_file is not None)
-    for start, placed, seconds in job.run(name, play, agent.chunk_size, agent.thread_safe):
-        result._add(start, placed)
-        result.seconds += seconds
-    return result
+    play = partial(_play_chunk, ruleset, name, exact_name, agent, seed, job.games_file is not None)
+    cards = np.zeros(len(job.deals), np.min_scalar_type(ruleset.cards))
+    seconds = job.run(name, play, cards, agent.chunk_size, agent.thread_safe)
+    return Result(ruleset, job.deals, exact_name, agent.trained_rules, cards, seconds)
 
 
 def _play_chunk(

@@ -1,11 +1,12 @@
 """Refuses a group whose runs are not finished seeds of one experiment, since its mean and interval suppose that."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from solitaire_agents.core.weights import WEIGHTS_FILE, Weights, checkpoint_files
+from solitaire_agents.storage.run_folder import RunFolder
+from solitaire_agents.storage.weights import Weights
 from solitaire_env.core.errors import InputError
 
 _MAY_DIFFER = {"format", "game", "seed", "test_deals", "threads", "device", "callback", "checkpoint_seconds"}
@@ -19,14 +20,30 @@ _TOLD_BY_NUMBERS = {
 
 def check_group(group: object, members: Iterable[Any]) -> None:
     paths = [Path(member).expanduser() for member in members if isinstance(member, str | os.PathLike)]
-    check_alike(group, {path: stored_settings(path) for path in paths})
+    check_seeds(group, paths)
     for run in paths:
-        last = _last_weights(run) if checkpoint_files(run) else None
+        last = _last_weights(run) if RunFolder(run).checkpoints() else None
         if last and last.about["decisions"] < last.config["total_steps"]:
             raise InputError(
                 f"{run} has not finished: it has taken {last.about['decisions']:,} of its "
                 f"{last.config['total_steps']:,} steps. Resume it, or evaluate the runs of {group} one by one"
             )
+
+
+def check_seeds(group: object, runs: Sequence[Path]) -> None:
+    """They must be alike but for their seeds, which must all differ."""
+    if len(runs) < 2:
+        return
+    check_alike(group, {run: stored_settings(run) for run in runs})
+    seen: dict[Any, Path] = {}
+    for run in runs:
+        weights = _last_weights(run)
+        if weights is None:
+            continue
+        origin = weights.config.get("seed", weights.checksum())  # A network that was trained elsewhere has no seed.
+        if origin in seen:
+            raise InputError(f"{seen[origin]} and {run} are one run, with the same seed: {group} must count it once")
+        seen[origin] = run
 
 
 def check_alike(group: object, settings: Mapping[Path, Mapping[str, Any]]) -> None:
@@ -53,5 +70,6 @@ def stored_settings(run: Path) -> dict[str, Any]:
 
 
 def _last_weights(run: Path) -> Weights | None:
-    files = [path for path in (run, run / WEIGHTS_FILE, *checkpoint_files(run)) if path.is_file()]
+    folder = RunFolder(run)
+    files = [path for path in (run, folder.weights, *folder.checkpoints()) if path.is_file()]
     return Weights.read(files[-1]) if files and files[-1].suffix == ".safetensors" else None

@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, BinaryIO, TypeVar
 
+import numpy as np
+
 import solitaire_env
-from solitaire_agents.core.cluster import Cluster
-from solitaire_agents.core.progress import progress_bar
-from solitaire_agents.core.workers import Threads, map_chunks, open_workers
+from solitaire_agents.core.console import progress_bar
 from solitaire_agents.evaluation.deal_list import Deals
+from solitaire_agents.parallel.cluster import Cluster
+from solitaire_agents.parallel.workers import Threads, map_chunks, open_workers
 from solitaire_env.core.checks import whole_number
 from solitaire_env.core.files import PathLike, check_new_files, creating
 from solitaire_env.core.ruleset import Ruleset, describe_rules
@@ -22,6 +24,8 @@ from solitaire_env.notation import notation_of
 FORMAT = 1
 MAX_CHUNK_SIZE = 2**16
 R = TypeVar("R")
+Work = Callable[[Deals], tuple[np.ndarray, str]]
+"""Gives a chunk's results, and its saved games."""
 
 
 @dataclass
@@ -34,22 +38,23 @@ class Job:
     result: Any = None
     """Set once all is done. If the saved games then cannot be written, the error carries it as `finished`."""
 
-    def run(
-        self, name: str, function: Callable[[Deals], tuple[R, str]], chunk_size: int, thread_safe: bool = True
-    ) -> Iterator[tuple[int, R, float]]:
-        """`function` gives a chunk's result and its saved games. Yield each start, result and seconds of one core."""
+    def run(self, name: str, function: Work, results: np.ndarray, chunk_size: int, thread_safe: bool = True) -> float:
+        """Fill `results`, which has a place for each deal. Return the seconds that it took of one core."""
         size = self.chunk_size or whole_number(f"{name}'s chunk_size", chunk_size, 1, sys.maxsize)
         done = 0
-        results = map_chunks(self.workers, partial(_timed, function), self.deals.chunks(size), thread_safe)
+        all_seconds = 0.0
+        chunks = map_chunks(self.workers, partial(_timed, function), self.deals.chunks(size), thread_safe)
         with progress_bar(name, len(self.deals), "deals", self.progress, leave=False) as bar:
-            for places, (result, games), seconds in results:
+            for places, (result, games), seconds in chunks:
                 if self.games_file:
                     self.games_file.write(games.encode())
+                results[places.start : places.stop] = result
                 bar.update(len(places))
                 done += len(places)
-                yield places.start, result, seconds
+                all_seconds += seconds
         if done != len(self.deals):
             raise RuntimeError(f"{name} finished only {done:,} of {len(self.deals):,} deals")
+        return all_seconds
 
 
 @contextmanager

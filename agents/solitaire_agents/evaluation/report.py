@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from solitaire_agents.core.libraries import require_plotting
+from solitaire_agents.core.extras import extra
 from solitaire_agents.evaluation import statistics, table
 from solitaire_agents.evaluation.deal_list import Deals
 from solitaire_agents.evaluation.job import heading, json_heading
 from solitaire_agents.evaluation.result import Result
 from solitaire_agents.evaluation.statistics import Comparison, Interval
 from solitaire_agents.evaluation.table import Cell
-from solitaire_agents.evaluation.winnability import Winnability
+from solitaire_agents.evaluation.winnability import Winnability, bound_figures, bound_summary, share_of_winnable
 from solitaire_env.core.checks import one_of
 from solitaire_env.core.ruleset import Ruleset, describe_rules
 
@@ -85,7 +85,9 @@ class Report(Mapping[str, Result]):
     def plot(self) -> Any:
         """A Matplotlib figure of the win rates and of the cards placed."""
         title = f"{self._ruleset.env_id}, {self._deals.counted:,} {self._deals.about.get('split', 'listed')} deals"
-        return require_plotting("solitaire_agents.evaluation.plots").draw_evaluation(title, self._standings, self.bound)
+        with extra("plot"):
+            from solitaire_agents.plots import draw_evaluation
+        return draw_evaluation(title, self._standings, self.bound)
 
     def as_json(self) -> dict[str, Any]:
         """Every figure, as `--json` writes it."""
@@ -98,7 +100,7 @@ class Report(Mapping[str, Result]):
                 for one in self._standings
                 if not one.result
             },
-            "bound": self.bound and self.bound._figures(),
+            "bound": self.bound and bound_figures(self.bound),
         }
 
     @cached_property
@@ -121,7 +123,7 @@ class Report(Mapping[str, Result]):
             win_rate=fmean(run.win_rate for run in runs),
             interval=statistics.win_interval(won),
             mean_cards=fmean(run.mean_cards for run in runs),
-            share_of_winnable=self.bound._share(won[0]) if self.bound and result else None,
+            share_of_winnable=share_of_winnable(self.bound, self._deals, won[0]) if self.bound and result else None,
             against_first=statistics.compare(won, first) if is_compared else None,
             won_alone=statistics.won_alone(won, first) if is_compared and len(won) == len(first) == 1 else None,
         )
@@ -156,9 +158,9 @@ class Report(Mapping[str, Result]):
     def _caveats(self) -> dict[str, str]:
         """What a reader must know of an agent, whatever the kind of table."""
         return {
-            name: f"{name} was trained on other rules: {describe_rules(result._trained_rules)}"
+            name: f"{name} was trained on other rules: {describe_rules(result.trained_rules)}"
             for name, result in self.items()
-            if result._trained_rules is not None and result._trained_rules != self._ruleset.options
+            if result.trained_rules is not None and result.trained_rules != self._ruleset.options
         }
 
     def _notes(self) -> list[str]:
@@ -166,9 +168,9 @@ class Report(Mapping[str, Result]):
         for one in self._standings:
             paired = one.against_first
             if paired and paired.difference and paired.interval[0] <= 0 <= paired.interval[1]:
-                notes.append(f"Between {self._first} and {one.label}, the difference is {paired._doubt()}.")
+                notes.append(f"Between {self._first} and {one.label}, the difference is {statistics.doubt(paired)}.")
         if self.bound:
-            notes.append(self.bound._summary())
+            notes.append(bound_summary(self.bound))
         elif self._wanted_bound:
             notes.append(
                 'No clairvoyant bound is stored for these rules and deals: ask with --bound solve (bound="solve").'
@@ -193,7 +195,7 @@ def _as_json(standing: Standing) -> dict[str, Any]:
         return figures
     return {
         "agent": result.agent,
-        "trained_rules": result._trained_rules,
+        "trained_rules": result.trained_rules,
         "wins": result.wins,
         **figures,
         "share_of_winnable": standing.share_of_winnable and list(standing.share_of_winnable),

@@ -12,16 +12,18 @@ from solitaire_env.core.ruleset import Ruleset
 class Result:
     """How one agent did. `won` and `cards` follow the list of deals. In all else, a repeated deal counts once."""
 
-    def __init__(self, ruleset: Ruleset, deals: Deals, agent: str, trained_rules: dict[str, Any] | None) -> None:
-        self._deals = deals
-        self._trained_rules = trained_rules
+    def __init__(
+        self, ruleset: Ruleset, deals: Deals, agent: str, trained_rules: Any, cards: np.ndarray, seconds: float
+    ) -> None:
         self._all_cards = ruleset.cards
-        self._cards = np.zeros(len(deals), np.min_scalar_type(ruleset.cards))
+        self._cards = cards
         self.agent = agent
+        self.trained_rules = trained_rules
         self.games = deals.counted
         self.card_counts = np.zeros(ruleset.cards + 1, np.int64)
         """How many games ended with each number of cards on the foundations."""
-        self.seconds = 0.0
+        np.add.at(self.card_counts, deals.once_each(cards), 1)  # `bincount` would widen up to 100 million numbers.
+        self.seconds = seconds
         """Of one core, in all."""
 
     @property
@@ -53,7 +55,3 @@ class Result:
     def mean_cards(self) -> float:
         """The mean number of cards on the foundations at the end."""
         return int(self.card_counts @ np.arange(len(self.card_counts))) / self.games
-
-    def _add(self, start: int, placed: np.ndarray) -> None:
-        self._cards[start : start + len(placed)] = placed
-        self.card_counts += np.bincount(self._deals.once_each(placed, start), minlength=len(self.card_counts))

@@ -46,11 +46,9 @@ def solve(
 
 
 def run_solver(job: Job, solver: Solver, saves_games: bool = False) -> Winnability:
-    bound = Winnability(solver.ruleset, job.deals, solver.budget)
-    for start, verdicts, seconds in job.run("solver", partial(_solve_chunk, solver, saves_games), solver.chunk_size):
-        bound._add(start, verdicts)
-        bound.seconds += seconds
-    return bound
+    verdicts = np.empty(len(job.deals), np.int8)
+    seconds = job.run("solver", partial(_solve_chunk, solver, saves_games), verdicts, solver.chunk_size)
+    return Winnability(solver.ruleset, job.deals, solver.budget, verdicts, seconds)
 
 
 def _solve_chunk(solver: Solver, saves_games: bool, chunk: Deals) -> tuple[np.ndarray, str]:

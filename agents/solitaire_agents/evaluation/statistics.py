@@ -31,14 +31,16 @@ class Comparison:
     def __str__(self) -> str:
         low, high = self.interval
         points = f"{100 * self.difference:+.2f} points ({100 * low:+.2f} to {100 * high:+.2f})"
-        return f"{points}: {self._doubt()}" if low <= 0 <= high else points
+        return f"{points}: {doubt(self)}" if low <= 0 <= high else points
 
-    def _doubt(self) -> str:
-        if self.deals_needed:
-            return f"not significant; about {self.deals_needed:,} deals would settle it"
-        if self.difference:
-            return "not significant; it would take more runs, not only more deals"
-        return "no difference seen"
+
+def doubt(comparison: Comparison) -> str:
+    """In words, for one whose interval holds 0."""
+    if comparison.deals_needed:
+        return f"not significant; about {comparison.deals_needed:,} deals would settle it"
+    if comparison.difference:
+        return "not significant; it would take more runs, not only more deals"
+    return "no difference seen"
 
 
 def win_interval(won: np.ndarray) -> Interval:

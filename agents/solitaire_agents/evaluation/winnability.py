@@ -1,14 +1,18 @@
 """The solver's verdicts on a list of deals: the clairvoyant bound."""
 
+import json
 from typing import Any
 
 import numpy as np
 
 from solitaire_agents.evaluation.deal_list import Deals
-from solitaire_agents.evaluation.job import heading, json_heading
+from solitaire_agents.evaluation.job import FORMAT, heading, json_heading
 from solitaire_agents.evaluation.statistics import Interval, wilson
 from solitaire_agents.evaluation.table import percent_range
+from solitaire_agents.games import kit_for
 from solitaire_agents.search.depth_first import LOST, UNKNOWN, WON
+from solitaire_env.core.files import check_format
+from solitaire_env.core.registry import GAMES
 from solitaire_env.core.ruleset import Ruleset
 
 LETTERS = "LW?"  # In the order of the verdicts' numbers.
@@ -18,11 +22,11 @@ MAX_LETTERS = 100_000
 class Winnability:
     """Made by `solve`. `won`, `lost` and `unknown` have one bool for each listed deal. A repeated one counts once."""
 
-    def __init__(self, ruleset: Ruleset, deals: Deals, budget: int) -> None:
+    def __init__(self, ruleset: Ruleset, deals: Deals, budget: int, verdicts: np.ndarray, seconds: float = 0.0) -> None:
         self._ruleset, self._deals = ruleset, deals
-        self._verdicts = np.full(len(deals), UNKNOWN, np.int8)
+        self._verdicts = verdicts
         self.budget = budget
-        self.seconds = 0.0
+        self.seconds = seconds
         """Of one core, in all."""
 
     @property
@@ -50,38 +54,54 @@ class Winnability:
     @property
     def interval(self) -> Interval:
         """The 95% interval of the winnable share. Unknown deals count against both ends."""
-        surely, at_most = self._winnable()
+        surely, at_most = _winnable(self)
         return wilson(surely, self._deals.counted)[0], wilson(at_most, self._deals.counted)[1]
 
     def as_json(self) -> dict[str, Any]:
         """Every figure and, unless the deals are very many, a letter for each."""
         is_short = len(self._deals) <= MAX_LETTERS
         letters = "".join(LETTERS[code] for code in self._verdicts) if is_short else None
-        return json_heading(self._ruleset, self._deals) | self._figures() | {"verdicts": letters}
+        return json_heading(self._ruleset, self._deals) | bound_figures(self) | {"verdicts": letters}
 
     def __str__(self) -> str:
-        return f"{heading(self._ruleset, self._deals)}\n{self._summary()}"
+        return f"{heading(self._ruleset, self._deals)}\n{bound_summary(self)}"
 
-    def _add(self, start: int, verdicts: np.ndarray) -> None:
-        self._verdicts[start : start + len(verdicts)] = verdicts
 
-    def _winnable(self) -> tuple[int, int]:
-        """How many deals are, at least and at most."""
-        counts = self.counts
-        return counts["won"], counts["won"] + counts["unknown"]
+def share_of_winnable(bound: Winnability, deals: Deals, won: np.ndarray) -> Interval | None:
+    """A player's, at least and at most. An unknown deal that it won is winnable."""
+    wins = int(np.count_nonzero(won))
+    surely = int(np.count_nonzero(won | deals.once_each(bound.won)))
+    _, at_most = _winnable(bound)
+    return (wins / at_most, wins / surely) if surely else None
 
-    def _share(self, won: np.ndarray) -> Interval | None:
-        """A player's share of the winnable deals, at least and at most. An unknown deal that it won is winnable."""
-        wins = int(np.count_nonzero(won))
-        surely = int(np.count_nonzero(won | self._deals.once_each(self.won)))
-        _, at_most = self._winnable()
-        return (wins / at_most, wins / surely) if surely else None
 
-    def _figures(self) -> dict[str, Any]:
-        return {"budget": self.budget, **self.counts, "interval": list(self.interval)}
+def bound_figures(bound: Winnability) -> dict[str, Any]:
+    return {"budget": bound.budget, **bound.counts, "interval": list(bound.interval)}
 
-    def _summary(self) -> str:
-        low, high = self.interval
-        share = percent_range([count / self._deals.counted for count in self._winnable()])
-        counts = ", ".join(f"{count:,} {verdict}" for verdict, count in self.counts.items())
-        return f"Clairvoyant bound: {share} winnable, 95% interval {low:.2%} to {high:.2%} ({counts})"
+
+def bound_summary(bound: Winnability) -> str:
+    low, high = bound.interval
+    share = percent_range([count / sum(bound.counts.values()) for count in _winnable(bound)])
+    counts = ", ".join(f"{count:,} {verdict}" for verdict, count in bound.counts.items())
+    return f"Clairvoyant bound: {share} winnable, 95% interval {low:.2%} to {high:.2%} ({counts})"
+
+
+def stored_bound(ruleset: Ruleset, deals: Deals) -> Winnability | None:
+    """From the verdicts that ship, one letter for each of the first test deals, as `solve --json` writes them."""
+    folder = kit_for(ruleset).pretrained
+    for path in sorted(folder.glob("verdicts*.json")) if folder else ():
+        stored = json.loads(path.read_text("utf-8"))
+        check_format(path, stored["format"], FORMAT)
+        letters = stored["verdicts"]
+        solved = GAMES.get(stored["env"])
+        is_same_game = solved is not None and ruleset.follows(solved) and stored["rules"] == ruleset.options
+        if is_same_game and all(isinstance(deal, int) and deal < len(letters) for deal in deals.items):
+            verdicts = np.array([LETTERS.index(letters[deal]) for deal in deals.items], np.int8)
+            return Winnability(ruleset, deals, stored["budget"], verdicts)
+    return None
+
+
+def _winnable(bound: Winnability) -> tuple[int, int]:
+    """How many deals are, at least and at most."""
+    counts = bound.counts
+    return counts["won"], counts["won"] + counts["unknown"]

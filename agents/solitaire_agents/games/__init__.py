@@ -2,7 +2,9 @@
 
 import dataclasses
 import importlib
+from typing import Any
 
+from solitaire_agents.core.parts import name_of
 from solitaire_agents.games.kit import Kit
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.ruleset import Ruleset
@@ -20,6 +22,13 @@ def kit_for(ruleset: Ruleset) -> Kit:
     return dataclasses.replace(
         kit, **{name: getattr(game, name) for name in ("heuristic", "prune") if hasattr(game, name)}
     )
+
+
+def part_name(part: Any) -> str:
+    """What a config calls an object. One of our own networks has a plain name, which needs no `--module`."""
+    kits = (importlib.import_module(f"{__name__}.{folder}").KIT for folder in SHIPPED)
+    plain = {reference: name for kit in kits for name, reference in kit.networks.items()}
+    return plain.get(name_of(part), name_of(part))
 
 
 def _shipped_kit(ruleset: Ruleset) -> Kit:

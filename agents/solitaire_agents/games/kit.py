@@ -1,18 +1,20 @@
 """All that the agents, the solver and the learners know about one game."""
 
+import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from solitaire_agents.core.agent import Agent
-from solitaire_agents.core.baselines import greedy
+from solitaire_agents.core.extras import extra
 from solitaire_agents.networks.encoder import Encoder
 from solitaire_agents.search.depth_first import prune_nothing
 from solitaire_agents.search.effort import Effort
 from solitaire_agents.search.endgame import Endgames
 from solitaire_agents.search.solver import Solver
 from solitaire_agents.search.turn import Hints, Turns
+from solitaire_env.core.engine import greedy
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.ruleset import Ruleset
 
@@ -23,7 +25,7 @@ class Model(NamedTuple):
     name: str
     """Exact, such as "expert-v2"."""
     kind: str
-    """One of "ppo", "value" and "expert". As a name, it means the last row of that kind for the rules in force."""
+    """Such as "ppo", "value" or "expert". As a name, it means the last row of that kind for the rules in force."""
     weights: str = ""
     """Its file in the kit's `pretrained` folder, without the suffix. One of the kit's `experts` has none."""
     rules: Mapping[str, Any] = {}
@@ -47,6 +49,8 @@ class Kit:
     encoders: Sequence[Encoder] = ()
     """Version 1 first. With `turns`, they give the game the value learner and sparse PPO."""
     hints: Hints = field(default_factory=Hints)
+    networks: Mapping[str, str] = field(default_factory=dict)
+    """Torch modules that PPO's `network` may give by a plain name, each as `package.module:Class`."""
     pretrained: Path | None = None
     """A folder. Each weight file in it, such as ppo-v0.safetensors, is an agent, and verdicts*.json store bounds."""
     models: Sequence[Model] = ()
@@ -59,6 +63,16 @@ class Kit:
     def weight_files(self) -> dict[str, Path]:
         """Those in `pretrained`, by their names without the suffix."""
         return {path.stem: path for path in self.pretrained.glob("*.safetensors")} if self.pretrained else {}
+
+
+def own_network(kit: Kit, name: str) -> dict[str, Any]:
+    """The part that a plain name for a `network` stands for. Only a name that the kit lists causes an import."""
+    if not name or ":" in name:
+        return {}
+    if name not in kit.networks:
+        raise InputError(f"network cannot be {name!r}: give {' or '.join([*kit.networks, 'package.module:Class'])}")
+    with extra("train"):
+        return {"network": pkgutil.resolve_name(kit.networks[name])}
 
 
 def endgames_of(kit: Kit, ruleset: Ruleset) -> Endgames:

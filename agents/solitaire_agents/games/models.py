@@ -1,9 +1,9 @@
 """Looks a name up in a kit's table of models."""
 
-from solitaire_agents.core.weights import Weights, read_shipped
 from solitaire_agents.games import kit_for
 from solitaire_agents.games.kit import Kit, Model
 from solitaire_agents.networks.spec import read_spec
+from solitaire_agents.storage.weights import Weights, read_shipped
 from solitaire_env.core.ruleset import Ruleset
 
 

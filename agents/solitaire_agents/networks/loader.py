@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_agents.core.libraries import require_training
+from solitaire_agents.core.extras import extra
 from solitaire_agents.core.observing import ObservationChoice, describe_observation
 from solitaire_agents.core.parts import name_of, stored_part
 from solitaire_agents.networks.encoder import Encoder
@@ -29,9 +29,11 @@ def load_network(
     if shape.sparse:
         reader = reader_for(shape, spec.ruleset, _encoder(spec, shape.encoder, encoders), turns)
         return SparseMovesNetwork(arrays, reader) if shape.sparse == "moves" else SparsePositionNetwork(arrays, reader)
-    if shape.features_extractor:  # The user's own layers, which need torch.
-        extractor = stored_part("features_extractor", shape.features_extractor, parts)
-        return require_training("solitaire_agents.sb3.model").ExtractorNetwork(spec, arrays, observation, extractor)
+    if shape.network or shape.features_extractor:
+        with extra("train"):
+            from solitaire_agents.networks.in_torch.building import TorchNetwork
+        key = "network" if shape.network else "features_extractor"
+        return TorchNetwork(spec, arrays, observation, stored_part(key, getattr(shape, key), parts))
     return DenseNetwork(arrays, spec.ruleset, observation)
 
 

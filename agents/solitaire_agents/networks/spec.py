@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 from solitaire_agents.core.observing import Observed
-from solitaire_agents.core.weights import Weights
+from solitaire_agents.storage.weights import Weights
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.registry import registered_ruleset
 from solitaire_env.core.ruleset import Ruleset
@@ -17,6 +17,8 @@ class PolicyShape(NamedTuple):
     observation: str
     sparse: str
     encoder: int
+    network: str
+    network_kwargs: dict[str, Any]
     features_extractor: str
     features_extractor_kwargs: dict[str, Any]
     shared_layers: list[int]

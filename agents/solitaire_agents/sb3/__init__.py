@@ -1,15 +1,24 @@
-"""Ways into Stable-Baselines3. They import torch only when they are called."""
+"""Our envs for Stable-Baselines3, and other people's models for our evaluations."""
 
 from typing import Any
 
-from solitaire_agents.core.libraries import require_plotting
+from solitaire_agents.core.extras import extra
+from solitaire_agents.networks.reading import table_bytes
 from solitaire_env.core.game import MAX_MOVES
 from solitaire_env.core.registry import find_ruleset
 from solitaire_env.envs.settings import Settings
 
 
 def make_sb3_vec_env(env_id: str, n_envs: int, seed: int | None = None, **options: Any) -> Any:
-    """The native batch as an SB3 `VecEnv`. `options` are those of `gym.make`."""
+    """The native batch as an SB3 `VecEnv`. Unlike SB3's own, it gives neighbouring seeds no deals in common.
+
+    options: those of `gym.make`. `observation` may also be a function of tables, or "table" for a sparse network.
+    """
+    with extra("train"):
+        from solitaire_agents.sb3.vec_env import SolitaireVecEnv
     step_limit = options.pop("max_episode_steps", MAX_MOVES)
+    if options.get("observation") == "table":
+        options["observation"] = table_bytes
+    own_observation = options.pop("observation") if callable(options.get("observation")) else None
     settings = Settings(find_ruleset(env_id).game.__name__, **options)
-    return require_plotting(f"{__package__}.vec_env", "train").SolitaireVecEnv(settings, n_envs, seed, step_limit)
+    return SolitaireVecEnv(settings, n_envs, seed, step_limit, own_observation)

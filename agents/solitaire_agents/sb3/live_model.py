@@ -1,4 +1,4 @@
-"""Plays an object that has SB3's `predict`. A Stable-Baselines3 model is played as it was trained, or refused."""
+"""Plays an object that has SB3's `predict` on our batch. A model is only read, and refused if that leaves doubt."""
 
 import copy
 from typing import Any
@@ -6,17 +6,27 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from solitaire_agents.core.agent import Agent, Positions
+from solitaire_agents.core.agent import Agent, CompiledAgent, Positions
 from solitaire_agents.core.observing import ObservationChoice, observation_space, observe
 from solitaire_agents.core.parts import takes_argument
+from solitaire_agents.core.playing import play_games
+from solitaire_agents.games import kit_for
 from solitaire_agents.networks.reading import table_bytes
-from solitaire_agents.sb3.wrappers import changes_play, looks_unchanged
 from solitaire_env.core.checks import whole_numbers
 from solitaire_env.core.errors import BadOutputError, InputError
+from solitaire_env.core.game import MAX_MOVES
 from solitaire_env.core.observer import observations_of
-from solitaire_env.core.ruleset import Ruleset
+from solitaire_env.core.ruleset import Ruleset, joined
+from solitaire_env.records import listed_moves
+from solitaire_env.starts import Games
 
-_WAY_ROUND = "evaluate a function (observations, masks) -> actions that prepares the model's input as training did"
+PLAYED_GAMES = 64
+RARE_NUMBERS, RARE_SHARE = 3, 0.1
+"""How many of a real observation's numbers may be too rare to have come up in those games."""
+_WAY_ROUND = (
+    "pass env= to evaluate, wrapped as in training; "
+    "or in a benchmark, yield a function (observations, masks) -> actions"
+)
 _TRAINING_ONLY = ("env", "_vec_normalize_env", "rollout_buffer", "replay_buffer", "_logger", "_last_obs")
 
 
@@ -26,14 +36,19 @@ class ModelAgent(Agent):
     ) -> None:
         """`skips_forced` is None unless the caller knows how the model was trained."""
         self.model = model
-        self._policy = model.policy if hasattr(getattr(model, "policy", None), "obs_to_tensor") else model
-        self._takes_masks = takes_argument(model.predict, "action_masks")
+        self._policy = policy_of(model)
+        env = _readable_env(model)
         self._check_masks(best_legal)
         self._observation_key, self._mask_key = _dict_keys(getattr(model, "observation_space", None), ruleset)
         self.observation = self._fitting_observation(ruleset, observation)
         self._normaliser = _normaliser_of(model)
-        self._check_wrappers(ruleset)
-        self._skips_forced = self._was_spared_forced_moves() if skips_forced is None else skips_forced
+        if env is None:
+            self._check_last_observations(ruleset)
+        else:
+            trained_on = env.get_attr("ruleset", 0)[0]
+            self.env_id = trained_on.env_id
+            self.trained_rules = trained_on.options
+        self.skip_forced = self._was_spared_forced_moves(env) if skips_forced is None else skips_forced
         self._state: Any = None
         self._moves = 0
 
@@ -57,9 +72,9 @@ class ModelAgent(Agent):
         self._observations[rows], self._masks[rows] = positions.observations, positions.masks
         starts = np.zeros(len(self._games), np.bool_) if goes_on else moves == 0
         shown = self._input(self._observations, self._masks)
-        actions, self._state = self._predict(
-            self._normaliser.normalize_obs(shown) if self._normaliser else shown, starts
-        )
+        if self._normaliser:
+            shown = self._normaliser.normalize_obs(shown)
+        actions, self._state = ask(self.model, shown, self._masks, self._state, starts)
         return whole_numbers("the actions that predict returns", actions, len(self._games))[rows]
 
     def _input(self, observations: np.ndarray, masks: np.ndarray) -> Any:
@@ -68,25 +83,9 @@ class ModelAgent(Agent):
         masks = masks.astype(self.model.observation_space[self._mask_key].dtype)
         return {self._observation_key: observations, self._mask_key: masks}
 
-    def _predict(self, shown: Any, starts: np.ndarray) -> tuple[Any, Any]:
-        if self._takes_masks:
-            offered = {
-                "state": self._state,
-                "episode_start": starts,
-                "deterministic": True,
-                "action_masks": self._masks,
-            }
-            taken = {name: value for name, value in offered.items() if takes_argument(self.model.predict, name)}
-            answer = self.model.predict(shown, **taken)
-            if not (isinstance(answer, tuple) and len(answer) == 2):
-                raise BadOutputError(f"{type(self.model).__name__}.predict must return a pair: (actions, state)")
-            return answer if "state" in taken else (answer[0], None)
-        scores, state = _scores(self._policy, shown, self._state, starts)
-        return np.where(self._masks, scores.detach().cpu().numpy(), -np.inf).argmax(axis=1), state
-
     def _check_masks(self, best_legal: bool) -> None:
         kind = type(self.model).__name__
-        if self._takes_masks:
+        if takes_argument(self.model.predict, "action_masks"):
             return
         if not hasattr(self._policy, "obs_to_tensor"):
             raise InputError(
@@ -98,31 +97,22 @@ class ModelAgent(Agent):
                 f"a {kind} ignores masks: to play its best legal action, add --best-legal (best_legal=True)"
             )
 
-    def _check_wrappers(self, ruleset: Ruleset) -> None:
-        def model_input(tables: np.ndarray) -> Any:
-            return self._input(observe(self.observation, tables), ruleset.masks(tables))
-
-        env = _open_env(self.model)
+    def _check_last_observations(self, ruleset: Ruleset) -> None:
+        """A model with no env keeps no wrappers, only what they showed it last."""
         last = getattr(self.model, "_last_original_obs" if self._normaliser else "_last_obs", None)
-        if env is not None:
-            is_changed = changes_play(env, ruleset, self.observation, model_input, last)
-        elif last is not None and isinstance(self.observation, str):
+        if last is not None and isinstance(self.observation, str):
             shown = last[self._observation_key] if self._observation_key else last
-            is_changed = not looks_unchanged(shown, ruleset, self.observation)
-        else:
-            is_changed = False
-        if is_changed:
-            raise InputError(f"the model's env has a wrapper that changes its observations or actions: {_WAY_ROUND}")
+            if not looks_unchanged(shown, ruleset, self.observation):
+                raise InputError(f"the model was trained behind a wrapper that changes its observations: {_WAY_ROUND}")
 
-    def _was_spared_forced_moves(self) -> bool:
+    def _was_spared_forced_moves(self, env: Any) -> bool:
         """A memory depends on which positions it has been shown."""
-        env = _open_env(self.model)
-        if env is not None and env.has_attr("skip_forced"):
-            return bool(env.get_attr("skip_forced")[0])
+        if env is not None:
+            return bool(env.get_attr("skip_forced", 0)[0])
         if hasattr(self._policy, "lstm_actor"):
             raise InputError(
                 "a recurrent model's memory depends on whether its env had skip_forced, and this one has no env: "
-                "in Python, load it with env= set to an env like that of its training, and evaluate that"
+                + _WAY_ROUND
             )
         return bool(getattr(self.model, "skip_forced", False))
 
@@ -143,6 +133,23 @@ class ModelAgent(Agent):
             f"the model was trained for another game or observation than {ruleset.env_id} has. For your own, pass "
             f"observation=; for stacked frames, {_WAY_ROUND}"
         )
+
+
+def policy_of(model: Any) -> Any:
+    return model.policy if hasattr(getattr(model, "policy", None), "obs_to_tensor") else model
+
+
+def ask(model: Any, shown: Any, masks: np.ndarray | None, state: Any, starts: np.ndarray) -> tuple[Any, Any]:
+    """The model's actions and its next state. Given masks, one that knows none plays its best legal action."""
+    if masks is not None and not takes_argument(model.predict, "action_masks"):
+        scores, state = _scores(policy_of(model), shown, state, starts)
+        return np.where(masks, scores.detach().cpu().numpy(), -np.inf).argmax(axis=1), state
+    offered = {"state": state, "episode_start": starts, "deterministic": True, "action_masks": masks}
+    taken = {name: value for name, value in offered.items() if takes_argument(model.predict, name)}
+    answer = model.predict(shown, **taken)
+    if not (isinstance(answer, tuple) and len(answer) == 2):
+        raise BadOutputError(f"{type(model).__name__}.predict must return a pair: (actions, state)")
+    return answer if "state" in taken else (answer[0], None)
 
 
 def _scores(policy: Any, shown: Any, state: Any, starts: np.ndarray) -> tuple[Any, Any]:
@@ -172,10 +179,38 @@ def _dict_keys(space: Any, ruleset: Ruleset) -> tuple[str | None, str | None]:
     return next(key for key in space if key not in masks), masks[0]
 
 
-def _open_env(model: Any) -> Any:
-    """The model's VecEnv, unless it has none, or its worker processes have been closed."""
+def _readable_env(model: Any) -> Any:
+    """The model's VecEnv, unless it has none, or its processes have been closed. An unknown wrapper is refused."""
     env: Any = getattr(model, "env", None)
-    return env if hasattr(env, "env_is_wrapped") and not getattr(env.unwrapped, "closed", False) else None
+    if hasattr(model, "obs_to_tensor") and not hasattr(model, "values_and_log_probs"):  # Our own policies have that.
+        raise InputError(f"a bare policy has lost its env's wrappers and normaliser: give the model, or {_WAY_ROUND}")
+    if not hasattr(env, "env_is_wrapped"):
+        return None
+    from solitaire_agents.sb3.wrappers import unknown_wrapper  # An object that only has `predict` needs no torch.
+
+    unknown = unknown_wrapper(env)
+    if unknown:
+        raise InputError(f"the model's env has {unknown}, which may change what it sees or does: {_WAY_ROUND}")
+    return None if getattr(env.unwrapped, "closed", False) else env
+
+
+def looks_unchanged(shown: np.ndarray, ruleset: Ruleset, name: str) -> bool:
+    """Each part of a real observation has few possible values."""
+    real = observe(name, _played_tables(ruleset))
+    strange = sum(
+        np.count_nonzero(~np.isin(shown[:, part], np.append(real[:, part], 0)))
+        for part in ruleset.observer(name).parts().values()
+    )
+    return bool(strange <= RARE_NUMBERS + RARE_SHARE * np.count_nonzero(shown))
+
+
+def _played_tables(ruleset: Ruleset) -> np.ndarray:
+    """Of the heuristic's games, which reach every stage."""
+    decks = ruleset.numbered_decks(range(PLAYED_GAMES))
+    actions = np.full((PLAYED_GAMES, MAX_MOVES + 1), -1, np.int8)
+    heuristic = CompiledAgent(kit_for(ruleset).heuristic)
+    play_games(ruleset, "heuristic", heuristic, Games(ruleset.deal(decks), decks), 0, range(PLAYED_GAMES), actions)
+    return joined([ruleset.replay(deck, listed_moves(moves)) for deck, moves in zip(decks, actions, strict=True)])
 
 
 def _normaliser_of(model: Any) -> Any:
@@ -190,8 +225,8 @@ def _normaliser_of(model: Any) -> Any:
         was_normalised = raw is not None and not all(map(_looks_raw, _arrays(raw), _arrays(shown)))
     if was_normalised:
         raise InputError(
-            "the model was trained under VecNormalize, whose statistics are not in it: in Python, load it with "
-            "env=VecNormalize.load(FILE, envs), and evaluate that"
+            "the model was trained under VecNormalize, whose statistics are not in it: in Python, "
+            "pass env=VecNormalize.load(FILE, envs) to evaluate"
         )
     return None
 

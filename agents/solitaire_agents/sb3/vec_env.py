@@ -18,6 +18,7 @@ from solitaire_env.core.ruleset import copy_of
 from solitaire_env.envs.batch import Batch, Facts, Step
 from solitaire_env.envs.settings import Settings, new_metadata
 from solitaire_env.rendering import Renderer
+from solitaire_env.starts import Games
 
 
 class SolitaireVecEnv(VecEnv):
@@ -46,6 +47,9 @@ class SolitaireVecEnv(VecEnv):
         self._started = time.time()
         self._actions: Any = None
         self._is_dealt = False
+        self._set_games: dict[int, Games] = {}
+        self._recorded: dict[int, list[int]] = {}
+        self._recording: set[int] = set()
 
     @property
     def tables(self) -> np.ndarray:
@@ -60,6 +64,9 @@ class SolitaireVecEnv(VecEnv):
         everyone = np.arange(self.num_envs)
         self._deal(everyone, self._options)
         self._reset_options()
+        self._recording = {game for game in self._set_games if not self._recorded[game]}
+        for game in self._recording:
+            self.batch.start(np.array([game]), *self._set_games[game])
         self._is_dealt = True
         return self._first_look(everyone)
 
@@ -76,6 +83,10 @@ class SolitaireVecEnv(VecEnv):
         dones = step.terminated | step.truncated
         ended = np.flatnonzero(dones)
         infos = self._infos(step, ended)
+        if self._recording:
+            for game in self._recording:
+                self._recorded[game].append(int(self._actions[game]))
+            self._recording -= set(ended.tolist())
         if len(ended):
             self._restart(ended)
             step.observations[ended] = self._first_look(ended)
@@ -92,9 +103,9 @@ class SolitaireVecEnv(VecEnv):
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         try:
-            return [self.batch.attribute(attr_name, game % self.num_envs) for game in self._get_indices(indices)]
+            return [self.batch.attribute(attr_name, game) for game in self._games(indices)]
         except AttributeError:
-            return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+            return [getattr(self, attr_name) for _ in self._games(indices)]
 
     def has_attr(self, attr_name: str) -> bool:
         """The games are alike, so one answers for all. MaskablePPO asks before every rollout."""
@@ -107,18 +118,35 @@ class SolitaireVecEnv(VecEnv):
         raise NotImplementedError("the games of a native batch have no attributes of their own")
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
-        games = list(self._get_indices(indices))
+        games = self._games(indices)
         if method_name == "action_masks":  # In one call, since MaskablePPO asks at every step.
             return list(self.action_masks()[games])
+        if method_name == "set_game":
+            return [self._set_game(game, *args) for game in games]
         if method_name == "get_wrapper_attr":
             return self.get_attr(args[0], games)
-        return [self.batch.attribute(method_name, game % self.num_envs)(*args, **kwargs) for game in games]
+        return [self.batch.attribute(method_name, game)(*args, **kwargs) for game in games]
 
     def env_is_wrapped(
         self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
     ) -> list[bool]:
         # It reports episodes as a Monitor does, and SB3's evaluation warns unless it is told so.
-        return [wrapper_class.__name__ == "Monitor" for _ in self._get_indices(indices)]
+        return [wrapper_class.__name__ == "Monitor" for _ in self._games(indices)]
+
+    def _games(self, indices: VecEnvIndices) -> list[int]:
+        if indices is None:
+            return list(range(self.num_envs))
+        return [game % self.num_envs for game in np.atleast_1d(indices).tolist()]  # type: ignore[arg-type]
+
+    def _set_game(self, game: int, begun: Games | None) -> list[int]:
+        """As the single env's `set_game`."""
+        recorded = self._recorded.pop(game, [])
+        self._set_games.pop(game, None)
+        self._recording.discard(game)
+        if begun:
+            self._set_games[game] = begun
+            self._recorded[game] = []
+        return recorded
 
     def _step(self) -> Step:
         return self.batch.step(self._actions, restart=False)

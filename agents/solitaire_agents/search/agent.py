@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 from scipy.special import expit, logit
 
-from solitaire_agents.core.agent import Agent, Positions, best_actions
+from solitaire_agents.core.agent import Agent, Positions, best_actions, check_chances, for_rules
 from solitaire_agents.search.effort import Effort
 from solitaire_agents.search.endings import NO_MOVE, Endings
 from solitaire_agents.search.expectimax import Expectimax
@@ -27,7 +27,11 @@ class SearchAgent(Agent):
 
     def act(self, positions: Positions) -> np.ndarray:
         tables = positions.tables
-        search = self.search_for(ruleset_of(tables))
+        ruleset = ruleset_of(tables)
+        player = for_rules(self, ruleset)
+        if player is not self:
+            return player.act(positions)
+        search = self.search_for(ruleset)
         actions = self._planned_moves(search.ruleset, positions)  # Only over a user's function is there a plan.
         rows = np.flatnonzero((actions == NO_MOVE) & (positions.masks.sum(axis=1) > 1))
 
@@ -44,10 +48,11 @@ class SearchAgent(Agent):
     def chances(self, tables: np.ndarray) -> np.ndarray:
         """Each move's chance of winning: a row for each table, with NaN for the illegal moves."""
         ruleset, tables = read_tables(tables)
-        self._check_chances(ruleset)
-        effort = self.effort
+        agent = for_rules(self, ruleset)
+        check_chances(agent, ruleset)
+        effort = agent.effort
         depth = effort.looks[0].depth if effort.looks else 1
-        chances = self.search_for(ruleset).move_chances(tables, depth, effort.this_turn)
+        chances = agent.search_for(ruleset).move_chances(tables, depth, effort.this_turn)
         hidden_after_next = np.maximum(_hidden(tables) - 1, 0)
         return expit(logit(chances) + effort.edge * hidden_after_next[:, None]) if effort.edge else chances
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from solitaire_agents.core.agent import Agent, CompiledAgent, Positions, best_actions
-from solitaire_agents.core.baselines import greedy
 from solitaire_agents.games.eagle_wing.solver import EagleWingSolver
 from solitaire_agents.search.depth_first import WON
 from solitaire_env.core.bits import splitmix
+from solitaire_env.core.engine import greedy
 from solitaire_env.core.ruleset import ruleset_of
 from solitaire_env.games import eagle_wing
 

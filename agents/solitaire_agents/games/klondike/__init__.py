@@ -28,6 +28,7 @@ KIT = Kit(
     turns=TURNS,
     encoders=(encoder_v1.ENCODER, encoder_v2.ENCODER, encoder_v3.ENCODER),
     hints=HINTS,
+    networks={"cardnet": f"{__name__}.cardnet:CardNet"},
     pretrained=PRETRAINED,
     # Each edge is from benchmarks/calibration.py, on validation deals, where it is good to about 0.01.
     models=(

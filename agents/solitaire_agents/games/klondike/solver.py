@@ -4,7 +4,7 @@ import bisect
 
 import numpy as np
 
-from solitaire_agents.core.baselines import random
+from solitaire_agents.core.agent import random
 from solitaire_agents.games.klondike.pruning import moves_that_matter
 from solitaire_agents.games.klondike.turns import turns_up
 from solitaire_agents.search.attempts import Attempts

@@ -15,6 +15,7 @@ KIT = Kit(
     turns=TURNS,
     encoders=(encoder_v1.ENCODER, encoder_v2.ENCODER),
     hints=HINTS,
+    networks={"cardnet": f"{__name__}.cardnet:CardNet"},
     pretrained=PRETRAINED,
     # Each edge is from benchmarks/calibration.py, on validation deals.
     models=(

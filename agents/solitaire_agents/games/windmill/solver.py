@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_agents.core.weights import read_shipped
 from solitaire_agents.games.windmill import encoder_v1
 from solitaire_agents.games.windmill.beam import new_beam, sweep
 from solitaire_agents.games.windmill.refutation import is_refuted, new_scratch
@@ -15,6 +14,7 @@ from solitaire_agents.games.windmill.tightness import IMPOSSIBLE, Schedules, cle
 from solitaire_agents.networks.value import ValueNetwork, log_odds, read_parameters
 from solitaire_agents.search.depth_first import LOST, UNKNOWN, prune_nothing
 from solitaire_agents.search.solver import Solutions, Solver
+from solitaire_agents.storage.weights import read_shipped
 from solitaire_env.core.engine import greedy
 from solitaire_env.core.game import Table
 from solitaire_env.core.jit import generic, jitable

@@ -49,14 +49,20 @@ class _Blamed(CallbackList):
             super()._on_training_end()
 
 
-def as_callback(given: Any) -> BaseCallback:
+def listed_callbacks(given: Any) -> list[Any]:
     """SB3 takes a callback, a list of them or a function. A config can also name a callback's class."""
+    listed = list(given) if isinstance(given, list | tuple) else [given]
+    for one in listed:
+        if not (isinstance(one, BaseCallback) or callable(one)):
+            raise InputError(f"the callback {name_of(one)} is not an SB3 callback")
+    return listed
+
+
+def as_callback(given: Any) -> BaseCallback:
     callbacks = []
-    for one in given if isinstance(given, list | tuple) else [given]:
+    for one in listed_callbacks(given):
         if isinstance(one, type) and issubclass(one, BaseCallback):
             with blaming("the callback"):
                 one = one()
-        if not (isinstance(one, BaseCallback) or callable(one)):
-            raise InputError(f"the callback {name_of(one)} is not an SB3 callback")
         callbacks.append(one if isinstance(one, BaseCallback) else ConvertCallback(one))
     return _Blamed(callbacks)

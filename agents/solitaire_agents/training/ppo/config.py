@@ -9,11 +9,10 @@ from pydantic.dataclasses import dataclass
 from solitaire_agents.games import kit_for
 from solitaire_agents.games.kit import encoder_of
 from solitaire_agents.networks.spec import NetworkSpec, PolicyShape, PolicySpec
-from solitaire_agents.training.run.config import STRICT, Amount, Count, Flag, Positive, RunConfig, Share, Whole
+from solitaire_agents.training.config import STRICT, Amount, Count, Flag, Positive, RunConfig, Share, Whole
 from solitaire_env.core.checks import MAX_ENVS
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.observer import observations_of
-from solitaire_env.core.ruleset import Ruleset
 from solitaire_env.envs.settings import Settings
 
 MAX_ROLLOUT = 2**21
@@ -23,8 +22,7 @@ Widths = Annotated[tuple[Annotated[Count, Field(le=4096)], ...], Field(max_lengt
 
 @dataclass(frozen=True, config=STRICT)
 class PPOConfig(RunConfig):
-    PARTS: ClassVar = ("observation", "reward", "features_extractor", "callback")
-    LEARNER: ClassVar = "ppo"
+    PARTS: ClassVar = ("observation", "reward", "network", "features_extractor", "callback")
     SPEC: ClassVar = PolicySpec
     CHANGEABLE: ClassVar = (*RunConfig.CHANGEABLE, "device", "callback")
 
@@ -40,6 +38,8 @@ class PPOConfig(RunConfig):
     retries: Annotated[Amount, Field(lt=1)] = 0.0
     n_envs: Annotated[Count, Field(le=MAX_ENVS)] = 1024
 
+    network: str = ""
+    network_kwargs: dict[str, JsonValue] = dataclasses.field(default_factory=dict)
     features_extractor: str = ""
     features_extractor_kwargs: dict[str, JsonValue] = dataclasses.field(default_factory=dict)
     shared_layers: Widths = (128,)
@@ -79,8 +79,14 @@ class PPOConfig(RunConfig):
         for key in ("features_extractor", "callback"):
             if getattr(self, key) and ":" not in getattr(self, key):
                 raise InputError(f"{key} cannot be {getattr(self, key)!r}: write it as package.module:object")
-        if self.features_extractor_kwargs and not self.features_extractor:
-            raise InputError("features_extractor_kwargs needs a features_extractor")
+        for key in ("network", "features_extractor"):
+            if getattr(self, f"{key}_kwargs") and not getattr(self, key):
+                raise InputError(f"{key}_kwargs needs a {key}")
+        if self.network and (self.sparse or self.features_extractor):
+            raise InputError(
+                'a network is the whole policy, so it cannot go with sparse or a features_extractor: set one to "", '
+                "or take another recipe"
+            )
         if self.sparse:
             self._check_sparse()
         if self.min_greedy_cards > ruleset.cards:
@@ -103,11 +109,11 @@ class PPOConfig(RunConfig):
         if self.sparse == "moves" and (self.observation, self.reward, self.blunder_penalty) != ("standard", "win", 0):
             raise InputError('sparse = "moves" reads no observation and learns chances, so it needs reward = "win"')
 
-    @classmethod
-    def check_can_go_on_from(cls, start: NetworkSpec, ruleset: Ruleset) -> None:
+    def check_can_go_on_from(self, start: NetworkSpec) -> None:
         """The env's observation must have the numbers that the network was trained on, whatever its name."""
-        super().check_can_go_on_from(start, ruleset)
+        super().check_can_go_on_from(start)
         assert isinstance(start, PolicySpec)
+        ruleset = self.ruleset()
         name = start.shape.observation
         if observations_of(ruleset.game).get(name) != observations_of(start.ruleset.game).get(name):
             raise InputError(
@@ -117,6 +123,8 @@ class PPOConfig(RunConfig):
     def prefers(self, start: NetworkSpec) -> bool:
         if not isinstance(start, PolicySpec):
             return True  # To be refused with the real cause.
+        if start.shape.network:
+            return True  # It has no older version of another shape.
         return (start.shape.observation, start.shape.sparse) == (self.observation, self.sparse)
 
     def network_from(self, start: PolicySpec) -> dict[str, Any]:

@@ -1,43 +1,36 @@
 """The PPO learner: sb3-contrib's MaskablePPO on the native batch."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.utils import LinearSchedule, set_random_seed
+from stable_baselines3.common.utils import ConstantSchedule, LinearSchedule, set_random_seed
 
-from solitaire_agents.core.observing import describe_observation, observe, probe_tables
-from solitaire_agents.core.parts import name_of
 from solitaire_agents.core.randomness import Randomness
-from solitaire_agents.core.rewards import probe_reward
-from solitaire_agents.games import kit_for
-from solitaire_agents.games.kit import encoder_of
-from solitaire_agents.sb3.model import export_arrays, import_arrays
-from solitaire_agents.training.ppo.building import build_model
+from solitaire_agents.networks.in_torch.building import export_arrays, import_arrays
+from solitaire_agents.networks.in_torch.sparse import SparseLayers
+from solitaire_agents.training.learner import Learner
 from solitaire_agents.training.ppo.callbacks import Collector, as_callback
 from solitaire_agents.training.ppo.config import PPOConfig
-from solitaire_agents.training.ppo.setting_up import (
-    check_extractor,
-    choose_optimiser,
-    share_out_sparse_layer,
-    stop_spinning,
-    torch_settings,
-    torch_threads,
-)
-from solitaire_agents.training.ppo.training_env import TrainingVecEnv
-from solitaire_agents.training.run.encoder_check import check_encoder
-from solitaire_agents.training.run.learning import Learner
-from solitaire_env.core.errors import InputError, blaming
+from solitaire_agents.training.ppo.env import TrainingVecEnv
+from solitaire_agents.training.ppo.model import build_model, choose_optimiser, usable_device
+from solitaire_agents.training.ppo.parts import try_parts
+from solitaire_env.core.errors import blaming
 
 
 class PPOLearner(Learner):
     Config = PPOConfig
     COUNTS = ("decisions", "moves")
     METRICS = ("learning_rate", "entropy_loss", "value_loss", "approx_kl", "explained_variance")
+
+    describe = staticmethod(try_parts)
+
+    @staticmethod
+    def check_machine(config: PPOConfig) -> None:
+        usable_device(config)
 
     def __init__(
         self,
@@ -50,20 +43,17 @@ class PPOLearner(Learner):
         self.config: PPOConfig = config
         self.counts = counts
         self._moves_before = counts["moves"]
-        for key in ("observation", "reward"):
-            if key in parts and not callable(parts[key]):
-                raise InputError(f"the {key} {name_of(parts[key])} must be a name or a function")
         self._callback = as_callback(parts.get("callback", []))
         deal_seed, torch_seed = seed.generate_state(2, np.uint64).tolist()
         self._randomness = Randomness(torch_seed)
         with self._own_torch():
             self.env = TrainingVecEnv(config, parts, pool, deal_seed)
-            self._about = self._try_parts(parts)
             set_random_seed(torch_seed % 2**32)
-            rate = LinearSchedule(config.learning_rate, config.final_learning_rate, 1.0)
-            self.model = build_model(config, self.env, rate, parts.get("features_extractor"))
+            self._rate = LinearSchedule(config.learning_rate, config.final_learning_rate, 1.0)
+            self.model = build_model(config, self.env, self._rate, parts)
         choose_optimiser(self.model, config)
-        share_out_sparse_layer(self.model, config.threads)
+        if isinstance(self.model.policy.features_extractor, SparseLayers):
+            self.model.policy.features_extractor.threads = config.threads
         self._logged = Collector()
         self.model.set_logger(Logger(None, [self._logged]))
         self.model.num_timesteps = counts["decisions"]
@@ -72,30 +62,27 @@ class PPOLearner(Learner):
     def learning(self) -> Iterator[None]:
         model = self.model
         with self._own_torch():
+            # SB3's public way to this is `learn`, which cannot pause between updates.
             total, self._callback = model._setup_learn(
                 self.config.total_steps - model.num_timesteps, self._callback, reset_num_timesteps=False
             )
             self._callback.on_training_start({"self": model, "total_timesteps": total}, {})
-        with ThreadPoolExecutor(1) as parked:
-            if torch_threads(self.config) > 1:
-                with self._own_torch():
-                    stop_spinning(parked)
-            yield
+        yield
         with self._own_torch():
             self._callback.on_training_end()
 
     def update(self, done: float) -> dict[str, float]:
         """One turn of MaskablePPO.learn's loop, which has no hook after an update."""
         config, model, env = self.config, self.model, self.env
-        model._update_current_progress_remaining(model.num_timesteps, config.total_steps)
+        model.lr_schedule = ConstantSchedule(self._rate(1 - done))
         model.ent_coef = config.ent_coef + done * (config.final_ent_coef - config.ent_coef)
         env.games = env.wins = 0
         env.shaping = max(1 - model.num_timesteps / config.shaped_steps, 0.0) if config.shaped_steps else 0.0
-        extractor = config.features_extractor
+        own_layers = config.network or config.features_extractor
         with self._own_torch():
             self.wants_to_stop = not model.collect_rollouts(env, self._callback, model.rollout_buffer, config.n_steps)
             if not self.wants_to_stop:
-                with blaming(f"training with {extractor}") if extractor else nullcontext():
+                with blaming(f"training with {own_layers}") if own_layers else nullcontext():
                     model.train()
         self.counts = {"decisions": model.num_timesteps, "moves": self._moves_before + env.moves}
 
@@ -111,11 +98,10 @@ class PPOLearner(Learner):
         return self.config.n_envs * self.config.n_steps
 
     def largest_weight(self) -> float:
-        trained = (weight.detach() for weight in self.model.policy.parameters() if weight.requires_grad)
+        trained = (
+            weight.detach() for weight in self.model.policy.parameters() if weight.requires_grad and weight.numel()
+        )
         return float(torch.stack([weight.abs().max() for weight in trained]).max())
-
-    def describe(self) -> dict[str, Any]:
-        return self._about
 
     def export_arrays(self, with_optimiser: bool) -> dict[str, np.ndarray]:
         return export_arrays(self.model.policy, with_optimiser)
@@ -126,27 +112,22 @@ class PPOLearner(Learner):
     @contextmanager
     def _own_torch(self) -> Iterator[None]:
         """Its generator and its threads are the whole process's, so runs in several threads take turns."""
-        with self._randomness.in_force(), torch_settings(torch_threads(self.config)):
+        # Beside a sparse layer, torch's own work is too small to be worth waking every thread for.
+        threads = max(self.config.threads // 2, 1) if self.config.sparse else self.config.threads
+        with self._randomness.in_force(), _torch_settings(threads):
             yield
 
-    def _try_parts(self, parts: dict[str, Any]) -> dict[str, Any]:
-        """Refuse those that cannot work. Return what tells the others from another of the same name."""
-        config, ruleset = self.config, self.env.ruleset
-        observation = parts.get("observation", config.observation)
-        observed = describe_observation(observation, ruleset)
-        about: dict[str, Any] = {"observation": observed.layout}
-        if "observation" in parts:
-            about["observation_probe"] = observed.probe
-        if "reward" in parts:
-            about["reward_probe"] = probe_reward(parts["reward"], ruleset)
-        if "features_extractor" in parts:
-            observations = observe(observation, probe_tables(ruleset))
-            check_extractor(parts["features_extractor"], config, self.env.observation_space, observations)
-        if config.sparse:
-            encoder = encoder_of(kit_for(ruleset), config.encoder)
-            check_encoder(ruleset, encoder, reads_any_position=True)
-            about["inputs"] = str(encoder)
-        return about
 
-
-LEARNER = PPOLearner
+@contextmanager
+def _torch_settings(threads: int) -> Iterator[None]:
+    """The caller's come back afterwards. Even a network's first weights depend on the number of threads."""
+    threads_before = torch.get_num_threads()
+    flushed_before = (torch.tensor(1e-30) * 1e-10).item() == 0
+    torch.set_num_threads(threads)
+    # Adam's averages for inputs that are nearly always 0 decay into denormals, which are slow.
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(flushed_before)
+        torch.set_num_threads(threads_before)

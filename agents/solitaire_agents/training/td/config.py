@@ -8,12 +8,11 @@ from pydantic.dataclasses import dataclass
 from solitaire_agents.games import kit_for
 from solitaire_agents.games.kit import encoder_of
 from solitaire_agents.networks.spec import ValueSpec
-from solitaire_agents.training.run.config import STRICT, Amount, Count, Positive, RunConfig, Share, Whole
+from solitaire_agents.training.config import STRICT, Amount, Count, Positive, RunConfig, Share, Whole
 
 
 @dataclass(frozen=True, config=STRICT)
 class TDConfig(RunConfig):
-    LEARNER: ClassVar = "td"
     SPEC: ClassVar = ValueSpec
 
     encoder: Count = 1

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_agents.core.workers import ONE_THREAD_EACH
 from solitaire_agents.games import kit_for
 from solitaire_agents.games.kit import encoder_of
 from solitaire_agents.networks.sparse import aligned, joined_bags
 from solitaire_agents.networks.value import Parameters, ValueNetwork
+from solitaire_agents.parallel.workers import ONE_THREAD_EACH
 from solitaire_agents.search.endings import Breadth
-from solitaire_agents.training.run.encoder_check import check_encoder
-from solitaire_agents.training.run.learning import Learner
+from solitaire_agents.training.encoder_check import check_encoder
+from solitaire_agents.training.learner import Learner
 from solitaire_agents.training.td.config import TDConfig
 from solitaire_agents.training.td.optimiser import Optimiser, new_parameters
 from solitaire_agents.training.td.self_play import SelfPlay, TrainingBatch
@@ -35,6 +35,16 @@ class TDLearner(Learner):
     COUNTS = ("decisions", "games")
     METRICS = ("learning_rate", "value_loss")
 
+    @staticmethod
+    def describe(config: TDConfig, parts: dict[str, Any]) -> dict[str, Any]:
+        encoder = encoder_of(kit_for(config.ruleset()), config.encoder)
+        check_encoder(config.ruleset(), encoder)
+        return {"observation": str(encoder)}
+
+    @staticmethod
+    def check_machine(config: TDConfig) -> None:
+        """It needs only the processor."""
+
     def __init__(
         self,
         config: TDConfig,
@@ -51,7 +61,6 @@ class TDLearner(Learner):
         kit = kit_for(ruleset)
         self._encoder = encoder_of(kit, config.encoder)
         assert kit.turns is not None
-        check_encoder(ruleset, self._encoder)
         self._optimiser = Optimiser(new_parameters(self._encoder, config.width, self._rng), config.weight_decay)
         breadth = Breadth(config.turn_positions)
         self._self_play = SelfPlay(ruleset, kit.turns, kit.hints, breadth, config.exploration, config.td_lambda)
@@ -83,9 +92,6 @@ class TDLearner(Learner):
 
     def largest_weight(self) -> float:
         return float(np.max([(array.max(), -array.min()) for array in self._optimiser.parameters]))
-
-    def describe(self) -> dict[str, Any]:
-        return {"observation": str(self._encoder)}
 
     def export_arrays(self, with_optimiser: bool) -> dict[str, np.ndarray]:
         arrays = {name: array.copy() for name, array in self._arrays(with_optimiser).items()}
@@ -127,6 +133,3 @@ class TDLearner(Learner):
         with np.errstate(over="ignore", invalid="ignore"):  # The trainer reports divergence.
             losses = [self._optimiser.fit(batch.inputs.take(rows), batch.targets[rows], rate) for rows in minibatches]
         return float(np.mean(losses))
-
-
-LEARNER = TDLearner

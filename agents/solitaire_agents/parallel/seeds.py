@@ -1,0 +1,237 @@
+"""The one way to run seeds, for `train` and `benchmark` alike. Each has a process and a folder of its own."""
+
+import os
+import signal
+import threading
+import time
+import uuid
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from concurrent import futures
+from contextlib import ExitStack, closing, contextmanager, suppress
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import loky
+import psutil
+from loky.process_executor import TerminatedWorkerError
+
+from solitaire_agents.core.extras import WAIT_POLICY
+from solitaire_agents.parallel.cluster import Cluster, stop_if_cancelled
+from solitaire_agents.parallel.workers import usable_cores
+from solitaire_agents.storage.run_folder import RunFolder
+from solitaire_env.core.checks import MAX_SEED, require, whole_number
+from solitaire_env.core.errors import InputError, is_the_users
+
+MAX_SEEDS = 1000
+POLL_SECONDS = 0.5
+EXIT_PATIENCE = 120
+"""In seconds, for a process's exit handlers and threads, once its job is done."""
+PARCEL_PATIENCE = 60
+"""In seconds. Dask would wait for ever for a variable that has been deleted."""
+_ONE_AT_A_TIME = threading.Lock()  # A process has one torch generator, and a lost worker's job may come to a busy one.
+
+
+class Place(NamedTuple):
+    """Where a job runs."""
+
+    folder: RunFolder
+    line: int | None
+    """Of the terminal, for its progress bar. None if it is to show none."""
+    check_in: Callable[[bool], None] = lambda has_saved: None
+    """A job calls this often, and says whether it has just saved its work. On a cluster, that is then sent back."""
+
+
+Job = Callable[[Place], Any]
+Jobs = Mapping[int, tuple[RunFolder, Job]]
+Finished = Generator[dict[int, Any], None, None]
+"""Yields, now and then, the futures that have just finished, by their seeds."""
+
+
+def checked_seeds(seeds: Any) -> list[int]:
+    if isinstance(seeds, str) or not hasattr(seeds, "__len__"):
+        raise InputError(f"give the seeds as a list, not as {seeds!r}")
+    whole_number("the number of seeds", len(seeds), 1, MAX_SEEDS)
+    checked = [whole_number("a seed", seed, 0, MAX_SEED) for seed in seeds]
+    if len(set(checked)) < len(checked):
+        raise InputError("the seeds list one twice")
+    return checked
+
+
+@contextmanager
+def locked(folders: Iterable[RunFolder]) -> Iterator[None]:
+    with ExitStack() as locks:
+        for folder in folders:
+            locks.enter_context(folder.locked())
+        yield
+
+
+def run_seeds(
+    jobs: Jobs,
+    cluster: Cluster | None,
+    progress: bool,
+    advice: str,
+    on_result: Callable[[Any], None] = lambda _: None,
+) -> None:
+    """Run each seed's job in its folder, which the caller has locked.
+
+    If any fail, the others finish first. The first fault is then raised, with their seeds and the `advice`.
+    """
+    faults: dict[int, BaseException] = {}
+    with closing(_on_cluster(jobs, cluster) if cluster else _in_processes(jobs, progress)) as waiting:
+        for finished in waiting:
+            for seed, future in finished.items():
+                fault = future.exception()
+                if fault is None:
+                    on_result(future.result())
+                elif isinstance(fault, KeyboardInterrupt):
+                    raise fault
+                else:
+                    faults[seed] = fault
+    if faults:
+        seeds = sorted(faults)
+        failed = f"seed {seeds[0]} failed" + "".join(f", and so did seed {seed}" for seed in seeds[1:])
+        others = "The other seeds have finished. " if len(faults) < len(jobs) else ""
+        raise _explained(faults[seeds[0]], failed, f"{others}To go on, {advice}.")
+
+
+def _explained(fault: BaseException, failed: str, advice: str) -> BaseException:
+    if not is_the_users(fault):
+        if isinstance(fault, TerminatedWorkerError):
+            return ChildProcessError(f"{failed}: its process was killed, perhaps for lack of memory. {advice}")
+        if isinstance(fault, futures.BrokenExecutor):  # The real error's traceback is the text of its cause.
+            cause = str(fault.__cause__ or fault).strip().strip('"').strip().splitlines()[-1]
+            return ChildProcessError(f"{failed}: its job or its result could not be unpickled: {cause}. {advice}")
+        if type(fault).__name__ == "KilledWorker":
+            return ConnectionError(f"{failed}: every worker that tried it died. {advice}")
+        if type(fault) is InputError:
+            return InputError(f"{failed}: {fault}. {advice}")
+    fault.add_note(f"{failed.capitalize()}. {advice}")
+    return fault
+
+
+def _in_processes(jobs: Jobs, progress: bool) -> Finished:
+    """Each job has an executor of its own, since one loses all its jobs if a process is killed."""
+    waiting = list(jobs)
+    lines = list(range(usable_cores()))
+    # The seeds share the cores. A library reads these as it loads, so they hold for one that a job imports too.
+    environment = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    environment |= {WAIT_POLICY: os.environ.get(WAIT_POLICY, "PASSIVE"), "MPLBACKEND": "agg"}
+    running: dict[Any, tuple[int, int, Any]] = {}
+    try:
+        while waiting or running:
+            while waiting and lines:
+                seed = waiting.pop(0)
+                line = lines.pop(0)
+                pool = loky.ProcessPoolExecutor(1, initializer=_become_worker, initargs=(os.getpid(),), env=environment)
+                future = pool.submit(_work_here, *jobs[seed], line if progress else None, EXIT_PATIENCE)
+                running[future] = seed, line, pool
+            finished = {}
+            # Without a timeout, Ctrl-C could not interrupt the wait on Windows.
+            for future in futures.wait(running, POLL_SECONDS, futures.FIRST_COMPLETED).done:
+                seed, line, pool = running[future]
+                pool.shutdown()  # In order, so that its prints, open files and exit handlers are not lost.
+                del running[future]
+                finished[seed] = future
+                lines.insert(0, line)
+            yield finished
+    finally:
+        for _, _, pool in running.values():
+            pool.shutdown(kill_workers=True)
+
+
+def _work_here(folder: RunFolder, job: Job, line: int | None, patience: float) -> Any:
+    try:
+        return job(Place(folder, line))
+    finally:
+        # Python would wait for ever for a thread that the job left behind, and so would the other seeds.
+        deadline = threading.Timer(patience, psutil.Process().kill)
+        deadline.daemon = True
+        deadline.start()
+
+
+def _become_worker(parent_id: int) -> None:
+    """The parent deals with Ctrl-C. If it is killed outright it can tell nobody, so each process watches it."""
+
+    def follow_parent() -> None:
+        with suppress(psutil.NoSuchProcess):
+            parent = psutil.Process(parent_id)
+            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(POLL_SECONDS)
+        psutil.Process().kill()
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=follow_parent, daemon=True).start()
+
+
+class _Mailbox:
+    """A seed's folder, as a variable on the scheduler. If its worker is lost, the next one goes on from there."""
+
+    def __init__(self, name: str, client: Any) -> None:
+        variable = require("distributed", "cluster").Variable
+        self.name = name
+        self._parcel = variable(f"{name}-parcel", client)
+        self._stamp = variable(f"{name}-stamp", client)
+        self._seen = ""
+
+    def send(self, folder: RunFolder) -> None:
+        self._seen = uuid.uuid4().hex
+        self._parcel.set(folder.pack())
+        self._stamp.set(self._seen)
+
+    def fetch_news(self, folder: RunFolder) -> None:
+        stamp = self._stamp.get(timeout=PARCEL_PATIENCE)
+        if stamp != self._seen:
+            folder.unpack(self._parcel.get(timeout=PARCEL_PATIENCE))
+            self._seen = stamp
+
+    def close(self) -> None:
+        self._parcel.delete()
+        self._stamp.delete()
+
+
+def _on_cluster(jobs: Jobs, cluster: Cluster) -> Finished:
+    """Each worker gets one job at a time, however many threads it has."""
+    client = cluster.client
+    submit = cluster.submitter(_work_there)
+    folders = {seed: folder for seed, (folder, _) in jobs.items()}
+    mailboxes = {seed: _Mailbox(uuid.uuid4().hex, client) for seed in jobs}
+    waiting = list(jobs)
+    running: dict[Any, tuple[int, str]] = {}
+    with ExitStack() as ending:
+        for seed in jobs:
+            mailboxes[seed].send(folders[seed])
+            ending.callback(folders[seed].outbox.empty)
+            ending.callback(mailboxes[seed].close)
+        ending.callback(lambda: client.cancel(list(running)))
+        while waiting or running:
+            idle = client.nthreads().keys() - {worker for _, worker in running.values()}
+            for worker in sorted(idle)[: len(waiting)]:
+                seed = waiting.pop(0)
+                _, job = jobs[seed]
+                future = submit((job, mailboxes[seed].name), workers=[worker], allow_other_workers=True)
+                running[future] = seed, worker
+            time.sleep(POLL_SECONDS)
+            done = [future for future in running if future.done()]
+            for seed, _ in running.values():
+                mailboxes[seed].fetch_news(folders[seed])
+            yield {running.pop(future)[0]: future for future in done}
+
+
+def _work_there(task: tuple[Job, str]) -> Any:
+    job, name = task
+    mailbox = _Mailbox(name, require("distributed", "cluster").get_client())
+    with _ONE_AT_A_TIME, TemporaryDirectory() as path:
+        folder = RunFolder(path)
+
+        def check_in(has_saved: bool) -> None:
+            stop_if_cancelled()
+            if has_saved:
+                mailbox.send(folder)
+
+        check_in(has_saved=False)
+        mailbox.fetch_news(folder)
+        try:
+            return job(Place(folder, None, check_in))
+        finally:
+            with suppress(futures.CancelledError):
+                check_in(has_saved=True)

@@ -1,0 +1,98 @@
+"""Where chunks of work run: on this machine's threads, or on a Dask cluster."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import loky
+from threadpoolctl import threadpool_limits
+
+from solitaire_agents.parallel.cluster import Cluster, open_cluster
+from solitaire_env.core.checks import MAX_THREADS, whole_number
+from solitaire_env.core.errors import InputError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+CHUNKS_AHEAD = 8  # For each thread: enough to work on past a slow chunk, and few enough to keep memory flat.
+
+
+class _OneThreadEach:
+    """Holds NumPy to one thread until the last job that asked has ended. The limit is the whole process's."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._jobs = 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._jobs:
+                self._limits = threadpool_limits(1, "blas")
+            self._jobs += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._jobs -= 1
+            if not self._jobs:
+                self._limits.restore_original_limits()
+
+
+ONE_THREAD_EACH = _OneThreadEach()
+
+
+class Threads:
+    def __init__(self, count: int) -> None:
+        self.pool = ThreadPoolExecutor(count)
+        self._count = count
+
+    def count_threads(self) -> int:
+        return self._count
+
+    def submitter(self, function: Callable[[T], R]) -> Callable[[T], Any]:
+        return lambda chunk: self.pool.submit(function, chunk)
+
+
+def map_chunks(
+    workers: Threads | Cluster, function: Callable[[T], R], chunks: Iterable[T], thread_safe: bool = True
+) -> Iterator[R]:
+    """Yield the results in order. What is not thread-safe runs in this thread, or as copies on a cluster."""
+    if not thread_safe and isinstance(workers, Threads):
+        for chunk in chunks:
+            yield function(chunk)
+        return
+    submit = workers.submitter(function)
+    pending: deque[Any] = deque()
+    with ONE_THREAD_EACH:  # The chunks keep the cores busy; NumPy's own threads would only compete.
+        try:
+            for chunk in chunks:
+                pending.append(submit(chunk))
+                if len(pending) >= CHUNKS_AHEAD * workers.count_threads():
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            for future in pending:
+                future.cancel()
+
+
+@contextmanager
+def open_workers(threads: int | None = None, cluster: str | None = None) -> Iterator[Threads | Cluster]:
+    if cluster is not None:
+        if threads is not None:
+            raise InputError("give threads or a cluster, not both")
+        with open_cluster(cluster) as remote:
+            yield remote
+        return
+    local = Threads(usable_cores() if threads is None else whole_number("threads", threads, 1, MAX_THREADS))
+    try:
+        yield local
+    finally:
+        local.pool.shutdown(wait=False, cancel_futures=True)
+
+
+def usable_cores() -> int:
+    """In a container, that is its quota."""
+    return int(loky.cpu_count())

@@ -1,0 +1,86 @@
+"""What training gives back: each `Run`, a table on test deals, and learning curves."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from solitaire_agents.assembly import network_agent
+from solitaire_agents.catalogue import path_text, shipped_agent
+from solitaire_agents.core.agent import Agent
+from solitaire_agents.core.extras import extra
+from solitaire_agents.evaluation.evaluating import evaluate
+from solitaire_agents.evaluation.groups import check_seeds
+from solitaire_agents.evaluation.job import as_json_text
+from solitaire_agents.evaluation.report import Report
+from solitaire_agents.storage.metrics import read_curve, read_metrics
+from solitaire_agents.storage.run_folder import NoRunError, RunFolder, read_weights
+
+if TYPE_CHECKING:
+    from solitaire_agents.training.plan import Plan
+
+
+@dataclass(frozen=True)
+class Run:
+    """Made by `train`."""
+
+    folder: Path
+    agent: Agent
+    """It plays the weights that did best on validation deals."""
+    metrics: dict[str, np.ndarray]
+    """The columns of metrics.csv, with NaN for the blanks."""
+    report: Report | None
+    """The last table, on test deals. Runs that were trained together share it."""
+
+
+def finish(plans: Mapping[RunFolder, "Plan"], folder: RunFolder, progress: bool) -> list[Run]:
+    """Test the runs that have been trained, and leave the report in `folder`."""
+    agents = {run: network_agent(read_weights(run.path), run.path, parts=plan.parts) for run, plan in plans.items()}
+    report = _test(next(iter(plans.values())), agents, folder, progress)
+    if report:
+        folder.add_file("report.json", as_json_text(report.as_json()).encode())
+        folder.add_file("report.txt", f"{report}\n".encode())
+    if len(plans) > 1:
+        curves = plot_learning({folder.path.name: [run.path for run in plans]})
+        folder.add_file("learning-curves.png", curves.image("png"))
+    return [Run(run.path, agent, read_metrics(run), report) for run, agent in agents.items()]
+
+
+def plot_learning(runs: Mapping[str, Any]) -> Any:
+    """A Matplotlib figure of learning curves. Each name has a `Run` or a folder, or for a band, several of them."""
+    with extra("plot"):
+        from solitaire_agents.plots import draw_bands
+    curves = []
+    for name, given in runs.items():
+        folders = _folders(given)
+        check_seeds(repr(name), [folder.path for folder in folders])
+        curves.append((name, [read_curve(folder) for folder in folders]))
+    return draw_bands("Validation deals", curves, "decisions", {})
+
+
+def _folders(given: Any) -> list[RunFolder]:
+    if not isinstance(given, str | os.PathLike | Run):
+        return [folder for part in given for folder in _folders(part)]
+    folder = RunFolder(given.folder if isinstance(given, Run) else given)
+    if not (folder.seeds() or folder.metrics.is_file()):
+        raise NoRunError(f"{str(given)!r} is not a run's folder with a metrics.csv; shipped agents have no curves")
+    return list(folder.seeds().values()) or [folder]
+
+
+def _test(plan: "Plan", agents: dict[RunFolder, Agent], folder: RunFolder, progress: bool) -> Report | None:
+    """Compare the runs with the baselines on test deals."""
+    config, ruleset = plan.config, plan.ruleset
+    if not config.test_deals:
+        return None
+    players: dict[str, Any] = {name: shipped_agent(name, ruleset) for name in ("greedy", "random", "heuristic")}
+    runs = {str(run.path): agent for run, agent in agents.items()}
+    if len(runs) == 1:
+        (players[path_text(folder.path, ruleset)],) = runs.values()
+    elif all(read_metrics(run)["decisions"].max(initial=0) >= config.total_steps for run in agents):
+        players[path_text(folder.path, ruleset)] = runs
+    else:  # A run that was stopped early counts in no mean.
+        players |= runs
+    return evaluate(config.game, players, config.test_deals, rules=config.rules, progress=progress)
