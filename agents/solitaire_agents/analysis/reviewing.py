@@ -46,7 +46,7 @@ class Review:
     @property
     def chances(self) -> np.ndarray:
         """The chance of winning at the start, and after each move."""
-        return (self.start + np.cumsum([0, *(self.luck - self.errors)])).clip(0, 1)
+        return self._story.chances.copy()
 
     def plot(self) -> Any:
         """A Matplotlib figure of the chance through the game."""
@@ -60,13 +60,12 @@ class Review:
 
     def _repr_html_(self) -> str:
         page = html.escape(self.as_html())
-        size = "width: 100%; height: 760px; border: 0"
+        # As high as the window allows, less the notebook's own bars.
+        size = "width: 100%; height: clamp(400px, 100vh - 180px, 760px); border: 0"
         return f'<iframe title="A game review" srcdoc="{page}" sandbox="allow-scripts" style="{size}"></iframe>'
 
     def __str__(self) -> str:
-        story = self._story
-        remarks = [*story.costliest(self), *story.luckiest(self), *story.hindsight(self)]
-        return "\n".join([*story.summary(self), *(remark.text for remark in remarks)])
+        return self._story.text(self)
 
 
 def review(record: GameRecord, agent: Any = None) -> Review:
@@ -89,7 +88,8 @@ def review(record: GameRecord, agent: Any = None) -> Review:
 
     lost_at, rescue = _hindsight(ruleset, deck, tables)
     judged_by = "the expert" if agent is None else judge.version or "the given agent"
-    story = Story(ruleset, record, tables, of_moves, judged_by, other_rules_note(judge, ruleset), rescue)
+    caveat = other_rules_note(judge, ruleset)
+    story = Story(ruleset, record, tables, of_positions, of_moves, judged_by, caveat, rescue)
     return Review(float(of_positions[0]), errors, luck, better, lost_at, story)
 
 

@@ -5,18 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from solitaire_env import GameRecord
-from solitaire_env.core.cards import card_label
+from solitaire_env.core.cards import card_label, rank_label, rank_of
 from solitaire_env.core.game import is_won
 from solitaire_env.core.ruleset import Ruleset
+from solitaire_env.notation import notation_of
 
-SHOWN_ERRORS, LEAST_SHOWN_ERROR = 5, 0.001
+LEAST_SHOWN = 0.0005
+"""Less than this would be shown as 0.0 points."""
+SHOWN_ERRORS = 5
 SHOWN_SWINGS, LEAST_SHOWN_SWING = 3, 0.02
-
-
-class Remark(NamedTuple):
-    move: int
-    """The index of the move that it is about."""
-    text: str
 
 
 class Story(NamedTuple):
@@ -25,6 +22,8 @@ class Story(NamedTuple):
     ruleset: Ruleset
     record: GameRecord
     tables: np.ndarray
+    chances: np.ndarray
+    """For each table, its best move's."""
     move_chances: np.ndarray
     """A row for each table, with -1 for the illegal moves."""
     judge: str
@@ -36,6 +35,11 @@ class Story(NamedTuple):
     def beginning(self) -> str:
         return "deal" if self.record.position is None else "start"
 
+    @property
+    def shows_suits(self) -> bool:
+        """Where suits play no part, those of a typed position may have been made up."""
+        return self.record.position is None or notation_of(self.ruleset).suits_matter
+
     def describe(self, move: int, action: int | None = None) -> str:
         """That action at this point of the game, by default the one that was played."""
         return self.ruleset.game.describe(
@@ -43,59 +47,71 @@ class Story(NamedTuple):
         )
 
     @property
-    def outcome(self) -> str:
+    def ending(self) -> str:
         last = self.tables[-1:]
-        ending = "Won" if is_won(last[0]) else "Unfinished" if self.ruleset.legal(last)[0] else "Lost"
+        return "Won" if is_won(last[0]) else "Unfinished" if self.ruleset.legal(last)[0] else "Lost"
+
+    @property
+    def outcome(self) -> str:
         moves = len(self.tables) - 1
-        return f"{ending} after {moves} move{'s' * (moves != 1)}"
+        return f"{self.ending} after {moves} move{'s' * (moves != 1)}"
+
+    def text(self, review: Any) -> str:
+        lines = self.summary(review)
+        for move in costliest(review):
+            lines.append(f"Move {move + 1} cost {points(review.errors[move])} points: {self.describe(move)}")
+            lines.append(f"    better, for {self.chances[move]:.1%}: {self.describe(move, review.best_actions[move])}")
+        for move in luckiest(review):
+            swing = self.swing(move)
+            lines.append(f"Move {move + 1} turned up {self.turned_up(move)}, which took the chance from {swing}")
+        if hindsight := self.hindsight(review):
+            lines.append("\n    ".join(hindsight))
+        return "\n".join(lines)
 
     def summary(self, review: Any) -> list[str]:
+        given_away = f"The choices gave away {points(review.errors.sum())} points."
         return [
             f"{self.outcome}. At the {self.beginning}, {self.judge}'s chance was {review.start:.1%}.",
-            f"The choices gave away {100 * review.errors.sum():.1f} points.",
+            given_away if costliest(review) else "The player made no error.",
             f"The cards brought {100 * review.luck.sum():+.1f} points.",
             "A point is one percentage point of the chance of winning.",
             *([f"Note: {self.caveat}."] if self.caveat else []),
         ]
 
-    def costliest(self, review: Any) -> list[Remark]:
-        return [
-            Remark(
-                move,
-                f"Move {move + 1} cost {100 * review.errors[move]:.1f} points: {self.describe(move)}\n"
-                f"    better, for {review.chances[move]:.1%}: {self.describe(move, review.best_actions[move])}",
-            )
-            for move in _largest(review.errors, SHOWN_ERRORS, LEAST_SHOWN_ERROR)
-        ]
-
-    def luckiest(self, review: Any) -> list[Remark]:
-        """The largest swings, either way."""
-        return [
-            Remark(
-                move,
-                f"Move {move + 1} turned up {self.turned_up(move)}, which took the chance from "
-                f"{max(review.chances[move] - review.errors[move], 0):.1%} to {review.chances[move + 1]:.1%}",
-            )
-            for move in _largest(np.abs(review.luck), SHOWN_SWINGS, LEAST_SHOWN_SWING)
-        ]
+    def swing(self, move: int) -> str:
+        """The chance before and after that move's cards were seen."""
+        return f"{self.move_chances[move, self.record.actions[move]]:.1%} to {self.chances[move + 1]:.1%}"
 
     def turned_up(self, move: int) -> str:
-        cards = np.flatnonzero(self.tables["unseen"][move] != self.tables["unseen"][move + 1])
-        return " and ".join(map(card_label, cards.tolist()))
+        cards = np.flatnonzero(self.tables["unseen"][move] != self.tables["unseen"][move + 1]).tolist()
+        return " and ".join(card_label(card) if self.shows_suits else rank_label(rank_of(card)) for card in cards)
 
-    def hindsight(self, review: Any) -> list[Remark]:
+    def hindsight(self, review: Any) -> list[str]:
         move = review.lost_at
         if move is None:
             return []
         proof = "In hindsight, with every card in view, the solver proves the game lost"
         if move < 0:
-            return [Remark(0, f"{proof} from the {self.beginning}.")]
+            return [f"{proof} from the {self.beginning}."]
         instead = (
             "it could not decide whether the game could be won before that"
             if self.rescue is None
             else f"it wins with: {self.describe(move, self.rescue)}"
         )
-        return [Remark(move, f"{proof} after move {move + 1}: {self.describe(move)}\n    {instead}")]
+        return [f"{proof} after move {move + 1}: {self.describe(move)}", instead]
+
+
+def points(chance: float) -> str:
+    return f"{100 * chance:.1f}"
+
+
+def costliest(review: Any) -> list[int]:
+    return _largest(review.errors, SHOWN_ERRORS, LEAST_SHOWN)
+
+
+def luckiest(review: Any) -> list[int]:
+    """The moves with the largest swings, either way."""
+    return _largest(np.abs(review.luck), SHOWN_SWINGS, LEAST_SHOWN_SWING)
 
 
 def _largest(amounts: np.ndarray, count: int, least: float) -> list[int]:

@@ -1,5 +1,6 @@
 """A review as one HTML page. Its script draws from each table's layout, so it knows no game and no hidden card."""
 
+import dataclasses
 import json
 import re
 from pathlib import Path
@@ -8,34 +9,37 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_agents.analysis.story import Story
+from solitaire_agents.analysis.story import LEAST_SHOWN, Story, costliest, luckiest, points
 from solitaire_env.core.cards import NO_CARD
 from solitaire_env.core.ruleset import Ruleset
+from solitaire_env.records import replay_record
 from solitaire_env.rendering.scene import cards_at, status
 
 FOLDER = Path(__file__).parent
-LEAST_MARKED = 0.0005
-"""Less than this would be shown as 0.0 points."""
+GLOSSARY = {"start the stock again": "turn the rest of the stock, and then turn the waste over to make a new one"}
+"""A page explains those of these phrases that its moves use."""
 
 
 def review_page(story: Story, review: Any) -> str:
+    """Every figure is put into words here, so that none is rounded a second time by the script."""
     ruleset = story.ruleset
     layout = ruleset.game.layout(story.tables[0])
+    frames = [_frame(story, review, move) for move in range(len(story.tables))]
+    said = " ".join(choice["words"] for frame in frames for choice in frame["choices"])
     data = {
         "title": f"{_game_name(ruleset)}: {story.outcome.lower()}",
         "about": " ".join([f"Played by {story.record.agent}.", *_rules_in_words(ruleset)]),
         "summary": " ".join(story.summary(review)),
-        "outcome": story.outcome,
+        "glossary": " ".join(f"To “{phrase}”, {how}." for phrase, how in GLOSSARY.items() if phrase in said),
+        "showsSuits": story.shows_suits,
         "places": [{"name": spot.name, "heading": spot.heading, "x": spot.x, "y": spot.y} for spot in layout.spots],
-        "frames": [_frame(story, move) for move in range(len(story.tables))],
-        "verdicts": [_verdict(story, review, move) for move in range(len(review.errors))],
+        "frames": frames,
         "chances": review.chances.round(4).tolist(),
         "errors": review.errors.round(4).tolist(),
-        "remarks": {
-            "costliest": story.costliest(review),
-            "luck": story.luckiest(review),
-            "hindsight": story.hindsight(review),
-        },
+        "costliest": [[move, *_error_row(story, review, move)] for move in costliest(review)],
+        "luck": [[move, story.turned_up(move), story.swing(move)] for move in luckiest(review)],
+        "hindsight": "; ".join(story.hindsight(review)),
+        "lostAt": review.lost_at,
     }
     # With no < in it, nothing in the data can end its script element.
     text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
@@ -59,44 +63,91 @@ def _rules_in_words(ruleset: Ruleset) -> list[str]:
     ]
 
 
-def _frame(story: Story, move: int) -> dict[str, Any]:
-    """The board before that move, and the choices there, the best first."""
+def _error_row(story: Story, review: Any, move: int) -> list[str]:
+    game = story.ruleset.game
+    describe = getattr(game, "describe_briefly", game.describe)
+    actions = story.record.actions[move], review.best_actions[move]
+    return [points(review.errors[move]), *(describe(story.tables[move], int(action)) for action in actions)]
+
+
+def _frame(story: Story, review: Any, move: int) -> dict[str, Any]:
+    """The board before that move, and what is said of the move."""
     table = story.tables[move]
-    chances = story.move_chances[move]
-    played = story.record.actions[move : move + 1]
     layout = story.ruleset.game.layout(table)
-    legal = np.flatnonzero(chances >= 0).tolist()
+    verdict = _verdict(story, review, move) if move < len(review.errors) else _last_verdict(story)
     return {
         "spots": [[cards_at(spot), None if spot.pile_size is None else int(spot.pile_size)] for spot in layout.spots],
         "piles": {name: [int(card) for card in pile if card != NO_CARD] for name, pile in layout.piles.items()},
         "playable": [int(card) for card in layout.playable],
         "status": ". ".join(filter(None, [status(story.ruleset, table), layout.note])),
-        "moves": [
-            [story.describe(move, action), round(float(chances[action]), 4), action in played]
-            for action in sorted(legal, key=lambda action: (-chances[action], action not in played))
-        ],
+        "verdict": verdict,
+        "choices": _choices(story, move, {kind: shown["action"] for kind, shown in verdict["moves"].items()}),
     }
+
+
+def _choices(story: Story, move: int, named: dict[str, int]) -> list[dict[str, Any]]:
+    """The best first. Of those that show the same chance, the one that the verdict prefers leads."""
+    chances, preferred = story.move_chances[move], named.get("better", named.get("played"))
+    legal = np.flatnonzero(chances >= 0).tolist()
+    return [
+        {
+            "words": story.describe(move, action),
+            "chance": f"{chances[action]:.1%}",
+            "cost": points(story.chances[move] - chances[action]),
+            "played": action == named.get("played"),
+        }
+        for action in sorted(legal, key=lambda action: (-float(points(chances[action])), action != preferred))
+    ]
 
 
 def _verdict(story: Story, review: Any, move: int) -> dict[str, Any]:
-    error = review.errors[move]
-    is_error = error >= LEAST_MARKED
-    if is_error:
-        remark = f"It cost {100 * error:.1f} points."
-    else:
-        remark = "No move was better." if np.count_nonzero(story.move_chances[move] >= 0) > 1 else "The only move."
-    if abs(review.luck[move]) >= LEAST_MARKED and story.turned_up(move):
+    actions = {"played": story.record.actions[move]}
+    if review.errors[move] >= LEAST_SHOWN:
+        actions["better"] = review.best_actions[move]
+    if move == review.lost_at and story.rescue is not None:
+        actions["hindsight"] = story.rescue
+    remark = _cost_in_words(story, review, move)
+    if abs(review.luck[move]) >= LEAST_SHOWN and story.turned_up(move):
         remark += f" Luck of the {story.turned_up(move)}: {100 * review.luck[move]:+.1f}."
     return {
+        "where": f"Move {move + 1} of {len(review.errors)}: {story.chances[move]:.1%} to win",
         "remark": remark,
-        "played": _shown(story, move, story.record.actions[move]),
-        "better": _shown(story, move, review.best_actions[move]) if is_error else None,
+        "moves": {kind: _shown(story, move, int(action)) for kind, action in actions.items()},
     }
 
 
+def _last_verdict(story: Story) -> dict[str, Any]:
+    where = f"The end: {story.chances[-1]:.1%} to win" if story.ending == "Unfinished" else "The end"
+    return {"where": where, "remark": f"{story.outcome}.", "moves": {}}
+
+
+def _cost_in_words(story: Story, review: Any, move: int) -> str:
+    chances = story.move_chances[move]
+    if review.errors[move] >= LEAST_SHOWN:
+        return f"It cost {points(review.errors[move])} points."
+    if points(chances[story.record.actions[move]]) != points(story.chances[move]):
+        return "It cost under 0.1 points."
+    if np.count_nonzero(chances >= 0) == 1:
+        return "The only move."
+    return "No move was better on what the player knew." if move == review.lost_at else "No move was better."
+
+
 def _shown(story: Story, move: int, action: int) -> dict[str, Any]:
+    return {"action": action, "words": story.describe(move, action), "routes": _routes(story, move, action)}
+
+
+def _routes(story: Story, move: int, action: int) -> list[list[int]]:
+    """The move's own route, and that of the card on top of it, if the move sends that one elsewhere."""
     game: Any = story.ruleset.game
     # A game that takes another's rules but has its own layout would get routes between the wrong spots.
-    has_routes = hasattr(game, "route") and game.route.__module__ == game.layout.__module__
-    route = [*map(int, game.route(story.tables[move], int(action)))] if has_routes else None
-    return {"words": story.describe(move, action), "route": route}
+    if not hasattr(game, "route") or game.route.__module__ != game.layout.__module__:
+        return []
+    card, source, target = route = [*map(int, game.route(story.tables[move], action))]
+    fan = cards_at(game.layout(story.tables[move]).spots[source])
+    if card not in fan[:-1]:
+        return [route]
+    cover = fan[fan.index(card) + 1]
+    _, _, tables = replay_record(dataclasses.replace(story.record, actions=[*story.record.actions[:move], action]))
+    places = [place for place, spot in enumerate(game.layout(tables[-1]).spots) if cover in cards_at(spot)]
+    has_left = len(places) == 1 and places[0] not in (source, target)  # With two packs, a twin leaves it in doubt.
+    return [route, [cover, source, places[0]]] if has_left else [route]

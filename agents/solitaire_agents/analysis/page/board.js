@@ -5,13 +5,15 @@ const RANKS = " A 2 3 4 5 6 7 8 9 10 J Q K".split(" ");
 const SPOKEN_RANKS = { A: "Ace", J: "Jack", Q: "Queen", K: "King" };
 const SPOKEN_SUITS = ["clubs", "diamonds", "hearts", "spades"];
 const TILES_A_ROW = 11, MOST_PILE_ROWS = 4;
-const BOW = 60, BARB = 11; // In pixels.
+const BOWS = { played: 60, better: 40, hindsight: -40 }, BARB = 11; // In pixels.
 
 const byId = (id) => document.getElementById(id);
+const game = JSON.parse(byId("data").textContent);
 const rank = (card) => RANKS[card % 16];
-const suit = (card) => "♣♦♥♠"[card >> 4] + "\ufe0e"; // As a letter, and not as an emoji.
-const colour = (card) => ([1, 2].includes(card >> 4) ? "red" : "black");
-const spoken = (card) => `${SPOKEN_RANKS[rank(card)] ?? rank(card)} of ${SPOKEN_SUITS[card >> 4]}`;
+const suit = (card) => (game.showsSuits ? "♣♦♥♠"[card >> 4] + "\ufe0e" : ""); // As a letter, and not as an emoji.
+const colour = (card) => (game.showsSuits && [1, 2].includes(card >> 4) ? "red" : "black");
+const spokenSuit = (card) => (game.showsSuits ? ` of ${SPOKEN_SUITS[card >> 4]}` : "");
+const spoken = (card) => (SPOKEN_RANKS[rank(card)] ?? rank(card)) + spokenSuit(card);
 const fanStep = (card) => (card === FACE_DOWN ? FACE_DOWN_STEP : FACE_UP_STEP);
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
@@ -64,7 +66,7 @@ function drawSpot(board, { name, heading, x, y }, cards, size) {
   if (size === null) return;
   const caption = add(drawing, "span", { class: "caption below" });
   if (["stock", "waste"].includes(name)) add(caption, "span", { class: "name" }, `${name} `);
-  caption.append(size);
+  add(caption, "span", { class: "size" }, size);
 }
 
 function spokenCards(cards, size) {
@@ -103,10 +105,10 @@ function middleOf(element) {
   return [box.left - felt.left + across * box.width, box.top - felt.top + down * box.height];
 }
 
-// It is bowed, so that it passes beside the captions between two piles.
+// It is bowed, so that it passes beside the captions between two piles, and beside another kind's arrow.
 function drawArrow(kind, [fromX, fromY], [toX, toY]) {
-  const across = Math.atan2(toY - fromY, toX - fromX) - Math.PI / 2;
-  const [viaX, viaY] = [(fromX + toX) / 2 + BOW * Math.cos(across), (fromY + toY) / 2 + BOW * Math.sin(across)];
+  const across = Math.atan2(toY - fromY, toX - fromX) - Math.PI / 2, bow = BOWS[kind];
+  const [viaX, viaY] = [(fromX + toX) / 2 + bow * Math.cos(across), (fromY + toY) / 2 + bow * Math.sin(across)];
   const angle = Math.atan2(toY - viaY, toX - viaX), tip = `M${toX},${toY}`;
   const barb = (turn) => `${tip} L${toX - BARB * Math.cos(angle + turn)},${toY - BARB * Math.sin(angle + turn)}`;
   const d = `${tip} Q${viaX},${viaY} ${fromX},${fromY} ${barb(0.5)} ${barb(-0.5)}`;

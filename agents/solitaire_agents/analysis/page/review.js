@@ -1,25 +1,30 @@
 // Steps through the game. The address names the move that is shown.
-const game = JSON.parse(byId("data").textContent), last = game.frames.length - 1;
-const percent = (chance) => `${(100 * chance).toFixed(1)}%`;
+const last = game.frames.length - 1;
+const LABELS = { played: "Played", better: "Better", hindsight: "Wins in hindsight" };
 const addressOf = (move) => `#move-${move + 1}`;
 const hasAddress = location.protocol !== "about:"; // In a notebook's frame, Back belongs to the notebook.
 let shown = 0;
 
 function show(move) {
   shown = Math.max(0, Math.min(last, move));
-  const frame = game.frames[shown], verdict = game.verdicts[shown] ?? { remark: `${game.outcome}.` };
-  const where = shown < last ? `Move ${shown + 1} of ${last}` : "The end";
+  const frame = game.frames[shown];
+  tell(emptied("verdict"), frame.verdict);
   drawBoard(game.places, frame);
   emptied("arrows");
-  byId("where").textContent = `${where}: ${percent(game.chances[shown])} to win`;
-  byId("remark").textContent = verdict.remark;
-  tellMove("played", "Played", verdict.played);
-  tellMove("better", "Better", verdict.better);
-  listChoices(frame.moves);
+  for (const [kind, { routes }] of Object.entries(frame.verdict.moves)) {
+    for (const route of routes) markMove(game.places, kind, route);
+  }
+  listChoices(frame.choices);
   for (const end of ["x1", "x2"]) marker.setAttribute(end, shown);
 }
 
-function goTo(move) {
+// A step adds nothing to the history, so that Back still leads to where the reader came from.
+function stepTo(move) {
+  show(move);
+  if (hasAddress) location.replace(addressOf(shown));
+}
+
+function jumpTo(move) {
   show(move);
   if (hasAddress) location.hash = addressOf(shown);
 }
@@ -28,23 +33,35 @@ function showAddressed() {
   show((parseInt(location.hash.replace(/^#move-/i, ""), 10) || 1) - 1);
 }
 
-function tellMove(kind, label, move) {
-  const line = emptied(kind);
-  if (!move) return;
-  add(line, "b", {}, label);
-  line.append(` ${move.words}`);
-  if (move.route) markMove(game.places, kind, move.route);
+function tell(parent, { where, remark, moves }) {
+  add(parent, "p", { class: "where" }, where);
+  tellMove(parent, "played", moves.played);
+  add(parent, "p", {}, remark);
+  tellMove(parent, "better", moves.better);
+  tellMove(parent, "hindsight", moves.hindsight);
 }
 
-function listChoices(moves) {
+function tellMove(parent, kind, move) {
+  if (!move) return;
+  const line = add(parent, "p", { class: kind });
+  add(line, "b", {}, LABELS[kind]);
+  line.append(` ${move.words}`);
+}
+
+// All the verdicts lie unseen under the one that is shown, so its row fits the longest at any size of text.
+function sizeVerdict() {
+  for (const { verdict } of game.frames) tell(add(byId("verdicts"), "div", { class: "unseen" }), verdict);
+}
+
+function listChoices(choices) {
   const rows = emptied("moves");
-  byId("choices").hidden = !moves.length;
+  byId("choices").hidden = !choices.length;
   byId("choice").textContent = `The choices for move ${shown + 1}`;
-  for (const [words, chance, wasPlayed] of moves) {
-    const row = add(rows, "tr", wasPlayed ? { class: "played" } : {});
-    add(row, "th", { scope: "row" }, wasPlayed ? `${words} (played)` : words);
-    add(row, "td", {}, percent(chance));
-    add(row, "td", {}, (100 * (moves[0][1] - chance)).toFixed(1));
+  for (const { words, chance, cost, played } of choices) {
+    const row = add(rows, "tr", played ? { class: "played" } : {});
+    add(row, "th", { scope: "row" }, played ? `${words} (played)` : words);
+    add(row, "td", {}, chance);
+    add(row, "td", {}, cost);
   }
 }
 
@@ -59,32 +76,43 @@ function drawCurve() {
     if (error) add(curve, "line", { class: "error", x1: x, x2: x, y1, y2: y1 + error });
   });
   curve.onclick = (event) => {
-    goTo(Math.round(new DOMPoint(event.clientX, event.clientY).matrixTransform(curve.getScreenCTM().inverse()).x));
+    jumpTo(Math.round(new DOMPoint(event.clientX, event.clientY).matrixTransform(curve.getScreenCTM().inverse()).x));
   };
   return marker;
 }
 
-function listRemarks() {
-  for (const [kind, remarks] of Object.entries(game.remarks)) {
-    byId(kind).hidden = !remarks.length;
-    for (const [move, text] of remarks) {
-      add(add(byId(kind).querySelector("ul"), "li"), "a", { href: addressOf(move) }, text).onclick = (event) => {
-        event.preventDefault();
-        goTo(move);
-        byId("stage").scrollIntoView({ block: "nearest" });
-      };
+function addLink(parent, move, text) {
+  add(parent, "a", { href: addressOf(move), "aria-label": `Go to move ${move + 1}` }, text).onclick = (event) => {
+    event.preventDefault();
+    jumpTo(move);
+    byId("stage").scrollIntoView({ block: "nearest" });
+  };
+}
+
+function writeSummary() {
+  for (const id of ["costliest", "luck"]) {
+    byId(id).hidden = !game[id].length;
+    for (const [move, ...cells] of game[id]) {
+      const row = add(byId(id).querySelector("tbody"), "tr");
+      addLink(add(row, "th", { scope: "row" }), move, move + 1);
+      for (const cell of cells) add(row, "td", {}, cell);
     }
   }
+  byId("hindsight").hidden = !game.hindsight;
+  add(byId("hindsight"), "p", {}, game.hindsight);
+  const lostAt = Math.max(0, game.lostAt); // A game that was lost from the start has -1.
+  addLink(byId("hindsight"), lostAt, `Go to move ${lostAt + 1}`);
 }
 
 function listen() {
   const steps = { first: () => 0, previous: () => shown - 1, next: () => shown + 1, last: () => last };
-  for (const [id, target] of Object.entries(steps)) byId(id).onclick = () => goTo(target());
+  for (const [id, target] of Object.entries(steps)) byId(id).onclick = () => stepTo(target());
+  byId("down").onclick = () => byId("notes").scrollIntoView();
   document.onkeydown = (event) => {
     const target = steps[{ Home: "first", ArrowLeft: "previous", ArrowRight: "next", End: "last" }[event.key]];
     if (target && !event.altKey && !event.metaKey) {
       event.preventDefault();
-      goTo(target());
+      stepTo(target());
     }
   };
   window.onhashchange = () => location.hash === addressOf(shown) || showAddressed();
@@ -92,9 +120,10 @@ function listen() {
 }
 
 document.title = game.title;
-for (const id of ["title", "about", "summary"]) byId(id).textContent = game[id];
+for (const id of ["title", "about", "summary", "glossary"]) byId(id).textContent = game[id];
 const marker = drawCurve();
 sizeBoard(game);
-listRemarks();
+sizeVerdict();
+writeSummary();
 listen();
 showAddressed();
