@@ -15,7 +15,7 @@ import torch
 from solitaire_agents.networks.sparse import Bags
 from solitaire_agents.networks.value import NARROW
 from solitaire_agents.search.endgame import QuickSolver
-from solitaire_agents.training.plan import new_plan
+from solitaire_agents.training.plan import make_plan
 from solitaire_agents.training.td.optimiser import Optimiser
 from solitaire_agents.training.td.self_play import SelfPlay
 from solitaire_agents.training.trainer import make_learner
@@ -34,7 +34,7 @@ PARTS = {
 
 
 def new_learner(recipe, **overrides):
-    return make_learner(new_plan(recipe, overrides))
+    return make_learner(make_plan(recipe, overrides))
 
 
 def rate(learner, count, updates=4):

@@ -9,8 +9,7 @@ from solitaire_agents.benchmarking.trial import Trial
 from solitaire_agents.catalogue import load_agent
 from solitaire_agents.core.agent import Agent, Positions
 from solitaire_agents.evaluation.evaluating import evaluate
-from solitaire_agents.evaluation.report import Report
-from solitaire_agents.evaluation.result import Result
+from solitaire_agents.evaluation.report import Report, Result
 from solitaire_agents.evaluation.solving import solve
 from solitaire_agents.evaluation.statistics import Comparison
 from solitaire_agents.evaluation.winnability import Winnability

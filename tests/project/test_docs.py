@@ -9,9 +9,9 @@ import pytest
 
 from docs import make_reference
 from helpers import EAGLE_WING, KLONDIKE, ROOT, WINDMILL
-from solitaire_agents.training.config import RunConfig
+from solitaire_agents.training.learner import RunConfig
 from solitaire_agents.training.ppo.config import PPOConfig
-from solitaire_agents.training.td.config import TDConfig
+from solitaire_agents.training.td.learner import TDConfig
 from solitaire_env.core.registry import GAMES
 
 PAGES = {path.name: path for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]}

@@ -148,7 +148,7 @@ def test_a_recipes_seed_goes_on_from_its_checkpoint_but_not_with_another_config(
     monkeypatch.setattr(PPOLearner, "update", update)
     with pytest.raises(KeyboardInterrupt):
         recipe(0.01)
-    with pytest.raises(InputError, match="differ in learning_rate"):
+    with pytest.raises(InputError, match=r"has learning_rate = 0\.01"):
         recipe(0.02)
     assert (recipe(0.01).curves[0][:, 0].tolist(), shares) == ([256, 512, 768, 1024], [0, 0.25, 0.5, 0.5, 0.75])
 

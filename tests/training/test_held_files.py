@@ -23,7 +23,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*cannot be written for now")
 def hold(monkeypatch, tmp_path):
     """Holds the files whose names match, and returns what lets go of them. Windows does it for real."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("solitaire_agents.storage.outbox.PATIENCE", 0)
+    monkeypatch.setattr("solitaire_agents.storage.run_folder.PATIENCE", 0)
     held = {}
 
     def guarded(function, is_change=lambda *_, **__: True):

@@ -18,7 +18,7 @@ from solitaire_agents import evaluate, load_sb3_model, train
 from solitaire_agents.catalogue import find_weights
 from solitaire_agents.storage.run_folder import RunFolder
 from solitaire_agents.storage.weights import Weights
-from solitaire_agents.training.plan import make_config, new_plan, resumed_plan
+from solitaire_agents.training.plan import make_config, make_plan
 from solitaire_agents.training.ppo.env import TrainingVecEnv
 from solitaire_agents.training.recipe_files import read_recipe
 from solitaire_agents.training.trainer import make_learner
@@ -107,8 +107,8 @@ def test_a_run_goes_on_after_a_real_kill(cli):
 @pytest.mark.parametrize("recipe", ["windmill-quick", "windmill-features-quick"])
 def test_resuming_restores_the_network_and_the_optimiser_and_deals_afresh(cli, recipe):
     cli(f"{TINY.replace('windmill-quick', recipe)} --out run")
-    resumed = make_learner(resumed_plan(RunFolder("run"), {}, None), RunFolder("run").read_checkpoint())
-    new = make_learner(new_plan(recipe, {"n_envs": 16}))
+    resumed = make_learner(make_plan("run", {}), RunFolder("run").read_checkpoint())
+    new = make_learner(make_plan(recipe, {"n_envs": 16}))
     stored, restored = Weights.read(checkpoints("run")[-1]).arrays, resumed.export_arrays(with_optimiser=True)
     assert stored.keys() == restored.keys()
     assert all(np.array_equal(stored[name], restored[name]) for name in stored)
@@ -183,7 +183,6 @@ def test_a_recipe_may_be_retuned_while_its_run_goes_on_as_it_began(cli):
     assert cli("train --resume mine.toml --out run --total-steps 1024").code == 0
     assert [float(row["learning_rate"]) for row in metrics("run")] == [0.5, 0.25]
     assert "has learning_rate = 0.5" in cli("train --resume run --set learning_rate=0.001").err
-    assert "not the recipe's game" in cli("train klondike-quick --out run --resume").err
 
 
 @pytest.mark.parametrize("key", ["game", "network", "reward", "callback"])
@@ -298,7 +297,7 @@ def test_a_run_starts_from_the_shipped_weights_or_from_another_runs(cli):
         ("windmill --total-steps 0", "total_steps"),
         ("windmill --seeds 1 1", "twice"),
         ("windmill --resume", "no run to resume"),
-        ("--resume", "which folder"),
+        ("--resume", "a run's folder"),
         ("--out run", "give a recipe"),
         ("windmill --set resume=true", "resume is not a config key"),
         ("windmill --set network=resnet", "give cardnet or package.module:Class"),

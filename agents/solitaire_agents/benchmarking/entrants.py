@@ -16,7 +16,7 @@ from solitaire_agents.core.console import progress_bar
 from solitaire_agents.core.parts import import_part, name_of
 from solitaire_agents.core.randomness import Randomness
 from solitaire_agents.evaluation.evaluating import evaluate
-from solitaire_agents.evaluation.result import Result
+from solitaire_agents.evaluation.report import Result
 from solitaire_agents.parallel.seeds import Place
 from solitaire_agents.storage.run_folder import RunFolder
 from solitaire_env.core.errors import InputError, blaming

@@ -4,13 +4,12 @@ from pathlib import Path
 
 from solitaire_agents.assembly import network_agent
 from solitaire_agents.benchmarking.entrants import Learned
-from solitaire_agents.benchmarking.entry import check_alike
 from solitaire_agents.benchmarking.tracks import Track
 from solitaire_agents.parallel.seeds import Place
 from solitaire_agents.storage.metrics import read_curve
 from solitaire_agents.storage.run_folder import RunFolder
 from solitaire_agents.storage.weights import Weights
-from solitaire_agents.training.plan import config_of, new_plan
+from solitaire_agents.training.plan import make_plan, read_config
 from solitaire_agents.training.ppo.config import PPOConfig
 from solitaire_agents.training.recipe_files import shipped_recipes
 from solitaire_agents.training.trainer import carry_out
@@ -33,7 +32,7 @@ class RecipeEntrant:
     """The track sets the recipe's observation, and its steps, rounded down to whole updates."""
 
     def __init__(self, recipe: PathLike, track: Track) -> None:
-        own = config_of(recipe)
+        own = read_config(recipe, {})
         if not isinstance(own, PPOConfig):
             raise InputError(f"{recipe} cannot enter {track.name}: only PPO learns without a search")
         if (own.ruleset().env_id, own.rules) != (track.env_id, track.ruleset().options):
@@ -52,7 +51,7 @@ class RecipeEntrant:
             "validation_deals": track.validation_deals,
             "test_deals": 0,
         }
-        self._plan = new_plan(recipe, fixed)
+        self._plan = make_plan(recipe, fixed)
 
         hidden = _NOT_SHOWN | (set() if own.network else {"network", "network_kwargs"})
         shipped = shipped_recipes().get(recipe) if isinstance(recipe, str) else None
@@ -65,10 +64,7 @@ class RecipeEntrant:
         }
 
     def prepare(self, seed: int, folder: RunFolder) -> None:
-        plan = self._plan.with_seed(seed)
-        plan.store(folder)
-        config = plan.config.as_json()
-        check_alike(config, config | folder.read_config(), f"this benchmark cannot go on from the run in {folder.path}")
+        self._plan.with_seed(seed).store(folder, resume=True)
 
     def learn(self, seed: int, place: Place) -> Learned:
         plan = self._plan.with_seed(seed)

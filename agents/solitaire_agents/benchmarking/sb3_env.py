@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_agents.benchmarking.budget import Budget, check_reset
+from solitaire_agents.benchmarking.trial import Budget, check_reset
 from solitaire_agents.sb3.vec_env import SolitaireVecEnv, as_infos
 
 

@@ -10,6 +10,7 @@ from solitaire_agents.benchmarking.running import benchmark
 from solitaire_agents.benchmarking.tracks import TRACKS
 from solitaire_agents.cli.arguments import add_cluster, add_command, add_list
 from solitaire_agents.cli.outputs import check_plot, check_table, deliver
+from solitaire_agents.core.console import on_interrupt
 from solitaire_env.core.files import check_new_files
 
 
@@ -43,11 +44,8 @@ def run_benchmark(args: argparse.Namespace) -> None:
     """Train an entrant on a track's budget, and score it on the track's deals."""
     passed_on = ("test_deals", "out", "cluster", "split", "engineered", "code", "resume", "steps")
     how = {name: getattr(args, name) for name in passed_on}
-    try:
+    with on_interrupt("To go on, add --resume."):
         deliver(lambda: benchmark(args.track, args.entrant, args.name, seeds=args.seeds or None, progress=True, **how))
-    except KeyboardInterrupt as interrupt:
-        interrupt.add_note("To go on, add --resume.")
-        raise
 
 
 def run_leaderboard(args: argparse.Namespace) -> None:

@@ -3,6 +3,8 @@
 import re
 import shlex
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from tqdm import tqdm
@@ -15,6 +17,16 @@ def progress_bar(name: str, total: int, unit: str, shown: bool = True, **more: A
     every = 0.2 if is_terminal(sys.stderr) else 3
     options = {"unit_scale": total >= 10_000, "delay": 1, "mininterval": every, "miniters": 0, "dynamic_ncols": True}
     return tqdm(desc=name, total=total, unit=f" {unit}", disable=not shown or sys.stderr is None, **options, **more)
+
+
+@contextmanager
+def on_interrupt(advice: str) -> Iterator[None]:
+    """Say how to go on after Ctrl-C."""
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        interrupt.add_note(advice)
+        raise
 
 
 def pasteable(*words: object) -> str:

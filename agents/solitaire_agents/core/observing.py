@@ -1,4 +1,4 @@
-"""Observations for agents and learners: a game's own by name, or a user's function of the tables."""
+"""Observations and rewards for agents and learners: a game's own by name, or a user's functions of the tables."""
 
 import math
 from collections.abc import Callable
@@ -11,10 +11,12 @@ from solitaire_agents.core.parts import checked_output, name_of
 from solitaire_env.core.bits import highest
 from solitaire_env.core.errors import BadOutputError, blaming
 from solitaire_env.core.ruleset import Ruleset, copy_of, joined, ruleset_of
+from solitaire_env.envs.batch import Batch, Step
 
 ObservationChoice: TypeAlias = str | Callable[[np.ndarray], Any]
 
 _PROBES, _PROBED_GAMES = 5, 32
+Reward: TypeAlias = Callable[[np.ndarray, np.ndarray], Any]
 
 
 def observe(choice: ObservationChoice, tables: np.ndarray, shape: tuple[int, ...] | None = None) -> np.ndarray:
@@ -88,3 +90,31 @@ def describe_observation(choice: ObservationChoice, ruleset: Ruleset) -> Observe
         return Observed(" ".join(f"{name}:{part.stop - part.start}" for name, part in parts.items()))
     shape = observation_space(choice, ruleset).shape
     return Observed(f"rows of shape {shape}", probe_of(lambda: observe(choice, probe_tables(ruleset))))
+
+
+def rewards_by(reward: Reward, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    part = f"the reward {name_of(reward)}"
+    with blaming(part):
+        rewards = reward(copy_of(before), copy_of(after))
+    return checked_output(part, rewards, len(before), ())
+
+
+def probe_reward(reward: Reward, ruleset: Ruleset) -> float | None:
+    before, after = probe_steps(ruleset)
+    return probe_of(lambda: rewards_by(reward, before, after))
+
+
+class RewardedBatch(Batch):
+    """A batch whose rewards are that function's."""
+
+    def __init__(self, reward: Reward, batch: Batch) -> None:
+        super().__init__(batch.settings, batch.size, batch.step_limit, batch.threads)
+        self._reward = reward
+
+    def step(self, actions: Any, restart: bool) -> Step:
+        before = copy_of(self.tables)
+        moving = np.flatnonzero(~(self.slots["ended"].astype(np.bool_) & restart))  # The others are only dealt anew.
+        step = super().step(actions, restart)
+        if len(moving):
+            step.rewards[moving] = rewards_by(self._reward, before.take(moving), self.tables.take(moving))
+        return step

@@ -17,8 +17,7 @@ from solitaire_agents.core.playing import WholeGames, play_games
 from solitaire_agents.evaluation.deal_list import Deals, choose_deals
 from solitaire_agents.evaluation.groups import check_group
 from solitaire_agents.evaluation.job import Job, open_job
-from solitaire_agents.evaluation.report import Report
-from solitaire_agents.evaluation.result import Result
+from solitaire_agents.evaluation.report import Report, Result
 from solitaire_agents.evaluation.solving import run_solver
 from solitaire_agents.evaluation.winnability import stored_bound
 from solitaire_agents.games import kit_for

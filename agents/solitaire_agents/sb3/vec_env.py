@@ -9,8 +9,7 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
-from solitaire_agents.core.observing import observation_space, observe
-from solitaire_agents.core.rewards import Reward, RewardedBatch
+from solitaire_agents.core.observing import Reward, RewardedBatch, observation_space, observe
 from solitaire_env.core.checks import one_of
 from solitaire_env.core.deals import random_train_deals
 from solitaire_env.core.game import MAX_MOVES

@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import re
+import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,7 +15,6 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from solitaire_agents.core.extras import installed_versions
-from solitaire_agents.storage.outbox import Outbox
 from solitaire_agents.storage.weights import Weights
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import (
@@ -25,16 +25,48 @@ from solitaire_env.core.files import (
     naming_faults,
     numbered_names,
     remove_if_free,
+    replace_file,
     unfinished_target,
 )
 
+PATIENCE = 0.5
+"""In seconds: enough for most virus scanners. A run must not stand still for a viewer."""
 FORMAT = 2
 KEPT_CHECKPOINTS = 2
 _OUTPUTS = re.compile(
-    r"run\.json|metrics\.csv|weights\.(json|safetensors)|learning-curve\.png"
+    r"run\.json|metrics\.csv|weights\.(json|safetensors)|start\.safetensors|learning-curve\.png"
     r"|checkpoints/\d{15}\.safetensors|tensorboard/events\.out\.tfevents\.[^/\\]+"
 )
-"""The files that training writes."""
+"""The files that travel to a cluster and back."""
+
+
+class Outbox:
+    """Writes files, or keeps them for later. On Windows, a file that a viewer holds open cannot be written."""
+
+    def __init__(self) -> None:
+        self.waiting: dict[Path, str | bytes] = {}
+
+    def put(self, path: Path, content: str | bytes) -> None:
+        if path in self.waiting:
+            self.waiting[path] = content
+            return
+        try:
+            replace_file(path, content, PATIENCE)
+        except PermissionError:
+            self.waiting[path] = content
+            warnings.warn(f"{path} cannot be written for now: close any program that has it open", stacklevel=2)
+
+    def try_again(self) -> None:
+        for path in list(self.waiting):
+            with suppress(PermissionError):
+                replace_file(path, self.waiting[path], PATIENCE)
+                del self.waiting[path]
+
+    def empty(self) -> None:
+        """What is still held gets its new content beside it, with a warning."""
+        self.try_again()
+        while self.waiting:
+            create_file(*self.waiting.popitem())
 
 
 class NoRunError(FileNotFoundError, InputError):
@@ -72,6 +104,10 @@ class RunFolder:
 
     def is_recorded(self) -> bool:
         return self._record.exists()
+
+    def has_weights(self) -> bool:
+        """To go on from."""
+        return self.start.exists() or bool(self.checkpoints())
 
     def holds_runs(self) -> bool:
         return self.is_recorded() or self.weights.exists() or bool(self.seeds())
@@ -149,7 +185,7 @@ class RunFolder:
             create_file(path, content)
 
     def pack(self) -> bytes:
-        """What training has written, to be sent to another machine."""
+        """To be sent to another machine."""
         parcel = io.BytesIO()
         with zipfile.ZipFile(parcel, "w", strict_timestamps=False) as archive:
             for path in filter(self._is_output, sorted(self.path.rglob("*"))):
@@ -173,8 +209,7 @@ class RunFolder:
         """Our half-written files, which a crash leaves."""
         partials = (*self.path.glob("*.partial"), *self.path.glob("*/*.partial"))
         targets = {path: unfinished_target(path) for path in partials}
-        inputs = (self.start, self.pool)
-        return [path for path, target in targets.items() if target and (target in inputs or self._is_output(target))]
+        return [path for path, target in targets.items() if target and (target == self.pool or self._is_output(target))]
 
     def _prune(self) -> None:
         checkpoints = self.checkpoints()

@@ -8,7 +8,7 @@ from solitaire_agents.catalogue import find_weights
 from solitaire_agents.core.extras import extra
 from solitaire_agents.core.observing import ObservationChoice
 from solitaire_agents.networks.spec import NetworkSpec, PolicyShape, PolicySpec, read_spec
-from solitaire_agents.storage.run_folder import NoRunError, read_weights
+from solitaire_agents.storage.run_folder import NoRunError, RunFolder, read_weights
 from solitaire_agents.storage.weights import Weights
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import PathLike, check_new_files, create_file
@@ -33,7 +33,8 @@ def load_sb3_model(
     """
 
     with extra("train"):
-        from solitaire_agents.training.plan import plan_of_weights
+        from solitaire_agents.training.plan import checked_plan, overridden
+        from solitaire_agents.training.pool import check_same_pool, train_pool
         from solitaire_agents.training.ppo.model import revive_model
 
     def reads_it(spec: NetworkSpec) -> bool:
@@ -47,15 +48,23 @@ def load_sb3_model(
         )
     weights = read_weights(name) if env_id is None else find_weights(name, find_ruleset(env_id), reads_it)
     spec = read_spec(weights, name)
-    spec.check_game(spec.ruleset if env_id is None else find_ruleset(env_id))
     if not isinstance(spec, PolicySpec):
         raise InputError(f"{name} was not trained by the ppo learner, so that cannot go on from it")
     if observation not in ("standard", spec.shape.observation):
         raise InputError(f"{name} reads the observation {spec.shape.observation!r}, not {observation!r}")
 
-    given = {"game": env_id or spec.ruleset.env_id, "device": device, "reward": reward, "train_deals": train_deals}
-    plan = plan_of_weights(weights, name, {key: value for key, value in given.items() if value is not None})
-    return revive_model(plan.config, plan.parts, plan.pool, weights)
+    game = env_id or spec.ruleset.env_id
+    spec.check_game(find_ruleset(game))
+    given: dict[str, Any] = {"game": game, "device": device, "callback": "", "start_from": str(name)}
+    given |= {key: value for key, value in (("reward", reward), ("train_deals", train_deals)) if value is not None}
+    config = overridden(name, weights.config, given)
+    config.check_can_go_on_from(spec)
+    plan = checked_plan(config, given, train_pool(config, RunFolder(name) if train_deals is None else None), weights)
+    if reward is None:
+        plan.check_reward(weights, f"{name}'s own reward gives other numbers than in training: choose one with reward=")
+    if train_deals is None:
+        check_same_pool(plan.pool, weights, config)
+    return revive_model(config, plan.parts, plan.pool, weights)
 
 
 def save_network(
@@ -76,17 +85,18 @@ def save_network(
         from torch import nn
 
         from solitaire_agents.networks.in_torch.building import as_arrays, module_tensors
-        from solitaire_agents.training.plan import plan_of_network
+        from solitaire_agents.training.plan import checked_plan, overridden
 
     check_new_files(path)
     if Path(path).suffix != ".safetensors":
         raise InputError(f"end the name {path} with .safetensors")
     if not isinstance(network, nn.Module):
         raise InputError(f"save_network takes the trained torch module, not {network!r}")
-    kept = {"game": env_id, "rules": rules or {}, "observation": observation, "network": type(network)}
-    plan = plan_of_network(kept | {"network_kwargs": network_kwargs or {}})
+    given = {"game": env_id, "rules": rules or {}, "observation": observation, "network": type(network)}
+    whole = overridden("save_network", {}, given | {"network_kwargs": network_kwargs or {}})
+    plan = checked_plan(whole, given, whole.ruleset().no_pool, None)
     # The other keys would claim settings that it was never trained with.
-    config = {key: plan.config.as_json()[key] for key in ("format", "game", "rules", *PolicyShape._fields)}
+    config = {key: whole.as_json()[key] for key in ("format", "game", "rules", *PolicyShape._fields)}
     weights = Weights(as_arrays(module_tensors(network)), plan.about | {"config": config})
     weights.check_finite("the network")
     network_of(read_spec(weights, path), weights, plan.parts)

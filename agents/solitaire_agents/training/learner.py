@@ -1,13 +1,87 @@
-"""What a learner is. It only learns: the trainer gives it a folder, validation, checkpoints and the rest."""
+"""What a learner is: its config keys, and how it learns. The trainer gives it a folder, validation and the rest.
 
+The keys here are every learner's. A learner adds its own in a subclass.
+"""
+
+import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
+from pydantic import ConfigDict, Field
+from pydantic.dataclasses import dataclass
 
-from solitaire_agents.training.config import RunConfig
+from solitaire_agents.networks.spec import NetworkSpec
+from solitaire_env.core.checks import MAX_LISTED_DEALS, MAX_THREADS
+from solitaire_env.core.errors import InputError
+from solitaire_env.core.registry import find_ruleset
+from solitaire_env.core.ruleset import Ruleset
+
+FORMAT = 1
+
+STRICT = ConfigDict(extra="forbid")
+Flag = Annotated[bool, Field(strict=True)]
+Whole = Annotated[int, Field(strict=True, ge=0)]
+Count = Annotated[Whole, Field(ge=1)]
+Amount = Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)]
+Positive = Annotated[Amount, Field(gt=0)]
+Share = Annotated[Amount, Field(le=1)]
+
+
+@dataclass(frozen=True, config=STRICT)
+class RunConfig:
+    """docs/training.md explains each key. A default must never change: stored configs rely on it."""
+
+    PARTS: ClassVar[tuple[str, ...]] = ()
+    """The keys that may name an object of the user's."""
+    SPEC: ClassVar[type[NetworkSpec]] = NetworkSpec
+    """The kind of network that the learner trains."""
+    CHANGEABLE: ClassVar[tuple[str, ...]] = ("total_steps", "test_deals", "threads")
+    """The keys that may differ when a run is resumed."""
+
+    game: str
+    learner: str = "ppo"
+    rules: dict[str, Any] = dataclasses.field(default_factory=dict)
+    seed: Annotated[Whole, Field(lt=2**64)] = 0
+    total_steps: Count = 10_000_000
+    start_from: str = ""
+    train_deals: Annotated[Whole, Field(le=MAX_LISTED_DEALS)] | str = 0
+    validation_deals: Annotated[Count, Field(le=10**7)] = 4000
+    validations: Count = 10
+    test_deals: Annotated[Whole, Field(le=10**7)] = 10_000
+    checkpoint_seconds: Amount = 20.0
+    threads: Annotated[Count, Field(le=MAX_THREADS)] = 2
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rules", self.ruleset().options)
+
+    def ruleset(self) -> Ruleset:
+        return find_ruleset(self.game, self.rules)
+
+    def check_machine(self) -> None:
+        """Refuse what this machine lacks."""
+
+    def check_can_go_on_from(self, start: NetworkSpec) -> None:
+        """Training on in an env asks for more than playing there does."""
+        start.check_game(self.ruleset())
+        if not isinstance(start, self.SPEC):
+            raise InputError(
+                f"{start.source} was not trained by the {self.learner} learner, so that cannot go on from it"
+            )
+
+    def prefers(self, start: Any) -> bool:
+        """Whether a `start_from` with no version may mean this spec's network, so that a recipe keeps its meaning."""
+        return True
+
+    def network_from(self, start: Any) -> dict[str, Any]:
+        """The values that a run takes over from the spec of the network that it starts from."""
+        raise NotImplementedError
+
+    def as_json(self) -> dict[str, Any]:
+        values = dataclasses.asdict(self).items()
+        return {"format": FORMAT} | {key: list(value) if isinstance(value, tuple) else value for key, value in values}
 
 
 class Learner(ABC):
@@ -25,11 +99,6 @@ class Learner(ABC):
     @abstractmethod
     def describe(config: Any, parts: dict[str, Any]) -> dict[str, Any]:
         """Refuse whatever cannot work. Return what its weight files record, for networks/spec.py to read."""
-
-    @staticmethod
-    @abstractmethod
-    def check_machine(config: Any) -> None:
-        """Refuse what this machine lacks."""
 
     @abstractmethod
     def __init__(

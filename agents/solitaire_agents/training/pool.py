@@ -7,7 +7,7 @@ import numpy as np
 from solitaire_agents.evaluation.deal_list import Deals, choose_deals
 from solitaire_agents.storage.run_folder import RunFolder
 from solitaire_agents.storage.weights import Weights
-from solitaire_agents.training.config import RunConfig
+from solitaire_agents.training.learner import RunConfig
 from solitaire_env.core.deals import FIRST_TRAIN_DEAL
 from solitaire_env.core.errors import InputError
 

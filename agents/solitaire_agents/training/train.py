@@ -1,18 +1,18 @@
-"""`train`: plans a run or several seeds, has them trained, and tests them. Torch is imported only when it is called."""
+"""`train`: finds a run's folder, plans it or its seeds, and has them trained and tested."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from solitaire_agents.core.console import pasteable
+from solitaire_agents.core.console import on_interrupt, pasteable
 from solitaire_agents.core.extras import extra
 from solitaire_agents.evaluation.groups import check_alike, stored_settings
 from solitaire_agents.parallel.cluster import open_cluster
-from solitaire_agents.parallel.seeds import Place, checked_seeds, run_seeds
+from solitaire_agents.parallel.seeds import Place, checked_seeds, locked, run_seeds
 from solitaire_agents.storage.run_folder import RunFolder, last_default_folder, new_default_folder
-from solitaire_agents.training.recipe_files import recorded_run
+from solitaire_agents.training.recipe_files import read_recipe, recorded_run
 from solitaire_agents.training.results import finish
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import PathLike
@@ -51,94 +51,73 @@ def train(
         reward: `(tables before, tables after) -> one float each`.
         callback: an SB3 callback, or a list of them. What it logs goes to TensorBoard.
     """
+    with extra("train"):
+        from solitaire_agents.training.trainer import carry_out
     if not (on_metrics is None or callable(on_metrics)):
         raise InputError(f"on_metrics must be a function of one row, not {on_metrics!r}")
     given = {key: value for key, value in overrides.items() if value is not None}
-    with _chosen_folder(recipe, out, resume) as folder:
-        if resume and seeds is None:
-            seeds = list(folder.seeds()) or None
-        if seeds is not None and "seed" in given:
-            raise InputError("give either one seed, or seeds as a list")
-        plans = (
-            {folder: _plan(folder, recipe, given, resume)}
-            if seeds is None
-            else _plans_for_seeds(folder, checked_seeds(seeds), recipe, given, resume)
-        )
-        try:
-            _carry_out(plans, folder, resume, cluster, progress, on_metrics)
-            runs = finish(plans, folder, progress)
-        except KeyboardInterrupt as interrupt:
-            interrupt.add_note(f"To go on from the last checkpoint, {_advice(folder)}.")
-            raise
-    return runs[0] if seeds is None else runs
+    with _chosen_folder(recipe, out, resume) as folder, open_cluster(cluster) as remote:
+        runs = _seeds_folders(folder, seeds, resume, given)
+        plans = _plans(folder, runs, recipe, given, resume)
+        if not remote:  # A cluster may have a device that this machine lacks.
+            next(iter(plans.values())).config.check_machine()
+        advice = f"run {pasteable('solitaire-rl', 'train', '--resume', folder.path)} (resume=True)"
+        with locked(plans), on_interrupt(f"To go on from the last checkpoint, {advice}."):
+            for run, plan in plans.items():  # All before any starts, so that resuming knows of those that had not.
+                plan.store(run, resume)
+            if progress:
+                print(f"Training in {folder.path}", flush=True)
+            if runs or remote:
+                jobs = {plan.config.seed: (run, partial(carry_out, plan, on_metrics)) for run, plan in plans.items()}
+                run_seeds(jobs, remote, progress, advice)
+            else:  # A single run stays in this process, with the caller's own callback.
+                carry_out(plans[folder], on_metrics, Place(folder, 0 if progress else None))
+            finished = finish(plans, folder, progress)
+    return finished if runs else finished[0]
 
 
 def _chosen_folder(recipe: PathLike | None, out: PathLike | None, resume: bool) -> AbstractContextManager[RunFolder]:
+    if recipe is None and not (resume and out):
+        raise InputError("give a recipe, such as windmill-sparse-quick, or --resume and a run's folder")
+    name = Path(recipe or "").stem
     if not resume:
-        if recipe is None:
-            raise InputError(
-                "give a recipe, such as windmill-sparse-quick, or a run's folder to go on from with --resume"
-            )
-        return new_default_folder(Path(recipe).stem) if out is None else nullcontext(RunFolder(out))
-    if out is not None:
-        folder = RunFolder(out)
-    elif recipe is None:
-        raise InputError("say which folder to resume")
-    else:
-        folder = RunFolder(recipe) if recorded_run(recipe) else last_default_folder(Path(recipe).stem)
-    if not folder.path.is_dir():
-        raise FileNotFoundError(
-            f"there is no run to resume in {out or recipe}" + ("" if out else f", nor in {folder.path}")
-        )
+        return new_default_folder(name) if out is None else nullcontext(RunFolder(out))
+    folder = RunFolder(out or recipe or "")
+    if out is None and not (recipe and recorded_run(recipe)):
+        folder = last_default_folder(name)
+    # With a recipe, an empty folder will do: a script can then always resume.
+    if not (folder.path.is_dir() if recipe else recorded_run(folder.path)):
+        raise FileNotFoundError(f"there is no run to resume in {out or f'{recipe} or {folder.path}'}")
     return nullcontext(folder)
 
 
-def _plan(folder: RunFolder, recipe: PathLike | None, given: dict[str, Any], resume: bool) -> "Plan":
-    with extra("train"):
-        from solitaire_agents.training.plan import new_plan, resumed_plan
-    if resume and folder.is_recorded():
-        return resumed_plan(folder, given, recipe)
-    if recipe is None:
-        raise FileNotFoundError(f"there is no run to resume in {folder.path}")
-    return new_plan(recipe, given)
-
-
-def _plans_for_seeds(
-    folder: RunFolder, seeds: list[int], recipe: PathLike | None, given: dict[str, Any], resume: bool
-) -> dict[RunFolder, "Plan"]:
-    """On resuming, a seed that is new takes the config of those beside it."""
-    if folder.is_recorded():
+def _seeds_folders(folder: RunFolder, seeds: Any, resume: bool, given: dict[str, Any]) -> dict[int, RunFolder]:
+    """There are none for a single run, which has the folder to itself."""
+    runs = folder.seeds() if resume else {}
+    if seeds is not None:
+        runs = {seed: folder.seed(seed) for seed in checked_seeds(seeds)}
+    if runs and "seed" in given:
+        raise InputError("give either one seed, or seeds as a list")
+    if runs and folder.is_recorded():
         raise FileExistsError(f"{folder.path} is not empty: choose another --out")
-    runs = {seed: folder.seed(seed) for seed in seeds}
-    plans = {run: _plan(run, recipe, given, resume) for run in runs.values() if resume and run.is_recorded()}
-    if len(plans) < len(runs):
-        model = _plan(folder, (resume and recorded_run(folder.path) and folder.path) or recipe, given, False)
-        plans = {run: plans.get(run) or model.with_seed(seed) for seed, run in runs.items()}
+    return runs
+
+
+def _plans(
+    folder: RunFolder, runs: dict[int, RunFolder], recipe: Any, given: dict[str, Any], resume: bool
+) -> dict[RunFolder, "Plan"]:
+    """The config is worked out once, for all the seeds. A run that goes on takes it from its folder alone."""
+    from solitaire_agents.training.plan import import_modules, make_plan
+
+    if resume and recorded_run(folder.path):
+        with suppress(FileNotFoundError):  # A recipe that is still there vouches for the modules that it names.
+            import_modules(read_recipe(recipe) if recipe else {})
+        recipe = folder.path
+    needs_start = not (resume and all(run.has_weights() for run in runs.values() or [folder]))
+    plan = make_plan(recipe, given, needs_start)
+    plans = {run: plan.with_seed(seed) for seed, run in runs.items()} or {folder: plan}
+    for run, own in plans.items():
+        own.check_folder(run, resume)
     beside = {run.path: stored_settings(run.path) for run in folder.seeds().values()}
-    check_alike(folder.path, beside | {run.path: plan.config.as_json() for run, plan in plans.items()})
+    check_alike(folder.path, beside | {run.path: own.config.as_json() for run, own in plans.items()})
     return plans
-
-
-def _carry_out(
-    plans: dict[RunFolder, "Plan"],
-    folder: RunFolder,
-    resume: bool,
-    address: str | None,
-    progress: bool,
-    on_metrics: Any,
-) -> None:
-    """A single run stays in this process, unless it has a cluster."""
-    from solitaire_agents.training.trainer import carry_out, set_up
-
-    with open_cluster(address) as cluster, set_up(plans, resume, is_here=cluster is None):
-        if progress:
-            print(f"Training in {folder.path}", flush=True)
-        if folder in plans and cluster is None:
-            carry_out(plans[folder], on_metrics, Place(folder, 0 if progress else None))
-        else:
-            jobs = {plan.config.seed: (run, partial(carry_out, plan, on_metrics)) for run, plan in plans.items()}
-            run_seeds(jobs, cluster, progress, _advice(folder))
-
-
-def _advice(folder: RunFolder) -> str:
-    return f"run {pasteable('solitaire-rl', 'train', '--resume', folder.path)} (resume=True)"

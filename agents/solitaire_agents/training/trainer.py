@@ -1,8 +1,8 @@
 """The training loop of every learner, with its validation, metrics and checkpoints."""
 
+import dataclasses
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,11 @@ from torch.utils.tensorboard import SummaryWriter
 from solitaire_agents.assembly import network_agent, network_of
 from solitaire_agents.catalogue import shipped_agent
 from solitaire_agents.core.console import progress_bar
-from solitaire_agents.core.observing import same_probe
 from solitaire_agents.evaluation.evaluating import evaluate
 from solitaire_agents.networks.spec import read_spec
-from solitaire_agents.parallel.seeds import Place, locked
+from solitaire_agents.parallel.seeds import Place
 from solitaire_agents.plots import draw_run
 from solitaire_agents.storage.metrics import MetricsFile, read_curve
-from solitaire_agents.storage.run_folder import RunFolder
 from solitaire_agents.storage.weights import Weights
 from solitaire_agents.training.learner import Learner
 from solitaire_agents.training.plan import LEARNERS, Plan
@@ -30,23 +28,6 @@ DIVERGED = 1e8
 """No weight of a network that still learns is near this. Past it, the next update gives NaN."""
 
 OnMetrics = Callable[[dict[str, float]], Any] | None
-
-
-@contextmanager
-def set_up(plans: Mapping[RunFolder, Plan], resume: bool, is_here: bool) -> Iterator[None]:
-    """Lock the runs' folders. Each is stored before any starts, so that resuming knows of those that had not."""
-    new = [folder for folder in plans if not (resume and folder.is_recorded())]
-    for folder, plan in plans.items():
-        if folder in new:
-            folder.check_empty()
-        if is_here:
-            LEARNERS[plan.config.learner].check_machine(plan.config)
-    with locked(plans):
-        for folder in new:
-            folder.check_empty()  # Another run may have come and gone meanwhile.
-        for folder, plan in plans.items():
-            plan.store(folder)
-        yield
 
 
 def carry_out(plan: Plan, on_metrics: OnMetrics, place: Place) -> None:
@@ -87,6 +68,8 @@ class Trainer:
         """Of the updates alone."""
         if checkpoint:
             self._check_can_go_on(checkpoint)
+        elif folder.start.exists():
+            plan = dataclasses.replace(plan, start=Weights.read(folder.start))
         self.learner = learner = make_learner(plan, checkpoint)
         if learner.steps >= self.config.total_steps + learner.steps_an_update():
             raise InputError(f"total_steps is less than the {learner.steps:,} that the run has taken")
@@ -115,12 +98,11 @@ class Trainer:
     def _check_can_go_on(self, checkpoint: Weights) -> None:
         network_of(read_spec(checkpoint, self.folder.path), checkpoint, self.plan.parts)
         check_same_pool(self.plan.pool, checkpoint, self.config)
-        probe = self.plan.about.get("reward_probe")
-        if not same_probe(probe, checkpoint.about.get("reward_probe", probe)):
-            raise InputError(
-                f"the run in {self.folder.path} has had another reward than this one so far: give it that, "
-                "or begin a new run with start_from set to it"
-            )
+        self.plan.check_reward(
+            checkpoint,
+            f"the run in {self.folder.path} has had another reward than this one so far: give it that, "
+            "or begin a new run with start_from set to it",
+        )
 
     def _learn(self, greedy: float) -> None:
         learner, line = self.learner, self.place.line

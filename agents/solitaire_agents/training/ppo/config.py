@@ -3,13 +3,14 @@
 import dataclasses
 from typing import Annotated, Any, ClassVar, Literal
 
+import torch
 from pydantic import Field, JsonValue
 from pydantic.dataclasses import dataclass
 
 from solitaire_agents.games import kit_for
 from solitaire_agents.games.kit import encoder_of
 from solitaire_agents.networks.spec import NetworkSpec, PolicyShape, PolicySpec
-from solitaire_agents.training.config import STRICT, Amount, Count, Flag, Positive, RunConfig, Share, Whole
+from solitaire_agents.training.learner import STRICT, Amount, Count, Flag, Positive, RunConfig, Share, Whole
 from solitaire_env.core.checks import MAX_ENVS
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.observer import observations_of
@@ -108,6 +109,13 @@ class PPOConfig(RunConfig):
         self.ruleset().observer(self.observation)
         if self.sparse == "moves" and (self.observation, self.reward, self.blunder_penalty) != ("standard", "win", 0):
             raise InputError('sparse = "moves" reads no observation and learns chances, so it needs reward = "win"')
+
+    def check_machine(self) -> None:
+        """SB3 falls back to the CPU in silence; a user who asks for a GPU should hear that there is none."""
+        try:
+            torch.empty(0, device="cpu" if self.device == "auto" else self.device)
+        except (RuntimeError, AssertionError) as error:
+            raise InputError(f"device {self.device!r} cannot be used: {str(error).splitlines()[0]}") from None
 
     def check_can_go_on_from(self, start: NetworkSpec) -> None:
         """The env's observation must have the numbers that the network was trained on, whatever its name."""

@@ -6,19 +6,33 @@ from typing import Any
 
 import numpy as np
 import torch
-from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.logger import KVWriter, Logger, filter_excluded_keys
 from stable_baselines3.common.utils import ConstantSchedule, LinearSchedule, set_random_seed
 
 from solitaire_agents.core.randomness import Randomness
 from solitaire_agents.networks.in_torch.building import export_arrays, import_arrays
 from solitaire_agents.networks.in_torch.sparse import SparseLayers
 from solitaire_agents.training.learner import Learner
-from solitaire_agents.training.ppo.callbacks import Collector, as_callback
 from solitaire_agents.training.ppo.config import PPOConfig
 from solitaire_agents.training.ppo.env import TrainingVecEnv
-from solitaire_agents.training.ppo.model import build_model, choose_optimiser, usable_device
-from solitaire_agents.training.ppo.parts import try_parts
+from solitaire_agents.training.ppo.model import build_model, choose_optimiser
+from solitaire_agents.training.ppo.parts import as_callback, try_parts
 from solitaire_env.core.errors import blaming
+
+
+class Collector(KVWriter):
+    """Keeps the numbers of every dump, also those that a callback makes, until the update's row is written."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[str, float] = {}
+
+    def write(self, key_values: dict[str, Any], key_excluded: dict[str, tuple[str, ...]], step: int = 0) -> None:
+        for name, value in filter_excluded_keys(key_values, key_excluded, "tensorboard").items():
+            if isinstance(value, int | float | np.number):
+                self.numbers[name.removeprefix("train/")] = float(value)
+
+    def close(self) -> None:
+        pass
 
 
 class PPOLearner(Learner):
@@ -27,10 +41,6 @@ class PPOLearner(Learner):
     METRICS = ("learning_rate", "entropy_loss", "value_loss", "approx_kl", "explained_variance")
 
     describe = staticmethod(try_parts)
-
-    @staticmethod
-    def check_machine(config: PPOConfig) -> None:
-        usable_device(config)
 
     def __init__(
         self,
@@ -43,10 +53,14 @@ class PPOLearner(Learner):
         self.config: PPOConfig = config
         self.counts = counts
         self._moves_before = counts["moves"]
-        self._callback = as_callback(parts.get("callback", []))
+        running = [
+            f"the {key.replace('_', ' ')}" for key in ("network", "features_extractor", "callback") if key in parts
+        ]
+        self._blame = blaming(f"training with {' and '.join(running)}") if running else nullcontext()
         deal_seed, torch_seed = seed.generate_state(2, np.uint64).tolist()
         self._randomness = Randomness(torch_seed)
         with self._own_torch():
+            self._callback = as_callback(parts.get("callback", []))
             self.env = TrainingVecEnv(config, parts, pool, deal_seed)
             set_random_seed(torch_seed % 2**32)
             self._rate = LinearSchedule(config.learning_rate, config.final_learning_rate, 1.0)
@@ -78,12 +92,10 @@ class PPOLearner(Learner):
         model.ent_coef = config.ent_coef + done * (config.final_ent_coef - config.ent_coef)
         env.games = env.wins = 0
         env.shaping = max(1 - model.num_timesteps / config.shaped_steps, 0.0) if config.shaped_steps else 0.0
-        own_layers = config.network or config.features_extractor
         with self._own_torch():
             self.wants_to_stop = not model.collect_rollouts(env, self._callback, model.rollout_buffer, config.n_steps)
             if not self.wants_to_stop:
-                with blaming(f"training with {own_layers}") if own_layers else nullcontext():
-                    model.train()
+                model.train()
         self.counts = {"decisions": model.num_timesteps, "moves": self._moves_before + env.moves}
 
         # A callback may have set another logger, which does not write to ours.
@@ -111,10 +123,13 @@ class PPOLearner(Learner):
 
     @contextmanager
     def _own_torch(self) -> Iterator[None]:
-        """Its generator and its threads are the whole process's, so runs in several threads take turns."""
+        """Its generator and its threads are the whole process's, so runs in several threads take turns.
+
+        The user's torch modules and callbacks run only in here.
+        """
         # Beside a sparse layer, torch's own work is too small to be worth waking every thread for.
         threads = max(self.config.threads // 2, 1) if self.config.sparse else self.config.threads
-        with self._randomness.in_force(), _torch_settings(threads):
+        with self._randomness.in_force(), _torch_settings(threads), self._blame:
             yield
 
 

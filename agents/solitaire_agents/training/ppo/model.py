@@ -20,7 +20,6 @@ from solitaire_agents.storage.weights import Weights
 from solitaire_agents.training.ppo.config import PPOConfig
 from solitaire_agents.training.ppo.env import own_functions
 from solitaire_agents.training.ppo.muon import Muon
-from solitaire_env.core.errors import InputError
 
 ADAM: dict[str, Any] = {"eps": 1e-5, "fused": True}
 FINE_TUNING_RATE = 1e-4
@@ -28,6 +27,7 @@ FINE_TUNING_RATE = 1e-4
 
 
 def build_model(config: PPOConfig, env: SolitaireVecEnv, learning_rate: Any, parts: dict[str, Any]) -> MaskablePPO:
+    config.check_machine()
     reader = None
     if config.sparse:
         kit = kit_for(env.ruleset)
@@ -49,7 +49,7 @@ def build_model(config: PPOConfig, env: SolitaireVecEnv, learning_rate: Any, par
         rollout_buffer_class=MovesBuffer if config.sparse == "moves" else LeanBuffer,
         rollout_buffer_kwargs={"value_lambda": config.value_lambda},
         policy_kwargs=arguments | {"optimizer_kwargs": ADAM},
-        device=usable_device(config),
+        device="cpu" if config.sparse and config.device == "auto" else config.device,  # A sparse layer stays there.
     )
 
 
@@ -75,17 +75,6 @@ def choose_optimiser(model: MaskablePPO, config: PPOConfig) -> None:
         policy.optimizer = Muon(policy.parameters(), _hidden_matrices(policy, config), dtype, **options)
     else:
         policy.optimizer = torch.optim.AdamW(policy.parameters(), **options)
-
-
-def usable_device(config: PPOConfig) -> str:
-    """SB3 falls back to the CPU in silence; a user who asks for a GPU should hear that there is none."""
-    if config.device == "auto":
-        return "cpu" if config.sparse else "auto"  # The sparse layer is on the CPU in any case.
-    try:
-        torch.empty(0, device=config.device)
-    except (RuntimeError, AssertionError) as error:
-        raise InputError(f"device {config.device!r} cannot be used: {str(error).splitlines()[0]}") from None
-    return config.device
 
 
 def _hidden_matrices(policy: Any, config: PPOConfig) -> list[Any]:

@@ -1,22 +1,20 @@
-"""Tries the user's own parts before any work, and refuses by name one that cannot serve."""
+"""The user's own parts of a PPO run. Each is tried before any work, and refused by name if it cannot serve."""
 
 from typing import Any, cast
 
 import numpy as np
 import torch
-from stable_baselines3.common.callbacks import CallbackList, EvalCallback
+from stable_baselines3.common.callbacks import BaseCallback, CallbackList, ConvertCallback, EvalCallback
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
-from solitaire_agents.core.observing import describe_observation, observation_space, observe, probe_steps
+from solitaire_agents.core.observing import describe_observation, observation_space, observe, probe_reward, probe_steps
 from solitaire_agents.core.parts import checked_output, name_of
 from solitaire_agents.core.randomness import Randomness
-from solitaire_agents.core.rewards import probe_reward
 from solitaire_agents.games import kit_for
 from solitaire_agents.games.kit import encoder_of
 from solitaire_agents.networks.reading import table_bytes
 from solitaire_agents.training.encoder_check import check_encoder
-from solitaire_agents.training.ppo.callbacks import listed_callbacks
 from solitaire_agents.training.ppo.config import PPOConfig
 from solitaire_env.core.errors import BadOutputError, InputError, blaming
 
@@ -92,3 +90,21 @@ def _check_eval_envs(callbacks: list[Any], config: PPOConfig, observation: Any) 
                 f"{type(callback).__name__}'s env does not show what this network reads: "
                 f"make it with make_sb3_vec_env({config.game!r}, n_envs, observation={written})"
             )
+
+
+def listed_callbacks(given: Any) -> list[Any]:
+    """SB3 takes a callback, a list of them or a function. A config can also name a callback's class."""
+    listed = list(given) if isinstance(given, list | tuple) else [given]
+    for one in listed:
+        if not (isinstance(one, BaseCallback) or callable(one)):
+            raise InputError(f"the callback {name_of(one)} is not an SB3 callback")
+    return listed
+
+
+def as_callback(given: Any) -> BaseCallback:
+    callbacks = []
+    for one in listed_callbacks(given):
+        if isinstance(one, type) and issubclass(one, BaseCallback):
+            one = one()
+        callbacks.append(one if isinstance(one, BaseCallback) else ConvertCallback(one))
+    return CallbackList(callbacks)

@@ -3,19 +3,21 @@
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
+from pydantic import Field
+from pydantic.dataclasses import dataclass
 
 from solitaire_agents.games import kit_for
 from solitaire_agents.games.kit import encoder_of
 from solitaire_agents.networks.sparse import aligned, joined_bags
+from solitaire_agents.networks.spec import ValueSpec
 from solitaire_agents.networks.value import Parameters, ValueNetwork
 from solitaire_agents.parallel.workers import ONE_THREAD_EACH
 from solitaire_agents.search.endings import Breadth
 from solitaire_agents.training.encoder_check import check_encoder
-from solitaire_agents.training.learner import Learner
-from solitaire_agents.training.td.config import TDConfig
+from solitaire_agents.training.learner import STRICT, Amount, Count, Learner, Positive, RunConfig, Share, Whole
 from solitaire_agents.training.td.optimiser import Optimiser, new_parameters
 from solitaire_agents.training.td.self_play import SelfPlay, TrainingBatch
 from solitaire_env.core.deals import random_train_deals
@@ -23,6 +25,33 @@ from solitaire_env.core.errors import InputError
 
 TURNS_A_TASK = 1500
 """Enough to make a task's overhead small, and few enough for the threads to finish together."""
+
+
+@dataclass(frozen=True, config=STRICT)
+class TDConfig(RunConfig):
+    SPEC: ClassVar = ValueSpec
+
+    encoder: Count = 1
+    width: Annotated[Count, Field(le=4096)] = 128
+    n_games: Annotated[Count, Field(le=2**14)] = 128
+    turn_positions: Annotated[Count, Field(le=2**14)] = 32
+    exploration: Share = 0.005
+    shaped_games: Whole = 3000
+    td_lambda: Share = 0.7
+    batch_size: Annotated[Count, Field(le=2**17)] = 1024
+    learning_rate: Positive = 2e-3
+    final_learning_rate: Amount = 0.0
+    weight_decay: Amount = 0.05
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        encoder_of(kit_for(self.ruleset()), self.encoder)
+
+    def network_from(self, start: ValueSpec) -> dict[str, Any]:
+        """A run may move on to an encoder that only adds groups to the start's."""
+        wanted = f"{encoder_of(kit_for(self.ruleset()), self.encoder)} "
+        adds_groups = wanted.startswith(f"{start.inputs} ")
+        return {"width": start.width, "encoder": self.encoder if adds_groups else start.encoder}
 
 
 class TDLearner(Learner):
@@ -40,10 +69,6 @@ class TDLearner(Learner):
         encoder = encoder_of(kit_for(config.ruleset()), config.encoder)
         check_encoder(config.ruleset(), encoder)
         return {"observation": str(encoder)}
-
-    @staticmethod
-    def check_machine(config: TDConfig) -> None:
-        """It needs only the processor."""
 
     def __init__(
         self,
