@@ -42,7 +42,6 @@ benchmarks: .venv/installed
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/training.py
-	$(BIN)/python benchmarks/busy.py
 	$(BIN)/python benchmarks/learners.py
 	$(BIN)/python benchmarks/values.py
 
@@ -50,11 +49,11 @@ results: .venv/installed
 	for table in eagle-wing $(RULE_SETS); do $(BIN)/python benchmarks/results.py $$table || exit; done
 	for table in $(RULE_SETS); do $(BIN)/python benchmarks/calibration.py $$table || exit; done
 
-# After an interruption it goes on from the last seed that ended.
+# After an interruption it goes on from the last seed that ended, or its last checkpoint.
 entries: .venv/installed
 	$(BIN)/python benchmarks/entries.py runs/entries
 	for entry in runs/entries/*/*.json; do cp $$entry agents/solitaire_agents/benchmarking/$${entry#runs/} || exit; done
-	for track in $$(ls runs/entries); do \
+	for track in windmill-cards-4M klondike-cards-4M; do \
 		rm -f docs/images/$$track.png && $(BIN)/solitaire-rl leaderboard $$track --plot docs/images/$$track.png || exit; \
 	done
 

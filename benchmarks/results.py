@@ -1,4 +1,4 @@
-"""The tables and plots of docs/results.md: `python benchmarks/results.py TABLE [--retrained DIR]`."""
+"""The tables of docs/results.md: `python benchmarks/results.py TABLE [--retrained DIR]`."""
 
 import argparse
 from itertools import pairwise
@@ -22,22 +22,16 @@ TABLES = {
 # Each shipped agent, from the weakest up, with the recipe of its network.
 AGENTS = {
     "eagle-wing": {"ppo-v0": "eagle-wing", "expert-v0": None},
-    "windmill": {"ppo-v0": "windmill", "ppo-v1": "windmill-features", "ppo-v2": "windmill-sparse"}
-    | {"value-v1": "windmill-value"}
+    "windmill": {"cardnet-v0": "windmill-cardnet", "ppo-v2": "windmill-sparse"}
     | dict.fromkeys(["value-v2", "expert-v2"], "windmill-value-v2"),
-    "klondike": {"ppo-v0": "klondike", "ppo-v1": "klondike-moves", "value-v0": "klondike-value"}
+    "klondike": {"ppo-v1": "klondike-moves", "cardnet-v0": "klondike-cardnet"}
     | dict.fromkeys(["value-v1", "expert-v1"], "klondike-value-v1"),
-    "windmill-auto": {"expert-v2": "windmill-value-v2", "expert-auto-v0": "windmill-value-auto"},
-    "windmill-runs": {"expert-v2": "windmill-value-v2", "expert-runs-v0": "windmill-value-runs"},
-    "windmill-auto-runs": {"expert-v2": "windmill-value-v2", "expert-auto-runs-v0": "windmill-value-auto-runs"},
-    "klondike-draw1": {"expert-draw1-v0": "klondike-value-draw1", "expert-draw1-v1": "klondike-value-draw1-v1"},
+    "windmill-auto": {"expert-auto-v0": "windmill-value-auto"},
+    "windmill-runs": {"expert-runs-v0": "windmill-value-runs"},
+    "windmill-auto-runs": {"expert-auto-runs-v0": "windmill-value-auto-runs"},
+    "klondike-draw1": {"expert-draw1-v1": "klondike-value-draw1-v1"},
 }
-# These are slow, and weaker than the expert. They are always the shipped ones.
-APART = {
-    "eagle-wing": {"rollout": 20_000},
-    "windmill": {"rollout": 4000, "expert-v1": 10_000},
-    "klondike": {"rollout": 1000, "expert-v0": 10_000},
-}
+ROLLOUT_DEALS = {"windmill": 4000, "klondike": 1000}  # It is slow, and so plays fewer.
 
 
 def report(game, rules, agents, deals, save_games=None):
@@ -62,7 +56,7 @@ if __name__ == "__main__":
     parser.add_argument("table", choices=TABLES)
     parser.add_argument("--retrained", type=Path, metavar="DIR", help="from make reproduce, for the shipped weights")
     parser.add_argument("--save-games", type=Path, metavar="FILE", help="for calibration.py")
-    parser.add_argument("--main-only", action="store_true", help="leave out the slow agents that are played apart")
+    parser.add_argument("--main-only", action="store_true", help="leave out rollout")
     args = parser.parse_args()
 
     (game, rules, deals), recipes = TABLES[args.table], AGENTS[args.table]
@@ -73,7 +67,5 @@ if __name__ == "__main__":
     results = report(game, rules, agents, deals, args.save_games)
     for weaker, stronger in pairwise(names[2:]):
         print(f"{stronger} less {weaker}: {results.compare(stronger, weaker)}", flush=True)
-    if not rules:
-        results.plot().savefig((args.retrained or Path("docs/images")) / f"{args.table}-results.png", dpi=130)
-    for name, count in ({} if args.main_only else APART.get(args.table, {})).items():
-        report(game, rules, ["greedy", name], count)
+    if args.table in ROLLOUT_DEALS and not args.main_only:
+        report(game, rules, ["greedy", "rollout"], ROLLOUT_DEALS[args.table])

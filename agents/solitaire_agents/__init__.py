@@ -2,17 +2,15 @@
 
 from solitaire_agents.analysis.advice import advise
 from solitaire_agents.analysis.reviewing import Review, review
-from solitaire_agents.benchmarking.entry import Entry, merge_entries
-from solitaire_agents.benchmarking.reading import read_entry
+from solitaire_agents.benchmarking.entry import Entry, merge_entries, read_entry
 from solitaire_agents.benchmarking.running import benchmark
 from solitaire_agents.benchmarking.trial import Trial
 from solitaire_agents.catalogue import load_agent
 from solitaire_agents.core.agent import Agent, Positions
 from solitaire_agents.evaluation.evaluating import evaluate
 from solitaire_agents.evaluation.report import Report, Result
-from solitaire_agents.evaluation.solving import solve
 from solitaire_agents.evaluation.statistics import Comparison
-from solitaire_agents.evaluation.winnability import Winnability
+from solitaire_agents.evaluation.winnability import Winnability, solve
 from solitaire_agents.moved import forward_old_modules
 from solitaire_agents.sb3 import make_sb3_vec_env
 from solitaire_agents.training.handover import load_sb3_model, save_network

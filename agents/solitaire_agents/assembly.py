@@ -38,7 +38,7 @@ def network_agent(
     """
     spec = read_spec(weights, source)
     spec.check_game(ruleset or spec.ruleset)
-    network = network_of(spec, weights, parts or {})
+    network = _load(spec, weights, parts or {})
 
     agent: Agent
     if isinstance(network, PolicyNetwork):
@@ -51,8 +51,12 @@ def network_agent(
     return agent
 
 
-def network_of(spec: NetworkSpec, weights: Weights, parts: dict[str, Any]) -> ValueNetwork | PolicyNetwork:
+def check_fits(weights: Weights, source: object, parts: dict[str, Any]) -> None:
     """Ask the loader, which refuses weights that no longer fit the game or the user's parts."""
+    _load(read_spec(weights, source), weights, parts)
+
+
+def _load(spec: NetworkSpec, weights: Weights, parts: dict[str, Any]) -> ValueNetwork | PolicyNetwork:
     kit = kit_for(spec.ruleset)
     ours = own_network(kit, spec.shape.network) if isinstance(spec, PolicySpec) else {}
     return load_network(spec, weights.arrays, kit.encoders, kit.turns, ours | parts)

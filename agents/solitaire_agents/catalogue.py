@@ -1,7 +1,6 @@
 """The one place that turns a name, a path or a user's object into an agent."""
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from solitaire_agents.core.observing import ObservationChoice
 from solitaire_agents.core.parts import import_part, is_reference, takes_argument
 from solitaire_agents.games import kit_for
 from solitaire_agents.games.models import every_model, models_named, weights_of
-from solitaire_agents.networks.spec import NetworkSpec, read_spec
+from solitaire_agents.networks.spec import PolicySpec, read_spec
 from solitaire_agents.search.effort import EXPERT, Effort
 from solitaire_agents.search.rollout import RolloutAgent
 from solitaire_agents.storage.run_folder import RunFolder, read_weights
@@ -72,7 +71,7 @@ def as_agent(given: Any, ruleset: Ruleset, adapting: Adapting = Adapting()) -> A
 
     if isinstance(given, Agent):
         agent = given
-    elif _plays_by_predict(given) and adapting.env is not None:
+    elif adapting.env is not None and hasattr(given, "predict") and hasattr(given, "observation_space"):
         with extra("train"):
             from solitaire_agents.sb3.through_env import EnvPlayer
         agent = EnvPlayer(given, adapting.env, ruleset, adapting.best_legal)
@@ -127,15 +126,23 @@ def strongest(ruleset: Ruleset) -> str:
     return "expert" if models_named("expert", ruleset) else "rollout"
 
 
-def find_weights(source: PathLike, ruleset: Ruleset, fits: Callable[[NetworkSpec], bool] = lambda _: True) -> Weights:
-    """Read a run's folder, a weight file, or the newest shipped network that `source` means, of those that `fits`."""
+def find_weights(source: PathLike, ruleset: Ruleset, reads: tuple[str, str] | None = None) -> Weights:
+    """Read a run's folder, a weight file, or the newest shipped network that `source` means.
+
+    reads: an observation and a `sparse`. The versions of "ppo" differ in those, and it then means one that has them.
+    """
     name = str(source).lower()
     models = [model for model in models_named(name, ruleset) if model.weights] if is_shipped(source, ruleset) else []
     if not models:
         return read_weights(source)
     for model in models:
         weights = weights_of(model, kit_for(ruleset))
-        if model.name == name or fits(read_spec(weights, model.name)):
+        spec = read_spec(weights, model.name)
+        if (
+            name != "ppo"
+            or not isinstance(spec, PolicySpec)
+            or reads in (None, (spec.shape.observation, spec.shape.sparse))
+        ):
             return weights
     names = ", ".join(model.name for model in models)
     raise InputError(f"no {source} ships for that observation and `sparse`: choose from {names}")

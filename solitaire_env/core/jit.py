@@ -1,7 +1,14 @@
 """Compiles code that is written once for any game.
 
 Numba never caches a kernel that is handed a function. So a `generic` function names its game as a global, and
-`compiled` makes a copy in which that global is filled in.
+`compiled` makes a copy in which that global is filled in:
+
+    game = UNBOUND
+
+    @generic
+    def list_legal(tables, legal): ...  # It calls game.legal(table).
+
+    compiled(list_legal, game=windmill)(tables, legal)
 """
 
 import functools
@@ -60,7 +67,7 @@ def _kernel(function: Any, bindings: tuple[tuple[str, Any], ...]) -> Any:
     fingerprint = digest(copy, _OPTIONS)
     copy.__qualname__ = f"{function.__name__}_{fingerprint}"
     kernel = numba.njit(nogil=True, **_OPTIONS)(copy)
-    kernel.is_our_kernel = True
+    kernel.is_our_kernel = True  # For waiting.py.
     if fingerprint is not None:
         enable_cache(kernel, copy)
     return kernel
@@ -68,14 +75,15 @@ def _kernel(function: Any, bindings: tuple[tuple[str, Any], ...]) -> Any:
 
 @functools.cache
 def _helper(function: Any, bindings: tuple[tuple[str, Any], ...]) -> Any:
-    """It is pasted into its kernel before any typing. Compiled by itself, it would optimise all that it calls again."""
+    """It is pasted into its kernel before types are inferred. Compiled alone, it would optimise its callees again."""
     copy = _bind(function, bindings)
     helper = numba.njit(inline="always", forceinline=True, **_OPTIONS)(copy)
-    helper.compiled_from = copy
+    helper.compiled_from = copy  # For the digest.
     return helper
 
 
 def _bind(function: Any, bindings: tuple[tuple[str, Any], ...]) -> FunctionType:
+    """A copy with the bindings as globals. The generic functions that it calls by a bare name are copied likewise."""
     scope = function.__globals__ | dict(bindings)
     for name in function.__code__.co_names:
         if getattr(scope.get(name), "is_generic", False):

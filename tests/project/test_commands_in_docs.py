@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 
 from helpers import ROOT, needs_posix
-from solitaire_agents.benchmarking.tracks import TRACKS
 
 BLOCKS = {
     path.name: blocks
@@ -22,7 +21,7 @@ COMMAND = re.compile(r"(?P<line>.+?)(?: <<END\n(?P<typed>(?s:.*?))END)?\n")
 MOST_DEALS = 16
 SHORTER = {
     "train": "--total-steps 1 --set validation_deals=4 test_deals=4",
-    "benchmark": "--seeds 0 --test-deals 4",
+    "benchmark": "--seeds 0 --test-deals 4 --steps 8192",
     "solve": "--budget 100000",
     "watch": "--fps 50",
     "replay": "--fps 50",
@@ -34,20 +33,20 @@ def needs_a_shell(block):
 
 
 @pytest.mark.parametrize("page", BLOCKS)
-def test_the_commands_run(page, cli, monkeypatch, seeds_in_turn):
+def test_the_commands_run(page, cli, seeds_in_turn):
     shutil.copytree(ROOT / "examples", "examples")
     for found in COMMAND.finditer("".join(block for block in BLOCKS[page] if not needs_a_shell(block))):
         program, *words = shlex.split(found["line"], comments=True)
         if program == "make":  # These take hours, or are what runs this test.
             assert not shutil.which("make") or subprocess.check_output(["make", "--dry-run", *words], cwd=ROOT)
             continue
+        if program == "cp":
+            shutil.copy(ROOT / words[0], words[1])
+            continue
         assert program == "solitaire-rl"
         line = re.sub(r"(?<=--deals )\d+", lambda count: str(min(int(count[0]), MOST_DEALS)), " ".join(words))
         line = re.sub(r"(--seeds \d+ \d+)( \d+)+", r"\1", line)  # Each seed starts a process.
-        with monkeypatch.context() as patch:
-            if words[0] == "benchmark":
-                patch.setitem(TRACKS, words[1], TRACKS[words[1]]._replace(steps=2**14))
-            done = cli(f"{line} {SHORTER.get(words[0], '')}", found["typed"] or "")
+        done = cli(f"{line} {SHORTER.get(words[0], '')}", found["typed"] or "")
         assert done.code == 0, f"{found['line']}: {done.err}"
 
 

@@ -53,6 +53,17 @@ def test_the_optuna_recipe_prunes_a_poor_trial_whatever_its_steps():
     assert [trial.state.name for trial in names["study"].trials] == ["COMPLETE", "PRUNED"]
 
 
+def test_the_cleanrl_snippet_counts_every_step_of_every_episode(capsys):
+    (snippet,) = re.findall(r"```python\n(.*?)```", section("how-to.md", "Start from a CleanRL script?"), re.DOTALL)
+    exec(snippet.replace('"SameStep"', '"SameStep", "max_episode_steps": 7'), {})
+    assert "RecordEpisodeStatistics" not in snippet  # It is wrong before Gymnasium 1.4.
+    assert {line.split()[1] for line in capsys.readouterr().out.splitlines()} == {"7"}
+
+
+def test_the_manual_stays_short():
+    assert sum(len(text(page).split()) for page in PAGES.keys() - {"reference.md", "CHANGELOG.md"}) <= 18_000
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https:)([^)#]+)#?([^)]*)\)", text(page)):

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.evaluation import evaluate_policy
 from stable_baselines3 import DQN
 from stable_baselines3.common.callbacks import BaseCallback
 
@@ -134,9 +135,9 @@ def test_a_recipe_enters_by_being_trained_and_its_last_weights_are_scored(small_
 
 
 def test_a_recipes_seed_goes_on_from_its_checkpoint_but_not_with_another_config(small_budget, monkeypatch):
-    def recipe(rate):
+    def recipe(rate, steps=1024):
         Path("mine.toml").write_text(f'game = "klondike"\nn_envs = 8\ncheckpoint_seconds = 0\nlearning_rate = {rate}')
-        return benchmark(TRACK, "mine.toml", out="mine.json", steps=1024, resume=True, **QUICK)
+        return benchmark(TRACK, "mine.toml", out="mine.json", steps=steps, resume=True, **QUICK)
 
     def update(self, done):
         shares.append(done)
@@ -150,6 +151,8 @@ def test_a_recipes_seed_goes_on_from_its_checkpoint_but_not_with_another_config(
         recipe(0.01)
     with pytest.raises(InputError, match=r"has learning_rate = 0\.01"):
         recipe(0.02)
+    with pytest.raises(InputError, match="has total_steps = 1024"):
+        recipe(0.01, steps=2048)
     assert (recipe(0.01).curves[0][:, 0].tolist(), shares) == ([256, 512, 768, 1024], [0, 0.25, 0.5, 0.5, 0.75])
 
 
@@ -228,10 +231,7 @@ def test_a_callback_that_plays_past_the_budget_ends_and_the_steps_there_have_no_
 
         def _on_rollout_end(self):
             self.advantages = self.model.rollout_buffer.advantages.copy()
-            envs = trial.make_sb3_vec_env(1)
-            envs.reset()
-            while not envs.step(greedy(None, envs.action_masks()))[2].all():
-                pass
+            evaluate_policy(self.model, trial.make_sb3_vec_env(1), 3)
 
     trial = new_trial(steps=20)
     model = MaskablePPO("MlpPolicy", trial.make_sb3_vec_env(2), n_steps=16, batch_size=32, gamma=1)

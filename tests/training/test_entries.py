@@ -11,9 +11,8 @@ import pytest
 
 from helpers import KLONDIKE, ROOT, STORED, greedy
 from solitaire_agents import benchmark, evaluate, merge_entries, read_entry
-from solitaire_agents.benchmarking.entry import entry_text
+from solitaire_agents.benchmarking.entry import SHIPPED, entry_text, shipped_entries
 from solitaire_agents.benchmarking.leaderboard import Leaderboard
-from solitaire_agents.benchmarking.reading import SHIPPED, shipped_entries
 from solitaire_agents.benchmarking.tracks import TRACKS
 from solitaire_env import InputError
 

@@ -257,6 +257,17 @@ def test_the_envs_masks_and_actions_count_and_its_rewards_and_infos_do_not():
     assert report["narrow"].cards.tolist() == report["mirrored"].cards.tolist() == report["lowest"].cards.tolist()
 
 
+def test_an_agent_that_is_no_sb3_model_plays_as_usual_beside_one_with_an_env():
+    class Greedy:
+        def predict(self, observations, action_masks):
+            assert observations.shape[1] == 263
+            return greedy(observations, action_masks), None
+
+    model = MaskablePPO("MlpPolicy", WRAPPED["VecFrameStack"](), **TINY)
+    report = evaluate(WINDMILL, {"model": model, "other": Greedy()}, DEALS, env=model.env)
+    assert report["other"].cards.tolist() == evaluated("greedy")
+
+
 def test_a_game_that_a_wrapper_ends_early_is_not_won():
     model = load_sb3_model("ppo", WINDMILL, observation="features")
     whole, cut = (gym.make(WINDMILL, observation="features", max_episode_steps=limit) for limit in (1000, 50))

@@ -168,6 +168,14 @@ def test_train_deals_hold_no_test_or_validation_deal_and_must_not_change():
     Path("run/train-deals.safetensors").unlink()  # As in a run of release 1.3.
     with pytest.raises(InputError, match="no longer holds the deals"):
         train("windmill-quick", "run", resume=True)
+    Path("deals").write_text(f"{2**40}\n")
+    assert train(out="run", resume=True).folder.joinpath("train-deals.safetensors").exists()
+
+
+def test_a_callback_class_that_cannot_be_made_leaves_no_folder():
+    with pytest.raises(TypeError, match="came from the callback"):
+        train("windmill-quick", "run", callback=CheckpointCallback, **SMALL)
+    assert not list(Path().iterdir())
 
 
 def test_a_loaded_model_keeps_its_runs_reward_and_deals():

@@ -152,7 +152,7 @@ def test_a_start_that_training_makes_worse_stays_the_best(cli):
 def test_the_hint_after_ctrl_c_quotes_the_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     quote = '"' if sys.platform == "win32" else "'"
-    with pytest.raises(KeyboardInterrupt, match=rf"train --resume {quote}my run; \$x{quote}"):
+    with pytest.raises(KeyboardInterrupt, match=rf"train --out {quote}my run; \$x{quote} --resume"):
         train("windmill-quick", "my run; $x", on_metrics=interrupt, n_envs=16, validation_deals=2)
 
 
@@ -182,6 +182,7 @@ def test_a_recipe_may_be_retuned_while_its_run_goes_on_as_it_began(cli):
     Path("mine.toml").write_text('game = "windmill"\nlearning_rate = 0.001')
     assert cli("train --resume mine.toml --out run --total-steps 1024").code == 0
     assert [float(row["learning_rate"]) for row in metrics("run")] == [0.5, 0.25]
+    assert "another game or learner" in cli("train klondike-quick --out run --resume").err
     assert "has learning_rate = 0.5" in cli("train --resume run --set learning_rate=0.001").err
 
 

@@ -11,7 +11,8 @@ from solitaire_agents.games.windmill.solver import guiding_network
 from solitaire_agents.networks.sparse import encode
 from solitaire_agents.networks.value import Parameters
 from solitaire_agents.search.endings import Breadth
-from solitaire_agents.storage.weights import Weights, read_weights
+from solitaire_agents.storage.run_folder import read_weights
+from solitaire_agents.storage.weights import Weights
 from solitaire_agents.toolkit import value_expert
 from solitaire_agents.training.td.optimiser import Optimiser, new_parameters
 from solitaire_agents.training.td.self_play import Played, SelfPlay, lambda_returns

@@ -37,8 +37,8 @@ class Entrant(Protocol):
     words: dict[str, Any]
     """What it says of itself, for the fields of an entry that the user leaves out."""
 
-    def prepare(self, seed: int, folder: RunFolder) -> None:
-        """Called in the benchmark's own process, before any seed starts."""
+    def check_folder(self, seed: int, folder: RunFolder) -> None:
+        """Refuse what a seed cannot go on from, before any starts."""
 
     def learn(self, seed: int, place: Place) -> Learned: ...
 
@@ -53,8 +53,8 @@ class FunctionEntrant:
         own_name = getattr(learn, "__name__", type(learn).__name__)
         self.words = {"name": learn} if isinstance(learn, str) else {"name": own_name, "entrant": name_of(learn)}
 
-    def prepare(self, seed: int, folder: RunFolder) -> None:
-        pass
+    def check_folder(self, seed: int, folder: RunFolder) -> None:
+        """A function keeps nothing there."""
 
     def learn(self, seed: int, place: Place) -> Learned:
         """On one thread, since the seeds share the cores."""

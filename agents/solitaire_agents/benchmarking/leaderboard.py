@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_agents.benchmarking.entry import Entry
-from solitaire_agents.benchmarking.reading import entry_of, shipped_entries
+from solitaire_agents.benchmarking.entry import Entry, entry_of, shipped_entries
 from solitaire_agents.benchmarking.tracks import find_track
 from solitaire_agents.catalogue import shipped_agent
 from solitaire_agents.core.extras import extra

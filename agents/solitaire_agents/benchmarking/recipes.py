@@ -63,11 +63,14 @@ class RecipeEntrant:
             "code": f"configs/{shipped.as_posix()}" if shipped else Path(recipe).name,
         }
 
-    def prepare(self, seed: int, folder: RunFolder) -> None:
-        self._plan.with_seed(seed).store(folder, resume=True)
+    def check_folder(self, seed: int, folder: RunFolder) -> None:
+        """Unlike a run of `train`, it may not change its length, which would bend its schedules."""
+        self._plan.with_seed(seed).check_folder(folder, resume=True, may_change=())
 
     def learn(self, seed: int, place: Place) -> Learned:
         plan = self._plan.with_seed(seed)
+        plan.config.check_machine()
+        plan.store(place.folder)
         carry_out(plan, None, place)
         last = Weights.read(place.folder.checkpoints()[-1])
         curve = [(int(steps), float(rate)) for steps, rate in zip(*read_curve(place.folder), strict=True)]

@@ -17,16 +17,16 @@ from solitaire_agents.benchmarking.entry import (
     check_alike,
     described_entry,
     entry_text,
+    read_entry,
     with_seeds_of,
 )
-from solitaire_agents.benchmarking.reading import read_entry
 from solitaire_agents.benchmarking.tracks import Track, find_track
 from solitaire_agents.benchmarking.trial import Trial
 from solitaire_agents.core.extras import extra, installed_versions
 from solitaire_agents.core.parts import is_reference
 from solitaire_agents.parallel.cluster import open_cluster
-from solitaire_agents.parallel.seeds import Place, checked_seeds, locked, run_seeds
-from solitaire_agents.storage.run_folder import RunFolder
+from solitaire_agents.parallel.seeds import Place, checked_seeds, run_seeds
+from solitaire_agents.storage.run_folder import RunFolder, locked
 from solitaire_env.core.checks import whole_number
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import PathLike, check_new_files, create_file, remove_if_free, replace_file
@@ -88,7 +88,7 @@ def benchmark(
             if seed not in done
         }
         for seed, (run, _) in jobs.items():
-            entrant.prepare(seed, run)
+            entrant.check_folder(seed, run)
 
         def keep(part: Entry) -> None:
             parts.append(part)
@@ -123,7 +123,9 @@ def _run_seed(entrant: Entrant, blank: Entry, deals: int, seed: int, place: Plac
 def _seeds_folder(out: PathLike | None, seeds: list[int]) -> Iterator[RunFolder]:
     """Beside `out`, with each seed's folder locked. Those that end up empty are removed."""
     with TemporaryDirectory() as temporary:
-        folder = RunFolder(temporary if out is None else Path(out).with_name(f"{Path(out).stem}-runs"))
+        folder = RunFolder(
+            temporary if out is None else Path(out).with_name(f"{Path(out).name.removesuffix('.json')}-runs")
+        )
         runs = [folder.seed(seed) for seed in seeds]
         try:
             with locked(runs):
@@ -134,7 +136,7 @@ def _seeds_folder(out: PathLike | None, seeds: list[int]) -> Iterator[RunFolder]
 
 
 def _kept_files(folder: RunFolder, out: PathLike | None) -> list[Path]:
-    """The entries of the seeds that have finished. Release 1.3 kept them all in one file."""
+    """The entries of the seeds that have finished. An OUT.unfinished, of release 1.3, holds several."""
     files = [Path(f"{out}.unfinished").expanduser()] if out else []
     return [path for path in (*files, *(run.entry for run in folder.seeds().values())) if path.exists()]
 

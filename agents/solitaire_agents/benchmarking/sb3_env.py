@@ -19,10 +19,11 @@ class TrialVecEnv(SolitaireVecEnv):
     def step_wait(self) -> Any:
         if not self.budget.stands_still(self.num_envs):
             return self.budget.spend(self.num_envs, super().step_wait)
-        # With a truncated game, SB3 takes its own value of the position for the reward, so the step teaches nothing.
+        # For a truncated game SB3 takes its own value of the position as the reward, so it learns nothing of the game.
+        ending = {"TimeLimit.truncated": True, "episode": {"r": 0.0, "l": 1, "t": 0.0}}
         observations, facts = self.batch.look(np.arange(self.num_envs))
         infos = [
-            info | {"TimeLimit.truncated": True, "terminal_observation": observation.copy()}
+            info | ending | {"terminal_observation": observation.copy()}
             for info, observation in zip(as_infos(facts), observations, strict=True)
         ]
         return observations, np.zeros(self.num_envs, np.float32), np.ones(self.num_envs, np.bool_), infos

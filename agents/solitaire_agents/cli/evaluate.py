@@ -16,7 +16,7 @@ from solitaire_agents.cli.arguments import (
 from solitaire_agents.cli.outputs import check_plot, check_table, deliver
 from solitaire_agents.evaluation.evaluating import BOUNDS, evaluate
 from solitaire_agents.evaluation.job import as_json_text
-from solitaire_agents.evaluation.solving import solve
+from solitaire_agents.evaluation.winnability import solve
 from solitaire_env.core.deals import SPLITS
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import check_new_files

@@ -18,8 +18,7 @@ from solitaire_agents.evaluation.deal_list import Deals, choose_deals
 from solitaire_agents.evaluation.groups import check_group
 from solitaire_agents.evaluation.job import Job, open_job
 from solitaire_agents.evaluation.report import Report, Result
-from solitaire_agents.evaluation.solving import run_solver
-from solitaire_agents.evaluation.winnability import stored_bound
+from solitaire_agents.evaluation.winnability import run_solver, stored_bound
 from solitaire_agents.games import kit_for
 from solitaire_agents.storage.run_folder import RunFolder
 from solitaire_env.core.checks import MAX_SEED, one_of, whole_number
@@ -67,7 +66,7 @@ def evaluate(
     observation: what callables are shown, by name or as a function of the tables. Models need only a function given.
     best_legal: let a model that knows no masks, such as a plain PPO or DQN, play its best legal action.
     trust: open SB3's .zip files, which are pickles and can run any code.
-    env: a Gymnasium env or an SB3 `VecEnv`, wrapped as in training, through which the agents that have `predict` play
+    env: a Gymnasium env or an SB3 `VecEnv`, wrapped as in training, through which the SB3 models and policies play
         our deals; or a dict of those by the agents' names. It must have the evaluation's rules. It is reset and
         stepped, a `VecNormalize` in it learns nothing meanwhile, and it is left open. Results are read from the game
         inside it, and a game that a wrapper ends early is not won.

@@ -1,6 +1,5 @@
 """What a weight file says of its network, as typed records. No other code that plays reads a file's description."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -66,25 +65,14 @@ class PolicySpec(NetworkSpec):
 
 
 def read_spec(weights: Weights, source: object) -> NetworkSpec:
-    reader = _READERS.get(weights.config["learner"]) if "config" in weights.about else None
-    if reader is None:
+    """The learner that wrote the file says what it holds."""
+    about = weights.about
+    if "config" not in about or weights.config["learner"] not in ("ppo", "td"):
         raise InputError(f"{source} holds no network of a kind that this version plays")
-    return reader(weights, str(source), registered_ruleset(weights.about["env"], weights.about["rules"]))
-
-
-def _value_spec(weights: Weights, source: str, ruleset: Ruleset) -> ValueSpec:
-    """Format 1 keeps a value network's inputs under the key "observation"."""
     config = weights.config
-    return ValueSpec(
-        source, ruleset, encoder=config["encoder"], inputs=weights.about["observation"], width=config["width"]
-    )
-
-
-def _policy_spec(weights: Weights, source: str, ruleset: Ruleset) -> PolicySpec:
-    shape = PolicyShape(*(weights.config[key] for key in PolicyShape._fields))
-    observed = Observed(weights.about["observation"], weights.about.get("observation_probe"))
-    return PolicySpec(source, ruleset, shape, observed, inputs=weights.about.get("inputs", ""))
-
-
-_READERS: dict[str, Callable[[Weights, str, Ruleset], NetworkSpec]] = {"td": _value_spec, "ppo": _policy_spec}
-"""By the learner that wrote the file."""
+    ruleset = registered_ruleset(about["env"], about["rules"])
+    if config["learner"] == "td":  # Format 1 keeps a value network's inputs under the key "observation".
+        return ValueSpec(str(source), ruleset, config["encoder"], inputs=about["observation"], width=config["width"])
+    shape = PolicyShape(*(config[key] for key in PolicyShape._fields))
+    observed = Observed(about["observation"], about.get("observation_probe"))
+    return PolicySpec(str(source), ruleset, shape, observed, inputs=about.get("inputs", ""))

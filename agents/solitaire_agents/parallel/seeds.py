@@ -5,9 +5,9 @@ import signal
 import threading
 import time
 import uuid
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from concurrent import futures
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, suppress
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
@@ -55,14 +55,6 @@ def checked_seeds(seeds: Any) -> list[int]:
     if len(set(checked)) < len(checked):
         raise InputError("the seeds list one twice")
     return checked
-
-
-@contextmanager
-def locked(folders: Iterable[RunFolder]) -> Iterator[None]:
-    with ExitStack() as locks:
-        for folder in folders:
-            locks.enter_context(folder.locked())
-        yield
 
 
 def run_seeds(

@@ -7,8 +7,8 @@ import os
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -177,7 +177,15 @@ class RunFolder:
         checkpoint.write(self._checkpoints / f"{checkpoint.about['decisions']:015}.safetensors", self.outbox.put)
         self._prune()
 
-    def add_file(self, name: str, content: bytes) -> None:
+    def add_report(self, text: str, as_json: str) -> None:
+        self._add_file("report.json", as_json.encode())
+        self._add_file("report.txt", text.encode())
+
+    def add_curves(self, image: bytes) -> None:
+        """Those of all its seeds."""
+        self._add_file("learning-curves.png", image)
+
+    def _add_file(self, name: str, content: bytes) -> None:
         """A run that goes on makes its reports again. Each goes beside the earlier ones, unless it is one of them."""
         names = numbered_names(self.path / name)
         path = next(path for path in names if not path.exists() or path.read_bytes() == content)
@@ -223,6 +231,14 @@ class RunFolder:
             return record | {name: {**record[name]} for name in ("config", "versions")}
         except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
             raise InputError(f"{self._record} is damaged") from None
+
+
+@contextmanager
+def locked(folders: Iterable[RunFolder]) -> Iterator[None]:
+    with ExitStack() as locks:
+        for folder in folders:
+            locks.enter_context(folder.locked())
+        yield
 
 
 def read_weights(path: PathLike) -> Weights:

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from solitaire_agents.assembly import network_of
+from solitaire_agents.assembly import check_fits
 from solitaire_agents.catalogue import find_weights
 from solitaire_agents.core.extras import extra
 from solitaire_agents.core.observing import ObservationChoice
-from solitaire_agents.networks.spec import NetworkSpec, PolicyShape, PolicySpec, read_spec
+from solitaire_agents.networks.spec import PolicyShape, PolicySpec, read_spec
 from solitaire_agents.storage.run_folder import NoRunError, RunFolder, read_weights
 from solitaire_agents.storage.weights import Weights
 from solitaire_env.core.errors import InputError
@@ -34,19 +34,14 @@ def load_sb3_model(
 
     with extra("train"):
         from solitaire_agents.training.plan import checked_plan, overridden
-        from solitaire_agents.training.pool import check_same_pool, train_pool
+        from solitaire_agents.training.pool import train_pool
         from solitaire_agents.training.ppo.model import revive_model
-
-    def reads_it(spec: NetworkSpec) -> bool:
-        if not isinstance(spec, PolicySpec) or spec.shape.network:
-            return True
-        return spec.shape.observation == observation and not spec.shape.sparse
 
     if env_id is None and isinstance(name, str) and not Path(name).expanduser().exists():
         raise NoRunError(
             f"there is no run or weight file at {name}. For a shipped network, say which game's with env_id"
         )
-    weights = read_weights(name) if env_id is None else find_weights(name, find_ruleset(env_id), reads_it)
+    weights = read_weights(name) if env_id is None else find_weights(name, find_ruleset(env_id), (observation, ""))
     spec = read_spec(weights, name)
     if not isinstance(spec, PolicySpec):
         raise InputError(f"{name} was not trained by the ppo learner, so that cannot go on from it")
@@ -60,10 +55,7 @@ def load_sb3_model(
     config = overridden(name, weights.config, given)
     config.check_can_go_on_from(spec)
     plan = checked_plan(config, given, train_pool(config, RunFolder(name) if train_deals is None else None), weights)
-    if reward is None:
-        plan.check_reward(weights, f"{name}'s own reward gives other numbers than in training: choose one with reward=")
-    if train_deals is None:
-        check_same_pool(plan.pool, weights, config)
+    plan.check_same_training(weights, name, apart_from=given)
     return revive_model(config, plan.parts, plan.pool, weights)
 
 
@@ -99,5 +91,5 @@ def save_network(
     config = {key: whole.as_json()[key] for key in ("format", "game", "rules", *PolicyShape._fields)}
     weights = Weights(as_arrays(module_tensors(network)), plan.about | {"config": config})
     weights.check_finite("the network")
-    network_of(read_spec(weights, path), weights, plan.parts)
+    check_fits(weights, path, plan.parts)
     weights.write(Path(path), create_file)

@@ -71,9 +71,9 @@ class RunConfig:
                 f"{start.source} was not trained by the {self.learner} learner, so that cannot go on from it"
             )
 
-    def prefers(self, start: Any) -> bool:
-        """Whether a `start_from` with no version may mean this spec's network, so that a recipe keeps its meaning."""
-        return True
+    def reads(self) -> tuple[str, str] | None:
+        """For `find_weights`, so that a `start_from` with no version keeps its meaning."""
+        return None
 
     def network_from(self, start: Any) -> dict[str, Any]:
         """The values that a run takes over from the spec of the network that it starts from."""
@@ -97,7 +97,7 @@ class Learner(ABC):
 
     @staticmethod
     @abstractmethod
-    def describe(config: Any, parts: dict[str, Any]) -> dict[str, Any]:
+    def check_and_describe(config: Any, parts: dict[str, Any]) -> dict[str, Any]:
         """Refuse whatever cannot work. Return what its weight files record, for networks/spec.py to read."""
 
     @abstractmethod
@@ -120,8 +120,8 @@ class Learner(ABC):
         yield
 
     @abstractmethod
-    def update(self, done: float) -> dict[str, float]:
-        """Play and learn once, and add to `counts`. `done` is the share of the run that lies behind.
+    def update(self, share_done: float) -> dict[str, float]:
+        """Play and learn once, and add to `counts`. `share_done` is the share of the run that lies behind.
 
         Return `train_win_rate`, if any game has ended, and METRICS. Other names go to TensorBoard alone.
         """

@@ -1,7 +1,5 @@
 """The deals that a run keeps to, if its config has `train_deals`."""
 
-import hashlib
-
 import numpy as np
 
 from solitaire_agents.evaluation.deal_list import Deals, choose_deals
@@ -32,16 +30,6 @@ def train_pool(config: RunConfig, run: RunFolder | None = None) -> np.ndarray:
             f"train deals begin at {FIRST_TRAIN_DEAL}"
         )
     return deals.decks(ruleset)
-
-
-def describe_pool(pool: np.ndarray) -> dict[str, str]:
-    """What weight files record of it."""
-    return {"train_deals_sha256": hashlib.sha256(pool.data).hexdigest()} if len(pool) else {}
-
-
-def check_same_pool(pool: np.ndarray, weights: Weights, config: RunConfig) -> None:
-    if weights.about.get("train_deals_sha256") != describe_pool(pool).get("train_deals_sha256"):
-        raise InputError(f"{config.train_deals} no longer holds the deals that the run began with")
 
 
 def _has_held_out_deals(deals: Deals, config: RunConfig) -> bool:

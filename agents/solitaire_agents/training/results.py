@@ -22,6 +22,8 @@ from solitaire_agents.storage.run_folder import NoRunError, RunFolder, read_weig
 if TYPE_CHECKING:
     from solitaire_agents.training.plan import Plan
 
+BASELINES = ("greedy", "random", "heuristic")
+
 
 @dataclass(frozen=True)
 class Run:
@@ -41,11 +43,10 @@ def finish(plans: Mapping[RunFolder, "Plan"], folder: RunFolder, progress: bool)
     agents = {run: network_agent(read_weights(run.path), run.path, parts=plan.parts) for run, plan in plans.items()}
     report = _test(next(iter(plans.values())), agents, folder, progress)
     if report:
-        folder.add_file("report.json", as_json_text(report.as_json()).encode())
-        folder.add_file("report.txt", f"{report}\n".encode())
+        folder.add_report(f"{report}\n", as_json_text(report.as_json()))
     if len(plans) > 1:
         curves = plot_learning({folder.path.name: [run.path for run in plans]})
-        folder.add_file("learning-curves.png", curves.image("png"))
+        folder.add_curves(curves.image("png"))
     return [Run(run.path, agent, read_metrics(run), report) for run, agent in agents.items()]
 
 
@@ -75,10 +76,10 @@ def _test(plan: "Plan", agents: dict[RunFolder, Agent], folder: RunFolder, progr
     config, ruleset = plan.config, plan.ruleset
     if not config.test_deals:
         return None
-    players: dict[str, Any] = {name: shipped_agent(name, ruleset) for name in ("greedy", "random", "heuristic")}
+    players: dict[str, Any] = {name: shipped_agent(name, ruleset) for name in BASELINES}
     runs = {str(run.path): agent for run, agent in agents.items()}
     if len(runs) == 1:
-        (players[path_text(folder.path, ruleset)],) = runs.values()
+        players[path_text(folder.path, ruleset)] = next(iter(runs.values()))
     elif all(read_metrics(run)["decisions"].max(initial=0) >= config.total_steps for run in agents):
         players[path_text(folder.path, ruleset)] = runs
     else:  # A run that was stopped early counts in no mean.

@@ -1,7 +1,7 @@
 """`train`: finds a run's folder, plans it or its seeds, and has them trained and tested."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,9 +10,9 @@ from solitaire_agents.core.console import on_interrupt, pasteable
 from solitaire_agents.core.extras import extra
 from solitaire_agents.evaluation.groups import check_alike, stored_settings
 from solitaire_agents.parallel.cluster import open_cluster
-from solitaire_agents.parallel.seeds import Place, checked_seeds, locked, run_seeds
-from solitaire_agents.storage.run_folder import RunFolder, last_default_folder, new_default_folder
-from solitaire_agents.training.recipe_files import read_recipe, recorded_run
+from solitaire_agents.parallel.seeds import Place, checked_seeds, run_seeds
+from solitaire_agents.storage.run_folder import RunFolder, last_default_folder, locked, new_default_folder
+from solitaire_agents.training.recipe_files import recorded_run
 from solitaire_agents.training.results import finish
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import PathLike
@@ -42,6 +42,7 @@ def train(
     seeds: train a run for each, side by side, in `out`/seed-N. Each has a process of its own, and so its own copy of
         a callback and of `on_metrics`. If one fails, the others finish.
     cluster: the address of a Dask scheduler to train on. Each checkpoint comes back as it is made.
+    progress: show a bar, and say where the run is.
     on_metrics: called after each update with its row of metrics.csv, and its `seed`. Only a row with a validation has
         `validation_win_rate`. False stops the run.
     overrides: any config key. For PPO, these five also take your own objects:
@@ -57,23 +58,26 @@ def train(
         raise InputError(f"on_metrics must be a function of one row, not {on_metrics!r}")
     given = {key: value for key, value in overrides.items() if value is not None}
     with _chosen_folder(recipe, out, resume) as folder, open_cluster(cluster) as remote:
-        runs = _seeds_folders(folder, seeds, resume, given)
-        plans = _plans(folder, runs, recipe, given, resume)
+        seed_folders = _seed_folders(folder, seeds, resume, given)
+        plans = _plans(folder, seed_folders, recipe, given, resume)
         if not remote:  # A cluster may have a device that this machine lacks.
             next(iter(plans.values())).config.check_machine()
-        advice = f"run {pasteable('solitaire-rl', 'train', '--resume', folder.path)} (resume=True)"
+        new = [run for run in plans if not run.is_recorded()]
+        advice = f"run {pasteable('solitaire-rl', 'train', '--out', folder.path, '--resume')} (resume=True)"
         with locked(plans), on_interrupt(f"To go on from the last checkpoint, {advice}."):
-            for run, plan in plans.items():  # All before any starts, so that resuming knows of those that had not.
-                plan.store(run, resume)
+            for run in new:
+                run.check_empty()  # Another run may have come and gone before the lock was ours.
+            for run, plan in plans.items():
+                plan.store(run)  # All before any starts, so that resuming knows of those that had not.
             if progress:
                 print(f"Training in {folder.path}", flush=True)
-            if runs or remote:
+            if seed_folders or remote:
                 jobs = {plan.config.seed: (run, partial(carry_out, plan, on_metrics)) for run, plan in plans.items()}
                 run_seeds(jobs, remote, progress, advice)
             else:  # A single run stays in this process, with the caller's own callback.
-                carry_out(plans[folder], on_metrics, Place(folder, 0 if progress else None))
-            finished = finish(plans, folder, progress)
-    return finished if runs else finished[0]
+                carry_out(plans[folder], on_metrics, Place(folder, line=0 if progress else None))
+            runs = finish(plans, folder, progress)
+    return runs if seed_folders else runs[0]
 
 
 def _chosen_folder(recipe: PathLike | None, out: PathLike | None, resume: bool) -> AbstractContextManager[RunFolder]:
@@ -91,7 +95,7 @@ def _chosen_folder(recipe: PathLike | None, out: PathLike | None, resume: bool) 
     return nullcontext(folder)
 
 
-def _seeds_folders(folder: RunFolder, seeds: Any, resume: bool, given: dict[str, Any]) -> dict[int, RunFolder]:
+def _seed_folders(folder: RunFolder, seeds: Any, resume: bool, given: dict[str, Any]) -> dict[int, RunFolder]:
     """There are none for a single run, which has the folder to itself."""
     runs = folder.seeds() if resume else {}
     if seeds is not None:
@@ -104,20 +108,21 @@ def _seeds_folders(folder: RunFolder, seeds: Any, resume: bool, given: dict[str,
 
 
 def _plans(
-    folder: RunFolder, runs: dict[int, RunFolder], recipe: Any, given: dict[str, Any], resume: bool
+    folder: RunFolder, seed_folders: dict[int, RunFolder], recipe: Any, given: dict[str, Any], resume: bool
 ) -> dict[RunFolder, "Plan"]:
-    """The config is worked out once, for all the seeds. A run that goes on takes it from its folder alone."""
-    from solitaire_agents.training.plan import import_modules, make_plan
+    """The config is worked out once, for all the seeds. A run that goes on takes it from its folder."""
+    from solitaire_agents.training.plan import check_recipe_of, make_plan
 
-    if resume and recorded_run(folder.path):
-        with suppress(FileNotFoundError):  # A recipe that is still there vouches for the modules that it names.
-            import_modules(read_recipe(recipe) if recipe else {})
-        recipe = folder.path
-    needs_start = not (resume and all(run.has_weights() for run in runs.values() or [folder]))
-    plan = make_plan(recipe, given, needs_start)
-    plans = {run: plan.with_seed(seed) for seed, run in runs.items()} or {folder: plan}
+    begun = recorded_run(folder.path) if resume else None
+    if begun and recipe:
+        check_recipe_of(begun, recipe, given)
+    have_weights = all(run.has_weights() for run in seed_folders.values() or [folder])
+    plan = make_plan(begun.path if begun else recipe, given, needs_start=not have_weights)
+    plans = {run: plan.with_seed(seed) for seed, run in seed_folders.items()} or {folder: plan}
     for run, own in plans.items():
-        own.check_folder(run, resume)
-    beside = {run.path: stored_settings(run.path) for run in folder.seeds().values()}
-    check_alike(folder.path, beside | {run.path: own.config.as_json() for run, own in plans.items()})
+        own.check_folder(run, resume, may_change=plan.config.CHANGEABLE)
+
+    # New seeds must be like those that the folder has already.
+    earlier = {run.path: stored_settings(run.path) for run in folder.seeds().values()}
+    check_alike(folder.path, earlier | {run.path: own.config.as_json() for run, own in plans.items()})
     return plans

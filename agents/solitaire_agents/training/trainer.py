@@ -8,22 +8,20 @@ from typing import Any
 import numpy as np
 from torch.utils.tensorboard import SummaryWriter
 
-from solitaire_agents.assembly import network_agent, network_of
+from solitaire_agents.assembly import network_agent
 from solitaire_agents.catalogue import shipped_agent
 from solitaire_agents.core.console import progress_bar
 from solitaire_agents.evaluation.evaluating import evaluate
-from solitaire_agents.networks.spec import read_spec
 from solitaire_agents.parallel.seeds import Place
 from solitaire_agents.plots import draw_run
 from solitaire_agents.storage.metrics import MetricsFile, read_curve
 from solitaire_agents.storage.weights import Weights
 from solitaire_agents.training.learner import Learner
 from solitaire_agents.training.plan import LEARNERS, Plan
-from solitaire_agents.training.pool import check_same_pool
+from solitaire_agents.training.results import BASELINES
 from solitaire_env.core.errors import InputError, blaming
 from solitaire_env.core.registry import GAMES, register_game
 
-BASELINES = ("greedy", "random", "heuristic")
 DIVERGED = 1e8
 """No weight of a network that still learns is near this. Past it, the next update gives NaN."""
 
@@ -52,7 +50,7 @@ def make_learner(plan: Plan, checkpoint: Weights | None = None) -> Learner:
 
 
 class Trainer:
-    """Nothing is written before `run`."""
+    """It writes nothing before `run`."""
 
     def __init__(self, plan: Plan, on_metrics: OnMetrics, place: Place) -> None:
         self.plan = plan
@@ -66,9 +64,7 @@ class Trainer:
         self.started = time.monotonic() - before.get("seconds", 0)
         self.cpu_seconds = before.get("cpu_seconds", 0.0)
         """Of the updates alone."""
-        if checkpoint:
-            self._check_can_go_on(checkpoint)
-        elif folder.start.exists():
+        if not checkpoint and folder.start.exists():
             plan = dataclasses.replace(plan, start=Weights.read(folder.start))
         self.learner = learner = make_learner(plan, checkpoint)
         if learner.steps >= self.config.total_steps + learner.steps_an_update():
@@ -94,15 +90,6 @@ class Trainer:
         title = f"{self.plan.ruleset.env_id}, seed {config.seed}"
         curve = draw_run(title, read_curve(folder, "train_win_rate"), read_curve(folder), baselines)
         folder.outbox.put(folder.curve, curve.image("png"))
-
-    def _check_can_go_on(self, checkpoint: Weights) -> None:
-        network_of(read_spec(checkpoint, self.folder.path), checkpoint, self.plan.parts)
-        check_same_pool(self.plan.pool, checkpoint, self.config)
-        self.plan.check_reward(
-            checkpoint,
-            f"the run in {self.folder.path} has had another reward than this one so far: give it that, "
-            "or begin a new run with start_from set to it",
-        )
 
     def _learn(self, greedy: float) -> None:
         learner, line = self.learner, self.place.line

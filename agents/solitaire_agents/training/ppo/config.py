@@ -128,12 +128,8 @@ class PPOConfig(RunConfig):
                 f"{start.source} reads the {name!r} observation of {start.ruleset.env_id}, not {ruleset.env_id}'s"
             )
 
-    def prefers(self, start: NetworkSpec) -> bool:
-        if not isinstance(start, PolicySpec):
-            return True  # To be refused with the real cause.
-        if start.shape.network:
-            return True  # It has no older version of another shape.
-        return (start.shape.observation, start.shape.sparse) == (self.observation, self.sparse)
+    def reads(self) -> tuple[str, str]:
+        return self.observation, self.sparse
 
     def network_from(self, start: PolicySpec) -> dict[str, Any]:
         return start.shape._asdict()

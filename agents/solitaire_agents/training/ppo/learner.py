@@ -40,7 +40,7 @@ class PPOLearner(Learner):
     COUNTS = ("decisions", "moves")
     METRICS = ("learning_rate", "entropy_loss", "value_loss", "approx_kl", "explained_variance")
 
-    describe = staticmethod(try_parts)
+    check_and_describe = staticmethod(try_parts)
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class PPOLearner(Learner):
         deal_seed, torch_seed = seed.generate_state(2, np.uint64).tolist()
         self._randomness = Randomness(torch_seed)
         with self._own_torch():
-            self._callback = as_callback(parts.get("callback", []))
+            self._callback: Any = as_callback(parts.get("callback", []))
             self.env = TrainingVecEnv(config, parts, pool, deal_seed)
             set_random_seed(torch_seed % 2**32)
             self._rate = LinearSchedule(config.learning_rate, config.final_learning_rate, 1.0)
@@ -85,11 +85,11 @@ class PPOLearner(Learner):
         with self._own_torch():
             self._callback.on_training_end()
 
-    def update(self, done: float) -> dict[str, float]:
+    def update(self, share_done: float) -> dict[str, float]:
         """One turn of MaskablePPO.learn's loop, which has no hook after an update."""
         config, model, env = self.config, self.model, self.env
-        model.lr_schedule = ConstantSchedule(self._rate(1 - done))
-        model.ent_coef = config.ent_coef + done * (config.final_ent_coef - config.ent_coef)
+        model.lr_schedule = ConstantSchedule(self._rate(1 - share_done))
+        model.ent_coef = config.ent_coef + share_done * (config.final_ent_coef - config.ent_coef)
         env.games = env.wins = 0
         env.shaping = max(1 - model.num_timesteps / config.shaped_steps, 0.0) if config.shaped_steps else 0.0
         with self._own_torch():

@@ -44,7 +44,7 @@ def try_parts(config: PPOConfig, parts: dict[str, Any]) -> dict[str, Any]:
             _try_network(parts["network"], config, observations.flatten(1), torch.from_numpy(ruleset.masks(tables)))
         if "features_extractor" in parts:
             _try_extractor(parts["features_extractor"], config, observation_space(observation, ruleset), observations)
-        _check_eval_envs(listed_callbacks(parts.get("callback", [])), config, observation)
+        _check_eval_envs(as_callback(parts.get("callback", [])).callbacks, config, observation)
     if config.sparse:
         encoder = encoder_of(kit_for(ruleset), config.encoder)
         check_encoder(ruleset, encoder, reads_any_position=True)
@@ -92,19 +92,14 @@ def _check_eval_envs(callbacks: list[Any], config: PPOConfig, observation: Any) 
             )
 
 
-def listed_callbacks(given: Any) -> list[Any]:
+def as_callback(given: Any) -> CallbackList:
     """SB3 takes a callback, a list of them or a function. A config can also name a callback's class."""
-    listed = list(given) if isinstance(given, list | tuple) else [given]
-    for one in listed:
+    callbacks = []
+    for one in given if isinstance(given, list | tuple) else [given]:
+        if isinstance(one, type) and issubclass(one, BaseCallback):
+            with blaming("the callback"):
+                one = one()
         if not (isinstance(one, BaseCallback) or callable(one)):
             raise InputError(f"the callback {name_of(one)} is not an SB3 callback")
-    return listed
-
-
-def as_callback(given: Any) -> BaseCallback:
-    callbacks = []
-    for one in listed_callbacks(given):
-        if isinstance(one, type) and issubclass(one, BaseCallback):
-            one = one()
         callbacks.append(one if isinstance(one, BaseCallback) else ConvertCallback(one))
     return CallbackList(callbacks)

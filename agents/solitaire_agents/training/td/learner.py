@@ -65,7 +65,7 @@ class TDLearner(Learner):
     METRICS = ("learning_rate", "value_loss")
 
     @staticmethod
-    def describe(config: TDConfig, parts: dict[str, Any]) -> dict[str, Any]:
+    def check_and_describe(config: TDConfig, parts: dict[str, Any]) -> dict[str, Any]:
         encoder = encoder_of(kit_for(config.ruleset()), config.encoder)
         check_encoder(config.ruleset(), encoder)
         return {"observation": str(encoder)}
@@ -96,7 +96,7 @@ class TDLearner(Learner):
         with ONE_THREAD_EACH, ThreadPoolExecutor(self.config.threads) as self._threads:
             yield
 
-    def update(self, done: float) -> dict[str, float]:
+    def update(self, share_done: float) -> dict[str, float]:
         config = self.config
         batches = self._batches or [task.result() for task in self._play(self._copy())]
         inputs, targets, won = zip(*batches, strict=True)
@@ -106,7 +106,7 @@ class TDLearner(Learner):
             raise InputError("no game turned up a card: check turns_up in the game's kit")
         self.counts = {"decisions": self.counts["decisions"] + turns, "games": self.counts["games"] + len(batch.won)}
 
-        rate = config.learning_rate + done * (config.final_learning_rate - config.learning_rate)
+        rate = config.learning_rate + share_done * (config.final_learning_rate - config.learning_rate)
         network = self._copy()
         loss = self._threads.submit(self._fit, batch, self._rng.permutation(turns), rate)
         self._batches = [task.result() for task in self._play(network)]
