@@ -10,7 +10,7 @@ from solitaire_env.core.checks import whole_number
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.game import Table
 from solitaire_env.core.registry import GAMES, SHORT_NAMES, find_ruleset, registered_ruleset
-from solitaire_env.core.ruleset import Ruleset, describe_rules, read_table
+from solitaire_env.core.ruleset import Ruleset, copy_of, describe_rules, read_table
 from solitaire_env.core.sheet import Line, Notation, Sheet, written
 
 MAX_TEXT = 2**16
@@ -40,7 +40,7 @@ def parse_position(text: str, game: str | None = None, **rules: Any) -> Table:
         )
     check_stated(ruleset, stated | rules, "the text")
 
-    notation, tables = notation_of(ruleset), ruleset.blank.copy()
+    notation, tables = notation_of(ruleset), copy_of(ruleset.blank)
     sheet = Sheet(_by_label(lines, notation), ruleset.game.PACKS, notation.suits_matter)
     notation.read(sheet, tables[0])
     tables["unseen"] = np.bincount(sheet.unseen(), minlength=tables["unseen"].size) if sheet.unseen() else 0

@@ -34,14 +34,14 @@ class Simulator:
 
     def copy(self) -> "Simulator":
         """A copy with the same sample of the unseen cards."""
-        return Simulator(self._ruleset, self._tables.copy(), self._decks)
+        return Simulator(self._ruleset, copy_of(self._tables), self._decks)
 
     __copy__ = copy
 
     @property
     def table(self) -> Table:
         """A copy of the public position."""
-        return self._tables.copy()[0]
+        return copy_of(self._tables)[0]
 
     @property
     def foundation_cards(self) -> int:

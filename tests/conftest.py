@@ -1,10 +1,10 @@
 import gc
+import hashlib
 import importlib
 import io
 import os
 import signal
 import sys
-import uuid
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,7 +54,8 @@ def own_game(tmp_path, monkeypatch):
         for right, wrong in (changes or {}).items():
             assert right in source
             source = source.replace(right, wrong)
-        name = f"game_{uuid.uuid4().hex}"
+        name = f"game_{hashlib.sha256(source.encode()).hexdigest()[:12]}"  # So that its kernels are cached.
+        sys.modules.pop(name, None)
         (tmp_path / f"{name}.py").write_text(source.replace("Solitaire/Carpet-v0", f"Mine/{name}-v0"))
         importlib.invalidate_caches()
         return importlib.import_module(name)

@@ -2,28 +2,25 @@
 
 import importlib
 import sys
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
 
-_LEAN = ("solitaire_agents.networks.in_torch.lean", ("LeanBuffer", "LeanPolicy", "SharedLayers"))
-_SPARSE = ("solitaire_agents.networks.in_torch.sparse", ("MovesBuffer", "MovesPolicy", "SparseLayers"))
 _MOVED = {
-    "solitaire_agents.training.model": _LEAN,
-    "solitaire_agents.training.ppo.policy": _LEAN,
-    "solitaire_agents.sb3.policy": _LEAN,
-    "solitaire_agents.sb3.sparse_policy": _SPARSE,
+    "solitaire_agents.training.model": "solitaire_agents.networks.in_torch.lean",
+    "solitaire_agents.training.ppo.policy": "solitaire_agents.networks.in_torch.lean",
+    "solitaire_agents.sb3.policy": "solitaire_agents.networks.in_torch.lean",
+    "solitaire_agents.sb3.sparse_policy": "solitaire_agents.networks.in_torch.sparse",
 }
 
 
-class _Forwarding(ModuleType):
-    """It imports torch only once it is asked for one of its classes."""
+class _Forwarding(MetaPathFinder, Loader):
+    def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
+        return ModuleSpec(name, self) if name in _MOVED else None
 
-    def __getattr__(self, name: str) -> Any:
-        module, classes = _MOVED[self.__name__]
-        if name not in classes:
-            raise AttributeError(name)
-        return getattr(importlib.import_module(module), name)
+    def exec_module(self, module: ModuleType) -> None:
+        sys.modules[module.__name__] = importlib.import_module(_MOVED[module.__name__])
 
 
 def forward_old_modules() -> None:
-    sys.modules.update({name: _Forwarding(name) for name in _MOVED})
+    sys.meta_path.append(_Forwarding())

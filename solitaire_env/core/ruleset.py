@@ -246,7 +246,7 @@ def read_tables(given: Any, first_row: int = 0) -> tuple[Ruleset, np.ndarray]:
 
 
 def copy_of(tables: np.ndarray) -> np.ndarray:
-    """NumPy's own copy goes through records field by field, which is many times slower."""
+    """NumPy's own copy goes through records field by field. That is slow, and leaves stray bytes in their padding."""
     return tables.repeat(1)
 
 
@@ -257,7 +257,7 @@ def joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
 
 def as_array(table: Table) -> np.ndarray:
     """A copy of one table, as kernels take it."""
-    return np.array(table).reshape(1).copy()
+    return copy_of(np.asarray(table))
 
 
 def listed_actions(sets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -15,6 +15,7 @@ from solitaire_env.core.checks import MAX_ENVS, MAX_THREADS, whole_number, whole
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.game import MAX_MOVES, is_won
 from solitaire_env.core.observer import Observer
+from solitaire_env.core.ruleset import copy_of
 from solitaire_env.envs.settings import Settings, new_metadata
 from solitaire_env.envs.stepping import SLOT, first_refused, step_batch
 
@@ -81,7 +82,7 @@ class Batch:
         """What a single env that played this game would have under that name."""
         ruleset, settings, one = self.ruleset, self.settings, slice(game, game + 1)
         makers = {
-            "table": lambda: self.tables[one].copy()[0],
+            "table": lambda: copy_of(self.tables[one])[0],
             "pack": lambda: card_names(self.decks[game]),
             "action_masks": lambda: lambda: ruleset.masks(self.tables[one])[0],
             "render": lambda: lambda: settings.renderer.render(self.tables[one])[0],

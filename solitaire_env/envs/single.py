@@ -10,6 +10,7 @@ from solitaire_env.core.cards import card_names
 from solitaire_env.core.deals import random_train_deals
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.game import Table
+from solitaire_env.core.ruleset import copy_of
 from solitaire_env.envs.settings import Settings, WithSettings, new_metadata
 from solitaire_env.envs.stepping import step_single
 from solitaire_env.starts import Games
@@ -47,7 +48,7 @@ class SolitaireEnv(WithSettings, gym.Env[np.ndarray, Any]):
     @property
     def table(self) -> Table:
         """A copy of the public position."""
-        return self._dealt().copy()[0]
+        return copy_of(self._dealt())[0]
 
     @property
     def pack(self) -> list[str]:
@@ -80,7 +81,7 @@ class SolitaireEnv(WithSettings, gym.Env[np.ndarray, Any]):
         game = None if self._recorded else self._set_game
         self._is_recording = game is not None
         tables, (deck,) = game or settings.first_game(start, number, options)
-        self._tables = tables.repeat(1)
+        self._tables = copy_of(tables)
         self._deck = deck
         # An action that is never legal only looks at the table, and spares compiling a second kernel.
         observation, mask = np.empty(self._observation_size, _FLOAT32), np.empty(ruleset.action_count, _INT8)

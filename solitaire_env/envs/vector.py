@@ -16,6 +16,7 @@ from solitaire_env.core.deals import random_train_deals
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.game import MAX_MOVES
 from solitaire_env.core.jit import compiled
+from solitaire_env.core.ruleset import copy_of
 from solitaire_env.envs.batch import Batch, Facts
 from solitaire_env.envs.settings import RESET_OPTIONS, Settings, WithSettings, new_metadata
 from solitaire_env.envs.stepping import chain_deals
@@ -54,7 +55,7 @@ class SolitaireVectorEnv(WithSettings, VectorEnv):
     @property
     def tables(self) -> np.ndarray:
         """A copy of the public positions."""
-        return self._dealt().tables.copy()
+        return copy_of(self._dealt().tables)
 
     @property
     def packs(self) -> list[list[str]]:

@@ -107,7 +107,7 @@ def test_random_is_uniform_over_the_legal_actions():
     ("env_id", "weaker", "stronger", "deals"),
     [
         (EAGLE_WING, "greedy", "heuristic", 30_000),
-        pytest.param(EAGLE_WING, "heuristic", "ppo", 100_000, marks=pytest.mark.slow),
+        pytest.param(EAGLE_WING, "heuristic", "ppo", 100_000, marks=pytest.mark.learns),
         (WINDMILL, "greedy", "heuristic", 2000),
         (WINDMILL, "heuristic", "ppo-v0", 500),
         (WINDMILL, "ppo-v0", "ppo-v1", 300),
@@ -115,7 +115,7 @@ def test_random_is_uniform_over_the_legal_actions():
         (WINDMILL, "heuristic", "value", 40),
         (WINDMILL, "greedy", "rollout", 30),
         (WINDMILL, "ppo-v0", "expert", 24),
-        pytest.param(KLONDIKE, "value-v0", "expert", 192, marks=pytest.mark.slow),
+        pytest.param(KLONDIKE, "value-v0", "expert", 192, marks=pytest.mark.learns),
         (KLONDIKE, "random", "heuristic", 500),
         (KLONDIKE, "ppo-v0", "ppo", 500),
         (KLONDIKE, "heuristic", "value", 100),

@@ -32,7 +32,7 @@ LOCAL = {
 
 @pytest.fixture(scope="module")
 def address():
-    with LocalCluster(n_workers=2, threads_per_worker=1, **LOCAL) as local:
+    with LocalCluster(n_workers=2, threads_per_worker=2, **LOCAL) as local:
         yield local.scheduler_address
 
 
@@ -58,6 +58,17 @@ def test_a_killed_worker_loses_and_doubles_no_deal(address, tmp_path):
     assert (tmp_path / "there").read_text() == (tmp_path / "here").read_text()
 
 
+def test_work_that_kills_every_worker_gets_a_message(address):
+    with Client(address, set_as_default=False) as client:
+        client.run_on_scheduler(lambda dask_scheduler: setattr(dask_scheduler, "allowed_failures", 0))
+        try:
+            with pytest.raises(ConnectionError, match="every worker that tried"):
+                evaluate(WINDMILL, lambda *_: os._exit(1), 1, cluster=address)
+        finally:
+            client.run_on_scheduler(lambda dask_scheduler: setattr(dask_scheduler, "allowed_failures", 3))
+            client.wait_for_workers(2)
+
+
 @pytest.mark.slow
 def test_seeds_trained_on_a_cluster_come_back_as_if_trained_here(address, cli):
     line = "train windmill-quick --total-steps 512 --set n_envs=16 validation_deals=20 test_deals=20 threads=1"
@@ -67,6 +78,39 @@ def test_seeds_trained_on_a_cluster_come_back_as_if_trained_here(address, cli):
     assert weights[0] != weights[1] == weights[2]
 
 
+@pytest.mark.slow
+@needs_posix
+def test_each_worker_gets_a_seed_and_ctrl_c_stops_them_all(address, tmp_path):
+    def note(row):
+        (tmp_path / f"worker-{os.getpid()}").touch()
+
+    def interrupt():
+        while len(list(tmp_path.glob("worker-*"))) < 2:
+            time.sleep(0.1)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    small = {"n_envs": 16, "validation_deals": 5, "threads": 1, "on_metrics": note}
+    with Client(address, set_as_default=False) as client:
+        client.wait_for_workers(2)
+        threading.Thread(target=interrupt, daemon=True).start()
+        with pytest.raises(KeyboardInterrupt):
+            train("windmill-quick", tmp_path / "run", seeds=[0, 1, 2], cluster=address, **small)
+        for _ in range(600):
+            if not any(client.run(lambda dask_worker: dask_worker.state.executing_count).values()):
+                return
+            time.sleep(0.1)
+    pytest.fail("a run went on")
+
+
+def test_a_benchmark_gives_the_same_entry_on_a_cluster_and_records_the_workers_versions(address, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("platform.python_version", lambda: "9.9.9")
+    there = benchmark("klondike-cards-4M", lambda trial: greedy, seeds=[0], test_deals=200, cluster=address)
+    assert there.won.tolist() == [evaluate("klondike", "greedy", 200)["greedy"].won.tolist()]
+    assert there.versions["python"] == sys.version.split()[0]
+
+
+# Last of those that train, since a new worker would have to import torch again.
 def test_a_run_whose_worker_is_lost_goes_on_from_a_checkpoint_that_is_already_here(address, tmp_path):
     def deadly(locals_, globals_):
         steps = locals_["self"].num_timesteps
@@ -83,51 +127,6 @@ def test_a_run_whose_worker_is_lost_goes_on_from_a_checkpoint_that_is_already_he
     run = train("windmill-quick", tmp_path / "run", cluster=address, total_steps=1024, callback=deadly, **small)
     assert run.metrics["decisions"].tolist() == [256, 512, 768, 1024]
     assert (tmp_path / "steps").read_text().split().count("16") == 1
-
-
-@pytest.mark.slow
-@needs_posix
-def test_each_worker_gets_a_seed_and_ctrl_c_stops_them_all(tmp_path):
-    def note(row):
-        (tmp_path / f"worker-{os.getpid()}").touch()
-
-    def interrupt():
-        while len(list(tmp_path.glob("worker-*"))) < 2:
-            time.sleep(0.1)
-        os.kill(os.getpid(), signal.SIGINT)
-
-    small = {"n_envs": 16, "validation_deals": 5, "threads": 1, "on_metrics": note}
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=2, **LOCAL) as local,
-        Client(local, set_as_default=False) as client,
-    ):
-        threading.Thread(target=interrupt, daemon=True).start()
-        with pytest.raises(KeyboardInterrupt):
-            train("windmill-quick", tmp_path / "run", seeds=[0, 1, 2], cluster=local.scheduler_address, **small)
-        for _ in range(600):
-            if not any(client.run(lambda dask_worker: dask_worker.state.executing_count).values()):
-                return
-            time.sleep(0.1)
-    pytest.fail("a run went on")
-
-
-def test_a_benchmark_gives_the_same_entry_on_a_cluster_and_records_the_workers_versions(address, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("platform.python_version", lambda: "9.9.9")
-    there = benchmark("klondike-cards-4M", lambda trial: greedy, seeds=[0], test_deals=200, cluster=address)
-    assert there.won.tolist() == [evaluate("klondike", "greedy", 200)["greedy"].won.tolist()]
-    assert there.versions["python"] == sys.version.split()[0]
-
-
-def test_work_that_kills_every_worker_gets_a_message(address):
-    with Client(address, set_as_default=False) as client:
-        client.run_on_scheduler(lambda dask_scheduler: setattr(dask_scheduler, "allowed_failures", 0))
-        try:
-            with pytest.raises(ConnectionError, match="every worker that tried"):
-                evaluate(WINDMILL, lambda *_: os._exit(1), 1, cluster=address)
-        finally:
-            client.run_on_scheduler(lambda dask_scheduler: setattr(dask_scheduler, "allowed_failures", 3))
-            client.wait_for_workers(2)
 
 
 def test_a_tls_cluster_works_and_its_scheduler_imports_nothing_of_ours(tmp_path):

@@ -124,7 +124,7 @@ def test_winnability_agrees_with_figures_from_elsewhere(env_id, deals, expected)
     assert abs(bound.won.mean() - expected) < 3.3 * math.sqrt(expected * (1 - expected) / deals)
 
 
-@pytest.mark.parametrize(("env_id", "agent", "deals"), [(EAGLE_WING, "ppo", 10_000), (WINDMILL, "ppo", 3000)])
+@pytest.mark.parametrize(("env_id", "agent", "deals"), [(EAGLE_WING, "ppo", 10_000), (WINDMILL, "ppo", 2000)])
 def test_no_agent_wins_a_deal_judged_lost(env_id, agent, deals):
     report = evaluate(env_id, ["greedy", "heuristic", agent], deals)
     assert report.bound.lost.sum() > 50

@@ -108,13 +108,14 @@ def test_an_edit_is_noticed_wherever_it_hides(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
-def test_a_damaged_cache_is_compiled_afresh_and_then_works_again(tmp_path, suffix):
-    write_game(tmp_path, "one", 1)
-    ask(tmp_path, "one")
-    for path in (tmp_path / "cache").rglob(f"*.{suffix}"):
-        path.write_bytes(path.read_bytes()[:40])
-    assert ask(tmp_path, "one") + ask(tmp_path, "one") == ["1 compiled", "1 cached"]
+def test_a_damaged_cache_is_compiled_afresh_and_then_works_again(tmp_path):
+    for name, suffix in (("one", "nbi"), ("two", "nbc")):
+        write_game(tmp_path, name, 1)
+        before = set(tmp_path.rglob(f"*.{suffix}"))
+        ask(tmp_path, name)
+        for path in set(tmp_path.rglob(f"*.{suffix}")) - before:
+            path.write_bytes(path.read_bytes()[:40])
+    assert ask(tmp_path, "one", "two") + ask(tmp_path, "one", "two") == ["1 compiled"] * 2 + ["1 cached"] * 2
 
 
 def test_it_works_when_the_cache_can_no_longer_be_written(tmp_path):

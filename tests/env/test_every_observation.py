@@ -10,6 +10,7 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 
 from helpers import EVERY_OBSERVATION, greedy, lively, play, rule_options, winning_deal, with_unseen_reshuffled
 from solitaire_env import Simulator, SimulatorBatch
+from solitaire_env.core.registry import GAMES
 
 pytestmark = pytest.mark.parametrize(("env_id", "name"), EVERY_OBSERVATION)
 
@@ -66,6 +67,16 @@ def test_reshuffling_the_unseen_cards_changes_nothing_that_the_player_gets(env_i
         assert np.array_equal(env.render(), twin.render())
         changed += env.unwrapped.pack != twin.unwrapped.pack
     assert changed >= 2
+
+
+def test_a_table_that_is_handed_out_holds_no_stray_bytes(env_id, name):
+    env, envs = gym.make(env_id, observation=name).unwrapped, gym.make_vec(env_id, 1, observation=name)
+    env.reset(seed=0), envs.reset(seed=[0])
+    seen = set()
+    for filler, read in enumerate([lambda: env.table, lambda: envs.tables, lambda: envs.get_attr("table")[0]] * 2):
+        np.full(GAMES[env_id].TABLE.itemsize, filler, np.uint8)  # Its memory is the next to be used.
+        seen.add(read().tobytes())
+    assert len(seen) == 1
 
 
 def test_returned_arrays_are_never_written_to_again(env_id, name):

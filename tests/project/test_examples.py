@@ -123,9 +123,10 @@ def test_the_points_that_an_agent_loses_are_split_by_stage_and_move(monkeypatch,
 
 
 def test_the_tour_runs_in_a_notebook(tmp_path):
-    """With a shorter run."""
+    """With a shorter run, and fewer deals."""
+    text = (ROOT / "examples" / "tour.ipynb").read_text()
     notebook = nbformat.reads(
-        (ROOT / "examples" / "tour.ipynb").read_text().replace("2_000_000", "8192, validation_deals=20"), 4
+        text.replace("2_000_000", "8192, validation_deals=20").replace("deals=2000", "deals=20"), 4
     )
     NotebookClient(notebook, resources={"metadata": {"path": str(tmp_path)}}).execute()
     shown = [output.get("data", {}).keys() for cell in notebook.cells for output in cell.get("outputs", [])]

@@ -78,7 +78,8 @@ POLICIES = sorted(
 def test_stored_policies_keep_their_moves(file, env_id, agent, tmp_path, monkeypatch):
     monkeypatch.chdir((STORED / file).parent)
     monkeypatch.syspath_prepend(THIRD / "models")
-    importlib.import_module("stored_parts")
+    monkeypatch.syspath_prepend(STORED / "1.4")
+    importlib.import_module("stored_parts"), importlib.import_module("stored_network")
     for number, game in enumerate(json_lines(STORED / file)):
         if (game["env"], game["agent"]) == (env_id, agent):
             again = tmp_path / str(number)
@@ -109,6 +110,14 @@ def test_a_stored_run_on_a_later_encoder_resumes(recipe, folder, tmp_path):
     assert (stored / "metrics.csv").read_text().startswith(before)
 
 
+@pytest.mark.parametrize(("folder", "run"), [("1.3/interrupted-seeds", "seed-0"), ("1.4/cardnet-run", "")])
+def test_a_stored_run_resumes_from_its_folder_alone(folder, run, cli, seeds_in_turn):
+    shutil.copytree(STORED / folder, "run")
+    assert cli("train --resume run --total-steps 1024").code == 0
+    before, after = (Path(root, run, "metrics.csv").read_text().splitlines() for root in (STORED / folder, "run"))
+    assert (after[: len(before)], after[-1].split(",")[0]) == (before, "1024")
+
+
 def test_stored_games_from_positions_start_and_end_as_they_did():
     path = THIRD / "games-from-positions.jsonl"
     for record, line in zip(read_games(path), json_lines(path), strict=True):
@@ -117,7 +126,7 @@ def test_stored_games_from_positions_start_and_end_as_they_did():
         assert (len(tables), is_won(tables[-1])) == (1 + len(line["actions"]), line["won"])
 
 
-@pytest.mark.parametrize("file", ["1.2/entry.json", "1.3/entry.json"])
+@pytest.mark.parametrize("file", ["1.2/entry.json", "1.3/entry.json", "1.4/entry.json"])
 def test_a_stored_entry_opens_whole(file, tmp_path):
     read_entry(STORED / file).save(tmp_path / "again.json")
     stored, again = (json.loads(path.read_text()) for path in (STORED / file, tmp_path / "again.json"))

@@ -15,7 +15,14 @@ from solitaire_agents.storage.run_folder import RunFolder
 from solitaire_agents.storage.weights import Weights
 from solitaire_env.core.files import NameTakenWarning, create_file
 
-SMALL = {"total_steps": 1024, "n_envs": 16, "validation_deals": 5, "test_deals": 0, "checkpoint_seconds": 0}
+SMALL = {
+    "total_steps": 1024,
+    "n_envs": 16,
+    "validation_deals": 5,
+    "test_deals": 0,
+    "checkpoint_seconds": 0,
+    "threads": 1,
+}
 pytestmark = pytest.mark.filterwarnings("ignore:.*cannot be written for now")
 
 

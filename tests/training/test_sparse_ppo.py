@@ -23,6 +23,7 @@ RECIPES = pytest.mark.parametrize(
 )
 
 
+@pytest.mark.learns
 @RECIPES
 def test_it_learns_resumes_and_plays_without_torch_as_with_it(recipe, env_id, tmp_path):
     untrained = train(recipe, tmp_path / "untrained", total_steps=1, **SMALL | {"learning_rate": 1e-9})

@@ -86,6 +86,7 @@ def test_an_eval_callbacks_figures_reach_tensorboard():
     assert [event.step for event in board.Scalars("eval/mean_reward")] == [512, 768]
 
 
+@pytest.mark.learns
 def test_a_loaded_model_goes_on_learning_and_keeps_its_strength():
     model = load_sb3_model("ppo", WINDMILL, observation="features")
     before = model.policy.action_net.weight.clone()

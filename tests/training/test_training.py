@@ -78,6 +78,7 @@ def test_the_same_seed_gives_the_same_weights_and_no_run_is_overwritten(cli):
     assert contents("runs") == before
 
 
+@pytest.mark.learns
 def test_training_learns(cli, monkeypatch):
     monkeypatch.syspath_prepend(ROOT)
     line = f"train {ROOT}/examples/carpet.toml --out run --total-steps 100000 --set n_envs=128 batch_size=256 threads=1"

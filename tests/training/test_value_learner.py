@@ -21,6 +21,7 @@ from solitaire_env.core.registry import find_ruleset
 SMALL = {"width": 16, "n_games": 16, "validation_deals": 10, "test_deals": 0, "learning_rate": 4e-3}
 
 
+@pytest.mark.learns
 def test_it_learns_and_its_folder_is_an_agent(tmp_path):
     how = SMALL | {"batch_size": 128, "turn_positions": 12, "validations": 1}
     untrained = train("windmill-value", tmp_path / "a", total_steps=1, **how | {"learning_rate": 1e-12})
@@ -118,7 +119,7 @@ KIT = Kit(
 register_game("""
 
 
-@pytest.mark.slow
+@pytest.mark.learns
 def test_it_learns_a_users_game_from_its_kit(own_game, tmp_path):
     env_id = own_game({"register_game(": CARPETS_KIT}).ENV_ID
     run = train("windmill-value", tmp_path / "run", game=env_id, total_steps=30_000, batch_size=128, **SMALL)

@@ -13,6 +13,7 @@ from solitaire_agents.core.extras import extra
 from solitaire_agents.core.observing import Reward, RewardedBatch, rewards_by
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.game import MAX_MOVES
+from solitaire_env.core.ruleset import copy_of
 from solitaire_env.envs.settings import Settings
 from solitaire_env.envs.single import SolitaireEnv
 from solitaire_env.envs.vector import SolitaireVectorEnv
@@ -175,7 +176,7 @@ class _Env(SolitaireEnv):
             return self._settings.observer(self._tables)[0], 0.0, False, True, info
         if self._reward is None:
             return self.budget.spend(1, super().step, action)
-        before = self._dealt().copy()
+        before = copy_of(self._dealt())
         observation, _, *rest = self.budget.spend(1, super().step, action)
         return observation, float(rewards_by(self._reward, before, self._tables)[0]), *rest
 

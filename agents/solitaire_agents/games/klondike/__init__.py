@@ -34,6 +34,7 @@ KIT = Kit(
     models=(
         Model("ppo-v0", "ppo", "ppo-v0"),
         Model("ppo-v1", "ppo", "ppo-v1"),
+        Model("cardnet-v0", "cardnet", "cardnet-v0"),
         Model("value-v0", "value", "value-v0"),
         Model("value-v1", "value", "value-v1"),
         Model("value-draw1-v0", "value", "value-draw1-v0", rules={"draw": 1}),

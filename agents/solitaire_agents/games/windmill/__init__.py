@@ -22,6 +22,7 @@ KIT = Kit(
         Model("ppo-v0", "ppo", "ppo-v0"),
         Model("ppo-v1", "ppo", "ppo-v1"),
         Model("ppo-v2", "ppo", "ppo-v2"),
+        Model("cardnet-v0", "cardnet", "cardnet-v0"),
         Model("value-v1", "value", "value-v1"),
         Model("value-v2", "value", "value-v2"),
         Model("value-auto-v0", "value", "value-auto-v0", rules=AUTO),
