@@ -64,6 +64,14 @@ def test_a_saved_model_whose_rewards_alone_were_normalised_is_played(tmp_path):
     assert evaluated(tmp_path / "model.zip", trust=True) == evaluated(model)
 
 
+def test_a_model_whose_batch_has_an_observation_function_is_shown_that_even_if_it_looks_like_ours():
+    def mirrored(tables):
+        return find_ruleset(WINDMILL).observer()(tables)[:, ::-1]
+
+    model = MaskablePPO("MlpPolicy", make_sb3_vec_env(WINDMILL, 2, observation=mirrored), **TINY)
+    assert evaluated(model) == evaluated(model, env=model.env)
+
+
 def test_a_model_on_with_mask_and_another_observation_is_shown_those():
     env = with_mask(gym.make(WINDMILL, observation="cards"), "obs", "mask")
     model = MaskablePPO("MultiInputPolicy", env, **TINY)

@@ -1,6 +1,5 @@
 """A benchmark's result, and its file. The reader trusts no figure in one."""
 
-import dataclasses
 import json
 import math
 from collections.abc import Iterable, Sequence
@@ -276,7 +275,7 @@ def _read(stored: dict[str, Any]) -> Entry:
     deals = whole_number("test_deals", stored["test_deals"], 1, track.test_deals)
     entry = described_entry(**{key: stored[key] for key in WORDS} | {"track": track.name})
     runs = sorted((_read_run(run, entry.budget, deals) for run in stored["runs"]), key=lambda run: run.seed)
-    entry = dataclasses.replace(entry, versions=dict(stored["versions"]), runs=runs)
+    entry = replace(entry, versions=dict(stored["versions"]), runs=runs)
     if not entry.seeds or len(set(entry.seeds)) < len(entry.seeds):
         raise InputError("it must have at least one seed, and none twice")
     for name in FIGURES:

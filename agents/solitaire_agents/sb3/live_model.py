@@ -40,7 +40,8 @@ class ModelAgent(Agent):
         env = _readable_env(model)
         self._check_masks(best_legal)
         self._observation_key, self._mask_key = _dict_keys(getattr(model, "observation_space", None), ruleset)
-        self.observation = self._fitting_observation(ruleset, observation)
+        its_own = env and getattr(env.unwrapped, "own_observation", None)
+        self.observation = self._fitting_observation(ruleset, its_own or observation)
         self._normaliser = _normaliser_of(model)
         if env is None:
             self._check_last_observations(ruleset)

@@ -36,7 +36,7 @@ class SolitaireVecEnv(VecEnv):
         batch = Batch(settings, n_envs, step_limit)
         self.batch = batch if own_reward is None else RewardedBatch(own_reward, batch)
         self.render_mode = one_of("a VecEnv's render_mode", settings.renderer.mode, [None, "rgb_array"])
-        self._own_observation = own_observation
+        self.own_observation = own_observation
         space = observation_space(own_observation or settings.observation, self.ruleset)
         super().__init__(n_envs, space, gym.spaces.Discrete(self.ruleset.action_count))
         self.metadata = new_metadata()
@@ -76,7 +76,7 @@ class SolitaireVecEnv(VecEnv):
 
     def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict[str, Any]]]:
         step = self._step()
-        if self._own_observation:
+        if self.own_observation:
             step = step._replace(observations=self._observe(self.batch.tables))
         self._returns += step.rewards
         dones = step.terminated | step.truncated
@@ -157,7 +157,7 @@ class SolitaireVecEnv(VecEnv):
         self._deal(games)
 
     def _observe(self, tables: np.ndarray) -> np.ndarray:
-        return observe(self._own_observation or self.batch.settings.observation, tables, self.observation_space.shape)
+        return observe(self.own_observation or self.batch.settings.observation, tables, self.observation_space.shape)
 
     def _first_look(self, games: np.ndarray) -> np.ndarray:
         """Note that these games have just started, and return their observations."""
@@ -165,7 +165,7 @@ class SolitaireVecEnv(VecEnv):
         self._returns[games] = 0
         for game, info in zip(games.tolist(), as_infos(facts), strict=True):
             self.reset_infos[game] = info
-        return self._observe(self.batch.tables.take(games)) if self._own_observation else observations
+        return self._observe(self.batch.tables.take(games)) if self.own_observation else observations
 
     def _infos(self, step: Step, ended: np.ndarray) -> list[dict[str, Any]]:
         infos = as_infos(step.facts)
