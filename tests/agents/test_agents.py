@@ -139,7 +139,7 @@ def test_names_mean_the_newest_version_and_unknown_ones_list_the_choices():
         "expert-v2",
     ]
     assert load_agent("ppo", EAGLE_WING).version == "ppo-v0"
-    with pytest.raises(ValueError, match=r"unknown agent 'best'.*rollout, ppo, value, expert"):
+    with pytest.raises(ValueError, match=r"unknown agent 'best'.*rollout, ppo, value, expert, cardnet"):
         load_agent("best", WINDMILL)
     with pytest.raises(ValueError, match=r"unknown game 'spider'.*windmill"):
         load_agent("greedy", "spider")

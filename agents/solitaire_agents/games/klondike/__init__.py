@@ -34,7 +34,6 @@ KIT = Kit(
     models=(
         Model("ppo-v0", "ppo", "ppo-v0"),
         Model("ppo-v1", "ppo", "ppo-v1"),
-        Model("cardnet-v0", "cardnet", "cardnet-v0"),
         Model("value-v0", "value", "value-v0"),
         Model("value-v1", "value", "value-v1"),
         Model("value-draw1-v0", "value", "value-draw1-v0", rules={"draw": 1}),
@@ -43,5 +42,6 @@ KIT = Kit(
         Model("expert-v1", "expert", "value-v1", effort=EFFORT._replace(edge=0.01)),
         Model("expert-draw1-v0", "expert", "value-draw1-v0", rules={"draw": 1}, effort=EFFORT),
         Model("expert-draw1-v1", "expert", "value-draw1-v1", rules={"draw": 1}, effort=EFFORT._replace(edge=0.0022)),
+        Model("cardnet-v0", "cardnet", "cardnet-v0"),
     ),
 )

@@ -22,7 +22,6 @@ KIT = Kit(
         Model("ppo-v0", "ppo", "ppo-v0"),
         Model("ppo-v1", "ppo", "ppo-v1"),
         Model("ppo-v2", "ppo", "ppo-v2"),
-        Model("cardnet-v0", "cardnet", "cardnet-v0"),
         Model("value-v1", "value", "value-v1"),
         Model("value-v2", "value", "value-v2"),
         Model("value-auto-v0", "value", "value-auto-v0", rules=AUTO),
@@ -33,5 +32,6 @@ KIT = Kit(
         Model("expert-auto-v0", "expert", "value-auto-v0", rules=AUTO, effort=EXPERT._replace(edge=0.0034)),
         Model("expert-runs-v0", "expert", "value-runs-v0", rules=RUNS, effort=EXPERT._replace(edge=0.0076)),
         Model("expert-auto-runs-v0", "expert", "value-auto-runs-v0", AUTO | RUNS, EXPERT._replace(edge=0.0039)),
+        Model("cardnet-v0", "cardnet", "cardnet-v0"),
     ),
 )
