@@ -11,6 +11,7 @@ from solitaire_env.core.deals import random_train_deals
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.game import Table
 from solitaire_env.core.ruleset import copy_of
+from solitaire_env.envs.recording import Recording
 from solitaire_env.envs.settings import Settings, WithSettings, new_metadata
 from solitaire_env.envs.stepping import step_single
 from solitaire_env.starts import Games
@@ -30,9 +31,7 @@ class SolitaireEnv(WithSettings, gym.Env[np.ndarray, Any]):
         self._step, self._observation_size = observer.kernel(step_single), observer.size
         self._tables = ruleset.blank[:0]
         self._deck = np.empty(0, np.int8)
-        self._set_game: Games | None = None
-        self._recorded: list[int] = []
-        self._is_recording = False
+        self._recording = Recording()
         self.metadata = new_metadata()
         self.observation_space = observer.space()
         self.action_space = gym.spaces.Discrete(ruleset.action_count)
@@ -60,15 +59,10 @@ class SolitaireEnv(WithSettings, gym.Env[np.ndarray, Any]):
         return self._ruleset.masks(self._dealt())[0]
 
     def set_game(self, game: Games | None) -> list[int]:
-        """For `evaluate`, whose deals no wrapper may drop or change: have the next reset begin this game.
-
-        Return the actions that were taken in the game that was set before.
-        """
-        recorded = self._recorded
-        self._set_game = game
-        self._recorded = []
-        self._is_recording = False
-        return recorded
+        """For `evaluate`: have the next reset begin this game. Return the actions of the one that was set before."""
+        actions = self._recording.actions
+        self._recording = Recording(game)
+        return actions
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -77,10 +71,7 @@ class SolitaireEnv(WithSettings, gym.Env[np.ndarray, Any]):
         start = settings.given_start(options)
         super().reset(seed=None if seed is None else operator.index(seed))
         number = 0 if isinstance(start, int | bytes) else random_train_deals(self.np_random, 1)[0]
-        # A wrapper may reset twice, so the set game is over only once a step has been taken in it.
-        game = None if self._recorded else self._set_game
-        self._is_recording = game is not None
-        tables, (deck,) = game or settings.first_game(start, number, options)
+        tables, (deck,) = self._recording.begin() or settings.first_game(start, number, options)
         self._tables = copy_of(tables)
         self._deck = deck
         # An action that is never legal only looks at the table, and spares compiling a second kernel.
@@ -105,8 +96,8 @@ class SolitaireEnv(WithSettings, gym.Env[np.ndarray, Any]):
         )
         if illegal and settings.strict:
             raise InputError(ruleset.refusal(tables[0], action))
-        if self._is_recording:
-            self._recorded.append(action)
+        if self._recording.is_on:
+            self._recording.actions.append(action)
         if settings.renderer.mode == "human":
             self.render()
         info = {"action_mask": mask, "is_success": won, "foundation_cards": placed, "illegal_action": illegal}

@@ -15,6 +15,7 @@ from solitaire_env.core.deals import random_train_deals
 from solitaire_env.core.game import MAX_MOVES
 from solitaire_env.core.ruleset import copy_of
 from solitaire_env.envs.batch import Batch, Facts, Step
+from solitaire_env.envs.recording import Recording
 from solitaire_env.envs.settings import Settings, new_metadata
 from solitaire_env.rendering import Renderer
 from solitaire_env.starts import Games
@@ -46,9 +47,7 @@ class SolitaireVecEnv(VecEnv):
         self._started = time.time()
         self._actions: Any = None
         self._is_dealt = False
-        self._set_games: dict[int, Games] = {}
-        self._recorded: dict[int, list[int]] = {}
-        self._recording: set[int] = set()
+        self._recordings: dict[int, Recording] = {}
 
     @property
     def tables(self) -> np.ndarray:
@@ -63,9 +62,9 @@ class SolitaireVecEnv(VecEnv):
         everyone = np.arange(self.num_envs)
         self._deal(everyone, self._options)
         self._reset_options()
-        self._recording = {game for game in self._set_games if not self._recorded[game]}
-        for game in self._recording:
-            self.batch.start(np.array([game]), *self._set_games[game])
+        for game, recording in self._recordings.items():
+            if begun := recording.begin():
+                self.batch.start(np.array([game]), *begun)
         self._is_dealt = True
         return self._first_look(everyone)
 
@@ -82,10 +81,10 @@ class SolitaireVecEnv(VecEnv):
         dones = step.terminated | step.truncated
         ended = np.flatnonzero(dones)
         infos = self._infos(step, ended)
-        if self._recording:
-            for game in self._recording:
-                self._recorded[game].append(int(self._actions[game]))
-            self._recording -= set(ended.tolist())
+        for game, recording in self._recordings.items():
+            if recording.is_on:
+                recording.actions.append(int(self._actions[game]))
+                recording.is_on = not dones[game]
         if len(ended):
             self._restart(ended)
             step.observations[ended] = self._first_look(ended)
@@ -139,13 +138,10 @@ class SolitaireVecEnv(VecEnv):
 
     def _set_game(self, game: int, begun: Games | None) -> list[int]:
         """As the single env's `set_game`."""
-        recorded = self._recorded.pop(game, [])
-        self._set_games.pop(game, None)
-        self._recording.discard(game)
+        actions = self._recordings.pop(game, Recording()).actions
         if begun:
-            self._set_games[game] = begun
-            self._recorded[game] = []
-        return recorded
+            self._recordings[game] = Recording(begun)
+        return actions
 
     def _step(self) -> Step:
         return self.batch.step(self._actions, restart=False)
