@@ -78,7 +78,8 @@ def import_named(module: str) -> ModuleType:
             return importlib.import_module(module)
     except ModuleNotFoundError as error:
         if f"{module}.".startswith(f"{error.name}."):
-            raise _UnknownModuleError(f"there is no module named {error.name!r}", name=error.name) from None
+            advice = ": write it without .py" if module.endswith(".py") else ""
+            raise _UnknownModuleError(f"there is no module named {error.name!r}{advice}", name=error.name) from None
         raise
 
 

@@ -21,7 +21,7 @@ COMMAND = re.compile(r"(?P<line>.+?)(?: <<END\n(?P<typed>(?s:.*?))END)?\n")
 MOST_DEALS = 16
 SHORTER = {
     "train": "--total-steps 1 --set validation_deals=4 test_deals=4 n_envs=64",
-    "benchmark": "--seeds 0 --test-deals 4 --steps 8192",
+    "benchmark": "--test-deals 4 --steps 8192",
     "solve": "--budget 100000",
     "watch": "--fps 50",
     "replay": "--fps 50",

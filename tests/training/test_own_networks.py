@@ -56,6 +56,7 @@ def test_a_run_with_a_network_has_all_that_any_run_has(cli):
     model = load_sb3_model("run")
     assert isinstance(model, MaskablePPO)
     assert model.policy.network.body[1].num_batches_tracked == 2
+    assert not model.policy.network.training
     model.save("model.zip")
     expected = played_by(model.policy.network, rules=rules)
     assert all(cards_of(agent, rules=rules, trust=True) == expected for agent in (run.agent, "run", model, "model.zip"))
@@ -117,7 +118,7 @@ def test_a_module_that_was_trained_elsewhere_is_saved_as_an_ordinary_weight_file
     network = Mine(424, 56, width=3)
     network(torch.randn(9, 424), torch.ones(9, 56, dtype=torch.bool))  # For its batch norm's buffers.
     how = {"observation": "cards", "rules": {"draw": 1}}
-    with pytest.raises(InputError, match="do not fit"):
+    with pytest.raises(InputError, match=r"mine.safetensors do not fit.*network.body.0.weight.*\(3, 480\).*\(8, 480\)"):
         save_network("mine.safetensors", network, "klondike", **how)
     save_network("mine.safetensors", network, "klondike", network_kwargs={"width": 3}, **how)
     assert network.training
@@ -140,6 +141,24 @@ def test_a_copy_of_a_card_network_trains_and_its_name_causes_no_import(cli):
     del sys.modules["my_net"]
     assert "--module my_net" in cli("evaluate klondike --agents run --deals 2").err
     assert cli("evaluate klondike --agents run --deals 2 --module my_net").code == 0
+
+
+def test_the_command_sets_a_networks_arguments_one_by_one_or_says_how(cli):
+    small = " ".join(f"{key}={value}" for key, value in SMALL.items())
+    line = f"train windmill-cardnet-quick --out run --rules refill=auto --set {small}"
+    assert "network_kwargs.NAME=VALUE" in cli(f'{line} network_kwargs={{"layers":1}}').err
+    assert "without .py" in cli(f"{line} network=my_net.py:CardNet").err
+    assert cli(f"{line} network_kwargs={{layers=1}} network_kwargs.width=4 rules.corner_runs=true").code == 0
+    config = read_weights("run").config
+    assert config["network_kwargs"] == {"layers": 1, "width": 4}
+    assert config["rules"] == {"refill": "auto", "corner_runs": True}
+
+
+def test_the_command_lets_torchs_threads_sleep_before_it_imports_a_users_module(cli, monkeypatch):
+    monkeypatch.delenv("OMP_WAIT_POLICY", raising=False)
+    Path("waiting.py").write_text("import os; print(os.environ.get('OMP_WAIT_POLICY'))")
+    importlib.invalidate_caches()
+    assert cli("evaluate klondike --agents greedy --deals 2 --module waiting").out.startswith("PASSIVE")
 
 
 def test_a_class_of_a_training_script_is_found_through_module(cli, monkeypatch):

@@ -10,6 +10,7 @@ import solitaire_env
 from solitaire_agents.cli import advise, benchmark, evaluate, play, train, watch
 from solitaire_agents.cli.arguments import run_command
 from solitaire_agents.cli.terminal import spell_out_suits, stopping_on_sigterm
+from solitaire_agents.core.extras import WAIT_POLICY
 from solitaire_env.core.errors import InputError, MissingExtraError, is_the_users
 from solitaire_env.core.files import NameTakenWarning
 
@@ -29,6 +30,7 @@ def make_parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> None:
     """A refusal gets one line. A fault in the user's code, or in ours, keeps its traceback."""
     args = make_parser().parse_args(arguments)
+    os.environ.setdefault(WAIT_POLICY, "PASSIVE")  # Before a module of the user's imports torch.
     spell_out_suits()
     try:
         _run(args)

@@ -86,14 +86,22 @@ def chosen_ruleset(args: argparse.Namespace) -> Ruleset:
 
 
 def read_pairs(pairs: Iterable[str]) -> dict[str, Any]:
-    """Read KEY=VALUE. Values are written as in TOML, but text needs no quotes."""
-    values = {}
+    """Read KEY=VALUE, or TABLE.KEY=VALUE. Values are written as in TOML, but text needs no quotes."""
+    values: dict[str, Any] = {}
     for pair in pairs:
         key, equals, text = pair.partition("=")
         if not equals:
             raise InputError(f"write {pair!r} as KEY=VALUE")
-        try:
-            values[key] = tomllib.loads(f"value = {text.lower() if text.isalpha() else text}")["value"]
-        except tomllib.TOMLDecodeError:
-            values[key] = text
+        table, dot, name = key.partition(".")
+        if dot and isinstance(values.setdefault(table, {}), dict):
+            values[table][name] = _read_value(text)
+        else:
+            values[key] = _read_value(text)
     return values
+
+
+def _read_value(text: str) -> Any:
+    try:
+        return tomllib.loads(f"value = {text.lower() if text.isalpha() else text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text

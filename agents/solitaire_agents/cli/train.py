@@ -20,15 +20,16 @@ def add_commands(commands: Any) -> None:
     add_list(seeds, "--seeds", "N", "train one run for each, side by side, in DIR/seed-N", type=int)
     parser.add_argument("--total-steps", type=int, metavar="N", help="in place of the config's")
     parser.add_argument("--resume", action="store_true", help="go on from the last checkpoint")
-    add_list(parser, "--set", "KEY=VALUE", "override the config, such as n_envs=256 start_from=ppo device=cuda")
+    add_list(parser, "--set", "KEY=VALUE", "override the config, such as start_from=ppo or network_kwargs.width=64")
     add_rules(parser)
     add_cluster(parser)
 
 
 def run_train(args: argparse.Namespace) -> None:
     """Train an agent from a config, and evaluate it on test deals."""
-    flags = {"seed": args.seed, "total_steps": args.total_steps, "rules": read_pairs(args.rules) or None}
-    overrides = read_pairs(args.set) | {key: value for key, value in flags.items() if value is not None}
+    flags = {"seed": args.seed, "total_steps": args.total_steps}
+    pairs = [*args.set, *(f"rules.{pair}" for pair in args.rules)]
+    overrides = read_pairs(pairs) | {key: value for key, value in flags.items() if value is not None}
     reserved = overrides.keys() & inspect.signature(train).parameters.keys()
     if reserved:
         raise InputError(f"{min(reserved)} is not a config key")

@@ -159,6 +159,8 @@ def make_config(source: object, values: Mapping[str, Any]) -> RunConfig:
         message = fault["msg"].removeprefix("Value error, ")
         if fault["type"] == "missing":
             message = f"{key} is missing"
+        elif fault["type"] == "dict_type":
+            message = f"{key} must be a table, not {fault['input']!r}: on the command line, write {key}.NAME=VALUE"
         elif key:
             message = f"{key} cannot be {fault['input']!r}: {message[0].lower()}{message[1:]}"
         raise InputError(f"{source}: {message}") from None

@@ -38,7 +38,7 @@ class TorchNetwork(PolicyNetwork):
         # The first weights are thrown away, and must not use up the caller's draws.
         with Randomness(0).in_force(), blaming(f"building {name_of(own_layers)}"):
             self._policy = kind(observations, actions, float, **arguments)
-        import_arrays(self._policy, without_optimiser(arrays))
+        import_arrays(self._policy, without_optimiser(arrays), spec.source)
         self._policy.set_training_mode(False)
 
     @torch.no_grad()
@@ -84,11 +84,17 @@ def module_tensors(network: nn.Module) -> dict[str, Tensor]:
     return network.state_dict(prefix="network.", keep_vars=True)
 
 
-def import_arrays(policy: Any, arrays: Mapping[str, np.ndarray]) -> None:
+def import_arrays(policy: Any, arrays: Mapping[str, np.ndarray], source: object = "the run") -> None:
     parameters = _parameters(policy)
-    given = {name: array.shape for name, array in without_optimiser(arrays).items()}
-    if given != {name: tuple(parameter.shape) for name, parameter in parameters.items()}:
-        raise InputError("the weights do not fit the network: its code or its arguments are not those that made them")
+    stored = {name: array.shape for name, array in without_optimiser(arrays).items()}
+    built = {name: tuple(parameter.shape) for name, parameter in parameters.items()}
+    for name in built | stored:
+        if stored.get(name) != built.get(name):
+            raise InputError(
+                f"the weights of {source} do not fit the network, whose code or arguments are not those that made "
+                f"them: {name} is {stored.get(name, 'missing')} in the weights, "
+                f"and {built.get(name, 'missing')} in the network"
+            )
     for name, array in arrays.items():
         tensor = torch.tensor(array, device=policy.device)
         if name in parameters:

@@ -62,6 +62,7 @@ def revive_model(config: Any, parts: dict[str, Any], pool: np.ndarray, weights: 
         model = build_model(config, env, FINE_TUNING_RATE, parts)
     model.ent_coef = config.final_ent_coef
     import_arrays(model.policy, without_optimiser(weights.arrays))
+    model.policy.set_training_mode(False)
     return model
 
 
