@@ -243,8 +243,4 @@ def test_the_shipped_entries_are_official_say_how_they_were_made_and_are_in_the_
     for entry in entries:
         assert entry.is_official
         assert f"{entry.win_rate:.2%}" in page
-        assert entry.hyperparameters
-        if (track, entry.name) == ("klondike-features-4M", "card networks"):  # It has rules in its wiring.
-            assert (entry.engineered, entry.code) == (True, "examples/card_networks.py at bbf0d92")
-        else:
-            assert (entry.engineered, (ROOT / entry.code).exists()) == (False, True)
+        assert (entry.engineered, bool(entry.hyperparameters), (ROOT / entry.code).exists()) == (False, True, True)
