@@ -27,9 +27,14 @@ PILES = [CENTRE, CORNER, STOCK]
 
 
 class CardNet(nn.Module):
-    """A convolution round the ring of ranks, and a head that reads the tokens of the cards on top."""
+    """A convolution round the ring of ranks, and a head that reads the tokens of the cards on top.
 
-    def __init__(self, inputs: int, actions: int, channels: int = 48, layers: int = 2, width: int = 128) -> None:
+    The head also reads the tokens' mean and, with `max_pool`, their maximum, in which a single rank can stand out.
+    """
+
+    def __init__(
+        self, inputs: int, actions: int, channels: int = 48, layers: int = 2, width: int = 128, max_pool: bool = True
+    ) -> None:
         super().__init__()
         if inputs != CARDS * 8:
             raise ValueError('this network reads Windmill\'s "cards" observation')
@@ -40,7 +45,8 @@ class CardNet(nn.Module):
         self.ring = nn.Linear(RANKS * PLACES, channels, bias=False)
         self.rank = nn.Parameter(0.1 * torch.randn(RANKS * channels))
         self.layers = nn.Sequential(*(AlongRanks(channels) for _ in range(layers)))
-        head_inputs = (len(SINGLE_CARDS) + 1) * channels + (SAILS + 1) + len(PILES) + 1 + actions
+        self.pools = (pooled, largest) if max_pool else (pooled,)
+        head_inputs = (len(SINGLE_CARDS) + len(self.pools)) * channels + (SAILS + 1) + len(PILES) + 1 + actions
         self.head = nn.Sequential(nn.Linear(head_inputs, width), nn.ReLU(), nn.Linear(width, width // 2), nn.ReLU())
         self.actor = nn.Linear(width // 2, actions)
         self.actor_by_rank = nn.Linear(channels, 1)
@@ -58,9 +64,10 @@ class CardNet(nn.Module):
         totals = counts.sum(dim=1)
         on_top = pick(tokens, counts[..., SINGLE_CARDS].argmax(dim=1))
         on_top = on_top * totals[:, SINGLE_CARDS, None]  # An empty place has no token.
+        pools = [pool(tokens) for pool in self.pools]
         reserve = one_hot(totals[:, RESERVE].long(), SAILS + 1)
         sizes = totals[:, PILES] / 50
-        hidden = self.head(torch.cat([on_top.flatten(1), pooled(tokens), reserve, sizes, restricted, masks], dim=1))
+        hidden = self.head(torch.cat([on_top.flatten(1), *pools, reserve, sizes, restricted, masks], dim=1))
 
         # Actions 3 to 15 move a rank from the reserve to a corner, so that rank's token has a say.
         by_rank = self.actor_by_rank(tokens)[..., 0]
@@ -101,3 +108,7 @@ def pick(tokens: Tensor, ranks: Tensor) -> Tensor:
 def pooled(tokens: Tensor) -> Tensor:
     """Each game's tokens as one. `mean` has a slower gradient."""
     return tokens.sum(dim=1) / RANKS
+
+
+def largest(tokens: Tensor) -> Tensor:
+    return tokens.amax(dim=1)
