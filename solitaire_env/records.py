@@ -54,7 +54,9 @@ class GameRecord:
     ) -> Iterator[Transition]:
         """Yield the steps that an env with these options would give."""
         ruleset, _, tables = replay_record(self)
-        observations, masks = ruleset.observer(observation)(tables), ruleset.masks(tables).view(np.int8)
+        observer = ruleset.observer(observation)
+        observer.check_skipping(skip_forced)
+        observations, masks = observer(tables), ruleset.masks(tables).view(np.int8)
         is_step = masks[:-1].sum(axis=1) > 1 if skip_forced else np.ones(len(self.actions), np.bool_)
         is_step[:1] = True  # A reset never skips.
         starts = np.flatnonzero(is_step)

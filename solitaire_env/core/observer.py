@@ -9,6 +9,7 @@ import numpy as np
 
 from solitaire_env.core import engine
 from solitaire_env.core.checks import one_of
+from solitaire_env.core.errors import InputError
 from solitaire_env.core.game import Game, Observation
 from solitaire_env.core.jit import compiled
 
@@ -31,11 +32,19 @@ class Observer:
         )
         """Compiles a generic function that writes this observation. A batch asks at every step."""
         self.size = self._observation.dtype.itemsize // _BYTES
+        self.needs_every_move = self._observation.needs_every_move
 
     def __call__(self, tables: np.ndarray) -> np.ndarray:
         observations = np.empty((len(tables), self.size), np.float32)
         self.kernel(engine.write_observations)(tables, observations)
         return observations
+
+    def check_skipping(self, skip_forced: bool) -> None:
+        if skip_forced and self.needs_every_move:
+            raise InputError(
+                f"the {self.name!r} observation cannot go with skip_forced, which would hide drawn cards: "
+                "set skip_forced to false"
+            )
 
     def space(self) -> gym.spaces.Box:
         return gym.spaces.Box(*self._observation.range, (self.size,), np.float32)

@@ -1,7 +1,9 @@
 """The arguments that single and vector envs share, and how their games start."""
 
+import copy
 import dataclasses
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
+from functools import cached_property
 from itertools import islice
 from typing import Any, NoReturn
 
@@ -39,10 +41,11 @@ class Settings:
         self.ruleset = Ruleset(game, {name: options[name] for name in rule_names if name in options})
         self.card_reward = CARD_REWARDS[one_of("reward", options.get("reward", "cards"), CARD_REWARDS)]
         self.strict = one_of("on_illegal", options.get("on_illegal", "ignore"), ["ignore", "raise"]) == "raise"
-        self.skip_forced = one_of("skip_forced", options.get("skip_forced", False), [False, True])
         self.renderer = Renderer(self.ruleset, one_of("render_mode", options.get("render_mode"), [None, *RENDER_MODES]))
         self.observation = self.ruleset.observer(options.get("observation", "standard")).name
+        self.set_skip_forced(options.get("skip_forced", False))
         self._starts = [] if options.get("deals") is None else self._read_starts(options["deals"])
+        self._written_starts = _WrittenStarts(self.ruleset, self._starts)
         no_pool = Pool(self.ruleset.no_pool, self.ruleset.blank[:0])
         self.pool = pool_of(self.ruleset, self._starts) if self._starts else no_pool
 
@@ -50,9 +53,14 @@ class Settings:
     def observer(self) -> Observer:
         return self.ruleset.observer(self.observation)
 
+    def set_skip_forced(self, value: Any) -> None:
+        skip_forced = one_of("skip_forced", value, [False, True])
+        self.observer.check_skipping(skip_forced)
+        self.skip_forced = skip_forced
+
     def arguments(self) -> dict[str, Any]:
         """What makes an env with these settings again, as JSON can hold it."""
-        deals = {"deals": [self._written(start) for start in self._starts]} if self._starts else {}
+        deals = {"deals": self._written_starts} if self._starts else {}
         return as_written({"game": self.ruleset.game.__name__, **self._given}) | deals
 
     def spec(self, step_limit: int | None) -> EnvSpec:
@@ -92,11 +100,6 @@ class Settings:
         moves = list(actions)  # type: ignore[call-overload]
         return game._replace(tables=self.ruleset.replay(game.decks[0], moves, keep_all=False, start=game.tables))
 
-    def _written(self, start: Start) -> Any:
-        if isinstance(start, bytes):
-            return card_names(np.frombuffer(start, np.int8))
-        return position_text(start) if isinstance(start, np.void) and hasattr(self.ruleset.game, "NOTATION") else start
-
     def _read_starts(self, deals: Any) -> list[Start]:
         if isinstance(deals, str | np.void) or not isinstance(deals, Iterable):
             raise InputError(f"deals must be a list of deal numbers, packs or positions, not {str(deals)[:40]!r}")
@@ -108,6 +111,35 @@ class Settings:
             except InputError as error:
                 raise InputError(f"deals, item {place}: {error}") from None
         return starts
+
+
+class _WrittenStarts(Sequence[Any]):
+    """A pool in a spec. Writing a position is slow, so it waits for `to_json` or `gym.make`, which copy the spec."""
+
+    def __init__(self, ruleset: Ruleset, starts: list[Start]) -> None:
+        self._has_notation = hasattr(ruleset.game, "NOTATION")
+        self._starts = starts
+
+    @cached_property
+    def _written(self) -> list[Any]:
+        return [self._write(start) for start in self._starts]
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def __getitem__(self, place: Any) -> Any:
+        return self._written[place]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and self._written == list(other)
+
+    def __deepcopy__(self, memo: Any) -> list[Any]:
+        return copy.deepcopy(self._written)
+
+    def _write(self, start: Start) -> Any:
+        if isinstance(start, bytes):
+            return card_names(np.frombuffer(start, np.int8))
+        return position_text(start) if isinstance(start, np.void) and self._has_notation else start
 
 
 class _FixedRules(dict[str, Any]):
@@ -156,7 +188,7 @@ class WithSettings:
 
     @skip_forced.setter
     def skip_forced(self, value: bool) -> None:
-        self._settings.skip_forced = one_of("skip_forced", value, [False, True])
+        self._settings.set_skip_forced(value)
 
     @property
     def render_mode(self) -> str | None:

@@ -6,6 +6,7 @@ from .layout import describe, layout, route
 from .notation import NOTATION
 from .observation import OBSERVATION, OBSERVATION_RANGE, observe
 from .rules import ACTIONS, FIXED_CARDS, OPTIONS, PACKS, TABLE, apply, deal, is_hidden, is_possible, key, legal
+from .tops import TOPS
 
 ENV_ID = "Solitaire/Windmill-v0"
-OTHER_OBSERVATIONS = {"features": FEATURES, "cards": CARD_ROWS}
+OTHER_OBSERVATIONS = {"features": FEATURES, "cards": CARD_ROWS, "tops": TOPS}

@@ -1,0 +1,66 @@
+"""Windmill's "tops" observation: what a person sees, with only the waste's top card. docs/windmill.md explains it."""
+
+from typing import Any
+
+import numpy as np
+
+from solitaire_env.core.cards import ACE, KING, NO_CARD, rank_of
+from solitaire_env.core.game import Observation, Table, observation_dtype
+from solitaire_env.core.jit import jitable
+from solitaire_env.games.windmill.counting import FULL_CENTRE, IN_CENTRE
+from solitaire_env.games.windmill.observation import INDEX, IS_CARD
+from solitaire_env.games.windmill.rules import ACTIONS, CORNERS, SAILS
+
+PARTS = observation_dtype(
+    centre_top=KING,
+    centre=KING,
+    corner_tops=KING,
+    corners=KING,
+    reserve=KING,
+    waste_top=KING,
+    last_card=KING,
+    last_action=len(ACTIONS),
+    stock_size=(),
+    waste_size=(),
+    restricted=(),
+)
+
+# What a pile of each size adds to its part.
+CENTRE_COUNTS = np.ascontiguousarray(IN_CENTRE[ACE : KING + 1, : FULL_CENTRE + 1].T / 4, np.float32)
+CORNER_COUNTS = np.array(
+    [[rank > KING - size for rank in range(ACE, KING + 1)] for size in range(KING + 1)], np.float32
+)
+CORNER_COUNTS /= 4
+
+
+@jitable
+def observe(table: Table, out: Any) -> None:
+    add_card(out.centre_top, rank_of(table.centre_top))
+    add_counts(out.centre, CENTRE_COUNTS[np.uint8(table.centre_size)])
+    for corner in range(CORNERS):
+        size = int(table.corner_sizes[corner])
+        add_card(out.corner_tops, KING + 1 - size)
+        add_counts(out.corners, CORNER_COUNTS[np.uint8(size)])
+    for sail in range(SAILS):
+        add_card(out.reserve, rank_of(table.reserve[sail]))
+    add_card(out.waste_top, rank_of(table.waste[0]))
+    add_card(out.last_card, rank_of(table.last_card))
+    out.last_action[np.uint8(table.last_action)] = table.last_card != NO_CARD
+    out.stock_size = table.stock_size * (1 / 48)
+    out.waste_size = table.waste_size * (1 / 16)
+    out.restricted = table.restricted
+
+
+@jitable
+def add_card(part: np.ndarray, rank: int) -> None:
+    """A number that is no rank, as for an empty place, adds 0 somewhere."""
+    part[min(INDEX[rank], KING - 1)] += IS_CARD[rank]
+
+
+@jitable
+def add_counts(part: np.ndarray, counts: np.ndarray) -> None:
+    for index in range(KING):
+        part[index] += counts[index]
+
+
+TOPS = Observation(PARTS, (0.0, 8.0), observe, needs_every_move=True)
