@@ -8,7 +8,7 @@ RULE_SETS := windmill windmill-auto windmill-runs windmill-auto-runs klondike kl
 .PHONY: train test test-learning test-quick lint lowest integrations benchmarks results entries pictures reproduce
 
 train: .venv/installed
-	$(BIN)/solitaire-rl train windmill-sparse-quick
+	$(BIN)/python train.py windmill-sparse-quick
 
 test: .venv/installed
 	$(BIN)/pytest -n 2 --dist loadgroup -m "not learns"
@@ -43,8 +43,6 @@ benchmarks: .venv/installed
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/training.py
-	$(BIN)/python benchmarks/learners.py
-	$(BIN)/python benchmarks/values.py
 
 results: .venv/installed
 	for table in eagle-wing $(RULE_SETS); do $(BIN)/python benchmarks/results.py $$table || exit; done
@@ -67,7 +65,7 @@ pictures: .venv/installed
 # After an interruption it goes on from the last step that ended, or the last checkpoint.
 reproduce: .venv/installed
 	for recipe in $(basename $(notdir $(wildcard configs/shipped/*.toml))); do \
-		mkdir -p $(RETRAINED)/$$recipe && $(BIN)/solitaire-rl train $$recipe --out $(RETRAINED)/$$recipe --resume || exit; \
+		mkdir -p $(RETRAINED)/$$recipe && $(BIN)/python train.py shipped/$$recipe --out $(RETRAINED)/$$recipe --resume || exit; \
 	done
 	for game in windmill klondike; do \
 		test -e $(RETRAINED)/$$game.json || $(BIN)/solitaire-rl solve $$game --deals 10000 --json $(RETRAINED)/$$game.json || exit; \

@@ -7,12 +7,20 @@ from pathlib import Path
 from solitaire_agents import benchmark
 from solitaire_agents.benchmarking.tracks import TRACKS
 
-sys.path.append(str(Path(__file__).parents[1]))
+sys.path.append(str(ROOT := Path(__file__).parents[1]))
 from examples import stock_ppo
 
 
 def entrants(track):
     """Each one's file, and its arguments for `benchmark`."""
+    if track == "windmill-tops-4M":
+        yield "memory", {"name": "learned stack", "learn": "windmill-memory-quick"}
+        yield "no-memory", {"name": "no memory", "learn": "windmill-tops-quick"}
+        yield (
+            "gru",
+            {"name": "GRU", "learn": ROOT / "examples/gru.toml", "engineered": False, "code": "examples/gru.py"},
+        )
+        return
     is_windmill = track.startswith("windmill")
     yield "ppo", {"name": "our PPO", "learn": "windmill-features-quick" if is_windmill else "klondike-quick"}
     stock = {"engineered": False, "hyperparameters": stock_ppo.SETTINGS, "code": "examples/stock_ppo.py"}

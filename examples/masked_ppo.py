@@ -65,6 +65,8 @@ class Muon(torch.optim.Optimizer):
     def step(self):
         (group,) = self.param_groups
         for matrix in group["params"]:
+            if matrix.grad is None:  # It is frozen, or unused.
+                continue
             average = self.state[matrix].setdefault("average", torch.zeros_like(matrix))
             average.lerp_(matrix.grad, 1 - group["momentum"])
             direction = orthogonalised(matrix.grad.lerp(average, group["momentum"]))
@@ -208,4 +210,4 @@ if __name__ == "__main__":
     for policy in ppo(envs, network, int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000, seed=0):
         result = evaluate("windmill", policy, 1000, "validation", observation="features")["agent"]
         print(f"{result.win_rate:.1%} of validation deals")
-    save_network(out, network, "windmill", observation="features")
+    save_network(out, network, "windmill", observation="features", skip_forced=True)

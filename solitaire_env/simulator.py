@@ -78,7 +78,7 @@ class Simulator:
         return self._ruleset.masks(self._tables)[0]
 
     def key(self) -> int:
-        """A 64-bit hash of the public position, equal for positions that play alike."""
+        """A 64-bit hash of the public position, equal for positions that play alike. Their observations may differ."""
         return int(self._ruleset.keys(self._tables)[0])
 
     def playout(self) -> int:
@@ -180,7 +180,7 @@ class SimulatorBatch:
         return self._ruleset.masks(self._tables)
 
     def keys(self) -> np.ndarray:
-        """A 64-bit hash of each public position, equal for positions that play alike."""
+        """A 64-bit hash of each public position, as `Simulator.key` gives."""
         return self._ruleset.keys(self._tables)
 
     def playout(self) -> np.ndarray:

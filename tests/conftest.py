@@ -77,7 +77,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def seeds_in_turn(monkeypatch):
     """Spares a test that is not about the seeds' processes the seconds that each takes to import torch."""
-    from solitaire_agents.parallel.seeds import Place
+    from solitaire_agents.parallel.jobs import Place
 
     def run_seeds(jobs, cluster, progress, advice, on_result=lambda _: None):
         for folder, job in jobs.values():

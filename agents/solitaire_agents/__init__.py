@@ -13,7 +13,7 @@ from solitaire_agents.evaluation.statistics import Comparison
 from solitaire_agents.evaluation.winnability import Winnability, solve
 from solitaire_agents.moved import forward_old_modules
 from solitaire_agents.sb3 import make_sb3_vec_env
-from solitaire_agents.training.handover import load_sb3_model, save_network
+from solitaire_agents.training.handover import load_network, load_sb3_model, save_network
 from solitaire_agents.training.results import Run, plot_learning
 from solitaire_agents.training.train import train
 from solitaire_agents.values import load_value, search_agent
@@ -33,6 +33,7 @@ __all__ = [
     "benchmark",
     "evaluate",
     "load_agent",
+    "load_network",
     "load_sb3_model",
     "load_value",
     "make_sb3_vec_env",

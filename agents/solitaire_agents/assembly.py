@@ -9,10 +9,10 @@ import numpy as np
 from solitaire_agents.core.agent import Agent
 from solitaire_agents.games import kit_for
 from solitaire_agents.games.kit import Kit, endgames_of, own_network
-from solitaire_agents.networks.loader import load_network
+from solitaire_agents.networks.loader import Network, make_network
+from solitaire_agents.networks.memory import MemoryAgent, MemoryNetwork
 from solitaire_agents.networks.policy import PolicyAgent, PolicyNetwork
 from solitaire_agents.networks.spec import NetworkSpec, PolicySpec, read_spec
-from solitaire_agents.networks.value import ValueNetwork
 from solitaire_agents.search.agent import SearchAgent
 from solitaire_agents.search.batched_lister import BatchedLister
 from solitaire_agents.search.compiled_lister import CompiledLister
@@ -21,6 +21,7 @@ from solitaire_agents.search.ending_tree import Scorer
 from solitaire_agents.search.endings import Breadth
 from solitaire_agents.search.expectimax import Expectimax
 from solitaire_agents.storage.weights import Weights
+from solitaire_env.core.errors import InputError
 from solitaire_env.core.ruleset import Ruleset
 
 
@@ -38,11 +39,14 @@ def network_agent(
     """
     spec = read_spec(weights, source)
     spec.check_game(ruleset or spec.ruleset)
-    network = _load(spec, weights, parts or {})
+    network = network_of(spec, weights, parts or {})
 
     agent: Agent
     if isinstance(network, PolicyNetwork):
         agent = PolicyAgent(network)
+    elif isinstance(network, MemoryNetwork):
+        assert isinstance(spec, PolicySpec)
+        agent = MemoryAgent(network, spec.skip_forced)
     else:
         agent = SearchAgent(partial(_compiled_search, kit_for(spec.ruleset), network, effort.later_turns), effort)
         agent.thread_safe = True
@@ -53,13 +57,26 @@ def network_agent(
 
 def check_fits(weights: Weights, source: object, parts: dict[str, Any]) -> None:
     """Ask the loader, which refuses weights that no longer fit the game or the user's parts."""
-    _load(read_spec(weights, source), weights, parts)
+    network_of(read_spec(weights, source), weights, parts)
 
 
-def _load(spec: NetworkSpec, weights: Weights, parts: dict[str, Any]) -> ValueNetwork | PolicyNetwork:
+def check_layers_fit(weights: Weights, source: object, parts: dict[str, Any]) -> None:
+    """As `check_fits`, but a network's code may have changed."""
+    check_fits(Weights(weights.arrays, weights.about | {"record": None}), source, parts)
+
+
+def with_class(weights: Weights, source: object, network: type | None) -> dict[str, Any]:
+    """The parts that put a user's class, if one is given, in place of the one that the weights name."""
+    keys = [key for key in ("network", "features_extractor") if weights.config.get(key)]
+    if network and not keys:
+        raise InputError(f"{source} was not trained with a class of torch modules, so it takes no network=")
+    return dict.fromkeys(keys, network) if network else {}
+
+
+def network_of(spec: NetworkSpec, weights: Weights, parts: dict[str, Any]) -> Network:
     kit = kit_for(spec.ruleset)
     ours = own_network(kit, spec.shape.network) if isinstance(spec, PolicySpec) else {}
-    return load_network(spec, weights.arrays, kit.encoders, kit.turns, ours | parts)
+    return make_network(spec, weights.arrays, kit.encoders, kit.turns, ours | parts)
 
 
 def value_function_agent(value: Callable[[np.ndarray], np.ndarray], effort: Effort) -> Agent:

@@ -1,23 +1,24 @@
 """The one place that turns a name, a path or a user's object into an agent."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from solitaire_agents.assembly import network_agent
+from solitaire_agents.assembly import network_agent, with_class
 from solitaire_agents.core.agent import Agent, CompiledAgent, FunctionAgent, Newest, for_rules, random
 from solitaire_agents.core.extras import extra
 from solitaire_agents.core.observing import ObservationChoice
-from solitaire_agents.core.parts import import_part, is_reference, takes_argument
-from solitaire_agents.games import kit_for
+from solitaire_agents.core.parts import import_part, is_reference, name_of, takes_argument
+from solitaire_agents.games import kit_for, shipped_kits
 from solitaire_agents.games.models import every_model, models_named, weights_of
 from solitaire_agents.networks.spec import PolicySpec, read_spec
 from solitaire_agents.search.effort import EXPERT, Effort
 from solitaire_agents.search.rollout import RolloutAgent
 from solitaire_agents.storage.run_folder import RunFolder, read_weights
 from solitaire_agents.storage.weights import Weights
-from solitaire_env.core.checks import MAX_SEED, whole_number
+from solitaire_env.core.checks import MAX_SEED, offer, whole_number
 from solitaire_env.core.engine import greedy
 from solitaire_env.core.errors import InputError, blaming
 from solitaire_env.core.files import PathLike
@@ -25,6 +26,8 @@ from solitaire_env.core.registry import find_ruleset
 from solitaire_env.core.ruleset import Ruleset
 
 BASELINES = ("random", "greedy", "heuristic", "rollout")
+YARDSTICKS = ("greedy", "random", "heuristic")
+"""The quick baselines, which a trained agent is set beside."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ def load_agent(
     seed: int = 0,
     rules: dict[str, Any] | None = None,
     observation: ObservationChoice | None = None,
+    network: type | None = None,
 ) -> Agent:
     """Load a shipped agent, a run's folder, a weight file or `package.module:object`.
 
@@ -53,8 +57,16 @@ def load_agent(
     rules: rule options. A name such as "expert" means the newest version for the rules of each table that it is shown,
         or else for the default rules.
     observation: what a function is shown, as for `evaluate`. By default, `choose(env)` shows it that env's.
+        Any other agent reads its own, and refuses another.
+    network: for a run or a weight file, the class that trained it, if that no longer has the name that is stored.
     """
-    agent = as_agent(name, find_ruleset(env_id, rules), Adapting(observation))
+    ruleset = find_ruleset(env_id, rules)
+    given: Any = name
+    if network is not None:
+        weights = find_weights(name, ruleset)
+        given = network_agent(weights, name, ruleset, with_class(weights, name, network))
+    agent = as_agent(given, ruleset, Adapting(observation))
+    check_observation_is_used(observation, [agent])
     agent.seed = whole_number("seed", seed, 0, MAX_SEED)
     return agent
 
@@ -86,6 +98,15 @@ def as_agent(given: Any, ruleset: Ruleset, adapting: Adapting = Adapting()) -> A
     else:
         raise InputError(f"{given!r} is not an agent's name, an Agent, an object with predict or a callable")
     return for_rules(agent, ruleset)
+
+
+def check_observation_is_used(observation: ObservationChoice | None, agents: Iterable[Agent]) -> None:
+    if observation is not None and all(agent._reads() != observation for agent in agents):
+        name = repr(observation) if isinstance(observation, str) else name_of(observation)
+        raise InputError(
+            f"no agent would be shown the observation {name}: shipped agents, runs and models read their own. "
+            "To show a trained network another, call load_network's module in a function of your own"
+        )
 
 
 def is_shipped(given: object, ruleset: Ruleset) -> bool:
@@ -188,10 +209,20 @@ def _load(name: PathLike, ruleset: Ruleset, trust: bool) -> Any:
             raise
     if not isinstance(name, str) or path.name != name:
         raise InputError(f"unknown agent {str(name)!r}: there is no run's folder or weight file at that path")
-    names = ", ".join(dict.fromkeys([*BASELINES, *(model.kind for model in every_model(kit_for(ruleset)))]))
-    raise InputError(
-        f"unknown agent {name!r}: choose from {names}, or give a run's folder, a file or package.module:object"
-    )
+    raise InputError(_no_such_agent(name, ruleset))
+
+
+def _no_such_agent(name: str, ruleset: Ruleset) -> str:
+    games = [
+        game
+        for game, kit in shipped_kits().items()
+        if any(name.lower() in (model.name, model.kind) for model in every_model(kit))
+    ]
+    if games:
+        return f"the agent {name!r} ships only for {' and '.join(games)}, not for {ruleset.env_id}"
+    kinds = [model.kind for model in every_model(kit_for(ruleset))]
+    choices = offer(name, [*BASELINES, *kinds])
+    return f"unknown agent {name!r}: {choices}, or give a run's folder, a file or package.module:object"
 
 
 def _plays_by_predict(given: Any) -> bool:

@@ -10,6 +10,8 @@ from solitaire_agents.assembly import network_agent, value_function_agent
 from solitaire_agents.catalogue import as_agent
 from solitaire_agents.core.agent import Agent, check_chances, for_rules, vouch_for_chances
 from solitaire_agents.core.parts import checked_output, name_of
+from solitaire_agents.networks.memory import MemoryAgent
+from solitaire_agents.networks.policy import ModuleNetwork, PolicyAgent
 from solitaire_agents.search.agent import SearchAgent
 from solitaire_agents.search.effort import EXPERT, Effort, Look
 from solitaire_agents.search.endings import Breadth
@@ -18,8 +20,9 @@ from solitaire_env import SimulatorBatch
 from solitaire_env.core.checks import whole_number
 from solitaire_env.core.errors import BadOutputError, InputError, blaming
 from solitaire_env.core.files import PathLike
+from solitaire_env.core.game import is_won
 from solitaire_env.core.registry import find_ruleset
-from solitaire_env.core.ruleset import copy_of, read_tables
+from solitaire_env.core.ruleset import Ruleset, as_tables, copy_of, read_tables
 
 CHUNK = 4096  # Tables at a time, so that memory does not grow with the batch.
 VALUE_BREADTH = Breadth(positions=128)
@@ -28,17 +31,22 @@ FUNCTION_EFFORT = Effort(Breadth(positions=24, kept=24), Breadth(positions=24, k
 
 
 def load_value(name: PathLike, env_id: str, rules: dict[str, Any] | None = None) -> Callable[[np.ndarray], np.ndarray]:
-    """A value network as a function from an array of tables to each one's chance of winning. It needs no torch.
+    """A value network as a function from an array of tables to each one's chance of winning.
 
     That is the network's own chance for the best end of the turn, with no lookahead and no calibration. It is 1 or 0
-    for a game that is finished, or in which the hidden cards leave no doubt.
+    for a game that is finished, or in which the hidden cards leave no doubt. It needs no torch.
 
-    name: an exact version, a value run's folder or its weight file; or "value", which is the newest network for the
+    A `network` with no memory gives its critic, clipped to lie from 0 to 1, if it was trained on the reward "win" with
+    no discount, as Klondike's "cardnet" was. That is 1 or 0 for a game that is finished.
+
+    name: an exact version, a run's folder or its weight file; or "value", which is the newest network for the
         rules of the tables that it is shown, and refuses those that have none.
     rules: rule options, to be refused at once if "value" has no network for them.
     """
     ruleset = find_ruleset(env_id, rules)
-    agent = _searching(as_agent(name, ruleset), name)
+    agent = as_agent(name, ruleset)
+    if not isinstance(agent, SearchAgent):
+        _check_critic(agent, name)
     check_chances(agent, ruleset)
     return partial(_values, agent)
 
@@ -62,16 +70,37 @@ def value_expert(weights: PathLike) -> Callable[[], Agent]:
     return lambda: _searching(network_agent(read_weights(weights), weights, effort=EXPERT), weights)
 
 
-def _values(agent: SearchAgent, given: Any) -> np.ndarray:
-    tables = np.asarray(given.tables if isinstance(given, SimulatorBatch) else given)
+def _values(agent: Agent, given: Any) -> np.ndarray:
+    tables = as_tables(given.tables if isinstance(given, SimulatorBatch) else given)
     flat = tables.reshape(-1)
     values = np.empty(len(flat))
     for start in range(0, len(flat), CHUNK):
         ruleset, chunk = read_tables(flat[start : start + CHUNK], start)
         judge = for_rules(agent, ruleset)
         vouch_for_chances(judge, ruleset)
-        values[start : start + CHUNK] = judge.search_for(ruleset).position_chances(chunk, 0, VALUE_BREADTH)
+        values[start : start + CHUNK] = _chances(judge, ruleset, chunk)
     return values.reshape(tables.shape)
+
+
+def _chances(judge: Any, ruleset: Ruleset, tables: np.ndarray) -> np.ndarray:
+    if isinstance(judge, SearchAgent):
+        return judge.search_for(ruleset).position_chances(tables, 0, VALUE_BREADTH)
+    values = checked_output("the network's critic", judge.network.values(tables), len(tables), ())
+    return np.where(ruleset.legal(tables) == 0, is_won(tables), values.clip(0, 1))
+
+
+def _check_critic(agent: Agent, name: object) -> None:
+    if isinstance(agent, MemoryAgent):
+        raise InputError(f"{name} has a memory, so its critic needs a game's past, which load_value's tables lack")
+    if not (isinstance(agent, PolicyAgent) and isinstance(agent.network, ModuleNetwork)):
+        raise InputError(
+            f"{name} has no value network: give 'value', a run of the td learner, or one of a network on reward 'win'"
+        )
+    if agent.network.spec.not_a_chance:
+        raise InputError(
+            f"the critic of {name} is not a chance of winning: {agent.network.spec.not_a_chance}. "
+            "Train with reward = 'win' and gamma = 1, or call load_network's module yourself"
+        )
 
 
 def _searching(agent: Agent, name: object) -> SearchAgent:

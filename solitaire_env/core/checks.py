@@ -1,9 +1,10 @@
 """Checks of users' arguments, and the limits on them. Compiled code checks nothing, so all input passes here."""
 
+import difflib
 import importlib
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -21,6 +22,7 @@ MAX_DEALS = 10**8
 MAX_LISTED_DEALS = 2_000_000
 MAX_THREADS = 1024
 MAX_SEED = 2**64 - 1
+FEW_CHOICES = 12
 
 
 def one_of(name: str, value: Any, choices: Iterable[T]) -> T:
@@ -30,13 +32,32 @@ def one_of(name: str, value: Any, choices: Iterable[T]) -> T:
     for choice in choices:
         if type(choice) is type(plain) and choice == plain:
             return choice
-    raise InputError(f"{name} cannot be {value!r}: choose from {', '.join(map(repr, choices))}")
+    raise InputError(f"{name} cannot be {value!r}: {offer(value, choices, repr)}")
+
+
+def offer(given: Any, choices: Iterable[Any], written: Callable[[Any], str] = str) -> str:
+    """The choices, for a refusal. It leads with the one nearest to what was given, and then lists only a few."""
+    by_text = {str(choice).lower(): written(choice) for choice in choices}
+    listed = ", ".join(by_text.values())
+    nearest = difflib.get_close_matches(given.lower()[:100], by_text, 1) if isinstance(given, str) else []
+    if not nearest:
+        return f"choose from {listed}"
+    return f"did you mean {by_text[nearest[0]]}?" + (f" Choose from {listed}" if len(by_text) <= FEW_CHOICES else "")
 
 
 def whole_number(name: str, value: Any, low: int, high: int) -> int:
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or not low <= value <= high:
         raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}")
     return int(value)
+
+
+def as_whole(value: Any) -> Any:
+    """A count may be written as 1e6. Anything else is left as it is."""
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53 else value
+
+
+def whole_count(name: str, value: Any, low: int, high: int) -> int:
+    return whole_number(name, as_whole(value), low, high)
 
 
 def whole_numbers(name: str, values: Any, count: int) -> np.ndarray:

@@ -26,13 +26,13 @@ class NameTakenWarning(UserWarning):
     """Another program wrote an output's file while we worked, or holds it open, so ours was saved beside it."""
 
 
-def read_lines(path: PathLike, max_bytes: int = MAX_FILE_BYTES) -> Iterator[tuple[int, str]]:
-    """Yield a UTF-8 file's lines, stripped, with their numbers."""
+def read_lines(path: PathLike, max_bytes: int = MAX_FILE_BYTES, strip: str | None = None) -> Iterator[tuple[int, str]]:
+    """Yield a UTF-8 file's lines, stripped of those characters or else of white space, with their numbers."""
     with _reading(path, max_bytes) as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
             if len(line) > MAX_LINE:
                 raise InputError(f"{path}, line {number}: longer than the limit of {MAX_LINE:,} characters")
-            yield number, line.strip()
+            yield number, line.strip(strip)
 
 
 def read_text(path: PathLike, max_bytes: int) -> str:

@@ -4,7 +4,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from solitaire_env.core.checks import import_named
+from solitaire_env.core.checks import import_named, offer
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.game import MAX_MOVES
 from solitaire_env.core.jit import forget_kernels
@@ -42,9 +42,7 @@ def find_ruleset(name: str, options: dict[str, Any] | None = None) -> Ruleset:
         import_named(module)
     env_id = SHORT_NAMES.get(env_id.lower(), env_id)
     if env_id not in GAMES:
-        raise InputError(
-            f"unknown game {name!r}: choose from {', '.join([*SHORT_NAMES, *GAMES])}, or give module:EnvId"
-        )
+        raise InputError(f"unknown game {name!r}: {offer(env_id, [*SHORT_NAMES, *GAMES, 'module:EnvId'])}")
     return Ruleset(GAMES[env_id].__name__, options or {})
 
 

@@ -226,7 +226,7 @@ def read_table(table: Any) -> tuple[Ruleset, np.ndarray]:
 
 def read_tables(given: Any, first_row: int = 0) -> tuple[Ruleset, np.ndarray]:
     """Check tables that a user hands in, and may have edited. Return their ruleset, and a flat copy of them."""
-    tables = copy_of(np.asarray(given))
+    tables = copy_of(as_tables(given))
     if "env_tag" not in (tables.dtype.names or ()):
         raise InputError(
             f"expected tables, such as envs.unwrapped.tables, not {len(tables)} of {str(tables.dtype)[:40]}"
@@ -243,6 +243,12 @@ def read_tables(given: Any, first_row: int = 0) -> tuple[Ruleset, np.ndarray]:
             f"table {first_row + impossible} is not a position of {ruleset.env_id}: its cards and counts disagree"
         )
     return ruleset, tables
+
+
+def as_tables(given: Any) -> np.ndarray:
+    """As an array. NumPy would repack a list of records that `np.load` gave, which then fits no game."""
+    dtypes = {getattr(table, "dtype", None) for table in given} if isinstance(given, list | tuple) else set()
+    return np.asarray(given, dtypes.pop() if len(dtypes) == 1 else None)
 
 
 def copy_of(tables: np.ndarray) -> np.ndarray:

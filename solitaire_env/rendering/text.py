@@ -4,7 +4,7 @@ import textwrap
 from collections import defaultdict
 
 from solitaire_env.core.cards import NO_CARD
-from solitaire_env.core.game import FACE_DOWN, Table
+from solitaire_env.core.game import FACE_DOWN, Layout, Table
 from solitaire_env.core.ruleset import Ruleset
 from solitaire_env.rendering.scene import cards_at, has_landed, label, last_move, status
 
@@ -34,12 +34,21 @@ def board_lines(ruleset: Ruleset, table: Table, is_compact: bool = False) -> lis
             rows[row - 1].update(enumerate(spot.heading.center(5), column))
         if spot.pile_size is not None and not is_compact:
             rows[row + 1].update(enumerate(str(spot.pile_size).center(5), column))
-            if spot.name in ("stock", "waste"):
-                rows[row - 1].update(enumerate(spot.name, column))
+    if not is_compact:
+        _add_names(rows, layout)
     return [
         "".join(rows[row].get(column, " ") for column in range(max(rows[row], default=0) + 1)).rstrip()
         for row in (sorted(rows) if is_compact else range(min(rows), max(rows) + 1))
     ]
+
+
+def _add_names(rows: defaultdict[int, dict[int, str]], layout: Layout) -> None:
+    """Each spot's, above it, where there is room."""
+    for spot in layout.spots:
+        row, column = round(spot.y * ROWS) - 1, round(spot.x * COLUMNS)
+        name = dict(enumerate(spot.name, column))
+        if len(name) < COLUMNS and name.keys().isdisjoint(rows.get(row, ())):
+            rows[row].update(name)
 
 
 def lines_below(ruleset: Ruleset, table: Table) -> list[str]:

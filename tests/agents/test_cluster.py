@@ -18,7 +18,8 @@ from distributed import Client, LocalCluster, Security, Worker
 
 import solitaire_env
 from helpers import EAGLE_WING, WINDMILL, greedy, needs_posix
-from solitaire_agents import benchmark, evaluate, solve, train
+from solitaire_agents import benchmark, evaluate, save_network, solve, train
+from solitaire_agents.games.windmill.memorynet import MemoryNet
 from solitaire_agents.parallel import cluster
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -42,6 +43,15 @@ def test_results_are_the_same_as_on_threads(address, tmp_path):
         return report.as_json(), (tmp_path / file).read_text(), solve(EAGLE_WING, 3000, **where).won.tolist()
 
     assert outputs("there", cluster=address, chunk_size=50) == outputs("here")
+
+
+def test_a_memory_plays_on_a_cluster_as_it_does_here(address, tmp_path):
+    save_network(tmp_path / "it.safetensors", MemoryNet(113, 19), WINDMILL, "tops")
+    here, there = (
+        evaluate(WINDMILL, {"it": tmp_path / "it.safetensors"}, 6, **where)["it"].cards.tolist()
+        for where in ({}, {"cluster": address, "chunk_size": 2})
+    )
+    assert here == there
 
 
 def test_a_killed_worker_loses_and_doubles_no_deal(address, tmp_path):

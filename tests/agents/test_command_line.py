@@ -225,3 +225,24 @@ def test_ctrl_c_or_sigterm_stops_a_long_run_and_leaves_no_file(tmp_path, stop):
     assert b"Traceback" not in process.communicate()[1]
     assert process.returncode == 130
     assert not list(tmp_path.iterdir())
+
+
+def test_evaluate_compares_the_baselines_and_ppo_by_default(cli):
+    assert cli("evaluate eagle-wing --deals 1e1 --json all.json").code == 0
+    assert list(json.loads(Path("all.json").read_text())["agents"]) == ["greedy", "random", "heuristic", "ppo"]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("evaluate eagle-wing --agents cardnet", "'cardnet' ships only for windmill and klondike"),
+        ("evaluate windmill --agents heuristc", "did you mean heuristic?"),
+        ("evaluate windmil", "did you mean windmill?"),
+        ("evaluate windmill --split validate", "did you mean validation?"),
+        ("evaluate windmill --rules refil=auto", "did you mean 'refill'?"),
+        ("evalute windmill", "did you mean evaluate?"),
+        ("leaderboard windmill-card-4M", "did you mean 'windmill-cards-4M'?"),
+    ],
+)
+def test_a_refusal_leads_with_what_was_meant(cli, line, cause):
+    assert cause in cli(line).err

@@ -29,8 +29,11 @@ def read(tmp_path, content):
         f"# run 7\n3;;\r{';'.join(PACK)}  # a hard one\r\t18446744073709551615\t\r",
         f",deal\n0,3\n1,{' '.join(PACK)}\n2,18446744073709551615\n",
         f'"","x"\n"1",3\n#a note\n{"#" * 40}\n"2","{",".join(PACK)}"\n"3",18446744073709551615 #LAST\n',
+        f'deal,notes\n3,"hard, #1; see\nbelow"\n"{",".join(PACK)}",#N/A\n\n18446744073709551615,\n',
+        f"My deals\r\nNote 1;Deal;won\r\na, b;3;1\r\n7;{' '.join(PACK)};0\r\n;;\r\n;18446744073709551615;\r\n",
+        f"\tdeal\tnotes\n0\t3\t\n1\t{' '.join(PACK)}\t9\n2\t18446744073709551615\tlast\n",
     ],
-    ids=["clean", "Notepad", "spreadsheet", "quoted", "comments", "pandas", "R"],
+    ids=["clean", "Notepad", "spreadsheet", "quoted", "comments", "pandas", "R", "notes", "notes first", "tabs"],
 )
 @pytest.mark.filterwarnings("ignore:.*taken for a title")
 def test_files_as_people_save_them_give_the_same_deals(tmp_path, text):
@@ -45,6 +48,9 @@ def test_files_as_people_save_them_give_the_same_deals(tmp_path, text):
         *((f"13\n{cell}\n14\n", "line 2: .* a spreadsheet's error") for cell in ERROR_CELLS),
         ("#REF!\n1\n", "line 1: '#REF!' looks like a spreadsheet's error"),
         ("0,13\n1,14\n", "line 1: .*if the first numbers the rows"),
+        ("notes,deal\nhard,1,2\n", "line 2: the row has 3 cells, and the header 2"),
+        ('deal,notes\n1,"hard\n2,easy\n', "line 3: its quotes do not match"),
+        ("deal,notes\n1,\n#NV,hard\n", "line 3: .* a spreadsheet's error"),
         ("1\n#2\n", "line 2: '#2' is neither"),
         (" ".join(PACK[1:]), f"line 1: .*missing: {PACK[0]}"),
         ("AC KD\n1\n", "line 1: 'AC KD' is neither"),

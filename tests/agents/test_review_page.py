@@ -210,6 +210,28 @@ def test_on_a_small_phone_no_verdict_is_cut_off(text_size, page, reviews):
     assert page.evaluate("document.documentElement.scrollWidth") == SMALL_PHONE["width"]
 
 
+@pytest.mark.parametrize("env_id", SHIPPED_GAMES)
+def test_on_a_short_phone_the_buttons_are_in_view(env_id, page, reviews):
+    page.set_viewport_size({"width": 360, "height": 560})
+    page.goto(reviews[env_id][2])
+    buttons = page.locator("nav").bounding_box()
+    assert buttons["y"] + buttons["height"] <= 560
+
+
+def test_a_better_move_that_also_wins_in_hindsight_has_one_arrow_and_an_undecided_game_says_so(page):
+    game = one_draw({PARK: 0.7, DRAW: 0.5})
+    for rescue, arrows, heading in [
+        (PARK, 0, "where the game was lost"),
+        (WASTE_TO_CENTRE, 1, "where the game was lost"),
+        (None, 0, "lost by this move, or sooner"),
+    ]:
+        story = game._story._replace(rescue=rescue)
+        page.goto("about:blank")
+        page.set_content(dataclasses.replace(game, lost_at=0, _story=story).as_html())
+        assert [page.locator(f"#arrows .{kind}").count() for kind in ("better", "hindsight")] == [1, arrows]
+        assert page.inner_text("#hindsight h2") == f"Hindsight: {heading}"
+
+
 def test_on_a_phone_a_button_in_view_leads_to_the_summary(page, reviews):
     page.goto(reviews[KLONDIKE][2])
     button = page.get_by_role("button", name="Summary")
@@ -295,18 +317,18 @@ def test_a_position_typed_without_suits_shows_none(page):
     assert not re.search("[♣♦♥♠]|clubs", page.inner_html("main") + str(game))
 
 
-def test_only_a_link_or_the_curve_adds_to_the_history(page, reviews):
+def test_only_a_link_adds_to_the_history(page, reviews):
     address = reviews[KLONDIKE][2]
     page.goto(address)
     page.click("#next")
     page.keyboard.press("ArrowRight")
-    for jump in "#curve", "#costliest a":
-        page.click(jump)
-        page.click("#previous")
+    page.click("#curve")
+    before, where = page.url, verdict(page)[0]
+    page.click("#costliest a")
+    page.click("#previous")
     page.go_back()
-    page.go_back()
-    assert page.url == f"{address}#move-3"
-    page.wait_for_selector("#verdict :text('Move 3 ')")
+    assert page.url == before != f"{address}#move-3"
+    page.wait_for_selector(f"#verdict :text('{where}')")
     page.go_back()
     assert page.url == "about:blank"
 

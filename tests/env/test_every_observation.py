@@ -33,6 +33,7 @@ def test_observations_stay_in_their_space_under_every_option(env_id, name):
 @pytest.mark.parametrize("options", [{}, {"skip_forced": True, "reward": "win"}])
 @pytest.mark.filterwarnings("ignore:a game that has ended")
 def test_single_and_batch_agree_deal_by_deal(env_id, name, options):
+    options = options | ({"skip_forced": False} if name == "tops" else {})
     deals = [*range(15), winning_deal(env_id)]
     envs, rng = (
         gym.make_vec(env_id, len(deals), observation=name, autoreset_mode="Disabled", **options),
@@ -111,6 +112,8 @@ def test_it_is_a_function_of_the_table_and_its_parts_cover_it(env_id, name):
 
 
 def test_positions_that_play_differently_look_different(env_id, name):
+    if name == "tops":
+        pytest.skip("it hides the waste on purpose")
     envs, rng, keys = gym.make_vec(env_id, 64, observation=name), np.random.default_rng(0), {}
     observations, info = envs.reset(options={"deal": winning_deal(env_id)})
     for _ in range(120):

@@ -184,3 +184,9 @@ def test_record_video(tmp_path):
     env.close()
     with moviepy.VideoFileClip(next(tmp_path.rglob("*.mp4"))) as video:
         assert video.duration == pytest.approx(8 / env.metadata["render_fps"])
+
+
+def test_windmills_text_names_its_places():
+    env = gym.make("Solitaire/Windmill-v0", render_mode="ansi")
+    env.reset(seed=0)
+    assert [env.render().count(name) for name in ("centre", "corner", "sail", "stock", "waste")] == [1, 4, 7, 1, 1]

@@ -160,3 +160,10 @@ def test_outcomes_have_the_exact_odds_whatever_the_samples(env_id):
 def test_an_empty_batch_gives_empty_results():
     games = SimulatorBatch.sample(np.array([dealt()])[:0])
     assert (games.observations().shape, len(games.outcomes()[0]), list(games)) == ((0, 263), 0, [])
+
+
+def test_a_list_of_tables_that_came_back_from_a_file_is_taken_as_their_array_is(tmp_path):
+    envs = gym.make_vec("Solitaire/Windmill-v0", 2)
+    envs.reset(seed=0)
+    np.save(tmp_path / "tables.npy", envs.tables)
+    assert SimulatorBatch.sample(list(np.load(tmp_path / "tables.npy"))).tables.tobytes() == envs.tables.tobytes()

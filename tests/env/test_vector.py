@@ -248,3 +248,11 @@ def test_an_envs_metadata_is_its_own(make):
     metadata["render_modes"].clear()
     assert all(other(EAGLE_WING).metadata["render_fps"] == 4 for other in (gym.make, gym.make_vec))
     assert make(EAGLE_WING).metadata["render_modes"]
+
+
+@pytest.mark.parametrize("make", [gym.make, gym.make_vec])
+def test_making_an_env_writes_out_no_position_of_its_pool(make, monkeypatch):
+    env = gym.make("Solitaire/Windmill-v0")
+    env.reset(seed=0)
+    monkeypatch.setattr("solitaire_env.envs.settings.position_text", lambda table: pytest.fail("it was written"))
+    assert len(make("Solitaire/Windmill-v0", deals=[env.unwrapped.table] * 3).unwrapped.spec.kwargs["deals"]) == 3

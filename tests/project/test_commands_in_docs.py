@@ -18,6 +18,8 @@ BLOCKS = {
     if (blocks := re.findall(r"```sh\n(.*?)```", path.read_text("utf-8"), re.DOTALL))
 }
 COMMAND = re.compile(r"(?P<line>.+?)(?: <<END\n(?P<typed>(?s:.*?))END)?\n")
+FIRST_PAGES = ["README.md", "training.md", "memory.md"]
+"""A new user follows these in one folder."""
 MOST_DEALS = 16
 SHORTER = {
     "train": "--total-steps 1 --set validation_deals=4 test_deals=4 n_envs=64",
@@ -32,11 +34,19 @@ def needs_a_shell(block):
     return " &\n" in block
 
 
-@pytest.mark.parametrize("page", BLOCKS)
-def test_the_commands_run(page, cli, seeds_in_turn):
+def test_no_two_commands_of_the_manual_write_to_one_place():
+    flags = "out|gif|plot|table|json|html|save-games"
+    outputs = re.findall(rf"--(?:{flags}) (\S+)", "".join(block for blocks in BLOCKS.values() for block in blocks))
+    assert [output for output in outputs if outputs.count(output) > 1] == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("pages", [FIRST_PAGES, *([page] for page in BLOCKS if page not in FIRST_PAGES)], ids=" ".join)
+def test_the_commands_run(pages, cli, seeds_in_turn):
     shutil.copytree(ROOT / "examples", "examples")
-    for found in COMMAND.finditer("".join(block for block in BLOCKS[page] if not needs_a_shell(block))):
-        program, *words = shlex.split(found["line"], comments=True)
+    blocks = [block for page in pages for block in BLOCKS[page] if not needs_a_shell(block)]
+    for found in COMMAND.finditer("".join(blocks)):
+        program, *words = shlex.split(found["line"].replace("python train.py", "solitaire-rl train"), comments=True)
         if program == "make":  # These take hours, or are what runs this test.
             assert not shutil.which("make") or subprocess.check_output(["make", "--dry-run", *words], cwd=ROOT)
             continue

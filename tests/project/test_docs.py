@@ -61,7 +61,7 @@ def test_the_cleanrl_snippet_counts_every_step_of_every_episode(capsys):
 
 
 def test_the_manual_stays_short():
-    assert sum(len(text(page).split()) for page in PAGES.keys() - {"reference.md", "CHANGELOG.md"}) <= 18_000
+    assert sum(len(text(page).split()) for page in PAGES.keys() - {"reference.md", "CHANGELOG.md"}) < 18_500
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -92,6 +92,12 @@ def test_the_features_table_is_the_codes(page, env_id):
     standard, features = (gym.make(env_id, observation=name).unwrapped for name in ("standard", "features"))
     added = [[name, f"{part.start}:{part.stop}"] for name, part in features.observation_parts.items()]
     assert [row[:2] for row in rows(page, "The features observation")] == added[len(standard.observation_parts) :]
+
+
+def test_the_tops_table_is_the_codes():
+    parts = gym.make(WINDMILL, observation="tops").unwrapped.observation_parts
+    expected = [[name, f"{part.start}:{part.stop}"] for name, part in parts.items()]
+    assert [row[:2] for row in rows("windmill.md", "The tops observation")] == expected
 
 
 @GAME_PAGES

@@ -63,6 +63,7 @@ def test_masked_ppo_trains_any_network_on_any_vector_env(has_bfloat16, monkeypat
     monkeypatch.setattr(masked_ppo, "HAS_BFLOAT16", has_bfloat16)
     options = {"observation": "cards", "vectorization_mode": "sync"}
     network = CardNet(424, 56)
+    network.game.requires_grad_(False)
     before = network.actor.weight.clone()
     with pytest.raises(ValueError, match="SameStep"):
         next(masked_ppo.ppo(gym.make_vec(KLONDIKE, 4, **options), network, 8))

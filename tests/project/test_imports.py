@@ -53,6 +53,11 @@ def test_imports_run_one_way():
     }
 
 
+def test_no_two_modules_import_each_other():
+    pairs = {(a, b.rpartition(".")[0]) for a, b in imports()}
+    assert {(a, b) for a, b in pairs if (b, a) in pairs} == set()
+
+
 def test_playing_loads_no_learner():
     code = """
 import sys
@@ -66,7 +71,7 @@ print(*sys.modules)
 
 def test_few_places_import_torch():
     users = {a for a, b in imports() if b.split(".")[0] in ("torch", "stable_baselines3", "sb3_contrib")}
-    assert [user for user in users if not re.search(r"\.(sb3|training|in_torch)\.|\.cardnet$", user)] == []
+    assert [user for user in users if not re.search(r"\.(sb3|training|in_torch)\.|\.(card|memory)net$", user)] == []
 
 
 def test_the_source_mocks_nothing_and_reads_no_call_stack():
@@ -98,7 +103,7 @@ from solitaire_agents.cli import main
 main("evaluate eagle-wing --agents ppo expert --deals 5".split())
 main("evaluate klondike --agents ppo --deals 5".split())
 main("leaderboard klondike-cards-4M".split())
-for line in ("train windmill", "watch windmill --window", "solve windmill --cluster x",
+for line in ("train windmill-quick", "watch windmill --window", "solve windmill --cluster x",
              "evaluate windmill --agents ppo --plot p.png"):
     try:
         main(line.split())

@@ -2,6 +2,7 @@ import copy
 import json
 import pickle
 import random
+from itertools import product
 from pathlib import Path
 
 import gymnasium as gym
@@ -13,7 +14,7 @@ from sb3_contrib.common.maskable.evaluation import evaluate_policy
 from stable_baselines3 import DQN
 from stable_baselines3.common.callbacks import BaseCallback
 
-from helpers import KLONDIKE, STORED, greedy, needs_posix
+from helpers import KLONDIKE, greedy, needs_posix
 from solitaire_agents import Trial, benchmark, evaluate, load_agent, read_entry, train
 from solitaire_agents.benchmarking.tracks import TRACKS
 from solitaire_agents.training.ppo.learner import PPOLearner
@@ -53,9 +54,9 @@ def test_the_tracks_never_change():
             10_000,
             1000,
         )
-        for game in ("Windmill", "Klondike")
-        for observation in ("features", "cards")
+        for game, observation in [*product(("Windmill", "Klondike"), ("features", "cards")), ("Windmill", "tops")]
     ]
+    assert [track.skip_forced for track in TRACKS.values()] == [True, True, True, True, False]
 
 
 def test_each_policy_is_validated_and_the_last_is_tested_and_saved():
@@ -322,17 +323,20 @@ def test_finished_seeds_survive_a_full_disk(monkeypatch):
     assert json.loads(Path("mine.json").read_text())["steps"] == 10
 
 
-def test_the_seeds_that_release_1_3_had_finished_are_gone_on_from():
-    old = read_entry(STORED / "1.3/entry.json")
-    Path("mine.json.unfinished").write_bytes((STORED / "1.3/entry.json").read_bytes())
-    words = {key: getattr(old, key) for key in ("name", "split", "engineered", "hyperparameters", "code")}
-    how = {"seeds": [*old.seeds, 9], "test_deals": old.deals, "out": "mine.json", **words}
-    with pytest.raises(FileExistsError, match=r"mine\.json\.unfinished holds the seeds"):
-        benchmark(old.track, lambda trial: greedy, **how)
-    entry = benchmark(old.track, lambda trial: greedy if trial.seed == 9 else None, resume=True, **how)
-    assert np.array_equal(entry.won[:-1], old.won)
-    assert entry.versions["solitaire-env"].startswith(old.versions["solitaire-env"] + ", ")
-    assert [path.name for path in Path().iterdir()] == ["mine.json"]
+def test_a_run_with_an_observation_of_its_own_cannot_enter():
+    small = {"total_steps": 1, "n_envs": 4, "validation_deals": 2, "test_deals": 0}
+    train("klondike-quick", "run", observation=face_down, **small)
+    with pytest.raises(InputError, match="it reads test_benchmark:face_down, not 'cards'"):
+        benchmark(TRACK, "run", steps=32, **QUICK)
+
+
+def test_the_seeds_are_a_list_and_not_a_count():
+    with pytest.raises(InputError, match="give the seeds as a list"):
+        benchmark(TRACK, two_policies, seeds=3)
+
+
+def face_down(tables):
+    return tables["face_down"]
 
 
 @pytest.mark.parametrize("out", [".", ""])

@@ -81,6 +81,10 @@ def test_a_try_plays_validation_deals_and_stands_only_beside_other_tries(cli):
     heuristic = evaluate(KLONDIKE, "heuristic", 300, "validation")["heuristic"]
     assert float(rows["heuristic"]["win_rate"]) == heuristic.win_rate
 
+    assert "The shipped entries played test deals" in cli(f"leaderboard {TRACK} try.json").out
+    labels = [text.get_text() for text in Leaderboard(TRACK, ["try.json"]).plot().legends[0].texts]
+    assert "card networks: mean and range of 5 runs" in labels
+
     tested = benchmark(TRACK, plays_greedily, out="test.json", **QUICK)
     assert "do not compare" in cli(f"leaderboard {TRACK} try.json test.json").err
     with pytest.raises(InputError, match="played other deals"):
@@ -160,7 +164,7 @@ def test_tries_with_different_numbers_of_deals_are_shown_on_those_that_they_shar
         assert float(row["difference"]) == pytest.approx(float(row["win_rate"]) - float(first["win_rate"]))
 
 
-def test_only_an_entry_on_bare_cards_is_called_raw():
+def test_only_an_entry_on_raw_cards_is_called_raw():
     assert " raw " in str(Leaderboard(TRACK, []))
     assert " raw " not in str(Leaderboard("klondike-features-4M", []))
 

@@ -294,6 +294,37 @@ def test_a_normaliser_learns_nothing_from_our_deals_and_a_bare_policy_needs_it()
     assert model.learn(16).num_timesteps
 
 
+def test_a_model_is_not_played_through_another_normaliser_than_its_own(tmp_path):
+    def batch():
+        return make_sb3_vec_env(WINDMILL, 4, 0)
+
+    envs = VecNormalize(batch())
+    model = MaskablePPO("MlpPolicy", envs, **TINY).learn(64)
+    model.save(tmp_path / "model.zip"), envs.save(tmp_path / "statistics")
+    loaded = MaskablePPO.load(tmp_path / "model.zip")
+    for given in (model, loaded):
+        for env in (batch(), VecNormalize(batch())):
+            with pytest.raises(InputError, match=r"VecNormalize\.load"):
+                evaluated(given, env=env)
+        assert evaluated(given, env=VecNormalize.load(tmp_path / "statistics", batch())) == evaluated(model)
+
+
+def test_gymnasiums_normalisers_learn_nothing_from_our_deals_and_go_on_learning_afterwards():
+    def make():
+        return gym.wrappers.NormalizeReward(gym.wrappers.NormalizeObservation(gym.make(WINDMILL)))
+
+    def counts():
+        return env.env.obs_rms.count, env.return_rms.count
+
+    model = MaskablePPO("MlpPolicy", env := make(), **TINY).learn(32)
+    before = counts()
+    assert (evaluated(model, env=env), counts()) == (evaluated(model, env=env), before)
+    model.learn(16)
+    assert np.greater(counts(), before).all()
+    with pytest.raises(InputError, match="is new"):
+        evaluated(model, env=make())
+
+
 def test_a_models_env_is_only_read_and_its_other_rules_get_a_note(tmp_path):
     class Untouchable(Halving):
         def reward(self, reward):

@@ -18,9 +18,10 @@ from solitaire_agents import evaluate, load_sb3_model, train
 from solitaire_agents.catalogue import find_weights
 from solitaire_agents.storage.run_folder import RunFolder
 from solitaire_agents.storage.weights import Weights
-from solitaire_agents.training.plan import make_config, make_plan
-from solitaire_agents.training.ppo.env import TrainingVecEnv
-from solitaire_agents.training.recipe_files import read_recipe
+from solitaire_agents.training.configs import make_config
+from solitaire_agents.training.plan import plan_new_run
+from solitaire_agents.training.ppo.curriculum import CurriculumVecEnv
+from solitaire_agents.training.recipe_files import find_recipe
 from solitaire_agents.training.trainer import make_learner
 from solitaire_env.core.registry import find_ruleset
 
@@ -108,8 +109,8 @@ def test_a_run_goes_on_after_a_real_kill(cli):
 @pytest.mark.parametrize("recipe", ["windmill-quick", "windmill-features-quick"])
 def test_resuming_restores_the_network_and_the_optimiser_and_deals_afresh(cli, recipe):
     cli(f"{TINY.replace('windmill-quick', recipe)} --out run")
-    resumed = make_learner(make_plan("run", {}), RunFolder("run").read_checkpoint())
-    new = make_learner(make_plan(recipe, {"n_envs": 16}))
+    resumed = make_learner(plan_new_run(find_recipe("run"), {}), RunFolder("run"), RunFolder("run").read_checkpoint())
+    new = make_learner(plan_new_run(find_recipe(recipe), {"n_envs": 16}), RunFolder("new"), None)
     stored, restored = Weights.read(checkpoints("run")[-1]).arrays, resumed.export_arrays(with_optimiser=True)
     assert stored.keys() == restored.keys()
     assert all(np.array_equal(stored[name], restored[name]) for name in stored)
@@ -181,7 +182,8 @@ def test_a_recipe_may_be_retuned_while_its_run_goes_on_as_it_began(cli):
     Path("mine.toml").write_text('game = "windmill"\nlearning_rate = 0.5')
     cli(f"train mine.toml --out run --total-steps 512 {SMALL} test_deals=0")
     Path("mine.toml").write_text('game = "windmill"\nlearning_rate = 0.001')
-    assert cli("train --resume mine.toml --out run --total-steps 1024").code == 0
+    done = cli("train --resume mine.toml --out run --total-steps 1024")
+    assert (done.code, "learning_rate = 0.001" in done.err, "total_steps" in done.err) == (0, True, False)
     assert [float(row["learning_rate"]) for row in metrics("run")] == [0.5, 0.25]
     assert "another game or learner" in cli("train klondike-quick --out run --resume").err
     assert "has learning_rate = 0.5" in cli("train --resume run --set learning_rate=0.001").err
@@ -196,6 +198,31 @@ def test_what_a_folder_names_is_never_imported(cli, key):
     Path("run/run.json").write_text(json.dumps(record))
     for line in ("train --resume run", "train run", "benchmark windmill-cards-4M run --out entry.json"):
         assert "--module trap" in cli(line).err
+
+
+def test_resuming_a_path_that_is_missing_touches_no_run_of_its_name(cli):
+    cli(f"{TINY} test_deals=0 --out runs/first")
+    before = contents("runs")
+    assert "there is no recipe, TOML file or run's folder" in cli("train --resume some/missing/first").err
+    assert contents("runs") == before
+
+
+def test_a_games_name_lists_its_recipes_with_their_times(cli):
+    for game in ("windmill", "Klondike", "eagle-wing"):
+        heading, *lines = cli(f"train {game}").err.splitlines()
+        recipes = sorted(path.stem for path in (ROOT / "configs").glob(f"{game.lower()}*.toml"))
+        assert (heading.endswith("one of its recipes:"), [line.split()[0] for line in lines]) == (True, recipes)
+        assert all("minute" in line for line in lines)
+    assert not list(Path().iterdir())
+
+
+def test_a_count_may_be_written_with_an_exponent_and_the_bar_shows_the_heuristic(cli, monkeypatch):
+    shown = []
+    monkeypatch.setattr("tqdm.tqdm.set_postfix_str", lambda bar, text, refresh: shown.append(text))
+    assert cli(f"train klondike-quick --total-steps 1e2 {SMALL} validation_deals=1e1 --out run").code == 0
+    assert [RunFolder("run").read_config()[key] for key in ("total_steps", "validation_deals")] == [100, 10]
+    heuristic = evaluate("klondike", "heuristic", 1e1, "validation")["heuristic"]
+    assert shown[0].endswith(f"(heuristic {heuristic.win_rate:.2%})")
 
 
 def test_a_failed_write_loses_nothing(cli, monkeypatch):
@@ -281,31 +308,36 @@ def test_a_run_starts_from_the_shipped_weights_or_from_another_runs(cli):
     ("arguments", "cause"),
     [
         ("nothing", "eagle-wing-quick"),
-        ("windmill --set learning_rat=1", "'learning_rate'"),
-        ("windmill --set n_envs=many", "n_envs cannot be 'many'"),
-        ("windmill --set gamma=1.5", "gamma cannot be 1.5"),
-        ("windmill --set n_envs=1 n_steps=65 batch_size=64", "batch_size 64 leaves a last minibatch of one"),
-        ("windmill --set hard_deals=0.5", "quick to solve"),
-        ("windmill --set device=cuda:99", "device 'cuda:99'"),
-        ("windmill --set start_from=nowhere", "nowhere"),
-        ("windmill --set observation=pixels", "'features', 'cards'"),
-        ("windmill --set learner=dqn", "'ppo', 'td'"),
-        ("windmill --set train_deals=missing.txt", "missing.txt"),
-        ("windmill --set start_from=ppo-v1 observation=standard", "keeps its observation"),
-        ("windmill --set start_from=value-v1", "not trained by the ppo learner"),
-        ("windmill-value --set game=eagle-wing", "needs features"),
+        ("windmil-sparse-quick", "did you mean windmill-sparse-quick?"),
+        ("windmill-sparse", "is shipped/windmill-sparse"),
+        ("windmill-quick --set learning_rat=1", "did you mean 'learning_rate'?\n"),
+        ("windmill-quick --rules refill", "write 'refill' as KEY=VALUE"),
+        ("windmill-quick --set rules=3 --rules refill=auto", "rules must be a table, not 3"),
+        ("windmill-quick --set n_envs=1.5e0", "n_envs cannot be 1.5"),
+        ("windmill-quick --set n_envs=many", "n_envs cannot be 'many'"),
+        ("windmill-quick --set gamma=1.5", "gamma cannot be 1.5"),
+        ("windmill-quick --set n_envs=1 n_steps=65 batch_size=64", "batch_size 64 leaves a last minibatch of one"),
+        ("windmill-quick --set hard_deals=0.5", "quick to solve"),
+        ("windmill-quick --set device=cuda:99", "device 'cuda:99'"),
+        ("windmill-quick --set start_from=nowhere", "nowhere"),
+        ("windmill-quick --set observation=pixels", "'features', 'cards'"),
+        ("windmill-quick --set learner=dqn", "'ppo', 'td'"),
+        ("windmill-quick --set train_deals=missing.txt", "missing.txt"),
+        ("windmill-quick --set start_from=ppo-v1 observation=standard", "keeps its observation"),
+        ("windmill-quick --set start_from=value-v1", "not trained by the ppo learner"),
+        ("windmill-value-quick --set game=eagle-wing", "needs features"),
         ("klondike-moves-quick --set reward=cards", 'needs reward = "win"'),
         ("windmill-sparse-quick --set encoder=9", "newest is 2"),
-        ("windmill --total-steps 0", "total_steps"),
-        ("windmill --seeds 1 1", "twice"),
-        ("windmill --resume", "no run to resume"),
+        ("windmill-quick --total-steps 0", "total_steps"),
+        ("windmill-quick --seeds 1 1", "twice"),
+        ("windmill-quick --resume", "no run to resume"),
         ("--resume", "a run's folder"),
         ("--out run", "give a recipe"),
-        ("windmill --set resume=true", "resume is not a config key"),
-        ("windmill --set network=resnet", "give cardnet or package.module:Class"),
+        ("windmill-quick --set resume=true", "resume is not a config key"),
+        ("windmill-quick --set network=resnet", "from cardnet, memorynet, topsnet, package.module:Class"),
         ("windmill-sparse-quick --set network=cardnet", "cannot go with sparse"),
-        ("windmill --set network_kwargs={width=8}", "needs a network"),
-        ("windmill --seeds 0 1 --set device=cuda:99", "device 'cuda:99'"),
+        ("windmill-quick --set network_kwargs={width=8}", "needs a network"),
+        ("windmill-quick --seeds 0 1 --set device=cuda:99", "device 'cuda:99'"),
     ],
 )
 def test_a_bad_request_is_refused_before_any_folder_is_made(cli, arguments, cause):
@@ -315,17 +347,19 @@ def test_a_bad_request_is_refused_before_any_folder_is_made(cli, arguments, caus
     assert not list(Path().iterdir())
 
 
-@pytest.mark.parametrize("name", ["eagle-wing", "eagle-wing-quick", "windmill", "windmill-quick"])
+@pytest.mark.parametrize("name", ["shipped/eagle-wing", "eagle-wing-quick", "shipped/windmill", "windmill-quick"])
 def test_a_config_from_notepad_reads_as_the_shipped_one(name, tmp_path):
-    text = next((ROOT / "configs").rglob(f"{name}.toml")).read_bytes()
+    text = (ROOT / "configs" / f"{name}.toml").read_bytes()
     (tmp_path / "mine.toml").write_bytes(b"\xef\xbb\xbf" + text.replace(b"\n", b" \r\n\r\n"))
-    assert read_recipe(tmp_path / "mine.toml") == read_recipe(name)
+    assert find_recipe(tmp_path / "mine.toml").values == find_recipe(name).values
 
 
 @pytest.mark.parametrize("share", [0.05, 0.5])
 def test_hard_deals_are_winnable_and_a_game_ends_at_its_blunder(share):
-    config = make_config("", read_recipe("eagle-wing") | {"n_envs": 200, "hard_deals": share, "retries": 0})
-    env = TrainingVecEnv(config, {}, config.ruleset().no_pool, 0)
+    config = make_config(
+        "", find_recipe("shipped/eagle-wing").values | {"n_envs": 200, "hard_deals": share, "retries": 0}
+    )
+    env = CurriculumVecEnv(config, {}, config.ruleset().no_pool, 0)
     env.reset()
     ruleset, decks = env.ruleset, env.batch.decks.copy()
     tables = ruleset.play_out(ruleset.deal(decks), decks)

@@ -24,8 +24,8 @@ SMALL = {"width": 16, "n_games": 16, "validation_deals": 10, "test_deals": 0, "l
 @pytest.mark.learns
 def test_it_learns_and_its_folder_is_an_agent(tmp_path):
     how = SMALL | {"batch_size": 128, "turn_positions": 12, "validations": 1}
-    untrained = train("windmill-value", tmp_path / "a", total_steps=1, **how | {"learning_rate": 1e-12})
-    run = train("windmill-value", tmp_path / "b", total_steps=150_000, **how)
+    untrained = train("shipped/windmill-value", tmp_path / "a", total_steps=1, **how | {"learning_rate": 1e-12})
+    run = train("shipped/windmill-value", tmp_path / "b", total_steps=150_000, **how)
     report = evaluate(WINDMILL, {"untrained": untrained.folder, "run": run.folder}, 60)
     assert report["run"].mean_cards > report["untrained"].mean_cards + 10
     assert run.metrics["games"][-1] * 95 == run.metrics["decisions"][-1]
@@ -33,9 +33,9 @@ def test_it_learns_and_its_folder_is_an_agent(tmp_path):
 
 def test_a_seed_gives_the_same_weights_on_any_number_of_threads_and_it_resumes_with_its_optimiser(tmp_path):
     how = SMALL | {"total_steps": 9120, "n_games": 48, "validations": 1}
-    runs = [train("windmill-value", tmp_path / str(threads), threads=threads, **how) for threads in (1, 2, 5)]
+    runs = [train("shipped/windmill-value", tmp_path / str(threads), threads=threads, **how) for threads in (1, 2, 5)]
     assert len({read_weights(run.folder).arrays["first"].tobytes() for run in runs}) == 1
-    assert train("windmill-value", runs[0].folder, resume=True, total_steps=13_680).metrics["games"].tolist() == [
+    assert train("shipped/windmill-value", runs[0].folder, resume=True, total_steps=13_680).metrics["games"].tolist() == [
         48,
         96,
         144,
@@ -52,7 +52,7 @@ def test_a_run_may_move_on_to_a_later_encoder(tmp_path):
         "validation_deals": 2,
         "test_deals": 0,
     }
-    run = train("windmill-value", tmp_path, learning_rate=1e-12, **how)
+    run = train("shipped/windmill-value", tmp_path, learning_rate=1e-12, **how)
     first, start = read_weights(run.folder).arrays["first"], guiding_network().parameters.first
     assert len(first) == KIT.encoders[1].rows > len(start)
     assert np.allclose(first, np.vstack([start, np.zeros((len(first) - len(start), 128))]), atol=1e-9)
@@ -78,7 +78,7 @@ def test_the_gradient_is_torchs():
 
 def test_it_stops_when_it_diverges(tmp_path):
     with pytest.raises(ValueError, match="diverged"):
-        train("windmill-value", tmp_path, total_steps=3040, **SMALL | {"learning_rate": 1e30})
+        train("shipped/windmill-value", tmp_path, total_steps=3040, **SMALL | {"learning_rate": 1e30})
 
 
 @pytest.mark.parametrize("refill", ["optional", "auto"])
@@ -122,7 +122,7 @@ register_game("""
 @pytest.mark.learns
 def test_it_learns_a_users_game_from_its_kit(own_game, tmp_path):
     env_id = own_game({"register_game(": CARPETS_KIT}).ENV_ID
-    run = train("windmill-value", tmp_path / "run", game=env_id, total_steps=30_000, batch_size=128, **SMALL)
+    run = train("shipped/windmill-value", tmp_path / "run", game=env_id, total_steps=30_000, batch_size=128, **SMALL)
     report = evaluate(env_id, {"random": "random", "run": run.agent}, 200)
     assert report.compare("run", "random").interval[0] > 0
     env = gym.make(env_id)
@@ -138,4 +138,4 @@ def test_it_learns_a_users_game_from_its_kit(own_game, tmp_path):
 def test_a_mistake_in_a_users_kit_gets_a_message(own_game, tmp_path, right, wrong, cause):
     env_id = own_game({"register_game(": CARPETS_KIT.replace(right, wrong)}).ENV_ID
     with pytest.raises(ValueError, match=cause):
-        train("windmill-value", tmp_path / "run", game=env_id)
+        train("shipped/windmill-value", tmp_path / "run", game=env_id)

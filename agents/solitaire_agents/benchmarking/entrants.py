@@ -17,7 +17,8 @@ from solitaire_agents.core.parts import import_part, name_of
 from solitaire_agents.core.randomness import Randomness
 from solitaire_agents.evaluation.evaluating import evaluate
 from solitaire_agents.evaluation.report import Result
-from solitaire_agents.parallel.seeds import Place
+from solitaire_agents.networks.record import Record
+from solitaire_agents.parallel.jobs import Place
 from solitaire_agents.storage.run_folder import RunFolder
 from solitaire_env.core.errors import InputError, blaming
 
@@ -36,6 +37,8 @@ class Learned(NamedTuple):
 class Entrant(Protocol):
     words: dict[str, Any]
     """What it says of itself, for the fields of an entry that the user leaves out."""
+    network_record: Record | None
+    """It tells its network from another of the same name."""
 
     def check_folder(self, seed: int, folder: RunFolder) -> None:
         """Refuse what a seed cannot go on from, before any starts."""
@@ -44,6 +47,8 @@ class Entrant(Protocol):
 
 
 class FunctionEntrant:
+    network_record: Record | None = None
+
     def __init__(self, learn: Any, track: Track) -> None:
         """`learn` is the function, or `package.module:object`."""
         self._track = track
@@ -104,7 +109,8 @@ class FunctionEntrant:
                 f"a policy is a function (observations, masks) -> actions, or an object with predict, not {policy!r}: "
                 "it may see no table"
             )
-        agent = as_agent(policy, track.ruleset(), Adapting(track.observation, best_legal=True, skips_forced=True))
+        adapting = Adapting(track.observation, best_legal=True, skips_forced=track.skip_forced)
+        agent = as_agent(policy, track.ruleset(), adapting)
         if agent.observation != track.observation:
             raise InputError(f"the model does not read the {track.observation!r} observation of {track.name}")
         return agent

@@ -14,7 +14,8 @@ from solitaire_agents.core.parts import is_reference
 from solitaire_agents.evaluation import statistics
 from solitaire_agents.evaluation.statistics import Comparison, Interval
 from solitaire_agents.evaluation.table import percent_range
-from solitaire_env.core.checks import MAX_SEED, as_written, one_of, whole_number
+from solitaire_agents.networks.record import Record
+from solitaire_env.core.checks import MAX_SEED, as_written, offer, one_of, whole_number
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import PathLike, check_format, check_new_files, create_file, read_text
 
@@ -51,7 +52,7 @@ class Entry:
     split: str
     """The deals that its last policies played: "test", or "validation" for a try."""
     engineered: bool | None
-    """Whether the entrant adds hand-made inputs to the track's observation. None if that is not stated."""
+    """Whether the entrant adds engineered inputs to the track's observation. None if that is not stated."""
     hyperparameters: Any
     code: str | None
     """A link to the entrant's."""
@@ -63,6 +64,8 @@ class Entry:
     """If it was given no name: the function that it was made by."""
     runs: list[SeedRun] = field(repr=False)
     """A record of each seed, from which the arrays below are made."""
+    network_record: Record | None = field(default=None, repr=False)
+    """What a recipe's network gave before it was trained, which tells it from another of the same name."""
 
     @property
     def seeds(self) -> list[int]:
@@ -138,6 +141,8 @@ def entry_text(entry: Entry) -> str:
     """With a line for each seed. `won` has a bit for each deal, the first deal's being the highest, in hex."""
     words = {key: getattr(entry, key) for key in (*WORDS, "versions", *FIGURES)}
     head = {"format": FORMAT, **words, "test_deals": entry.deals}
+    if entry.network_record:
+        head["network_record"] = entry.network_record.as_json()
     runs = (
         run._asdict() | {"win_rate": run.won.mean(), "won": np.packbits(run.won).tobytes().hex()} for run in entry.runs
     )
@@ -157,6 +162,7 @@ def merge_entries(entries: Iterable[Entry]) -> Entry:
     refusal = "the entries cannot be merged"
     for other in others:
         check_alike(_likeness(first), _likeness(other), refusal)
+        check_same_network(first, other, refusal)
     if others and first.entrant and (not is_reference(first.entrant) or first.entrant.startswith("__main__:")):
         raise InputError(f"{refusal}: they are unnamed, and {first.entrant} may be any function. Give benchmark a name")
     seeds = [seed for entry in entries for seed in entry.seeds]
@@ -180,6 +186,12 @@ def check_alike(ours: dict[str, Any], theirs: dict[str, Any], refusal: str) -> N
     for key in ours:
         if ours[key] != theirs[key]:
             raise InputError(f"{refusal}: they differ in {key}, which is {ours[key]!r:.300} and {theirs[key]!r:.300}")
+
+
+def check_same_network(entry: Entry, other: Entry, refusal: str) -> None:
+    ours, theirs = entry.network_record, other.network_record
+    if ours and theirs and not ours.matches(theirs):
+        raise InputError(f"{refusal}: their networks have one name, but not the same code")
 
 
 def described_entry(
@@ -237,7 +249,7 @@ def read_entry(path: PathLike, track: str | None = None) -> Entry:
             raise InputError(f"{path!r} is both a shipped entry and a file here: write ./{path}, or rename the file")
         return shipped[path.casefold()]
     if not is_a_file:
-        names = ", ".join(repr(entry.name) for entry in shipped.values())
+        names = offer(str(path), [entry.name for entry in shipped.values()], repr)
         raise InputError(f"{str(path)!r} is neither a file nor one of {chosen.name}'s shipped entries: {names}")
     return entry_of(chosen, path)
 
@@ -275,7 +287,8 @@ def _read(stored: dict[str, Any]) -> Entry:
     deals = whole_number("test_deals", stored["test_deals"], 1, track.test_deals)
     entry = described_entry(**{key: stored[key] for key in WORDS} | {"track": track.name})
     runs = sorted((_read_run(run, entry.budget, deals) for run in stored["runs"]), key=lambda run: run.seed)
-    entry = replace(entry, versions=dict(stored["versions"]), runs=runs)
+    network_record = Record.from_json(stored.get("network_record"))
+    entry = replace(entry, versions=dict(stored["versions"]), runs=runs, network_record=network_record)
     if not entry.seeds or len(set(entry.seeds)) < len(entry.seeds):
         raise InputError("it must have at least one seed, and none twice")
     for name in FIGURES:

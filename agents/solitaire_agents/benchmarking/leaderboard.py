@@ -17,12 +17,12 @@ from solitaire_agents.evaluation.table import Cell
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import PathLike
 
-REFERENCE = "our PPO"
-"""The shipped entry that all others are compared with. Among tries, that is the first."""
+REFERENCES = ("our PPO", "no memory")
+"""A track ships one of these, and all other entries are compared with it. Among tries, the first takes its place."""
 
 
 class Leaderboard:
-    """Of test deals, or else of the user's tries on validation deals, beside which no shipped entry stands."""
+    """Of test deals, or else of the user's tries on validation deals, beside which only the shipped curves stand."""
 
     def __init__(self, track: str, files: Sequence[PathLike]) -> None:
         self.track = find_track(track)
@@ -37,15 +37,22 @@ class Leaderboard:
             self._notes.append("The difference of an entry with fewer deals is for those deals alone.")
         ours = shipped_entries(self.track)
         shipped = ours if self.split == "test" else []
-        self.reference = next((entry for entry in shipped if entry.name == REFERENCE), None) or next(iter(own))
+        self._only_drawn = [] if self.split == "test" else ours
+        if self._only_drawn:
+            ends = ", ".join(f"{entry.name} {_last_validation(entry):.1%}" for entry in ours)
+            self._notes.append("The shipped entries played test deals, so they are not in this table.")
+            self._notes.append(f"--plot draws their curves, on validation deals. Those end at: {ends}.")
+        self.reference = next((entry for entry in shipped if entry.name in REFERENCES), None) or next(iter(own))
         self.entries = sorted([*shipped, *own], key=lambda entry: (not entry.is_official, -entry.win_rate))
 
         names = ["heuristic", "bound", *(entry.name for entry in (*ours, *own))]
-        self._names = {entry: entry.name for entry in shipped}
+        self._names = {entry: entry.name for entry in ours}
         for entry, path in own.items():
             is_taken = [_letters(name) for name in names].count(_letters(entry.name)) > 1
             self._names[entry] = f"{entry.name} (from {path})" if is_taken else entry.name
 
+        # The heuristic reads the whole table, which a track that needs a memory does not show.
+        self._heuristic = "heuristic" if self.track.skip_forced else "heuristic (sees the whole waste)"
         heuristic = {"heuristic": shipped_agent("heuristic", self.track.ruleset())}
         self.baselines = evaluate(self.track.env_id, heuristic, self.deals, self.split)
 
@@ -58,8 +65,9 @@ class Leaderboard:
         return table.render(self._rows(), kind, self._notes)
 
     def plot(self) -> Any:
-        groups = [(self._label(entry), [curve.T for curve in entry.curves]) for entry in self.entries]
-        baselines = {f"heuristic, on {self.split} deals": self.baselines["heuristic"].win_rate}
+        drawn = [*self.entries, *self._only_drawn]
+        groups = [(self._label(entry), [curve.T for curve in entry.curves]) for entry in drawn]
+        baselines = {f"{self._heuristic}, on {self.split} deals": self.baselines["heuristic"].win_rate}
         with extra("plot"):
             from solitaire_agents.plots import draw_bands
         return draw_bands(f"{self.track.name}, on validation deals", groups, "steps", baselines)
@@ -69,8 +77,8 @@ class Leaderboard:
         return self._names[entry] if entry.is_official else f"{self._names[entry]} ({sample})"
 
     def _inputs(self, entry: Entry) -> str:
-        """An entrant that adds nothing to "features" still reads hand-made inputs, so only "cards" can be raw."""
-        adds_nothing = "raw" if self.track.observation == "cards" else "the track's"
+        """An entrant that adds nothing to "features" still reads engineered inputs, so it is not called raw."""
+        adds_nothing = "the track's" if self.track.observation == "features" else "raw"
         return {False: adds_nothing, True: "engineered", None: "not stated"}[entry.engineered]
 
     def _rows(self) -> list[list[Cell]]:
@@ -80,7 +88,7 @@ class Leaderboard:
             rows.append(self._row(self._label(entry), entry.win_rate, entry.interval, comparison, entry))
         heuristic = self.baselines["heuristic"]
         comparison = statistics.compare(heuristic.won[None], self.reference.won)
-        rows.append(self._row("heuristic", heuristic.win_rate, heuristic.interval, comparison))
+        rows.append(self._row(self._heuristic, heuristic.win_rate, heuristic.interval, comparison))
         bound = self.baselines.bound
         if bound:
             rows.append(self._row("bound", float(bound.won.mean()), bound.interval))
@@ -113,6 +121,10 @@ class Leaderboard:
             Cell("CPU s a seed", f"{seconds:,}" if entry else "", {"cpu_seconds": seconds}),
             table.words_cell("code", (entry.code or "") if entry else ""),
         ]
+
+
+def _last_validation(entry: Entry) -> float:
+    return float(np.mean([curve[-1, 1] for curve in entry.curves]))
 
 
 def _on_first(deals: int, entry: Entry) -> Entry:

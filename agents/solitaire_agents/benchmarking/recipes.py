@@ -1,17 +1,17 @@
 """A PPO recipe as an entrant. Each seed is an ordinary run, whose last weights are scored."""
 
-from pathlib import Path
-
 from solitaire_agents.assembly import network_agent
 from solitaire_agents.benchmarking.entrants import Learned
 from solitaire_agents.benchmarking.tracks import Track
-from solitaire_agents.parallel.seeds import Place
+from solitaire_agents.parallel.jobs import Place
 from solitaire_agents.storage.metrics import read_curve
 from solitaire_agents.storage.run_folder import RunFolder
 from solitaire_agents.storage.weights import Weights
-from solitaire_agents.training.plan import make_plan, read_config
+from solitaire_agents.training.configs import config_of
+from solitaire_agents.training.plan import plan_new_run
 from solitaire_agents.training.ppo.config import PPOConfig
-from solitaire_agents.training.recipe_files import shipped_recipes
+from solitaire_agents.training.ppo.layers_check import try_own_layers
+from solitaire_agents.training.recipe_files import find_recipe
 from solitaire_agents.training.trainer import carry_out
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import PathLike
@@ -32,7 +32,8 @@ class RecipeEntrant:
     """The track sets the recipe's observation, and its steps, rounded down to whole updates."""
 
     def __init__(self, recipe: PathLike, track: Track) -> None:
-        own = read_config(recipe, {})
+        found = find_recipe(recipe)
+        own = config_of(found, {})
         if not isinstance(own, PPOConfig):
             raise InputError(f"{recipe} cannot enter {track.name}: only PPO learns without a search")
         if (own.ruleset().env_id, own.rules) != (track.env_id, track.ruleset().options):
@@ -40,27 +41,32 @@ class RecipeEntrant:
         for key, fault in _BARRED.items():
             if getattr(own, key):
                 raise InputError(f"{recipe} cannot enter {track.name}: with {key}, it {fault}")
+        if ":" in own.observation:
+            raise InputError(
+                f"{recipe} cannot enter {track.name}: it reads {own.observation}, not {track.observation!r}"
+            )
         update = own.n_envs * own.n_steps
         if track.steps < update:
             raise InputError(f"steps must be at least one update of {recipe}, which is {update:,}")
         fixed = {
             "observation": track.observation,
             "total_steps": track.steps - track.steps % update,
-            "skip_forced": True,
+            "skip_forced": track.skip_forced,
             "threads": 1,
             "validation_deals": track.validation_deals,
             "test_deals": 0,
         }
-        self._plan = make_plan(recipe, fixed)
+        self._plan = plan = plan_new_run(found, fixed)
+        is_torch = own.network or own.features_extractor
+        self.network_record = try_own_layers(plan.config, plan.parts) if is_torch else None
 
         hidden = _NOT_SHOWN | (set() if own.network else {"network", "network_kwargs"})
-        shipped = shipped_recipes().get(recipe) if isinstance(recipe, str) else None
         has_own_layers = ":" in own.network or own.features_extractor
         self.words = {
             "name": str(recipe),
             "engineered": None if has_own_layers else False,  # Only their author knows what those add.
             "hyperparameters": {key: value for key, value in self._plan.config.as_json().items() if key not in hidden},
-            "code": f"configs/{shipped.as_posix()}" if shipped else Path(recipe).name,
+            "code": found.link,
         }
 
     def check_folder(self, seed: int, folder: RunFolder) -> None:

@@ -15,6 +15,7 @@ from solitaire_agents.benchmarking.entry import (
     Entry,
     SeedRun,
     check_alike,
+    check_same_network,
     described_entry,
     entry_text,
     read_entry,
@@ -25,9 +26,10 @@ from solitaire_agents.benchmarking.trial import Trial
 from solitaire_agents.core.extras import extra, installed_versions
 from solitaire_agents.core.parts import is_reference
 from solitaire_agents.parallel.cluster import open_cluster
-from solitaire_agents.parallel.seeds import Place, checked_seeds, run_seeds
+from solitaire_agents.parallel.jobs import Place
+from solitaire_agents.parallel.seeds import checked_seeds, run_seeds
 from solitaire_agents.storage.run_folder import RunFolder, locked
-from solitaire_env.core.checks import whole_number
+from solitaire_env.core.checks import whole_count
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import PathLike, check_new_files, create_file, remove_if_free, replace_file
 
@@ -58,16 +60,16 @@ def benchmark(
     seeds, test_deals, steps: other seeds than the track's, fewer deals for the last policy, or a smaller budget.
         The entry is then not official.
     split: "validation" makes it a try, which plays no test deal and is never official.
-    engineered: whether the entrant adds hand-made inputs to the track's observation.
+    engineered: whether the entrant adds engineered inputs to the track's observation.
     hyperparameters, code: anything that JSON holds, and a link. They are recorded, and not passed to the entrant.
     out: a new file to save it in. Beside NAME.json, the seeds are kept in NAME-runs, where a recipe's runs stay.
     resume: go on from an interrupted call with this `out`: from its finished seeds, and a recipe's checkpoints.
         Use it only if the entrant has not changed.
     """
     chosen = find_track(track)
-    chosen = chosen._replace(steps=whole_number("steps", chosen.steps if steps is None else steps, 1, chosen.steps))
-    seeds = checked_seeds(chosen.seeds if seeds is None else range(seeds) if isinstance(seeds, int) else seeds)
-    deals = whole_number("test_deals", chosen.test_deals if test_deals is None else test_deals, 1, chosen.test_deals)
+    chosen = chosen._replace(steps=whole_count("steps", chosen.steps if steps is None else steps, 1, chosen.steps))
+    seeds = checked_seeds(chosen.seeds if seeds is None else seeds)
+    deals = whole_count("test_deals", chosen.test_deals if test_deals is None else test_deals, 1, chosen.test_deals)
     check_new_files(out)
     if resume and out is None:
         raise InputError("resume needs the `out` of the benchmark that was interrupted")
@@ -77,10 +79,10 @@ def benchmark(
     words = {key: entrant.words.get(key) if value is None else value for key, value in given.items()}
     unnamed = entrant.words.get("entrant") if name is None else None
     blank = described_entry(chosen.name, split=split, budget=chosen.steps, entrant=unnamed, **words)
+    blank = dataclasses.replace(blank, network_record=entrant.network_record)
 
     with open_cluster(cluster) as remote, _seeds_folder(out, seeds) as folder:
-        kept = _kept_files(folder, out)
-        parts = _finished_seeds(kept, folder, blank, deals, seeds, resume)
+        parts = _finished_seeds(folder, blank, deals, seeds, resume)
         done = {seed for part in parts for seed in part.seeds}
         jobs = {
             seed: (folder.seed(seed), partial(_run_seed, entrant, blank, deals, seed))
@@ -135,29 +137,27 @@ def _seeds_folder(out: PathLike | None, seeds: list[int]) -> Iterator[RunFolder]
                 place.remove_if_empty()
 
 
-def _kept_files(folder: RunFolder, out: PathLike | None) -> list[Path]:
-    """The entries of the seeds that have finished. An OUT.unfinished, of release 1.3, holds several."""
-    files = [Path(f"{out}.unfinished").expanduser()] if out else []
-    return [path for path in (*files, *(run.entry for run in folder.seeds().values())) if path.exists()]
+def _kept_files(folder: RunFolder) -> list[Path]:
+    """The entries of the seeds that have finished."""
+    return [run.entry for run in folder.seeds().values() if run.entry.exists()]
 
 
-def _finished_seeds(
-    kept: list[Path], folder: RunFolder, blank: Entry, deals: int, seeds: list[int], resume: bool
-) -> list[Entry]:
-    """Those of an interrupted call. Only the user can know whether the entrant has changed since."""
-    begun = [*kept, *(run.path for run in folder.seeds().values() if not run.is_empty())]
-    if begun and not resume:
+def _finished_seeds(folder: RunFolder, blank: Entry, deals: int, seeds: list[int], resume: bool) -> list[Entry]:
+    """Those of an interrupted call. Only the user can know whether a function has changed since."""
+    if not (resume or all(run.is_empty() for run in folder.seeds().values())):
         raise FileExistsError(
-            f"{folder.path if folder.path in begun[0].parents else begun[0]} holds the seeds of an earlier benchmark. "
+            f"{folder.path} holds the seeds of an earlier benchmark. "
             "If the entrant has not changed, go on with --resume (resume=True); to start afresh, remove it"
         )
-    parts = [read_entry(path) for path in kept]
+    parts = {path: read_entry(path) for path in _kept_files(folder)}
     ours = {key: getattr(blank, key) for key in WORDS if key != "entrant"} | {"deals": deals}
-    for path, part in zip(kept, parts, strict=True):
-        check_alike(ours, {key: getattr(part, key) for key in ours}, f"this benchmark cannot go on from {path}")
+    for path, part in parts.items():
+        refusal = f"this benchmark cannot go on from {path}"
+        check_alike(ours, {key: getattr(part, key) for key in ours}, refusal)
+        check_same_network(blank, part, refusal)
         if not set(part.seeds) <= set(seeds):
             raise InputError(f"{path} has the seeds {part.seeds}: to go on from it, ask for those too")
-    return parts
+    return list(parts.values())
 
 
 def _save(entry: Entry, out: PathLike, folder: RunFolder) -> None:
@@ -167,5 +167,5 @@ def _save(entry: Entry, out: PathLike, folder: RunFolder) -> None:
         error.finished = entry  # type: ignore[attr-defined]
         error.add_note(f"Finished seeds are in {folder.path}: make room, and add --resume (resume=True).")
         raise
-    for path in _kept_files(folder, out):
+    for path in _kept_files(folder):
         remove_if_free(path)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_agents.benchmarking.trial import Budget, check_reset
+from solitaire_agents.benchmarking.budget import Budget, check_reset
 from solitaire_agents.sb3.vec_env import SolitaireVecEnv, as_infos
 
 
@@ -17,7 +17,7 @@ class TrialVecEnv(SolitaireVecEnv):
         return super().reset()
 
     def step_wait(self) -> Any:
-        if not self.budget.stands_still(self.num_envs):
+        if not self.budget.idle_if_spent(self.num_envs):
             return self.budget.spend(self.num_envs, super().step_wait)
         # For a truncated game SB3 takes its own value of the position as the reward, so it learns nothing of the game.
         ending = {"TimeLimit.truncated": True, "episode": {"r": 0.0, "l": 1, "t": 0.0}}

@@ -20,6 +20,11 @@ class Track(NamedTuple):
     def ruleset(self) -> Ruleset:
         return find_ruleset(self.env_id)
 
+    @property
+    def skip_forced(self) -> bool:
+        """Wherever its observation allows that."""
+        return not self.ruleset().observer(self.observation).needs_every_move
+
 
 TRACKS = {
     track.name: track
@@ -28,6 +33,7 @@ TRACKS = {
         Track("windmill-cards-4M", "Solitaire/Windmill-v0", "cards"),
         Track("klondike-features-4M", "Solitaire/Klondike-v0", "features"),
         Track("klondike-cards-4M", "Solitaire/Klondike-v0", "cards"),
+        Track("windmill-tops-4M", "Solitaire/Windmill-v0", "tops"),
     )
 }
 

@@ -1,13 +1,12 @@
 """What an entrant's function is handed: envs that share one budget, and give only train deals."""
 
-import os
-import threading
 from collections.abc import Callable, Mapping
-from typing import Any, NoReturn
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+from solitaire_agents.benchmarking.budget import Budget, check_reset
 from solitaire_agents.benchmarking.tracks import Track
 from solitaire_agents.core.extras import extra
 from solitaire_agents.core.observing import Reward, RewardedBatch, rewards_by
@@ -18,64 +17,11 @@ from solitaire_env.envs.settings import Settings
 from solitaire_env.envs.single import SolitaireEnv
 from solitaire_env.envs.vector import SolitaireVectorEnv
 
-MOST_IDLE_CALLS, MOST_IDLE_STEPS = 2**15, 2**21
-"""How long spent envs stand still: longer than any rollout, and short enough that an endless loop soon fails."""
-_ONE_PROCESS = "a trial's envs cannot go to another process, whose steps would not count: use a batch"
 _FREE_OPTIONS = ("reward", "on_illegal", "render_mode", "max_episode_steps", "autoreset_mode", "threads")
 
 
-class Budget:
-    def __init__(self, track: Track, on_steps: Callable[[int], Any]) -> None:
-        self.used = 0
-        self._track = track
-        self._on_steps = on_steps
-        self._idle_calls = 0
-        self._idle_steps = 0
-        self._process = os.getpid()
-        self._counting = threading.Lock()
-
-    @property
-    def left(self) -> int:
-        return 0 if self._idle_calls else self._track.steps - self.used
-
-    def stands_still(self, steps: int) -> bool:
-        """Whether an env must only pretend to take these steps. SB3's `learn` can stop only at a rollout's end."""
-        if steps <= self.left or self._idle_calls >= MOST_IDLE_CALLS or self._idle_steps >= MOST_IDLE_STEPS:
-            return False
-        self._idle_calls += 1
-        self._idle_steps += steps
-        return True
-
-    def spend(self, steps: int, take: Callable[..., Any], *arguments: Any) -> Any:
-        """Take the steps, if the budget has them. Those that are refused for another cause cost nothing."""
-        if os.getpid() != self._process:  # A forked one, which has a copy of the count.
-            raise InputError(_ONE_PROCESS)
-        with self._counting:
-            if steps > self.left:
-                raise InputError(
-                    f"{self._track.name} allows {self._track.steps:,} steps a seed, and {self.left:,} are left, "
-                    f"not {steps:,}: stop by trial.steps_left"
-                )
-            result = take(*arguments)
-            self.used += steps
-        self._on_steps(steps)
-        return result
-
-    def __deepcopy__(self, memo: Any) -> "Budget":
-        return self  # A copy of an env draws on the same budget.
-
-    def __reduce__(self) -> NoReturn:
-        raise InputError(_ONE_PROCESS)
-
-
-def check_reset(options: Mapping[str, Any] | None) -> None:
-    for name in options or ():
-        if name != "reset_mask":
-            raise InputError(f"a track's envs draw their own train deals, so reset takes no {name!r}")
-
-
 class Trial:
-    """One seed of a benchmark. Its envs have the track's rules and observation, skip forced moves, and come seeded.
+    """One seed of a benchmark. Its envs have the track's rules, observation and `skip_forced`, and come seeded.
 
     Their `options` may be any others of `gym.make` and `gym.make_vec`, but not `deals`. `reward` may also be a function
     of the tables before and after a step, as for `train`. Their infos hold masks as `int8`, but a policy that is
@@ -135,7 +81,7 @@ class Trial:
 
     def _arguments(self, options: Mapping[str, Any]) -> dict[str, Any]:
         ruleset = self._track.ruleset()
-        fixed = {"observation": self._track.observation, "skip_forced": True, **ruleset.options}
+        fixed = {"observation": self._track.observation, "skip_forced": self._track.skip_forced, **ruleset.options}
         for name, value in options.items():
             if name not in _FREE_OPTIONS and (name not in fixed or fixed[name] != value):
                 raise InputError(f"{self.track} does not let you set {name}, only {', '.join(_FREE_OPTIONS)}")
@@ -166,7 +112,7 @@ class _Env(SolitaireEnv):
         return super().reset(seed=seed, options=options)
 
     def step(self, action: Any) -> Any:
-        if self.budget.stands_still(1):
+        if self.budget.idle_if_spent(1):
             info = {
                 "action_mask": self.action_masks().astype(np.int8),
                 "is_success": False,

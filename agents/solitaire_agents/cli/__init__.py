@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import solitaire_env
 from solitaire_agents.cli import advise, benchmark, evaluate, play, train, watch
-from solitaire_agents.cli.arguments import run_command
+from solitaire_agents.cli.arguments import Parser, run_command
 from solitaire_agents.cli.terminal import spell_out_suits, stopping_on_sigterm
 from solitaire_agents.core.extras import WAIT_POLICY
 from solitaire_env.core.errors import InputError, MissingExtraError, is_the_users
@@ -19,7 +19,7 @@ _REFUSALS = (InputError, MissingExtraError, OSError, MemoryError)
 
 
 def make_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("solitaire-rl", description="Train, compare and advise players of solitaire.")
+    parser = Parser("solitaire-rl", description="Train, compare and advise players of solitaire.")
     parser.add_argument("--version", action="version", version=solitaire_env.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in (train, evaluate, benchmark, advise, play, watch):

@@ -7,15 +7,29 @@ import tomllib
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from solitaire_agents.core.parts import import_part, is_reference
+from solitaire_agents.catalogue import Adapting, as_agent, check_observation_is_used
+from solitaire_agents.core.agent import Agent
+from solitaire_agents.core.parts import import_part, is_reference, looking_in
 from solitaire_env.core import pysol
-from solitaire_env.core.checks import import_named
+from solitaire_env.core.checks import as_whole, import_named, offer
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import read_text
 from solitaire_env.core.registry import SHORT_NAMES, find_ruleset
 from solitaire_env.core.ruleset import Ruleset
 from solitaire_env.notation import MAX_TEXT, check_stated
 from solitaire_env.starts import read_deal
+
+
+class Parser(argparse.ArgumentParser):
+    def _check_value(self, action: argparse.Action, value: Any) -> None:
+        """Argparse has no public way to word this refusal."""
+        if action.choices is not None and value not in action.choices:
+            raise argparse.ArgumentError(action, f"invalid choice {value!r}: {offer(value, action.choices)}")
+
+
+def count(text: str) -> int:
+    """For a count, which may be written as 1e6."""
+    return int(str(as_whole(float(text)))) if "e" in text.lower() else int(text)
 
 
 def add_command(commands: Any, name: str, run: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
@@ -27,11 +41,8 @@ def add_command(commands: Any, name: str, run: Callable[[argparse.Namespace], No
 
 
 def run_command(args: argparse.Namespace) -> None:
-    for module in args.module:
-        # A class that a training script defined is stored as one of `__main__`, so it is to be found there.
-        names = vars(import_named(module))
-        vars(sys.modules["__main__"]).update({key: names[key] for key in names.keys() - dir(sys.modules["__main__"])})
-    args.run(args)
+    with looking_in([import_named(module) for module in args.module]):
+        args.run(args)
 
 
 def add_list(parser: Any, flag: str, metavar: str, help: str, **more: Any) -> None:
@@ -49,11 +60,19 @@ def add_game(parser: argparse.ArgumentParser) -> None:
 
 def add_observation(parser: argparse.ArgumentParser) -> None:
     words = "what your function or model is shown: a name, or module:function"
-    parser.add_argument("--observation", default="standard", metavar="NAME", help=words)
+    parser.add_argument("--observation", metavar="NAME", help=words)
 
 
 def chosen_observation(args: argparse.Namespace) -> Any:
     return import_part(args.observation) if is_reference(args.observation) else args.observation
+
+
+def chosen_agent(args: argparse.Namespace, ruleset: Ruleset) -> Agent | None:
+    """That of --agent, if it is given."""
+    observation = chosen_observation(args)
+    agents = [as_agent(args.agent, ruleset, Adapting(observation))] if args.agent else []
+    check_observation_is_used(observation, agents)
+    return next(iter(agents), None)
 
 
 def add_cluster(parser: Any) -> None:

@@ -8,7 +8,7 @@ from solitaire_agents.benchmarking.entry import SPLITS
 from solitaire_agents.benchmarking.leaderboard import Leaderboard
 from solitaire_agents.benchmarking.running import benchmark
 from solitaire_agents.benchmarking.tracks import TRACKS
-from solitaire_agents.cli.arguments import add_cluster, add_command, add_list
+from solitaire_agents.cli.arguments import add_cluster, add_command, add_list, count
 from solitaire_agents.cli.outputs import check_plot, check_table, deliver
 from solitaire_agents.core.console import on_interrupt
 from solitaire_env.core.files import check_new_files
@@ -23,11 +23,11 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="write the entry as JSON")
     parser.add_argument("--name", help="the entry's, in tables (default: the entrant's)")
     add_list(parser, "--seeds", "N", "others than the track's, for a quick try", type=int)
-    parser.add_argument("--test-deals", type=int, metavar="N", help="fewer than the track's, for a quick try")
-    parser.add_argument("--steps", type=int, metavar="N", help="a smaller budget, for a quick try")
+    parser.add_argument("--test-deals", type=count, metavar="N", help="fewer than the track's, for a quick try")
+    parser.add_argument("--steps", type=count, metavar="N", help="a smaller budget, for a quick try")
     parser.add_argument("--split", choices=SPLITS, default="test", help="validation makes it a try")
     inputs = parser.add_mutually_exclusive_group()
-    inputs.add_argument("--engineered", action="store_true", default=None, help="the entrant adds hand-made inputs")
+    inputs.add_argument("--engineered", action="store_true", default=None, help="the entrant adds engineered inputs")
     inputs.add_argument("--raw", action="store_false", default=None, dest="engineered", help="it adds none")
     parser.add_argument("--code", metavar="LINK", help="where the entrant's code is")
     parser.add_argument("--resume", action="store_true", help="go on after an interruption")

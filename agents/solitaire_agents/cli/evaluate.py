@@ -11,6 +11,7 @@ from solitaire_agents.cli.arguments import (
     add_list,
     add_observation,
     chosen_observation,
+    count,
     read_pairs,
 )
 from solitaire_agents.cli.outputs import check_plot, check_table, deliver
@@ -25,7 +26,7 @@ from solitaire_env.core.files import check_new_files
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "evaluate", run_evaluate)
     names = "random, greedy, heuristic, rollout, ppo, cardnet, value, expert, a run, module:object, or GROUP=RUN,..."
-    add_list(parser, "--agents", "NAME", names, required=True)
+    add_list(parser, "--agents", "NAME", f"{names} (default: greedy random heuristic ppo)")
     _add_shared(parser, 10_000)
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="of the agents' randomness")
     parser.add_argument(
@@ -39,7 +40,7 @@ def add_commands(commands: Any) -> None:
 
     parser = add_command(commands, "solve", run_solve)
     _add_shared(parser, 1000)
-    parser.add_argument("--budget", type=int, metavar="N", help="the most positions to visit for one deal")
+    parser.add_argument("--budget", type=count, metavar="N", help="the most positions to visit for one deal")
 
 
 def run_evaluate(args: argparse.Namespace) -> None:
@@ -50,7 +51,7 @@ def run_evaluate(args: argparse.Namespace) -> None:
     observation = chosen_observation(args)
     how = {name: getattr(args, name) for name in ("seed", "bound", "best_legal", "trust")}
     deliver(
-        lambda: evaluate(args.game, _read_agents(args.agents), observation=observation, **how, **_shared(args)),
+        lambda: evaluate(args.game, _read_agents(args.agents) or None, observation=observation, **how, **_shared(args)),
         (args.json, lambda report: as_json_text(report.as_json())),
         (args.table, lambda report: report.as_table(table_kind)),
         (args.plot, lambda report: report.plot().image(plot_kind)),
@@ -69,15 +70,17 @@ def run_solve(args: argparse.Namespace) -> None:
 def _add_shared(parser: argparse.ArgumentParser, default_deals: int) -> None:
     add_game(parser)
     deals = parser.add_mutually_exclusive_group()
-    deals.add_argument("--deals", type=int, default=default_deals, metavar="N", help="how many (default: %(default)s)")
+    deals.add_argument(
+        "--deals", type=count, default=default_deals, metavar="N", help="how many (default: %(default)s)"
+    )
     deals.add_argument("--deal-file", type=Path, metavar="FILE", help="one deal a line: a number or a pack")
     add_list(deals, "--deal", "N", "just these: each a number, or pysol:N")
     parser.add_argument("--split", choices=SPLITS, default="test", help="which deals (default: %(default)s)")
-    parser.add_argument("--start", type=int, default=0, metavar="K", help="skip the split's first K deals")
+    parser.add_argument("--start", type=count, default=0, metavar="K", help="skip the split's first K deals")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write every figure")
     parser.add_argument("--save-games", type=Path, metavar="FILE", help="write the games as JSON Lines")
     parser.add_argument("--threads", type=int, metavar="N", help="default: one for each core")
-    parser.add_argument("--chunk-size", type=int, metavar="N", help="deals in one piece of work")
+    parser.add_argument("--chunk-size", type=count, metavar="N", help="deals in one piece of work")
     add_cluster(parser)
 
 

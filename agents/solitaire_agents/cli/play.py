@@ -11,12 +11,12 @@ import numpy as np
 
 from solitaire_agents.analysis.advice import advise, has_adviser
 from solitaire_agents.analysis.reviewing import review
-from solitaire_agents.catalogue import Adapting, as_agent, shipped_agent, strongest
+from solitaire_agents.catalogue import shipped_agent, strongest
 from solitaire_agents.cli.arguments import (
     add_command,
     add_game,
     add_observation,
-    chosen_observation,
+    chosen_agent,
     chosen_ruleset,
     deal_name,
     read_deal_argument,
@@ -28,6 +28,7 @@ from solitaire_agents.core.agent import Agent, other_rules_note
 from solitaire_agents.core.console import pasteable
 from solitaire_agents.evaluation.deal_list import choose_deals
 from solitaire_agents.evaluation.evaluating import evaluate
+from solitaire_agents.networks.memory import MemoryAgent
 from solitaire_env import GameRecord
 from solitaire_env.core.cards import card_names
 from solitaire_env.core.checks import MAX_SEED, whole_number
@@ -68,7 +69,7 @@ def run_play(args: argparse.Namespace) -> None:
         ruleset = ruleset_of(as_array(start))
         name = f"position {seed}"
         flags = ["--position", args.position, "--seed", str(seed)]
-    hinter = args.agent and as_agent(args.agent, ruleset, Adapting(chosen_observation(args)))
+    hinter = chosen_agent(args, ruleset)
     sitting = _Sitting(ruleset, name, args.deal or start, seed, hinter, args.skip_forced)
     rules = ["--rules", *describe_rules(ruleset.options).split()] if args.rules else []
     again = f"play this deal again with: {pasteable('solitaire-rl', 'play', args.game, *flags, *rules)}"
@@ -156,8 +157,9 @@ class _Sitting:
             self.chances = advise(table, agent)
             action = max(reversed(legal), key=self.chances.__getitem__)
         else:
+            game = self.ruleset.replay(self.deck, self.actions, isinstance(agent, MemoryAgent), self.first)
             with blaming("the agent that gives hints"):
-                action = agent.choose(table)
+                *_, action = map(agent.choose, game)  # One with a memory is shown the game from its start.
         if action not in legal:
             return "Hint: none, since the agent chose an illegal move"
         note = other_rules_note(agent, self.ruleset)

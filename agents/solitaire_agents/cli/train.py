@@ -5,20 +5,22 @@ import inspect
 from pathlib import Path
 from typing import Any
 
-from solitaire_agents.cli.arguments import add_cluster, add_command, add_list, add_rules, read_pairs
+from solitaire_agents.cli.arguments import add_cluster, add_command, add_list, add_rules, count, read_pairs
 from solitaire_agents.training.train import train
 from solitaire_env.core.errors import InputError
 
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "train", run_train)
-    recipe = "one of ours, such as windmill-sparse-quick, or a TOML file; with --resume, the run's folder"
+    recipe = (
+        "one of ours, such as windmill-sparse-quick, a TOML file or a run's folder; a game's name lists its recipes"
+    )
     parser.add_argument("config", nargs="?", metavar="RECIPE", help=recipe)
     parser.add_argument("--out", type=Path, metavar="DIR", help="the run's folder (default: a new one under runs/)")
     seeds = parser.add_mutually_exclusive_group()
     seeds.add_argument("--seed", type=int, metavar="N", help="in place of the config's")
     add_list(seeds, "--seeds", "N", "train one run for each, side by side, in DIR/seed-N", type=int)
-    parser.add_argument("--total-steps", type=int, metavar="N", help="in place of the config's")
+    parser.add_argument("--total-steps", type=count, metavar="N", help="in place of the config's")
     parser.add_argument("--resume", action="store_true", help="go on from the last checkpoint")
     add_list(parser, "--set", "KEY=VALUE", "override the config, such as start_from=ppo or network_kwargs.width=64")
     add_rules(parser)
@@ -26,10 +28,11 @@ def add_commands(commands: Any) -> None:
 
 
 def run_train(args: argparse.Namespace) -> None:
-    """Train an agent from a config, and evaluate it on test deals."""
+    """Train an agent by a recipe, and evaluate it on test deals."""
     flags = {"seed": args.seed, "total_steps": args.total_steps}
-    pairs = [*args.set, *(f"rules.{pair}" for pair in args.rules)]
-    overrides = read_pairs(pairs) | {key: value for key, value in flags.items() if value is not None}
+    overrides = read_pairs(args.set) | {key: value for key, value in flags.items() if value is not None}
+    if args.rules and isinstance(overrides.setdefault("rules", {}), dict):  # The config refuses any other.
+        overrides["rules"] |= read_pairs(args.rules)
     reserved = overrides.keys() & inspect.signature(train).parameters.keys()
     if reserved:
         raise InputError(f"{min(reserved)} is not a config key")

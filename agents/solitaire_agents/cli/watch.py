@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_agents.catalogue import Adapting, as_agent, shipped_agent, strongest
+from solitaire_agents.catalogue import shipped_agent, strongest
 from solitaire_agents.cli.arguments import (
     add_command,
     add_game,
     add_observation,
-    chosen_observation,
+    chosen_agent,
     chosen_ruleset,
     deal_name,
     read_deal_argument,
@@ -63,7 +63,7 @@ def run_watch(args: argparse.Namespace) -> None:
     ruleset = chosen_ruleset(args)
     game = begin_one(ruleset, read_deal_argument(args, args.deal))
     name = args.agent or strongest(ruleset)
-    agent = as_agent(name, ruleset, Adapting(chosen_observation(args))) if args.agent else shipped_agent(name, ruleset)
+    agent = chosen_agent(args, ruleset) or shipped_agent(name, ruleset)
     seed = whole_number("--seed", args.seed, 0, MAX_SEED)
     title = f"{ruleset.env_id}, deal {args.deal}, played by {agent.version or name}"
     if is_terminal(sys.stdout) and not (args.gif or args.window):  # Something to look at while the agent plays.

@@ -11,7 +11,7 @@ import numpy as np
 from solitaire_agents.core.observing import ObservationChoice, observe
 from solitaire_env import Simulator, parse_position
 from solitaire_env.core.bits import below, lowest, size_of, splitmix, without
-from solitaire_env.core.errors import InputError
+from solitaire_env.core.errors import BadOutputError, InputError
 from solitaire_env.core.game import Game, Table
 from solitaire_env.core.jit import UNBOUND, generic, jitable
 from solitaire_env.core.registry import GAMES
@@ -34,6 +34,13 @@ def game_seeds(seed: int, places: range, stream: int = _AGENT_STREAM) -> np.ndar
 def best_actions(scores: np.ndarray) -> np.ndarray:
     """Each row's best action. Ties go the way of greedy."""
     return scores.shape[1] - 1 - scores[:, ::-1].argmax(axis=1)
+
+
+def best_legal_actions(scores: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    """By a network's scores, of which those of illegal actions may be anything. Ties go to the first."""
+    if np.isnan(scores[masks]).any():
+        raise BadOutputError("the network returned NaN or infinity for a legal action")
+    return np.where(masks, scores, -np.inf).argmax(axis=1)
 
 
 def read_position(position: Any) -> tuple[Ruleset, np.ndarray]:
@@ -122,13 +129,17 @@ class Agent:
     def _observation_in(self, env: Any) -> ObservationChoice:
         return self.observation
 
+    def _reads(self) -> ObservationChoice:
+        """The observation that its moves depend on."""
+        return self.observation
+
 
 def for_rules(agent: A, ruleset: Ruleset) -> A:
     """The agent that is to play these rules: itself, unless it stands for a kind. Another game is refused."""
     if agent.env_id is not None and not (agent.env_id in GAMES and ruleset.follows(GAMES[agent.env_id])):
         raise InputError(f"{agent.version or 'the agent'} plays {agent.env_id}, not {ruleset.env_id}")
     if not callable(agent.observation):
-        ruleset.observer(agent.observation)
+        ruleset.observer(agent.observation).check_skipping(agent.skip_forced)
     if agent.newest_of is None or not other_rules_note(agent, ruleset):
         return agent
     newest = cast(A, agent.newest_of.for_rules(ruleset))

@@ -3,13 +3,23 @@
 import inspect
 import re
 import sys
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from types import ModuleType
+from typing import Any, TypeVar
 
 import numpy as np
 
 from solitaire_env.core.checks import import_named
 from solitaire_env.core.errors import BadOutputError, InputError
+
+T = TypeVar("T")
+
+_NAMED_MODULES: list[ModuleType] = []
+
+
+class MisfitError(InputError):
+    """Some weights were not trained with this part."""
 
 
 def is_reference(name: object) -> bool:
@@ -34,26 +44,63 @@ def import_part(reference: str) -> Any:
     return found
 
 
+@contextmanager
+def looking_in(modules: Sequence[ModuleType]) -> Iterator[None]:
+    """The parts that runs name are also looked for in these, which the user has named with --module."""
+    _NAMED_MODULES[:] = modules
+    try:
+        yield
+    finally:
+        _NAMED_MODULES.clear()
+
+
 def imported_part(reference: str) -> Any:
     """For a reference that comes from a run's files, which must never cause an import."""
     module, _, path = reference.partition(":")
     if not is_reference(reference):
         raise InputError(
             f"the run used {reference}, which has no name to find it by: give it to train again, with resume=True. "
-            "For a callback, you may set callback to an empty string, and load_sb3_model takes a reward as reward="
+            "For a callback, you may set callback to an empty string. load_agent takes a network as network=, "
+            "and load_sb3_model a reward as reward="
         )
     check_imported(reference)
-    found = sys.modules[module]
-    for name in path.split("."):
-        found = inspect.getattr_static(found, name, None)
-        if found is None and module == "__main__":
-            raise InputError(
-                f"the run uses {name}, from the script that trained it: write `from SCRIPT import {name}` first, "
-                "or add --module SCRIPT"
-            )
-        if found is None:
-            raise InputError(f"the run uses {reference}, but there is no {name!r} in {module}: define it there first")
-    return found
+    found = _found_in([sys.modules[module]], path)
+    if module != "__main__" and not found:
+        raise InputError(f"the run uses {reference}, but there is no {path!r} in {module}: define it there first")
+    found = found or _found_in(_NAMED_MODULES, path)  # A run does not say which script trained it.
+    if not found:
+        raise InputError(
+            f"the run uses {path}, from the script that trained it: write `from SCRIPT import {path}` first, "
+            "or add --module SCRIPT"
+        )
+    if len(found) > 1:
+        raise InputError(f"the run uses {path}, which is in more than one --module: name only the one that trained it")
+    return found[0]
+
+
+def first_that_fits(reference: str, use: Callable[[Any], T]) -> T:
+    """Use the part that a run names or, if that does not fit, one of the same name from a --module.
+
+    `use` must raise a `MisfitError` for any but the one that the run was trained with.
+    """
+    module, _, path = reference.partition(":")
+    found = _found_in([sys.modules.get(module), *_NAMED_MODULES], path) if is_reference(reference) else []
+    *others, last = found or [imported_part(reference)]
+    for part in others:
+        with suppress(MisfitError):
+            return use(part)
+    return use(last)
+
+
+def _found_in(modules: Sequence[ModuleType | None], path: str) -> list[Any]:
+    """The different objects that they have by that name."""
+    found = {}
+    for part in modules:
+        for name in path.split("."):
+            part = inspect.getattr_static(part, name, None)
+        if part is not None:
+            found[id(part)] = part
+    return list(found.values())
 
 
 def check_imported(reference: str) -> None:
@@ -80,13 +127,6 @@ def checked_output(
     if not np.isfinite(array).all():
         raise BadOutputError(f"{part} returned NaN or infinity")
     return array
-
-
-def stored_part(key: str, stored: str, parts: Mapping[str, Any]) -> Any:
-    """What a stored config means by a key that may name an object of the user's. `parts` has those at hand."""
-    if key in parts:
-        return parts[key]
-    return imported_part(stored) if ":" in stored else stored
 
 
 def takes_argument(function: Any, name: str) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 from solitaire_agents.core.agent import game_seeds
 from solitaire_agents.evaluation.deal_file import read_deal_file
 from solitaire_env.core import pysol
-from solitaire_env.core.checks import MAX_DEALS, MAX_LISTED_DEALS, whole_number
+from solitaire_env.core.checks import MAX_DEALS, MAX_LISTED_DEALS, whole_count
 from solitaire_env.core.deals import deal_numbers
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import PathLike
@@ -91,7 +91,7 @@ def choose_deals(
     if isinstance(deals, np.void) or (isinstance(deals, str) and ("\n" in deals or pysol.PREFIX.match(deals))):
         deals = [deals]
     if not isinstance(deals, Iterable | Path):
-        count = whole_number("the number of deals", deals, 1, MAX_DEALS)
+        count = whole_count("the number of deals", deals, 1, MAX_DEALS)
         return Deals(deal_numbers(split, count, start), {"count": count, "split": split, "start": int(start)})
     if (split, start) != ("test", 0):
         raise InputError("split and start go with a number of deals, not with a file or a list")

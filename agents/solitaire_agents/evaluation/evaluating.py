@@ -10,7 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_agents.catalogue import Adapting, as_agent, is_shipped, path_text
+from solitaire_agents.catalogue import (
+    YARDSTICKS,
+    Adapting,
+    as_agent,
+    check_observation_is_used,
+    is_shipped,
+    path_text,
+    shipped_agent,
+)
 from solitaire_agents.core.agent import Agent
 from solitaire_agents.core.observing import ObservationChoice
 from solitaire_agents.core.playing import WholeGames, play_games
@@ -20,6 +28,7 @@ from solitaire_agents.evaluation.job import Job, open_job
 from solitaire_agents.evaluation.report import Report, Result
 from solitaire_agents.evaluation.winnability import run_solver, stored_bound
 from solitaire_agents.games import kit_for
+from solitaire_agents.games.models import models_named
 from solitaire_agents.storage.run_folder import RunFolder
 from solitaire_env.core.checks import MAX_SEED, one_of, whole_number
 from solitaire_env.core.errors import InputError
@@ -35,7 +44,7 @@ Players = dict[str, tuple[Agent, str]]
 
 def evaluate(
     env_id: str,
-    agents: Mapping[str, Any] | Iterable[Any] | Any,
+    agents: Mapping[str, Any] | Iterable[Any] | Any = None,
     deals: int | Iterable[Any] | PathLike = 10_000,
     split: str = "test",
     seed: int = 0,
@@ -48,7 +57,7 @@ def evaluate(
     cluster: str | None = None,
     chunk_size: int | None = None,
     progress: bool = False,
-    observation: ObservationChoice = "standard",
+    observation: ObservationChoice | None = None,
     best_legal: bool = False,
     trust: bool = False,
     env: Any = None,
@@ -57,18 +66,20 @@ def evaluate(
 
     agents: `{name: agent}`, a list, or just one. An agent is a name, a run's folder or file, an `Agent`, an SB3
         model, any object with its `predict`, or a callable `(observations, masks) -> actions`. A list or a dict
-        under one name is a group of runs, and so is a folder of several seeds.
+        under one name is a group of runs, and so is a folder of several seeds. The default is "greedy",
+        "random", "heuristic" and "ppo".
     deals: how many of `split` to play, from `start`; a list of deals and positions; or a deal file's path.
     seed: of the agents' randomness, and of the hidden cards of each position.
     bound: "auto" gives the clairvoyant bound if it is stored or quick, "solve" always, and "none" never.
     threads, cluster, chunk_size: where and how the work is done. They change no result, but that a live torch
         model's rounding, and so a rare move, may differ with the chunk's size.
-    observation: what callables are shown, by name or as a function of the tables. Models need only a function given.
+    observation: what callables are shown, by name or as a function of the tables. The default is "standard". Models
+        need only a function given. Other agents read their own, and it is refused if no agent reads it.
     best_legal: let a model that knows no masks, such as a plain PPO or DQN, play its best legal action.
     trust: open SB3's .zip files, which are pickles and can run any code.
     env: a Gymnasium env or an SB3 `VecEnv`, wrapped as in training, through which the SB3 models and policies play
         our deals; or a dict of those by the agents' names. It must have the evaluation's rules. It is reset and
-        stepped, a `VecNormalize` in it learns nothing meanwhile, and it is left open. Results are read from the game
+        stepped, its normalisers learn nothing meanwhile, and it is left open. Results are read from the game
         inside it, and a game that a wrapper ends early is not won.
     """
     if env is not None and cluster is not None:
@@ -76,7 +87,11 @@ def evaluate(
     ruleset = find_ruleset(env_id, rules)
     seed = whole_number("seed", seed, 0, MAX_SEED)
     bound = one_of("bound", bound, BOUNDS)
-    observation = observation if callable(observation) else ruleset.observer(observation).name
+    if not (observation is None or callable(observation)):
+        observation = ruleset.observer(observation).name
+    if agents is None:
+        names = [*YARDSTICKS, "ppo"] if models_named("ppo", ruleset) else YARDSTICKS
+        agents = {name: shipped_agent(name, ruleset) for name in names}
     players, groups = _players(agents, ruleset, Adapting(observation, best_legal, trust), env)
     chosen = choose_deals(ruleset, deals, split, start, seed, rules or {})
     solver = kit_for(ruleset).make_solver(ruleset)
@@ -113,6 +128,7 @@ def _players(agents: Any, ruleset: Ruleset, adapting: Adapting, env: Any) -> tup
     if not players:
         raise InputError("give at least one agent")
     _check_env_is_used(env, players, groups)
+    check_observation_is_used(adapting.observation, (agent for agent, _ in players.values()))
     for name in groups.keys() & players.keys():
         warnings.warn(
             f"{name!r} names both a group and an agent: here the group is {name + ' (group)'!r}", stacklevel=3

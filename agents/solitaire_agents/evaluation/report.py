@@ -196,7 +196,7 @@ class Report(Mapping[str, Result]):
                 Cell("cards", f"{one.mean_cards:.1f}", {"mean_cards": one.mean_cards}),
                 Cell("of winnable", table.percent_range(one.share_of_winnable or ())),
                 table.difference_cell(self._first, one.against_first),
-                Cell("won alone", "{:,} to {:,}".format(*one.won_alone) if one.won_alone else ""),
+                Cell("won alone", "{:,} vs {:,}".format(*one.won_alone) if one.won_alone else ""),
                 Cell(values={"note": caveats.get(one.name, "")} if caveats else {}),
             ]
             for one in self._standings

@@ -24,10 +24,14 @@ def kit_for(ruleset: Ruleset) -> Kit:
     )
 
 
+def shipped_kits() -> dict[str, Kit]:
+    """By their games' short names."""
+    return {folder.replace("_", "-"): importlib.import_module(f"{__name__}.{folder}").KIT for folder in SHIPPED}
+
+
 def part_name(part: Any) -> str:
     """What a config calls an object. One of our own networks has a plain name, which needs no `--module`."""
-    kits = (importlib.import_module(f"{__name__}.{folder}").KIT for folder in SHIPPED)
-    plain = {reference: name for kit in kits for name, reference in kit.networks.items()}
+    plain = {reference: name for kit in shipped_kits().values() for name, reference in kit.networks.items()}
     return plain.get(name_of(part), name_of(part))
 
 

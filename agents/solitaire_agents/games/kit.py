@@ -14,6 +14,7 @@ from solitaire_agents.search.effort import Effort
 from solitaire_agents.search.endgame import Endgames
 from solitaire_agents.search.solver import Solver
 from solitaire_agents.search.turn import Hints, Turns
+from solitaire_env.core.checks import offer
 from solitaire_env.core.engine import greedy
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.ruleset import Ruleset
@@ -70,7 +71,7 @@ def own_network(kit: Kit, name: str) -> dict[str, Any]:
     if not name or ":" in name:
         return {}
     if name not in kit.networks:
-        raise InputError(f"network cannot be {name!r}: give {' or '.join([*kit.networks, 'package.module:Class'])}")
+        raise InputError(f"network cannot be {name!r}: {offer(name, [*kit.networks, 'package.module:Class'])}")
     with extra("train"):
         return {"network": pkgutil.resolve_name(kit.networks[name])}
 

@@ -1,24 +1,28 @@
 """Turns a spec and its arrays into a network, if the game still gives what that was trained on."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from solitaire_agents.core.extras import extra
 from solitaire_agents.core.observing import ObservationChoice, describe_observation
-from solitaire_agents.core.parts import name_of, stored_part
+from solitaire_agents.core.parts import MisfitError, first_that_fits, imported_part, name_of
 from solitaire_agents.networks.encoder import Encoder
+from solitaire_agents.networks.memory import MemoryNetwork
 from solitaire_agents.networks.policy import DenseNetwork, PolicyNetwork, SparseMovesNetwork, SparsePositionNetwork
 from solitaire_agents.networks.reading import reader_for
 from solitaire_agents.networks.spec import NetworkSpec, PolicySpec, ValueSpec
 from solitaire_agents.networks.value import ValueNetwork, read_parameters
 from solitaire_env.core.errors import InputError
 
+Network: TypeAlias = ValueNetwork | PolicyNetwork | MemoryNetwork
 
-def load_network(
+
+def make_network(
     spec: NetworkSpec, arrays: Mapping[str, np.ndarray], encoders: Sequence[Encoder], turns: Any, parts: dict[str, Any]
-) -> ValueNetwork | PolicyNetwork:
+) -> Network:
     """`encoders` and `turns` are those of the game's kit. `parts` has the user's objects that are at hand."""
     if isinstance(spec, ValueSpec):
         return ValueNetwork(_encoder(spec, spec.encoder, encoders), read_parameters(arrays))
@@ -30,11 +34,22 @@ def load_network(
         reader = reader_for(shape, spec.ruleset, _encoder(spec, shape.encoder, encoders), turns)
         return SparseMovesNetwork(arrays, reader) if shape.sparse == "moves" else SparsePositionNetwork(arrays, reader)
     if shape.network or shape.features_extractor:
-        with extra("train"):
-            from solitaire_agents.networks.in_torch.building import TorchNetwork
-        key = "network" if shape.network else "features_extractor"
-        return TorchNetwork(spec, arrays, observation, stored_part(key, getattr(shape, key), parts))
+        return _in_torch(spec, arrays, observation, parts)
     return DenseNetwork(arrays, spec.ruleset, observation)
+
+
+def _in_torch(
+    spec: PolicySpec, arrays: Mapping[str, np.ndarray], observation: ObservationChoice, parts: dict[str, Any]
+) -> Network:
+    with extra("train"):
+        from solitaire_agents.networks.in_torch.rebuilding import torch_network
+    build = partial(torch_network, spec, arrays, observation)
+    key = "network" if spec.shape.network else "features_extractor"
+    if key in parts:
+        return build(parts[key])
+    reference = getattr(spec.shape, key)
+    # Only a record can tell one class from another of the same name.
+    return first_that_fits(reference, build) if spec.record else build(imported_part(reference))
 
 
 def _encoder(spec: ValueSpec | PolicySpec, version: int, encoders: Sequence[Encoder]) -> Encoder:
@@ -44,10 +59,16 @@ def _encoder(spec: ValueSpec | PolicySpec, version: int, encoders: Sequence[Enco
 
 
 def _observation(spec: PolicySpec, parts: dict[str, Any]) -> ObservationChoice:
-    observation = stored_part("observation", spec.shape.observation, parts)
+    stored = spec.shape.observation
+    if "observation" in parts or ":" not in stored:
+        return _checked_observation(spec, parts.get("observation", stored))
+    return first_that_fits(stored, partial(_checked_observation, spec))
+
+
+def _checked_observation(spec: PolicySpec, observation: ObservationChoice) -> ObservationChoice:
     if not describe_observation(observation, spec.ruleset).matches(spec.observed):
         name = observation if isinstance(observation, str) else name_of(observation)
-        raise InputError(
+        raise MisfitError(
             f"{spec.source} was trained for another observation than {name} gives now on {spec.ruleset.env_id}"
         )
     return observation

@@ -7,22 +7,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solitaire_agents.core.agent import Agent, Positions
+from solitaire_agents.core.agent import Agent, Positions, best_legal_actions
 from solitaire_agents.core.observing import ObservationChoice, observe_as
-from solitaire_agents.networks.reading import ROW_SCALE, Reader
+from solitaire_agents.networks.reading import ROW_SCALE, Reader, table_bytes
 from solitaire_agents.networks.sparse import aligned
+from solitaire_agents.networks.spec import PolicySpec
 from solitaire_env.core.ruleset import Ruleset
 
 SPARSE_CHUNK = 512  # No slower than more, and a short validation then has work for two threads.
 
 
 class PolicyNetwork(ABC):
+    observation: ObservationChoice
     chunk_size = Agent.chunk_size
     thread_safe = True
 
     @abstractmethod
     def logits(self, tables: np.ndarray) -> np.ndarray:
         """A row for each table, and a column for each action. Those of illegal actions mean nothing."""
+
+
+class ModuleNetwork(PolicyNetwork):
+    """One whose critic can be asked too."""
+
+    spec: PolicySpec
+
+    @abstractmethod
+    def values(self, tables: np.ndarray) -> np.ndarray: ...
 
 
 class PolicyAgent(Agent):
@@ -38,8 +49,11 @@ class PolicyAgent(Agent):
         choices = np.flatnonzero(positions.masks.sum(axis=1) > 1)
         if len(choices):
             logits = self.network.logits(positions.tables.take(choices))
-            actions[choices] = np.where(positions.masks[choices], logits, -np.inf).argmax(axis=1)
+            actions[choices] = best_legal_actions(logits, positions.masks[choices])
         return actions
+
+    def _reads(self) -> ObservationChoice:
+        return self.network.observation
 
 
 class DenseNetwork(PolicyNetwork):
@@ -48,11 +62,11 @@ class DenseNetwork(PolicyNetwork):
     def __init__(self, arrays: Mapping[str, np.ndarray], ruleset: Ruleset, observation: ObservationChoice) -> None:
         self._layers = _read_layers(arrays)
         self._ruleset = ruleset
-        self._observation = observation
+        self.observation = observation
         self.thread_safe = isinstance(observation, str)
 
     def logits(self, tables: np.ndarray) -> np.ndarray:
-        observations = observe_as(self._ruleset, self._observation, tables)
+        observations = observe_as(self._ruleset, self.observation, tables)
         return _forward(self._layers, observations.reshape(len(tables), -1).astype(np.float64))
 
 
@@ -63,6 +77,7 @@ class _SparseNetwork(PolicyNetwork):
         self._layers = _read_layers(arrays)
         self._rows = aligned(arrays["sparse.rows"])
         self._reader = reader
+        self.observation = reader.observation or table_bytes
 
 
 class SparsePositionNetwork(_SparseNetwork):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 from solitaire_agents.core.observing import Observed
+from solitaire_agents.networks.record import Record
 from solitaire_agents.storage.weights import Weights
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.registry import registered_ruleset
@@ -62,6 +63,12 @@ class PolicySpec(NetworkSpec):
     observed: Observed
     inputs: str
     """The encoder's groups, if it is sparse."""
+    skip_forced: bool
+    """Whether it was spared forced moves in training, which a memory depends on."""
+    record: Record | None
+    """What it gave, if it has layers of the user's. Files from before release 1.5 have none."""
+    not_a_chance: str
+    """Why its critic is not a chance of winning. It is empty if it is one."""
 
 
 def read_spec(weights: Weights, source: object) -> NetworkSpec:
@@ -75,4 +82,25 @@ def read_spec(weights: Weights, source: object) -> NetworkSpec:
         return ValueSpec(str(source), ruleset, config["encoder"], inputs=about["observation"], width=config["width"])
     shape = PolicyShape(*(config[key] for key in PolicyShape._fields))
     observed = Observed(about["observation"], about.get("observation_probe"))
-    return PolicySpec(str(source), ruleset, shape, observed, inputs=about.get("inputs", ""))
+    return PolicySpec(
+        str(source),
+        ruleset,
+        shape,
+        observed,
+        inputs=about.get("inputs", ""),
+        skip_forced=config.get("skip_forced", True),
+        record=Record.from_json(about.get("record")),
+        not_a_chance=_why_not_a_chance(config, about.get("decisions", 0)),
+    )
+
+
+def _why_not_a_chance(config: dict[str, Any], steps: int) -> str:
+    if "reward" not in config:
+        return "save_network does not know the reward that it was trained on"
+    if config["reward"] != "win":
+        return f"it was trained on the reward {config['reward']!r}, and estimates the sum of that"
+    if config["gamma"] != 1:
+        return f"it was trained with the discount gamma = {config['gamma']}"
+    if config.get("blunder_penalty") or steps < config.get("shaped_steps", 0):
+        return "its rewards were still shaped, by shaped_steps or blunder_penalty"
+    return ""

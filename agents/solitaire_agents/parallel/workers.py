@@ -1,10 +1,11 @@
 """Where chunks of work run: on this machine's threads, or on a Dask cluster."""
 
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
 
 import loky
@@ -88,9 +89,25 @@ def open_workers(threads: int | None = None, cluster: str | None = None) -> Iter
         return
     local = Threads(usable_cores() if threads is None else whole_number("threads", threads, 1, MAX_THREADS))
     try:
-        yield local
+        with nullcontext() if threads is None else torch_threads(threads):
+            yield local
     finally:
         local.pool.shutdown(wait=False, cancel_futures=True)
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """Torch keeps threads of its own, if it has been imported. The caller's number comes back afterwards."""
+    torch = sys.modules.get("torch")
+    if torch is None:
+        yield
+        return
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def usable_cores() -> int:

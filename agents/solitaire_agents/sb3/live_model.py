@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from solitaire_agents.core.agent import Agent, CompiledAgent, Positions
+from solitaire_agents.core.agent import Agent, CompiledAgent, Positions, best_legal_actions
 from solitaire_agents.core.observing import ObservationChoice, observation_space, observe
 from solitaire_agents.core.parts import takes_argument
 from solitaire_agents.core.playing import play_games
@@ -49,7 +49,7 @@ class ModelAgent(Agent):
             trained_on = env.get_attr("ruleset", 0)[0]
             self.env_id = trained_on.env_id
             self.trained_rules = trained_on.options
-        self.skip_forced = self._was_spared_forced_moves(env) if skips_forced is None else skips_forced
+        self.skip_forced = self._was_spared_forced_moves(env, ruleset) if skips_forced is None else skips_forced
         self._state: Any = None
         self._moves = 0
 
@@ -106,11 +106,12 @@ class ModelAgent(Agent):
             if not looks_unchanged(shown, ruleset, self.observation):
                 raise InputError(f"the model was trained behind a wrapper that changes its observations: {_WAY_ROUND}")
 
-    def _was_spared_forced_moves(self, env: Any) -> bool:
+    def _was_spared_forced_moves(self, env: Any, ruleset: Ruleset) -> bool:
         """A memory depends on which positions it has been shown."""
         if env is not None:
             return bool(env.get_attr("skip_forced", 0)[0])
-        if hasattr(self._policy, "lstm_actor"):
+        may_have_skipped = callable(self.observation) or not ruleset.observer(self.observation).needs_every_move
+        if may_have_skipped and (hasattr(self._policy, "lstm_actor") or hasattr(self._policy, "one_step")):
             raise InputError(
                 "a recurrent model's memory depends on whether its env had skip_forced, and this one has no env: "
                 + _WAY_ROUND
@@ -144,7 +145,7 @@ def ask(model: Any, shown: Any, masks: np.ndarray | None, state: Any, starts: np
     """The model's actions and its next state. Given masks, one that knows none plays its best legal action."""
     if masks is not None and not takes_argument(model.predict, "action_masks"):
         scores, state = _scores(policy_of(model), shown, state, starts)
-        return np.where(masks, scores.detach().cpu().numpy(), -np.inf).argmax(axis=1), state
+        return best_legal_actions(scores.detach().cpu().numpy(), masks.astype(np.bool_)), state
     offered = {"state": state, "episode_start": starts, "deterministic": True, "action_masks": masks}
     taken = {name: value for name, value in offered.items() if takes_argument(model.predict, name)}
     answer = model.predict(shown, **taken)
@@ -219,17 +220,20 @@ def _normaliser_of(model: Any) -> Any:
     normaliser = model.get_vec_normalize_env() if hasattr(model, "get_vec_normalize_env") else None
     if normaliser is not None:
         return normaliser
-    raw, shown = getattr(model, "_last_original_obs", None), getattr(model, "_last_obs", None)
-    if shown is None:  # It was loaded with an env. Only off-policy models keep raw observations in any case.
-        was_normalised = raw is not None and not hasattr(model, "replay_buffer")
-    else:
-        was_normalised = raw is not None and not all(map(_looks_raw, _arrays(raw), _arrays(shown)))
-    if was_normalised:
+    if was_normalised(model):
         raise InputError(
             "the model was trained under VecNormalize, whose statistics are not in it: in Python, "
             "pass env=VecNormalize.load(FILE, envs) to evaluate"
         )
     return None
+
+
+def was_normalised(model: Any) -> bool:
+    """Whether a `VecNormalize` changed the observations that it last learned from."""
+    raw, shown = getattr(model, "_last_original_obs", None), getattr(model, "_last_obs", None)
+    if shown is None:  # It was loaded with an env. Only off-policy models keep raw observations in any case.
+        return raw is not None and not hasattr(model, "replay_buffer")
+    return raw is not None and not all(map(_looks_raw, _arrays(raw), _arrays(shown)))
 
 
 def _looks_raw(raw: np.ndarray, shown: np.ndarray) -> bool:

@@ -4,19 +4,17 @@ The game inside the env is told its deal, and notes the actions that reach it. S
 """
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from sb3_contrib.common.maskable.utils import get_action_masks
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from solitaire_agents.core.parts import takes_argument
 from solitaire_agents.core.playing import WholeGames
 from solitaire_agents.sb3.live_model import ask
-from solitaire_agents.sb3.wrappers import layers
+from solitaire_agents.sb3.normalisers import check_normalisers, frozen
 from solitaire_env.core.bits import members
 from solitaire_env.core.errors import InputError, blaming
 from solitaire_env.core.game import MAX_MOVES
@@ -36,12 +34,13 @@ class EnvPlayer(WholeGames):
         self._uses_masks = best_legal or takes_argument(model.predict, "action_masks")
         _check_rules(self._games, ruleset)
         _check_spaces(model, envs)
+        check_normalisers(model, envs)
         self.chunk_size = envs.num_envs
 
     def play(self, begun: Games, actions: np.ndarray) -> np.ndarray:
         tables = copy_of(begun.tables)
         skips_forced = self._games.get_attr("skip_forced")
-        with _frozen(self._envs):
+        with frozen(self._envs):
             for first in range(0, len(tables), self._envs.num_envs):
                 games = range(len(tables))[first : first + self._envs.num_envs]
                 taken = self._play_side_by_side([Games(tables[[game]], begun.decks[[game]]) for game in games])
@@ -112,16 +111,3 @@ def _check_spaces(model: Any, envs: Any) -> None:
         own, given = getattr(model, name, None), getattr(envs, name)
         if own is not None and gym.spaces.flatdim(own) != gym.spaces.flatdim(given):
             raise InputError(f"the model's {name} is {own}, but env has {given}: wrap it as in training")
-
-
-@contextmanager
-def _frozen(envs: Any) -> Iterator[None]:
-    """No VecNormalize learns from our deals."""
-    learning = [layer for layer in layers(envs) if isinstance(layer, VecNormalize) and layer.training]
-    for layer in learning:
-        layer.training = False
-    try:
-        yield
-    finally:
-        for layer in learning:
-            layer.training = True

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from solitaire_agents.search.depth_first import UNKNOWN, WON, never_dead, new_stack, prune_nothing, search_undecided
-from solitaire_env.core.checks import whole_number
+from solitaire_env.core.checks import whole_count
 from solitaire_env.core.engine import greedy
 from solitaire_env.core.game import MAX_MOVES
 from solitaire_env.core.ruleset import Ruleset
@@ -40,7 +40,7 @@ class Solver:
         prune: Callable[..., int] = prune_nothing,
     ) -> None:
         self.ruleset, self.order, self.prune = ruleset, order, prune
-        self.budget = self.default_budget if budget is None else whole_number("budget", budget, 1, MAX_BUDGET)
+        self.budget = self.default_budget if budget is None else whole_count("budget", budget, 1, MAX_BUDGET)
 
     def solve(self, tables: np.ndarray, decks: np.ndarray) -> Solutions:
         """Each table's verdict with its deck in view, the budget that is left, and the moves that win."""

@@ -105,6 +105,10 @@ class RunFolder:
     def is_recorded(self) -> bool:
         return self._record.exists()
 
+    def first_run(self) -> "RunFolder | None":
+        """Itself, or the first of its seeds, if any has begun."""
+        return next((run for run in (self, *self.seeds().values()) if run.is_recorded()), None)
+
     def has_weights(self) -> bool:
         """To go on from."""
         return self.start.exists() or bool(self.checkpoints())
@@ -160,6 +164,9 @@ class RunFolder:
     def checkpoints(self) -> list[Path]:
         """Those that the run wrote, the newest last."""
         return sorted(self._checkpoints.glob("[0-9]" * 15 + ".safetensors"))
+
+    def read_start(self) -> Weights | None:
+        return Weights.read(self.start) if self.start.exists() else None
 
     def read_checkpoint(self) -> Weights | None:
         files = self.checkpoints()

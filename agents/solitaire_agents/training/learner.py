@@ -10,11 +10,11 @@ from contextlib import contextmanager
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field
 from pydantic.dataclasses import dataclass
 
 from solitaire_agents.networks.spec import NetworkSpec
-from solitaire_env.core.checks import MAX_LISTED_DEALS, MAX_THREADS
+from solitaire_env.core.checks import MAX_LISTED_DEALS, MAX_THREADS, as_whole
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.registry import find_ruleset
 from solitaire_env.core.ruleset import Ruleset
@@ -23,7 +23,7 @@ FORMAT = 1
 
 STRICT = ConfigDict(extra="forbid")
 Flag = Annotated[bool, Field(strict=True)]
-Whole = Annotated[int, Field(strict=True, ge=0)]
+Whole = Annotated[int, Field(strict=True, ge=0), BeforeValidator(as_whole)]
 Count = Annotated[Whole, Field(ge=1)]
 Amount = Annotated[float, Field(strict=True, ge=0, allow_inf_nan=False)]
 Positive = Annotated[Amount, Field(gt=0)]
@@ -115,8 +115,8 @@ class Learner(ABC):
         return self.steps >= self.config.total_steps or self.wants_to_stop
 
     @contextmanager
-    def learning(self) -> Iterator[None]:
-        """Surrounds all the updates of one process."""
+    def learning(self, board: Any) -> Iterator[None]:
+        """Surrounds all the updates of one process. `board` is TensorBoard's writer, for what is not a number."""
         yield
 
     @abstractmethod
@@ -136,6 +136,10 @@ class Learner(ABC):
 
     @abstractmethod
     def export_arrays(self, with_optimiser: bool) -> dict[str, np.ndarray]: ...
+
+    def describe_network(self) -> dict[str, Any]:
+        """What a weight file is to record of the network as it is now, beside its arrays."""
+        return {}
 
     @abstractmethod
     def import_arrays(self, arrays: dict[str, np.ndarray]) -> None: ...

@@ -1,36 +1,29 @@
-"""Works out all that a run needs, once: from a recipe and overrides, or from its folder. A bad request ends here."""
+"""Works out all that a run needs, once: a new run from its recipe, and a resumed one from its folder."""
 
 import dataclasses
 import hashlib
-import os
+import warnings
 from collections.abc import Container, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
 
-from solitaire_agents.assembly import check_fits
-from solitaire_agents.catalogue import find_weights, path_text
+from solitaire_agents.assembly import check_fits, check_layers_fit
+from solitaire_agents.catalogue import find_weights
 from solitaire_agents.core.observing import same_probe
-from solitaire_agents.core.parts import check_imported, imported_part
-from solitaire_agents.games import kit_for, part_name
+from solitaire_agents.core.parts import imported_part
+from solitaire_agents.games import kit_for
 from solitaire_agents.games.kit import own_network
 from solitaire_agents.networks.spec import read_spec
+from solitaire_agents.parallel.workers import torch_threads
 from solitaire_agents.storage.run_folder import RunFolder
 from solitaire_agents.storage.weights import Weights
-from solitaire_agents.training.learner import FORMAT, Learner, RunConfig
+from solitaire_agents.training.configs import LEARNERS, config_of, is_object, make_config, overridden
+from solitaire_agents.training.learner import RunConfig
 from solitaire_agents.training.pool import train_pool
-from solitaire_agents.training.ppo.learner import PPOLearner
-from solitaire_agents.training.recipe_files import read_recipe, recorded_run
-from solitaire_agents.training.td.learner import TDLearner
-from solitaire_env.core.checks import as_written, import_named, one_of
+from solitaire_agents.training.recipe_files import Recipe
 from solitaire_env.core.errors import InputError
-from solitaire_env.core.files import PathLike, check_format
-from solitaire_env.core.registry import find_ruleset
 from solitaire_env.core.ruleset import Ruleset
-
-LEARNERS: dict[str, type[Learner]] = {"ppo": PPOLearner, "td": TDLearner}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,7 +37,7 @@ class Plan:
     pool: np.ndarray
     """The decks to train on, unless it is empty."""
     start: Weights | None
-    """Those of `start_from`, unless the run's folder has weights already."""
+    """Those of `start_from`, for `store` to put in each folder that has no weights yet."""
     about: dict[str, Any]
     """What its weight files record beside the config."""
 
@@ -62,6 +55,10 @@ class Plan:
         if changed:
             differences = ", ".join(f"{key} = {stored[key]!r}" for key in changed)
             raise InputError(f"cannot resume with another config: the run in {folder.path} has {differences}")
+        self.check_checkpoint(folder)
+
+    def check_checkpoint(self, folder: RunFolder) -> None:
+        """Refuse one that the user's parts, as they are now, did not make."""
         checkpoint = folder.read_checkpoint()
         if checkpoint:
             check_fits(checkpoint, folder.path, self.parts)
@@ -89,104 +86,60 @@ class Plan:
             Weights({"decks": self.pool}, {}).write(folder.pool)
 
 
-def make_plan(recipe: PathLike, given: Mapping[str, Any], needs_start: bool = True) -> Plan:
-    """From a recipe, or a run's folder. `given` overrides its keys, and may hold the user's objects themselves."""
-    run = recorded_run(recipe)
-    config = read_config(recipe, given)
-    start = None
-    if config.start_from and needs_start:
-        start = find_weights(config.start_from, config.ruleset(), config.reads())
-        config = _shaped_as(start, config, chosen=config.as_json() if run else given)
-    has_own_deals = run and run.read_config().get("train_deals") == config.train_deals
-    return checked_plan(config, given, train_pool(config, run if has_own_deals else None), start)
+def plan_new_run(recipe: Recipe, given: Mapping[str, Any]) -> Plan:
+    """`given` overrides the recipe's keys, and may hold the user's objects themselves."""
+    config = config_of(recipe, given)
+    start = _find_start(config)
+    if start:
+        config = _shaped_as(start, config, chosen=config.as_json() if recipe.run else given)
+    has_the_runs_deals = config.train_deals == recipe.values.get("train_deals")
+    return checked_plan(config, given, train_pool(config, recipe.run if has_the_runs_deals else None), start)
 
 
-def read_config(recipe: PathLike, given: Mapping[str, Any]) -> RunConfig:
-    run = recorded_run(recipe)
-    if run:
-        return overridden(run.path, run.read_config(), given)
-    values = read_recipe(recipe)
-    import_modules(values | dict(given))
-    return overridden(recipe, values, given)
-
-
-def check_recipe_of(run: RunFolder, recipe: PathLike, given: Mapping[str, Any]) -> None:
-    """A run goes on without its recipe. One that is given and still there vouches for the modules that it names."""
-    with suppress(FileNotFoundError):
-        typed = read_recipe(recipe) | dict(given)
-        import_modules(typed)
-        stored = make_config(run.path, run.read_config())
-        kind = find_ruleset(typed.get("game", stored.game)).env_id, typed.get("learner", "ppo")
-        if kind != (stored.ruleset().env_id, stored.learner):
-            raise InputError(f"{recipe} is for another game or learner than {run.path}: to resume that, give no recipe")
-
-
-def import_modules(typed: Mapping[str, Any]) -> None:
-    """Only what the user has just typed may cause an import, and never what a run or a weight file names."""
-    for key in ("game", *PPOLearner.Config.PARTS):
-        if isinstance(typed.get(key), str) and ":" in typed[key]:
-            import_named(typed[key].rpartition(":")[0])
-
-
-def overridden(source: object, values: Mapping[str, Any], given: Mapping[str, Any]) -> RunConfig:
-    """An override of a table, such as `rules`, changes only the keys that it names."""
-    import_modules(given)
-    values = dict(values)
-    written = {key: part_name(value) if _is_object(key, value) else as_written(value) for key, value in given.items()}
-    if written.get("network", values.get("network")) != values.get("network"):
-        values.pop("network_kwargs", None)  # They are another network's.
-    for key, value in written.items():
-        is_table = isinstance(value, dict) and isinstance(values.get(key), dict)
-        values[key] = values[key] | value if is_table else value
-    config = make_config(source, values)
-    if isinstance(given.get("start_from"), os.PathLike):
-        return dataclasses.replace(config, start_from=path_text(given["start_from"], config.ruleset()))
-    return config
-
-
-def make_config(source: object, values: Mapping[str, Any]) -> RunConfig:
-    values = dict(values)
-    check_format(source, values.pop("format", FORMAT), FORMAT)
-    check_imported(str(values.get("game")))
-    config_class = LEARNERS[one_of("learner", values.get("learner", "ppo"), LEARNERS)].Config
-    for key in values:
-        one_of(f"{source}: a key", key, [field.name for field in dataclasses.fields(config_class)])
-    try:
-        return config_class(**values)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        key = str(*fault["loc"][:1])
-        message = fault["msg"].removeprefix("Value error, ")
-        if fault["type"] == "missing":
-            message = f"{key} is missing"
-        elif fault["type"] == "dict_type":
-            message = f"{key} must be a table, not {fault['input']!r}: on the command line, write {key}.NAME=VALUE"
-        elif key:
-            message = f"{key} cannot be {fault['input']!r}: {message[0].lower()}{message[1:]}"
-        raise InputError(f"{source}: {message}") from None
+def plan_resumed_run(run: RunFolder, given: Mapping[str, Any], folders: Sequence[RunFolder]) -> Plan:
+    """From the config that `run` has stored. `folders` are all that are to train, of which some may be new seeds."""
+    config = overridden(run.path, run.read_config(), given)
+    start = None if all(folder.has_weights() for folder in folders) else _find_start(config)
+    return checked_plan(config, given, train_pool(config, run), start)
 
 
 def checked_plan(config: RunConfig, given: Mapping[str, Any], pool: np.ndarray, start: Weights | None) -> Plan:
     """Find the parts that the config names, try them, and ask the loader whether the start fits them."""
     ruleset = config.ruleset()
-    parts = {key: value for key, value in given.items() if _is_object(key, value)}
+    parts = {key: value for key, value in given.items() if is_object(key, value)}
     for key in config.PARTS:
         name = getattr(config, key)
         if key not in parts and ":" in name:
             parts[key] = imported_part(name)
         elif key not in parts and key == "network":
             parts |= own_network(kit_for(ruleset), name)
-    described = LEARNERS[config.learner].check_and_describe(config, parts)
+    with torch_threads(config.threads):
+        described = LEARNERS[config.learner].check_and_describe(config, parts)
     if start:
-        check_fits(start, config.start_from, parts)
+        check_layers_fit(start, config.start_from, parts)
     about = {"env": ruleset.env_id, "rules": config.rules} | described
     if len(pool):
         about["train_deals_sha256"] = hashlib.sha256(pool.data).hexdigest()
     return Plan(ruleset, config, parts, pool, start, about)
 
 
-def _is_object(key: str, value: Any) -> bool:
-    return key in PPOLearner.Config.PARTS and not isinstance(value, str)
+def compare_with_run(recipe: Recipe, run: RunFolder, given: Mapping[str, Any]) -> None:
+    """A run goes on by its own config, so say what it leaves out of a recipe that is given too."""
+    wanted = config_of(recipe, given)
+    stored = make_config(run.path, run.read_config())
+    if (wanted.ruleset().env_id, wanted.learner) != (stored.ruleset().env_id, stored.learner):
+        raise InputError(
+            f"{recipe.name} is for another game or learner than {run.path}: to resume that, give no recipe"
+        )
+    ours, theirs = stored.as_json(), wanted.as_json()
+    left_out = [key for key in theirs if theirs[key] != ours[key] and key not in (*given, "game", "seed")]
+    if left_out:
+        keys = ", ".join(f"{key} = {theirs[key]!r}" for key in left_out)
+        warnings.warn(f"{run.path} goes on by its own config, without {recipe.name}'s {keys}", stacklevel=4)
+
+
+def _find_start(config: RunConfig) -> Weights | None:
+    return find_weights(config.start_from, config.ruleset(), config.reads()) if config.start_from else None
 
 
 def _shaped_as(start: Weights, config: RunConfig, chosen: Mapping[str, Any]) -> RunConfig:

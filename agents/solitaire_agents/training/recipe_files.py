@@ -1,42 +1,70 @@
-"""Recipes: TOML files of config keys, of which ours go by their names."""
+"""The one place that decides what a `recipe` is: one of ours by its name, a TOML file, or a run's folder."""
 
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from solitaire_agents.storage.run_folder import RunFolder
+from solitaire_env.core.checks import offer
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import PathLike, read_lines
+from solitaire_env.core.registry import SHORT_NAMES
 
 MAX_BYTES = 2**20
 _HERE = Path(__file__).parent
 RECIPES = _HERE / "recipes" if (_HERE / "recipes").is_dir() else _HERE.parents[2] / "configs"  # In a clone.
 
 
-def shipped_recipes() -> dict[str, Path]:
-    """Each one's place under configs/. Those that only remake shipped weights are in a folder of their own."""
-    return {path.stem: path.relative_to(RECIPES) for path in RECIPES.rglob("*.toml")}
+class Recipe(NamedTuple):
+    name: str
+    """As it was given."""
+    values: dict[str, Any]
+    """Its config keys."""
+    link: str
+    """What a benchmark's entry gives as its code."""
+    run: RunFolder | None = None
+    """The run whose config this is, if it is one's."""
 
 
-def read_recipe(name: PathLike) -> dict[str, Any]:
-    """Read a TOML file, or a shipped recipe by its name."""
-    shipped = shipped_recipes()
-    path = Path(name).expanduser()
-    if isinstance(name, str) and name in shipped:
+def find_recipe(given: PathLike) -> Recipe:
+    path = Path(given).expanduser()
+    if isinstance(given, str) and given in our_recipes():
         if path.is_file():
-            raise InputError(f"{name!r} is both a shipped recipe and a file here: write ./{name}, or rename the file")
-        path = RECIPES / shipped[name]
-    if not path.is_file():
-        starters = ", ".join(sorted(path.stem for path in RECIPES.glob("*.toml")))
-        raise FileNotFoundError(f"no config {str(name)!r}: give a TOML file, or one of {starters}")
+            raise InputError(f"{given!r} is both a shipped recipe and a file here: write ./{given}, or rename the file")
+        return Recipe(given, _read_toml(our_recipes()[given]), f"configs/{given}.toml")
+    if path.is_file():
+        return Recipe(str(given), _read_toml(path), path.name)
+    run = RunFolder(path).first_run()
+    if run:
+        return Recipe(str(given), run.read_config(), path.name, run)
+    raise FileNotFoundError(_no_recipe(str(given)))
+
+
+def our_recipes() -> dict[str, Path]:
+    """By their places under configs/. The long ones, which remake the shipped weights, are shipped/NAME."""
+    return {path.relative_to(RECIPES).with_suffix("").as_posix(): path for path in sorted(RECIPES.rglob("*.toml"))}
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads("\n".join(line for _, line in read_lines(path, MAX_BYTES)))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from None
 
 
-def recorded_run(recipe: PathLike) -> RunFolder | None:
-    """The run, or the first of the seeds, in a folder that is given in place of a recipe."""
-    folder = RunFolder(recipe)
-    runs = [] if recipe in shipped_recipes() else [folder, *folder.seeds().values()]
-    return next((run for run in runs if run.is_recorded()), None)
+def _no_recipe(name: str) -> str:
+    quick = {name: path for name, path in our_recipes().items() if "/" not in name}
+    env_id = SHORT_NAMES.get(name.lower(), name)
+    for_the_game = {name: path for name, path in quick.items() if SHORT_NAMES[_read_toml(path)["game"]] == env_id}
+    if for_the_game:
+        width = max(map(len, for_the_game))
+        lines = (f"\n  {recipe:{width}}  {_headline(path)}" for recipe, path in for_the_game.items())
+        return f"{name} is a game. Give one of its recipes:{''.join(lines)}"
+    if f"shipped/{name}" in our_recipes():
+        return f"there is no recipe {name!r}: the long one that remakes our weights is shipped/{name}"
+    return f"there is no recipe, TOML file or run's folder {name!r}: {offer(name, quick)}"
+
+
+def _headline(path: Path) -> str:
+    """Each quick recipe's first line says what it trains, and how long that takes."""
+    return path.read_text("utf-8").partition("\n")[0].removeprefix("# ")

@@ -9,20 +9,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from solitaire_agents.assembly import network_agent
-from solitaire_agents.catalogue import path_text, shipped_agent
+from solitaire_agents.catalogue import YARDSTICKS, path_text, shipped_agent
 from solitaire_agents.core.agent import Agent
 from solitaire_agents.core.extras import extra
 from solitaire_agents.evaluation.evaluating import evaluate
 from solitaire_agents.evaluation.groups import check_seeds
 from solitaire_agents.evaluation.job import as_json_text
 from solitaire_agents.evaluation.report import Report
+from solitaire_agents.parallel.workers import torch_threads
 from solitaire_agents.storage.metrics import read_curve, read_metrics
 from solitaire_agents.storage.run_folder import NoRunError, RunFolder, read_weights
 
 if TYPE_CHECKING:
     from solitaire_agents.training.plan import Plan
-
-BASELINES = ("greedy", "random", "heuristic")
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,10 @@ class Run:
 
 def finish(plans: Mapping[RunFolder, "Plan"], folder: RunFolder, progress: bool) -> list[Run]:
     """Test the runs that have been trained, and leave the report in `folder`."""
-    agents = {run: network_agent(read_weights(run.path), run.path, parts=plan.parts) for run, plan in plans.items()}
-    report = _test(next(iter(plans.values())), agents, folder, progress)
+    first = next(iter(plans.values()))
+    with torch_threads(first.config.threads):
+        agents = {run: network_agent(read_weights(run.path), run.path, parts=first.parts) for run in plans}
+        report = _test(first, agents, folder, progress)
     if report:
         folder.add_report(f"{report}\n", as_json_text(report.as_json()))
     if len(plans) > 1:
@@ -76,7 +77,7 @@ def _test(plan: "Plan", agents: dict[RunFolder, Agent], folder: RunFolder, progr
     config, ruleset = plan.config, plan.ruleset
     if not config.test_deals:
         return None
-    players: dict[str, Any] = {name: shipped_agent(name, ruleset) for name in BASELINES}
+    players: dict[str, Any] = {name: shipped_agent(name, ruleset) for name in YARDSTICKS}
     runs = {str(run.path): agent for run, agent in agents.items()}
     if len(runs) == 1:
         players[path_text(folder.path, ruleset)] = next(iter(runs.values()))
@@ -84,4 +85,6 @@ def _test(plan: "Plan", agents: dict[RunFolder, Agent], folder: RunFolder, progr
         players[path_text(folder.path, ruleset)] = runs
     else:  # A run that was stopped early counts in no mean.
         players |= runs
-    return evaluate(config.game, players, config.test_deals, rules=config.rules, progress=progress)
+    return evaluate(
+        config.game, players, config.test_deals, rules=config.rules, progress=progress
+    )

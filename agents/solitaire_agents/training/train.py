@@ -1,24 +1,30 @@
 """`train`: finds a run's folder, plans it or its seeds, and has them trained and tested."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from solitaire_agents.core.console import on_interrupt, pasteable
 from solitaire_agents.core.extras import extra
 from solitaire_agents.evaluation.groups import check_alike, stored_settings
 from solitaire_agents.parallel.cluster import open_cluster
-from solitaire_agents.parallel.seeds import Place, checked_seeds, run_seeds
+from solitaire_agents.parallel.jobs import Place
+from solitaire_agents.parallel.seeds import checked_seeds, run_seeds
 from solitaire_agents.storage.run_folder import RunFolder, last_default_folder, locked, new_default_folder
-from solitaire_agents.training.recipe_files import recorded_run
+from solitaire_agents.training.recipe_files import Recipe, find_recipe
 from solitaire_agents.training.results import finish
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import PathLike
 
 if TYPE_CHECKING:
     from solitaire_agents.training.plan import Plan
+
+Plans: TypeAlias = dict[RunFolder, "Plan"]
+"""One for a single run, or for each seed."""
+_NO_RECIPE = "give a recipe, such as windmill-sparse-quick, or --resume and a run's folder"
 
 
 def train(
@@ -34,7 +40,7 @@ def train(
 ) -> Any:
     """Train an agent, and return its `Run`; or with `seeds`, a list of one for each.
 
-    recipe: a shipped recipe's name, a TOML file, or a run's folder, whose config is then used again.
+    recipe: the name of one of ours, a TOML file, or a run's folder, whose config is then used again.
     out: the run's folder; by default a new one under runs/. One that is not empty is never written over.
     resume: go on from the last checkpoint in `out`, by the config that is stored there. Only `total_steps`,
         `test_deals`, `threads`, `device` and `callback` may change. A part with no name, such as a lambda, must be
@@ -46,7 +52,7 @@ def train(
     on_metrics: called after each update with its row of metrics.csv, and its `seed`. Only a row with a validation has
         `validation_win_rate`. False stops the run.
     overrides: any config key. For PPO, these five also take your own objects:
-        network: a torch module's class. It is made as `network(inputs, actions, **network_kwargs)`.
+        network: a torch module's class, with or without a memory, made as `network(inputs, actions, **network_kwargs)`.
         features_extractor: a subclass of SB3's BaseFeaturesExtractor.
         observation: `tables -> a float array with a row for each table`.
         reward: `(tables before, tables after) -> one float each`.
@@ -57,11 +63,14 @@ def train(
     if not (on_metrics is None or callable(on_metrics)):
         raise InputError(f"on_metrics must be a function of one row, not {on_metrics!r}")
     given = {key: value for key, value in overrides.items() if value is not None}
-    with _chosen_folder(recipe, out, resume) as folder, open_cluster(cluster) as remote:
-        seed_folders = _seed_folders(folder, seeds, resume, given)
-        plans = _plans(folder, seed_folders, recipe, given, resume)
+    if seeds is not None:
+        seeds = checked_seeds(seeds)
+
+    planned = _resumed_run if resume else _new_run
+    with open_cluster(cluster) as remote, planned(recipe, out, seeds, given) as (folder, plans):
         if not remote:  # A cluster may have a device that this machine lacks.
             next(iter(plans.values())).config.check_machine()
+        is_single = folder in plans
         new = [run for run in plans if not run.is_recorded()]
         advice = f"run {pasteable('solitaire-rl', 'train', '--out', folder.path, '--resume')} (resume=True)"
         with locked(plans), on_interrupt(f"To go on from the last checkpoint, {advice}."):
@@ -71,58 +80,83 @@ def train(
                 plan.store(run)  # All before any starts, so that resuming knows of those that had not.
             if progress:
                 print(f"Training in {folder.path}", flush=True)
-            if seed_folders or remote:
+            if is_single and not remote:  # It stays in this process, with the caller's own callback.
+                carry_out(plans[folder], on_metrics, Place(folder, line=0 if progress else None))
+            else:
                 jobs = {plan.config.seed: (run, partial(carry_out, plan, on_metrics)) for run, plan in plans.items()}
                 run_seeds(jobs, remote, progress, advice)
-            else:  # A single run stays in this process, with the caller's own callback.
-                carry_out(plans[folder], on_metrics, Place(folder, line=0 if progress else None))
             runs = finish(plans, folder, progress)
-    return runs if seed_folders else runs[0]
+    return runs[0] if is_single else runs
 
 
-def _chosen_folder(recipe: PathLike | None, out: PathLike | None, resume: bool) -> AbstractContextManager[RunFolder]:
-    if recipe is None and not (resume and out):
-        raise InputError("give a recipe, such as windmill-sparse-quick, or --resume and a run's folder")
-    name = Path(recipe or "").stem
-    if not resume:
-        return new_default_folder(name) if out is None else nullcontext(RunFolder(out))
-    folder = RunFolder(out or recipe or "")
-    if out is None and not (recipe and recorded_run(recipe)):
-        folder = last_default_folder(name)
-    # With a recipe, an empty folder will do: a script can then always resume.
-    if not (folder.path.is_dir() if recipe else recorded_run(folder.path)):
-        raise FileNotFoundError(f"there is no run to resume in {out or f'{recipe} or {folder.path}'}")
-    return nullcontext(folder)
+@contextmanager
+def _new_run(
+    recipe: PathLike | None, out: PathLike | None, seeds: Sequence[int] | None, given: dict[str, Any]
+) -> Iterator[tuple[RunFolder, Plans]]:
+    from solitaire_agents.training.plan import plan_new_run
+
+    if recipe is None:
+        raise InputError(_NO_RECIPE)
+    plan = plan_new_run(find_recipe(recipe), given)
+    with new_default_folder(Path(recipe).stem) if out is None else nullcontext(RunFolder(out)) as folder:
+        yield folder, _for_each_seed(plan, folder, seeds, given, resume=False)
 
 
-def _seed_folders(folder: RunFolder, seeds: Any, resume: bool, given: dict[str, Any]) -> dict[int, RunFolder]:
-    """There are none for a single run, which has the folder to itself."""
-    runs = folder.seeds() if resume else {}
-    if seeds is not None:
-        runs = {seed: folder.seed(seed) for seed in checked_seeds(seeds)}
-    if runs and "seed" in given:
+@contextmanager
+def _resumed_run(
+    recipe: PathLike | None, out: PathLike | None, seeds: Sequence[int] | None, given: dict[str, Any]
+) -> Iterator[tuple[RunFolder, Plans]]:
+    from solitaire_agents.training.plan import compare_with_run, plan_new_run, plan_resumed_run
+
+    folder, found = _folder_to_resume(recipe, out)
+    seeds = seeds or list(folder.seeds())
+    begun = folder.first_run()
+    if begun:
+        if found:
+            compare_with_run(found, begun, given)
+        plan = plan_resumed_run(begun, given, [folder.seed(seed) for seed in seeds] or [folder])
+    elif found and folder.path.is_dir():  # An empty folder will do, so that a script can always resume.
+        plan = plan_new_run(found, given)
+    else:
+        raise FileNotFoundError(f"there is no run to resume in {folder.path}")
+    yield folder, _for_each_seed(plan, folder, seeds, given, resume=True)
+
+
+def _folder_to_resume(recipe: PathLike | None, out: PathLike | None) -> tuple[RunFolder, Recipe | None]:
+    """The folder, and any recipe that was given beside it."""
+    if recipe is None:
+        if out is None:
+            raise InputError(_NO_RECIPE)
+        return RunFolder(out), None
+    try:
+        found = find_recipe(recipe)
+    except FileNotFoundError:
+        if out is None or not RunFolder(out).first_run():
+            raise
+        warnings.warn(f"there is no recipe {recipe}, so {out} goes on by its own config", stacklevel=5)
+        return RunFolder(out), None
+    if out is not None:
+        return RunFolder(out), found
+    return (RunFolder(recipe), None) if found.run else (last_default_folder(Path(recipe).stem), found)
+
+
+def _for_each_seed(
+    plan: "Plan", folder: RunFolder, seeds: Sequence[int] | None, given: dict[str, Any], resume: bool
+) -> Plans:
+    """Without seeds, a single run has the folder to itself. Any folder that cannot take its run is refused."""
+    if seeds and "seed" in given:
         raise InputError("give either one seed, or seeds as a list")
-    if runs and folder.is_recorded():
+    if seeds and folder.is_recorded():
         raise FileExistsError(f"{folder.path} is not empty: choose another --out")
-    return runs
-
-
-def _plans(
-    folder: RunFolder, seed_folders: dict[int, RunFolder], recipe: Any, given: dict[str, Any], resume: bool
-) -> dict[RunFolder, "Plan"]:
-    """The config is worked out once, for all the seeds. A run that goes on takes it from its folder."""
-    from solitaire_agents.training.plan import check_recipe_of, make_plan
-
-    begun = recorded_run(folder.path) if resume else None
-    if begun and recipe:
-        check_recipe_of(begun, recipe, given)
-    have_weights = all(run.has_weights() for run in seed_folders.values() or [folder])
-    plan = make_plan(begun.path if begun else recipe, given, needs_start=not have_weights)
-    plans = {run: plan.with_seed(seed) for seed, run in seed_folders.items()} or {folder: plan}
+    plans = {folder.seed(seed): plan.with_seed(seed) for seed in seeds} if seeds else {folder: plan}
     for run, own in plans.items():
         own.check_folder(run, resume, may_change=plan.config.CHANGEABLE)
 
     # New seeds must be like those that the folder has already.
-    earlier = {run.path: stored_settings(run.path) for run in folder.seeds().values()}
-    check_alike(folder.path, earlier | {run.path: own.config.as_json() for run, own in plans.items()})
+    earlier = [run for seed, run in folder.seeds().items() if seed not in (seeds or ())]
+    settings = {run.path: stored_settings(run.path) for run in earlier}
+    check_alike(folder.path, settings | {run.path: own.config.as_json() for run, own in plans.items()})
+    for run in earlier:
+        if run.checkpoints():
+            plan.check_checkpoint(run)
     return plans

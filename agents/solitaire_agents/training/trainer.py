@@ -1,6 +1,5 @@
 """The training loop of every learner, with its validation, metrics and checkpoints."""
 
-import dataclasses
 import time
 from collections.abc import Callable
 from typing import Any
@@ -9,16 +8,19 @@ import numpy as np
 from torch.utils.tensorboard import SummaryWriter
 
 from solitaire_agents.assembly import network_agent
-from solitaire_agents.catalogue import shipped_agent
+from solitaire_agents.catalogue import YARDSTICKS, shipped_agent
 from solitaire_agents.core.console import progress_bar
+from solitaire_agents.core.randomness import Randomness
 from solitaire_agents.evaluation.evaluating import evaluate
-from solitaire_agents.parallel.seeds import Place
+from solitaire_agents.parallel.jobs import Place
+from solitaire_agents.parallel.workers import torch_threads
 from solitaire_agents.plots import draw_run
 from solitaire_agents.storage.metrics import MetricsFile, read_curve
+from solitaire_agents.storage.run_folder import RunFolder
 from solitaire_agents.storage.weights import Weights
+from solitaire_agents.training.configs import LEARNERS
 from solitaire_agents.training.learner import Learner
-from solitaire_agents.training.plan import LEARNERS, Plan
-from solitaire_agents.training.results import BASELINES
+from solitaire_agents.training.plan import Plan
 from solitaire_env.core.errors import InputError, blaming
 from solitaire_env.core.registry import GAMES, register_game
 
@@ -38,14 +40,15 @@ def carry_out(plan: Plan, on_metrics: OnMetrics, place: Place) -> None:
         place.folder.outbox.empty()
 
 
-def make_learner(plan: Plan, checkpoint: Weights | None = None) -> Learner:
+def make_learner(plan: Plan, folder: RunFolder, checkpoint: Weights | None) -> Learner:
+    """With the checkpoint's weights, or else the folder's copy of those of `start_from`, or else new ones."""
     kind = LEARNERS[plan.config.learner]
     counts = {name: checkpoint.about[name] if checkpoint else 0 for name in kind.COUNTS}
     seed = np.random.SeedSequence([counts["decisions"], 1, plan.config.seed])  # A resumed run gets fresh deals.
     learner = kind(plan.config, plan.parts, plan.pool, counts, seed)
-    start = checkpoint or plan.start
-    if start:
-        learner.import_arrays(start.arrays)
+    weights = checkpoint or folder.read_start()
+    if weights:
+        learner.import_arrays(weights.arrays)
     return learner
 
 
@@ -64,9 +67,7 @@ class Trainer:
         self.started = time.monotonic() - before.get("seconds", 0)
         self.cpu_seconds = before.get("cpu_seconds", 0.0)
         """Of the updates alone."""
-        if not checkpoint and folder.start.exists():
-            plan = dataclasses.replace(plan, start=Weights.read(folder.start))
-        self.learner = learner = make_learner(plan, checkpoint)
+        self.learner = learner = make_learner(plan, folder, checkpoint)
         if learner.steps >= self.config.total_steps + learner.steps_an_update():
             raise InputError(f"total_steps is less than the {learner.steps:,} that the run has taken")
 
@@ -82,22 +83,22 @@ class Trainer:
             self._write_checkpoint()
         if config.start_from and self.best < 0 and not self.learner.steps:  # The start is the one to beat.
             self.metrics.add(self._counts() | self._validate())
-        baselines = {name: self._win_rate(shipped_agent(name, self.plan.ruleset)) for name in BASELINES}
+        baselines = {name: self._win_rate(shipped_agent(name, self.plan.ruleset)) for name in YARDSTICKS}
 
-        self._learn(baselines["greedy"])
+        self._learn(baselines["heuristic"])
 
         folder.outbox.try_again()
         title = f"{self.plan.ruleset.env_id}, seed {config.seed}"
         curve = draw_run(title, read_curve(folder, "train_win_rate"), read_curve(folder), baselines)
         folder.outbox.put(folder.curve, curve.image("png"))
 
-    def _learn(self, greedy: float) -> None:
+    def _learn(self, heuristic: float) -> None:
         learner, line = self.learner, self.place.line
         total = self.config.total_steps
         saved = time.monotonic()
         with (
-            learner.learning(),
             SummaryWriter(self.folder.tensorboard, purge_step=learner.steps + 1, flush_secs=10) as board,
+            learner.learning(board),
             progress_bar(
                 self.folder.path.name, total, "steps", line is not None, initial=learner.steps, position=line
             ) as bar,
@@ -114,7 +115,7 @@ class Trainer:
                     saved = time.monotonic()
                 self.place.check_in(is_due)
                 if "validation_win_rate" in row:
-                    rates = f"validation {row['validation_win_rate']:.2%} (greedy {greedy:.2%})"
+                    rates = f"validation {row['validation_win_rate']:.2%} (heuristic {heuristic:.2%})"
                     bar.set_postfix_str(rates, refresh=False)
                 bar.update(min(learner.steps, total) - bar.n)
 
@@ -150,7 +151,8 @@ class Trainer:
 
     def _validate(self) -> dict[str, float]:
         weights = self._weights(self.learner.counts)  # With no time in it, the same seed gives the same file.
-        rate = self._win_rate(network_agent(weights, self.folder.path, parts=self.plan.parts))
+        with Randomness(self.config.seed).in_force(), torch_threads(self.config.threads):  # A network may be noisy.
+            rate = self._win_rate(network_agent(weights, self.folder.path, parts=self.plan.parts))
         score = {"validation_win_rate": rate}
         if rate >= self.best:
             self.best = rate
@@ -170,5 +172,5 @@ class Trainer:
         self.folder.write_checkpoint(self._weights(counts, with_optimiser=True))
 
     def _weights(self, counts: dict[str, Any], with_optimiser: bool = False) -> Weights:
-        about = self.plan.about | {"config": self.config.as_json()} | counts
+        about = self.plan.about | {"config": self.config.as_json()} | counts | self.learner.describe_network()
         return Weights(self.learner.export_arrays(with_optimiser), about)

@@ -39,6 +39,7 @@ def review_page(story: Story, review: Any) -> str:
         "costliest": [[move, *_error_row(story, review, move)] for move in costliest(review)],
         "luck": [[move, story.turned_up(move), story.swing(move)] for move in luckiest(review)],
         "hindsight": "; ".join(story.hindsight(review)),
+        "hindsightHeading": _hindsight_heading(story, review),
         "lostAt": review.lost_at,
     }
     # With no < in it, nothing in the data can end its script element.
@@ -47,6 +48,12 @@ def review_page(story: Story, review: Any) -> str:
         (FOLDER / name).read_text("utf-8") for name in ("review.html", "review.css", "board.js", "review.js")
     )
     return Template(page).substitute(data=text, style=style, script=board + script)
+
+
+def _hindsight_heading(story: Story, review: Any) -> str:
+    """Unless the solver has a win before that move, the game may have been lost sooner."""
+    is_decided = story.rescue is not None or review.lost_at == -1
+    return "Hindsight: where the game was lost" if is_decided else "Hindsight: lost by this move, or sooner"
 
 
 def _game_name(ruleset: Ruleset) -> str:

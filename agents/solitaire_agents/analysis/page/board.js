@@ -88,13 +88,13 @@ function drawPile(piles, name, cards, playable) {
 }
 
 // Outlines the card that moves, and points from it to where it goes. A card deep in a pile is marked in that pile's list.
-function markMove(places, kind, [card, source, target]) {
+function markMove(places, kind, [card, source, target], hasArrow) {
   const spots = byId("board").children, itself = `[data-card="${card}"]`;
   const topOf = (place) => [...spots[place].querySelectorAll(".card")].at(-1);
   const listed = [...byId("piles").children].find((pile) => pile.dataset.pile === places[source].name);
   const moving = spots[source].querySelector(itself) ?? listed?.querySelector(itself) ?? topOf(source);
   moving.dataset.marks = `${moving.dataset.marks ?? ""} ${kind}`.trim();
-  drawArrow(kind, middleOf(moving), middleOf(topOf(target)));
+  if (hasArrow) drawArrow(kind, middleOf(moving), middleOf(topOf(target)));
 }
 
 // Below a card's name, so that an arrow does not hide it. Of a covered card, only the name shows.

@@ -11,14 +11,16 @@ function show(move) {
   tell(emptied("verdict"), frame.verdict);
   drawBoard(game.places, frame);
   emptied("arrows");
-  for (const [kind, { routes }] of Object.entries(frame.verdict.moves)) {
-    for (const route of routes) markMove(game.places, kind, route);
+  for (const [kind, { action, routes }] of Object.entries(frame.verdict.moves)) {
+    // Where the better move also wins in hindsight, one arrow shows both.
+    const hasArrow = kind !== "hindsight" || action !== frame.verdict.moves.better?.action;
+    for (const route of routes) markMove(game.places, kind, route, hasArrow);
   }
   listChoices(frame.choices);
   for (const end of ["x1", "x2"]) marker.setAttribute(end, shown);
 }
 
-// A step adds nothing to the history, so that Back still leads to where the reader came from.
+// Only a link of the summary adds to the history, so that Back still leads to where the reader came from.
 function stepTo(move) {
   show(move);
   if (hasAddress) location.replace(addressOf(shown));
@@ -76,7 +78,7 @@ function drawCurve() {
     if (error) add(curve, "line", { class: "error", x1: x, x2: x, y1, y2: y1 + error });
   });
   curve.onclick = (event) => {
-    jumpTo(Math.round(new DOMPoint(event.clientX, event.clientY).matrixTransform(curve.getScreenCTM().inverse()).x));
+    stepTo(Math.round(new DOMPoint(event.clientX, event.clientY).matrixTransform(curve.getScreenCTM().inverse()).x));
   };
   return marker;
 }
@@ -99,6 +101,7 @@ function writeSummary() {
     }
   }
   byId("hindsight").hidden = !game.hindsight;
+  add(byId("hindsight"), "h2", {}, game.hindsightHeading);
   add(byId("hindsight"), "p", {}, game.hindsight);
   const lostAt = Math.max(0, game.lostAt); // A game that was lost from the start has -1.
   addLink(byId("hindsight"), lostAt, `Go to move ${lostAt + 1}`);

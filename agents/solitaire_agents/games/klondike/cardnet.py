@@ -38,7 +38,7 @@ def read_cards(observations: Tensor) -> Layout:
     _, played, in_run, in_waste, in_stock, hidden, column, height = rows[:, :CARDS].permute(2, 0, 1).contiguous()
     column = (7 * column).round_().long()
     face_down = pad(6 * rows[:, CARDS, :7], (1, 0)).round_().gather(1, column)
-    run_size = rows.new_zeros(len(rows), 8).scatter_add_(1, column, in_run).gather(1, column)
+    run_size = rows.new_zeros(rows.shape[0], 8).scatter_add_(1, column, in_run).gather(1, column)
     height_in_run = ((19 * height).round_() - face_down) * in_run
     return Layout(
         played=played,
@@ -48,8 +48,8 @@ def read_cards(observations: Tensor) -> Layout:
         lies_on=(1 + face_down) * (height_in_run == 1),
         place=(STOCK_SIZE * height).round_() * (in_waste + in_stock),
         turned=in_waste.sum(dim=1, keepdim=True),
-        of_actions=rows.new_zeros(len(rows), CARDS + SUITS, 0),
-        of_game=rows.new_zeros(len(rows), 0),
+        of_actions=rows.new_zeros(rows.shape[0], CARDS + SUITS, 0),
+        of_game=rows.new_zeros(rows.shape[0], 0),
     )
 
 
@@ -115,7 +115,7 @@ class CardNet(nn.Module):
         # A card reads its neighbours in its suit, and its place. The two suits of a colour are then summed.
         cards = with_neighbours(numbers)
         of_places = self.in_stock(self.place_code).index_select(0, places.flatten())
-        suits = (self.in_suit(cards.flatten(0, 1)) + of_places).relu_().view(len(cards), SUITS, RANKS, -1)
+        suits = (self.in_suit(cards.flatten(0, 1)) + of_places).relu_().view(cards.shape[0], SUITS, RANKS, -1)
         clubs, diamonds, hearts, spades = suits.unbind(1)
         colours = torch.stack([clubs + spades, diamonds + hearts], dim=2)
         tokens = self.layers(colours + self.rank.to(colours.dtype)).flatten(1, 2)
@@ -163,9 +163,9 @@ class CardNet(nn.Module):
 
     def in_stock_order(self, numbers: Tensor, tokens: Tensor, places: Tensor) -> Tensor:
         """A token for each place of the stock. It is 0 for an empty one, and there is one of those at each end."""
-        every_game = torch.arange(len(places), device=places.device)[:, None]
+        every_game = torch.arange(places.shape[0], device=places.device)[:, None]
         every_card = torch.arange(CARDS, device=places.device).expand_as(places)
-        cards = places.new_zeros(len(places), STOCK_SIZE + 2).scatter_(1, places, every_card)
+        cards = places.new_zeros(places.shape[0], STOCK_SIZE + 2).scatter_(1, places, every_card)
         is_filled = torch.zeros_like(cards, dtype=torch.bool).scatter_(1, places, places > 0)
         own = self.stock_card(pick(numbers, every_game, cards)) + self.stock_place(self.place_code)
         of_its_token = pick(self.stock_token(tokens), every_game, self.token_of.take(cards))
@@ -191,7 +191,7 @@ class AlongRanks(nn.Module):
 
 def with_neighbours(numbers: Tensor) -> Tensor:
     """Each card's numbers between those of the two beside it in its suit. Past a suit's ends they are 0."""
-    suits = pad(numbers.view(len(numbers), SUITS, -1), (NUMBERS, NUMBERS))
+    suits = pad(numbers.view(numbers.shape[0], SUITS, -1), (NUMBERS, NUMBERS))
     return suits.unfold(2, 3 * NUMBERS, NUMBERS).flatten(1, 2)
 
 

@@ -15,7 +15,11 @@ KIT = Kit(
     turns=TURNS,
     encoders=(encoder_v1.ENCODER, encoder_v2.ENCODER),
     hints=HINTS,
-    networks={"cardnet": f"{__name__}.cardnet:CardNet"},
+    networks={
+        "cardnet": f"{__name__}.cardnet:CardNet",
+        "memorynet": f"{__name__}.memorynet:MemoryNet",
+        "topsnet": f"{__name__}.memorynet:TopsNet",
+    },
     pretrained=PRETRAINED,
     # Each edge is from benchmarks/calibration.py, on validation deals.
     models=(

@@ -78,8 +78,8 @@ class CardNet(nn.Module):
         _, _, corner, reserve, waste, stock, nearness, restricts = observations.reshape(-1, 8).T.contiguous()
         piles = corner + 2 * reserve + 3 * waste + 4 * stock
         depths = nearness.reciprocal().round_().clamp_(max=CARDS) - 1
-        places = self.place_of.take((CARDS * piles + depths).long()).view(len(observations), RANKS, -1)
-        counts = observations.new_zeros(len(places), RANKS, PLACES)
+        places = self.place_of.take((CARDS * piles + depths).long()).view(observations.shape[0], RANKS, -1)
+        counts = observations.new_zeros(places.shape[0], RANKS, PLACES)
         counts.scatter_add_(2, places, observations.new_ones(1).expand(places.shape))
         return counts, restricts.view(-1, CARDS).sum(dim=1, keepdim=True)
 
@@ -101,7 +101,7 @@ class AlongRanks(nn.Module):
 
 def pick(tokens: Tensor, ranks: Tensor) -> Tensor:
     """Each game's tokens of these ranks, in the way whose gradient is quickest."""
-    rows = RANKS * torch.arange(len(tokens), device=tokens.device)[:, None] + ranks
+    rows = RANKS * torch.arange(tokens.shape[0], device=tokens.device)[:, None] + ranks
     return tokens.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape)
 
 

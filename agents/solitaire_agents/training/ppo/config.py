@@ -106,7 +106,7 @@ class PPOConfig(RunConfig):
                 "a sparse network needs shared_layers, and takes no features_extractor or observation of your own: "
                 'for those, set sparse to ""'
             )
-        self.ruleset().observer(self.observation)
+        self.ruleset().observer(self.observation).check_skipping(self.skip_forced)
         if self.sparse == "moves" and (self.observation, self.reward, self.blunder_penalty) != ("standard", "win", 0):
             raise InputError('sparse = "moves" reads no observation and learns chances, so it needs reward = "win"')
 
@@ -133,6 +133,9 @@ class PPOConfig(RunConfig):
 
     def network_from(self, start: PolicySpec) -> dict[str, Any]:
         return start.shape._asdict()
+
+    def has_curriculum(self) -> bool:
+        return bool(self.min_greedy_cards or self.hard_deals or self.blunder_penalty)
 
     def shape(self) -> PolicyShape:
         return PolicyShape(*(getattr(self, key) for key in PolicyShape._fields))

@@ -6,33 +6,45 @@ from typing import Any
 
 import numpy as np
 import torch
-from stable_baselines3.common.logger import KVWriter, Logger, filter_excluded_keys
+from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat, filter_excluded_keys
 from stable_baselines3.common.utils import ConstantSchedule, LinearSchedule, set_random_seed
+from torch.utils.tensorboard import SummaryWriter
 
 from solitaire_agents.core.randomness import Randomness
-from solitaire_agents.networks.in_torch.building import export_arrays, import_arrays
+from solitaire_agents.networks.in_torch.arrays import export_arrays, import_arrays
+from solitaire_agents.networks.in_torch.own_layers import OwnLayersPolicy
+from solitaire_agents.networks.in_torch.probing import probe_for, record_of
 from solitaire_agents.networks.in_torch.sparse import SparseLayers
+from solitaire_agents.parallel.workers import torch_threads
 from solitaire_agents.training.learner import Learner
 from solitaire_agents.training.ppo.config import PPOConfig
+from solitaire_agents.training.ppo.curriculum import CurriculumVecEnv
 from solitaire_agents.training.ppo.env import TrainingVecEnv
 from solitaire_agents.training.ppo.model import build_model, choose_optimiser
 from solitaire_agents.training.ppo.parts import as_callback, try_parts
 from solitaire_env.core.errors import blaming
 
 
-class Collector(KVWriter):
-    """Keeps the numbers of every dump, also those that a callback makes, until the update's row is written."""
+class Collector(TensorBoardOutputFormat):
+    """Keeps the numbers of every dump until the update's row is written. All else goes to the board as in SB3."""
 
-    def __init__(self) -> None:
+    def __init__(self, board: SummaryWriter) -> None:
+        self.writer = board
+        self._is_closed = False
         self.numbers: dict[str, float] = {}
 
     def write(self, key_values: dict[str, Any], key_excluded: dict[str, tuple[str, ...]], step: int = 0) -> None:
+        others = {}
         for name, value in filter_excluded_keys(key_values, key_excluded, "tensorboard").items():
             if isinstance(value, int | float | np.number):
                 self.numbers[name.removeprefix("train/")] = float(value)
+            else:
+                others[name] = value
+        if others:
+            super().write(others, {name: key_excluded[name] for name in others}, step)
 
     def close(self) -> None:
-        pass
+        """The board is the trainer's."""
 
 
 class PPOLearner(Learner):
@@ -61,20 +73,23 @@ class PPOLearner(Learner):
         self._randomness = Randomness(torch_seed)
         with self._own_torch():
             self._callback: Any = as_callback(parts.get("callback", []))
-            self.env = TrainingVecEnv(config, parts, pool, deal_seed)
+            env_class = CurriculumVecEnv if config.has_curriculum() else TrainingVecEnv
+            self.env = env_class(config, parts, pool, deal_seed)
             set_random_seed(torch_seed % 2**32)
             self._rate = LinearSchedule(config.learning_rate, config.final_learning_rate, 1.0)
             self.model = build_model(config, self.env, self._rate, parts)
         choose_optimiser(self.model, config)
         if isinstance(self.model.policy.features_extractor, SparseLayers):
             self.model.policy.features_extractor.threads = config.threads
-        self._logged = Collector()
-        self.model.set_logger(Logger(None, [self._logged]))
+        if isinstance(self.model.policy, OwnLayersPolicy):
+            self._probe = probe_for(config.ruleset(), parts.get("observation", config.observation))
         self.model.num_timesteps = counts["decisions"]
 
     @contextmanager
-    def learning(self) -> Iterator[None]:
+    def learning(self, board: SummaryWriter) -> Iterator[None]:
         model = self.model
+        self._logged = Collector(board)
+        model.set_logger(Logger(None, [self._logged]))
         with self._own_torch():
             # SB3's public way to this is `learn`, which cannot pause between updates.
             total, self._callback = model._setup_learn(
@@ -98,9 +113,10 @@ class PPOLearner(Learner):
                 model.train()
         self.counts = {"decisions": model.num_timesteps, "moves": self._moves_before + env.moves}
 
-        # A callback may have set another logger, which does not write to ours.
-        self._logged.write(model.logger.name_to_value, model.logger.name_to_excluded)
+        logger = model.logger
         with blaming("a writer of the logger"):
+            if self._logged not in logger.output_formats:  # A callback has set another logger.
+                self._logged.write(logger.name_to_value, logger.name_to_excluded, model.num_timesteps)
             model.dump_logs(model.num_timesteps // self.steps_an_update())
         row = self._logged.numbers
         self._logged.numbers = {}
@@ -118,6 +134,12 @@ class PPOLearner(Learner):
     def export_arrays(self, with_optimiser: bool) -> dict[str, np.ndarray]:
         return export_arrays(self.model.policy, with_optimiser)
 
+    def describe_network(self) -> dict[str, Any]:
+        if not isinstance(self.model.policy, OwnLayersPolicy):
+            return {}
+        with self._own_torch():
+            return {"record": record_of(self.model.policy, self._probe).as_json()}
+
     def import_arrays(self, arrays: dict[str, np.ndarray]) -> None:
         import_arrays(self.model.policy, arrays)
 
@@ -125,24 +147,20 @@ class PPOLearner(Learner):
     def _own_torch(self) -> Iterator[None]:
         """Its generator and its threads are the whole process's, so runs in several threads take turns.
 
-        The user's torch modules and callbacks run only in here.
+        The user's torch modules and callbacks run only in here. Even first weights depend on the number of threads.
         """
         # Beside a sparse layer, torch's own work is too small to be worth waking every thread for.
         threads = max(self.config.threads // 2, 1) if self.config.sparse else self.config.threads
-        with self._randomness.in_force(), _torch_settings(threads), self._blame:
+        with self._randomness.in_force(), torch_threads(threads), _flushing_denormals(), self._blame:
             yield
 
 
 @contextmanager
-def _torch_settings(threads: int) -> Iterator[None]:
-    """The caller's come back afterwards. Even a network's first weights depend on the number of threads."""
-    threads_before = torch.get_num_threads()
+def _flushing_denormals() -> Iterator[None]:
+    """Adam's averages for inputs that are nearly always 0 decay into denormals, which are slow."""
     flushed_before = (torch.tensor(1e-30) * 1e-10).item() == 0
-    torch.set_num_threads(threads)
-    # Adam's averages for inputs that are nearly always 0 decay into denormals, which are slow.
     torch.set_flush_denormal(True)
     try:
         yield
     finally:
         torch.set_flush_denormal(flushed_before)
-        torch.set_num_threads(threads_before)

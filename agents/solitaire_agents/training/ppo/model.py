@@ -10,8 +10,10 @@ from torch import nn
 from solitaire_agents.core.randomness import Randomness
 from solitaire_agents.games import kit_for
 from solitaire_agents.games.kit import encoder_of
-from solitaire_agents.networks.in_torch.building import import_arrays, policy_for, without_optimiser
+from solitaire_agents.networks.in_torch.arrays import import_arrays, without_optimiser
+from solitaire_agents.networks.in_torch.building import Spaces, blueprint_for
 from solitaire_agents.networks.in_torch.lean import LeanBuffer
+from solitaire_agents.networks.in_torch.memory import MemoryBuffer
 from solitaire_agents.networks.in_torch.module import ModulePPO
 from solitaire_agents.networks.in_torch.sparse import MovesBuffer
 from solitaire_agents.networks.reading import reader_for
@@ -32,9 +34,15 @@ def build_model(config: PPOConfig, env: SolitaireVecEnv, learning_rate: Any, par
     if config.sparse:
         kit = kit_for(env.ruleset)
         reader = reader_for(config.shape(), env.ruleset, encoder_of(kit, config.encoder), kit.turns)
-    policy, arguments = policy_for(config.shape(), parts.get("network") or parts.get("features_extractor"), reader)
+    spaces = Spaces(env.observation_space, env.action_space)
+    blueprint = blueprint_for(config.shape(), spaces, parts.get("network") or parts.get("features_extractor"), reader)
+    buffer_class: Any = MovesBuffer if config.sparse == "moves" else LeanBuffer
+    buffer_kwargs = {"value_lambda": config.value_lambda}
+    if blueprint.state_size:
+        buffer_class = MemoryBuffer
+        buffer_kwargs["state_size"] = blueprint.state_size
     return (ModulePPO if config.network else MaskablePPO)(
-        policy,
+        blueprint.policy_class,
         env,
         learning_rate,
         n_steps=config.n_steps,
@@ -46,9 +54,9 @@ def build_model(config: PPOConfig, env: SolitaireVecEnv, learning_rate: Any, par
         ent_coef=config.ent_coef,
         vf_coef=config.vf_coef,
         max_grad_norm=config.max_grad_norm,
-        rollout_buffer_class=MovesBuffer if config.sparse == "moves" else LeanBuffer,
-        rollout_buffer_kwargs={"value_lambda": config.value_lambda},
-        policy_kwargs=arguments | {"optimizer_kwargs": ADAM},
+        rollout_buffer_class=buffer_class,
+        rollout_buffer_kwargs=buffer_kwargs,
+        policy_kwargs=blueprint.policy_kwargs | {"optimizer_kwargs": ADAM},
         device="cpu" if config.sparse and config.device == "auto" else config.device,  # A sparse layer stays there.
     )
 
@@ -70,22 +78,27 @@ def choose_optimiser(model: MaskablePPO, config: PPOConfig) -> None:
     """For our own runs."""
     policy: Any = model.policy
     policy.in_bfloat16 = config.bfloat16 and _has_bfloat16(model.device)
-    options = {"lr": config.learning_rate, "weight_decay": config.weight_decay, **ADAM}
+    kind: Any = torch.optim.AdamW
+    options = {"weight_decay": config.weight_decay, **ADAM}
     if config.optimizer == "muon":
-        dtype = torch.bfloat16 if policy.in_bfloat16 else torch.float32
-        policy.optimizer = Muon(policy.parameters(), _hidden_matrices(policy, config), dtype, **options)
-    else:
-        policy.optimizer = torch.optim.AdamW(policy.parameters(), **options)
+        kind = Muon
+        options["matrices"] = _hidden_matrices(policy, config)
+    policy.optimizer = kind(policy.parameters(), lr=config.learning_rate, **options)
+    if config.optimizer == "muon" and policy.in_bfloat16:
+        policy.optimizer.dtype = torch.bfloat16
+    # SB3 loads the optimiser's state from a .zip, such as a callback saves, into the class that this names.
+    model.policy_kwargs |= {"optimizer_class": kind, "optimizer_kwargs": options}
 
 
-def _hidden_matrices(policy: Any, config: PPOConfig) -> list[Any]:
-    """In a `network`, a layer is taken for an output if it gives one number, or one for each action."""
+def _hidden_matrices(policy: Any, config: PPOConfig) -> list[int]:
+    """Their places among the parameters. A `network`'s layer is an output if it gives one number, or one an action."""
     if config.network:
         outputs = (1, policy.action_space.n)
         layers = [layer for layer in policy.network.modules() if getattr(layer, "out_features", 0) not in outputs]
     else:
         layers = [*policy.features_extractor.modules(), *policy.mlp_extractor.modules()]
-    return [layer.weight for layer in layers if isinstance(layer, nn.Linear)]
+    matrices = {dict(layer.named_parameters()).get("weight") for layer in layers if isinstance(layer, nn.Linear)}
+    return [place for place, parameter in enumerate(policy.parameters()) if parameter in matrices]
 
 
 def _has_bfloat16(device: torch.device) -> bool:

@@ -17,23 +17,24 @@ ADAMS_STEP = 0.2
 class Muon(torch.optim.Adam):
     """Torch's own Muon computes in bfloat16 on any processor, which is very slow on most."""
 
-    def __init__(
-        self, parameters: Iterable[Tensor], matrices: list[Tensor], dtype: torch.dtype, **options: Any
-    ) -> None:
-        self._decay = options.pop("weight_decay")
+    dtype = torch.float32
+    """That in which it orthogonalises."""
+
+    def __init__(self, parameters: Iterable[Tensor], matrices: list[int], weight_decay: float, **options: Any) -> None:
+        """`matrices` are places among the parameters. Only those decay."""
         super().__init__(parameters, **options)
-        self._matrices, self._dtype = matrices, dtype
+        self._matrices = [self.param_groups[0]["params"][place] for place in matrices]
+        self._decay = weight_decay
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         rate = self.param_groups[0]["lr"]
         for matrix in self._matrices:
             if matrix.grad is not None:
-                if not self.state[matrix]:  # All of Adam's state, so that SB3 can load a model that a callback saves.
-                    averages = {name: torch.zeros_like(matrix) for name in ("exp_avg", "exp_avg_sq")}
-                    self.state[matrix] = averages | {"step": matrix.new_zeros(())}
+                if not self.state[matrix]:  # Adam's `load_state_dict` wants a step.
+                    self.state[matrix] = {"exp_avg": torch.zeros_like(matrix), "step": matrix.new_zeros(())}
                 momentum = self.state[matrix]["exp_avg"].lerp_(matrix.grad, 1 - MOMENTUM)
-                direction = _orthogonalised(matrix.grad.lerp(momentum, MOMENTUM).to(self._dtype))
+                direction = _orthogonalised(matrix.grad.lerp(momentum, MOMENTUM).to(self.dtype))
                 matrix.mul_(1 - rate * self._decay).sub_(direction, alpha=rate * ADAMS_STEP * max(matrix.shape) ** 0.5)
                 matrix.grad = None  # So that Adam leaves it alone.
         return super().step(closure)

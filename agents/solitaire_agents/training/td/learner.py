@@ -92,7 +92,7 @@ class TDLearner(Learner):
         self._batches: list[TrainingBatch] = []
 
     @contextmanager
-    def learning(self) -> Iterator[None]:
+    def learning(self, board: Any) -> Iterator[None]:
         with ONE_THREAD_EACH, ThreadPoolExecutor(self.config.threads) as self._threads:
             yield
 

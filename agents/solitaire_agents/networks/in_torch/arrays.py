@@ -1,0 +1,101 @@
+"""A policy's weights and its optimiser's state as plain arrays, by the names in our files, and back."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
+
+from solitaire_agents.core.parts import MisfitError
+from solitaire_agents.networks.in_torch.module import ModulePolicy
+from solitaire_agents.networks.in_torch.own_layers import OwnLayersPolicy
+from solitaire_agents.networks.in_torch.sparse import SparseLayers
+from solitaire_env.core.errors import InputError
+
+OPTIMISER = "adam/"
+EXTRA_STATE = "_extra_state"
+"""How torch's name for what `get_extra_state` returns ends. That may change its shape."""
+
+
+def export_arrays(policy: Any, with_optimiser: bool = False) -> dict[str, np.ndarray]:
+    tensors = _our_tensors(policy) | _own_tensors(policy)
+    if with_optimiser:
+        state = policy.optimizer.state
+        tensors |= {
+            f"{OPTIMISER}{name}/{key}": value
+            for name, tensor in tensors.items()
+            for key, value in state.get(tensor, {}).items()
+        }
+    return {name: tensor.detach().cpu().numpy().copy() for name, tensor in tensors.items()}
+
+
+def import_arrays(policy: Any, arrays: Mapping[str, np.ndarray]) -> None:
+    ours, own = _our_tensors(policy), _own_tensors(policy)
+    tensors = ours | own
+    _check_shapes(without_optimiser(arrays), tensors)
+    for name, tensor in ours.items():
+        tensor.data.copy_(torch.tensor(arrays[name]))
+    if isinstance(policy, OwnLayersPolicy):
+        state = policy.own_layers.state_dict()  # It carries its layers' versions, which torch's loading reads.
+        state.update({name.partition(".")[2]: torch.tensor(arrays[name]) for name in own})
+        policy.own_layers.load_state_dict(state)
+    for name, array in arrays.items():
+        if name.startswith(OPTIMISER):
+            owner, _, key = name.removeprefix(OPTIMISER).rpartition("/")
+            weight = tensors[owner]
+            # Fused Adam pairs a weight with its averages by their order in memory, which `empty_like` keeps.
+            room = weight.new_empty((), dtype=torch.float32) if key == "step" else torch.empty_like(weight)
+            policy.optimizer.state[weight][key] = room.copy_(torch.tensor(array))
+
+
+def without_optimiser(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {name: array for name, array in arrays.items() if not name.startswith(OPTIMISER)}
+
+
+def check_storable(module: nn.Module, part: str) -> None:
+    """A weight file holds only NumPy's arrays."""
+    for name, value in module.state_dict().items():
+        if not isinstance(value, Tensor):
+            raise InputError(f"{part} has a {type(value).__name__} as {name}, but its extra state must be one tensor")
+        if is_lazy(value):
+            raise InputError(f"{part} has the lazy weight {name}, which its forward never uses: remove it")
+        if value.dtype == torch.bfloat16:
+            raise InputError(f"{part} keeps {name} in bfloat16: keep it in float32, and train with bfloat16 = true")
+
+
+def _check_shapes(arrays: Mapping[str, np.ndarray], tensors: Mapping[str, Tensor]) -> None:
+    stored = {name: array.shape for name, array in arrays.items()}
+    built = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
+    for name in built | stored:
+        may_differ = name.endswith(EXTRA_STATE) and name in stored and name in built
+        if stored.get(name) != built.get(name) and not may_differ:
+            shapes = f"{stored.get(name, 'missing')} in the weights, and {built.get(name, 'missing')} in the network"
+            raise MisfitError(f"{name} is {shapes}")
+
+
+def _own_tensors(policy: Any) -> dict[str, Tensor]:
+    """Those of the user's module."""
+    if not isinstance(policy, OwnLayersPolicy):
+        return {}
+    prefix = "network." if isinstance(policy, ModulePolicy) else "extractor."
+    return policy.own_layers.state_dict(prefix=prefix, keep_vars=True)
+
+
+def _our_tensors(policy: Any) -> dict[str, Tensor]:
+    """Our files' names for them do not follow SB3's."""
+    if isinstance(policy, ModulePolicy):
+        return {}
+    extractor = policy.features_extractor
+    parts: dict[str, list[nn.Module]] = {
+        "shared": [] if isinstance(policy, OwnLayersPolicy) else [extractor],
+        "policy": [policy.mlp_extractor.policy_net, policy.action_net],
+        "value": [policy.mlp_extractor.value_net, policy.value_net],
+    }
+    tensors: dict[str, Tensor] = {"sparse.rows": extractor.rows} if isinstance(extractor, SparseLayers) else {}
+    for part, modules in parts.items():
+        layers = [layer for module in modules for layer in module.modules() if isinstance(layer, nn.Linear)]
+        for number, layer in enumerate(layers):
+            tensors |= {f"{part}.{number}.{name}": parameter for name, parameter in layer.named_parameters()}
+    return tensors

@@ -1,0 +1,71 @@
+"""Asks a live policy about some positions that are always the same."""
+
+import copy
+import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from solitaire_agents.core.observing import ObservationChoice, observe, probe_steps
+from solitaire_agents.core.randomness import Randomness
+from solitaire_agents.networks.in_torch.own_layers import OwnLayersPolicy
+from solitaire_agents.networks.record import Numbers, Record
+from solitaire_env.core.errors import BadOutputError
+from solitaire_env.core.ruleset import Ruleset
+
+STEPS, GAMES = 7, 5
+"""A memory reads the positions as so many steps of so many games. Stored records depend on these."""
+CALLS = 9
+
+
+class Probe(NamedTuple):
+    observations: Tensor
+    masks: Tensor
+
+
+def probe_for(ruleset: Ruleset, observation: ObservationChoice) -> Probe:
+    """From every stage of some greedy games, and with a choice of moves where there are such positions."""
+    tables, _ = probe_steps(ruleset)
+    choices = np.flatnonzero(ruleset.masks(tables).sum(axis=1) > 1)
+    tables = tables.take(choices) if len(choices) else tables
+    tables = tables.take(np.arange(STEPS * GAMES) * len(tables) // (STEPS * GAMES))
+    with Randomness(0).in_force():
+        return Probe(torch.from_numpy(observe(observation, tables)), torch.from_numpy(ruleset.masks(tables)))
+
+
+@torch.no_grad()
+def record_of(policy: OwnLayersPolicy, probe: Probe) -> Record:
+    """In float32 and in eval mode, as it plays."""
+    observations, masks = (tensor.to(policy.device) for tensor in probe)
+    ask = functools.partial(policy.values_and_log_probs, policy.afresh(observations, STEPS), masks)
+    with _left_as_it_is(policy), Randomness(0).in_force():
+        answers = [ask() for _ in range(CALLS)]
+    values = [answer[0].cpu().numpy().ravel() for answer in answers]
+    logits = [_centred(answer[1].T.cpu().numpy(), probe.masks.numpy()) for answer in answers]
+    if not (np.isfinite(values).all() and np.isfinite(logits).all()):
+        raise BadOutputError("the network returned NaN or infinity for a legal action, or as a value")
+    return Record(Numbers.of(logits), Numbers.of(values))
+
+
+def _centred(log_probs: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    return (log_probs - log_probs.mean(axis=1, keepdims=True, where=masks))[masks]
+
+
+@contextmanager
+def _left_as_it_is(policy: OwnLayersPolicy) -> Iterator[None]:
+    """Some modules learn from all that they are shown, such as one that normalises its inputs."""
+    modes: dict[nn.Module, bool] = {module: module.training for module in policy.modules()}
+    state = copy.deepcopy(policy.own_layers.state_dict())
+    in_bfloat16, policy.in_bfloat16 = policy.in_bfloat16, False
+    policy.set_training_mode(False)
+    try:
+        yield
+    finally:
+        policy.own_layers.load_state_dict(state)
+        policy.in_bfloat16 = in_bfloat16
+        for module, mode in modes.items():
+            module.training = mode

@@ -1,0 +1,70 @@
+"""The normalisers in an env that a model plays through. They must be those of its training, and learn nothing."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+from gymnasium.wrappers.utils import RunningMeanStd
+from stable_baselines3.common.vec_env import VecNormalize
+
+from solitaire_agents.sb3.live_model import was_normalised
+from solitaire_agents.sb3.wrappers import layers
+from solitaire_env.core.errors import InputError
+
+_ADVICE = "give the env that it was trained in, or env=VecNormalize.load(FILE, envs)"
+
+
+def check_normalisers(model: Any, envs: Any) -> None:
+    given = _statistics(next((layer for layer in layers(envs) if isinstance(layer, VecNormalize)), None))
+    normaliser = model.get_vec_normalize_env() if hasattr(model, "get_vec_normalize_env") else None
+    own = _statistics(normaliser)
+    # A model that was loaded with an env has forgotten whether its VecNormalize changed more than the rewards.
+    has_lost_its_own = normaliser is None and was_normalised(model) and not _has_vec_normalize(envs)
+    if (own and not given) or has_lost_its_own:
+        raise InputError(f"the model was trained under VecNormalize, and env normalises no observation: {_ADVICE}")
+    if own and not all(map(_are_alike, own, given)):
+        raise InputError(f"the VecNormalize of env has other statistics than the model's own: {_ADVICE}")
+    inner = envs.unwrapped.get_attr("obs_rms") if envs.unwrapped.has_attr("obs_rms") else []
+    if getattr(model, "num_timesteps", 0) and any(statistics.count < 1 for statistics in (*given, *inner)):
+        raise InputError(f"the normaliser of env is new, and has none of the model's statistics: {_ADVICE}")
+
+
+def _has_vec_normalize(envs: Any) -> bool:
+    return any(isinstance(layer, VecNormalize) for layer in layers(envs))
+
+
+def _statistics(normaliser: Any) -> list[Any]:
+    """Of each part of the observation that it normalises."""
+    if normaliser is None or not normaliser.norm_obs:
+        return []
+    return list(normaliser.obs_rms.values()) if isinstance(normaliser.obs_rms, dict) else [normaliser.obs_rms]
+
+
+def _are_alike(one: Any, other: Any) -> bool:
+    return np.array_equal(one.mean, other.mean) and np.array_equal(one.var, other.var)
+
+
+class _FixedStatistics(RunningMeanStd):
+    def __init__(self, statistics: RunningMeanStd) -> None:
+        self.mean, self.var, self.count = statistics.mean, statistics.var, statistics.count
+
+    def update(self, x: Any) -> None:
+        pass
+
+
+@contextmanager
+def frozen(envs: Any) -> Iterator[None]:
+    """No normaliser learns from our deals."""
+    games = envs.unwrapped
+    with ExitStack() as thaw:
+        for layer in layers(envs):
+            if isinstance(layer, VecNormalize) and layer.training:
+                layer.training = False
+                thaw.callback(setattr, layer, "training", True)
+        # Gymnasium's two have a switch of one name, of which only the outer can be reached in another process.
+        for name in filter(games.has_attr, ("obs_rms", "return_rms")):
+            for game, statistics in enumerate(games.get_attr(name)):
+                games.env_method("set_wrapper_attr", name, _FixedStatistics(statistics), indices=game)
+                thaw.callback(games.env_method, "set_wrapper_attr", name, statistics, indices=game)
+        yield

@@ -1,0 +1,77 @@
+"""Makes a checked config from a recipe's keys and the user's overrides."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from solitaire_agents.catalogue import path_text
+from solitaire_agents.core.parts import check_imported
+from solitaire_agents.games import part_name
+from solitaire_agents.training.learner import FORMAT, Learner, RunConfig
+from solitaire_agents.training.ppo.learner import PPOLearner
+from solitaire_agents.training.recipe_files import Recipe
+from solitaire_agents.training.td.learner import TDLearner
+from solitaire_env.core.checks import as_written, import_named, one_of
+from solitaire_env.core.errors import InputError
+from solitaire_env.core.files import check_format
+
+LEARNERS: dict[str, type[Learner]] = {"ppo": PPOLearner, "td": TDLearner}
+
+
+def config_of(recipe: Recipe, given: Mapping[str, Any]) -> RunConfig:
+    if not recipe.run:
+        _import_modules(recipe.values | dict(given))
+    return overridden(recipe.name, recipe.values, given)
+
+
+def overridden(source: object, values: Mapping[str, Any], given: Mapping[str, Any]) -> RunConfig:
+    """An override of a table, such as `rules`, changes only the keys that it names."""
+    _import_modules(given)
+    values = dict(values)
+    written = {key: part_name(value) if is_object(key, value) else as_written(value) for key, value in given.items()}
+    if written.get("network", values.get("network")) != values.get("network"):
+        values.pop("network_kwargs", None)  # They are another network's.
+    for key, value in written.items():
+        is_table = isinstance(value, dict) and isinstance(values.get(key), dict)
+        values[key] = values[key] | value if is_table else value
+    config = make_config(source, values)
+    if isinstance(given.get("start_from"), os.PathLike):
+        return dataclasses.replace(config, start_from=path_text(given["start_from"], config.ruleset()))
+    return config
+
+
+def make_config(source: object, values: Mapping[str, Any]) -> RunConfig:
+    values = dict(values)
+    check_format(source, values.pop("format", FORMAT), FORMAT)
+    check_imported(str(values.get("game")))
+    config_class = LEARNERS[one_of("learner", values.get("learner", "ppo"), LEARNERS)].Config
+    for key in values:
+        one_of(f"{source}: a key", key, [field.name for field in dataclasses.fields(config_class)])
+    try:
+        return config_class(**values)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = str(*fault["loc"][:1])
+        message = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "missing":
+            message = f"{key} is missing"
+        elif fault["type"] == "dict_type":
+            message = f"{key} must be a table, not {fault['input']!r}: on the command line, write {key}.NAME=VALUE"
+        elif key:
+            message = f"{key} cannot be {fault['input']!r}: {message[0].lower()}{message[1:]}"
+        raise InputError(f"{source}: {message}") from None
+
+
+def is_object(key: str, value: Any) -> bool:
+    """Whether an override is a part itself, and not its name."""
+    return key in PPOLearner.Config.PARTS and not isinstance(value, str)
+
+
+def _import_modules(typed: Mapping[str, Any]) -> None:
+    """Only what the user has just typed may cause an import, and never what a run or a weight file names."""
+    for key in ("game", *PPOLearner.Config.PARTS):
+        if isinstance(typed.get(key), str) and ":" in typed[key]:
+            import_named(typed[key].rpartition(":")[0])

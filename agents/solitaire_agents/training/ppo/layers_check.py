@@ -1,0 +1,139 @@
+"""Tries a user's network or features extractor, so that one that cannot train or be stored is refused at once."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from torch import Tensor, nn
+
+from solitaire_agents.core.parts import checked_output, name_of
+from solitaire_agents.networks.in_torch.arrays import check_storable, export_arrays, import_arrays
+from solitaire_agents.networks.in_torch.building import blueprint_for, spaces_of
+from solitaire_agents.networks.in_torch.memory import MemoryPolicy, envs_a_minibatch
+from solitaire_agents.networks.in_torch.probing import CALLS, GAMES, STEPS, Probe, probe_for, record_of
+from solitaire_agents.networks.record import Numbers, Record
+from solitaire_env.core.errors import BadOutputError, InputError, blaming
+
+
+@torch.no_grad()
+def try_own_layers(config: Any, parts: dict[str, Any]) -> Record:
+    """Return what it gives with first weights that are always the same, which stands for its code."""
+    key = "network" if config.network else "features_extractor"
+    part = f"the {key.replace('_', ' ')} {name_of(parts[key])}"
+    base = nn.Module if config.network else BaseFeaturesExtractor
+    if not (isinstance(parts[key], type) and issubclass(parts[key], base)):
+        kind = "torch.nn.Module" if config.network else "SB3's BaseFeaturesExtractor"
+        raise InputError(f"{part} must be a subclass of {kind}: give the class itself")
+    observation = parts.get("observation", config.observation)
+    spaces = spaces_of(config.ruleset(), observation)
+    probe = probe_for(config.ruleset(), observation)
+    with blaming(part):
+        blueprint = blueprint_for(config.shape(), spaces, parts[key])
+        policy, twin = (blueprint.build(spaces, seed).eval() for seed in (0, 1))
+    check_storable(policy.own_layers, part)
+
+    if isinstance(policy, MemoryPolicy):
+        _try_memory(policy.network, probe, part)
+    elif config.network:
+        _try_network(policy.network, probe, part)
+    else:
+        _try_extractor(policy.features_extractor, probe, part)
+
+    _stir(policy)
+    with blaming(part):
+        import_arrays(twin, export_arrays(policy))
+        record, again = record_of(policy, probe), record_of(twin, probe)
+    if not record.matches(again):
+        raise InputError(
+            f"{part} could not be loaded again: made anew and given its own state_dict, it gives other outputs. "
+            "Keep each random tensor in an nn.Parameter or a persistent nn.Buffer, and layers in an nn.ModuleList"
+        )
+    if isinstance(policy, MemoryPolicy):
+        _check_remembering(policy, probe, part)
+        envs_a_minibatch(config.batch_size, config.n_steps)
+    return record
+
+
+def _stir(policy: nn.Module) -> None:
+    """A weight that starts at 0 would hide all that comes before it."""
+    rng = np.random.default_rng(0)
+    for weight in policy.parameters():
+        if not weight.any():
+            weight.copy_(torch.tensor(rng.normal(scale=0.1, size=tuple(weight.shape))))
+
+
+def _try_extractor(extractor: BaseFeaturesExtractor, probe: Probe, part: str) -> None:
+    for rows in (len(probe.observations), 1):
+        with blaming(part):
+            features = extractor(probe.observations[:rows].clone())
+        checked_output(part, features, rows, (extractor.features_dim,))
+
+
+def _try_network(network: nn.Module, probe: Probe, part: str) -> None:
+    observations, masks = probe.observations.flatten(1), probe.masks
+    output = _call(network, part, observations, masks)
+    if len(output) != 2:
+        raise BadOutputError(f"{part} must return two tensors: (logits, values)")
+    logits, values = output
+    _check_results(part, logits, values, masks)
+    _call(network, f"{part}, given one game", observations[:1], masks[:1])
+
+
+def _try_memory(network: Any, probe: Probe, part: str) -> None:
+    observations, masks = (tensor.reshape(STEPS, GAMES, -1) for tensor in probe)
+    starts = torch.ones(STEPS, GAMES, dtype=torch.bool)
+    state = torch.zeros(GAMES, network.state_size)
+    output = _call(network, part, observations, masks, starts, state)
+    if len(output) != 3:
+        raise BadOutputError(f"{part} has a memory, so it must return three tensors: (logits, values, state)")
+    logits, values, after = output
+    _check_results(part, logits, values, masks)
+    checked_output(f"{part}, for its state,", after.float(), GAMES, (network.state_size,))
+    _call(network, f"{part}, given one game", observations[:1, :1], masks[:1, :1], starts[:1, :1], state[:1])
+
+
+def _call(network: nn.Module, part: str, *inputs: Tensor) -> list[Tensor]:
+    """Nothing, unless it returns several tensors."""
+    with blaming(part):
+        output = network(*(tensor.clone() for tensor in inputs))
+    return list(output) if isinstance(output, tuple | list) and all(map(torch.is_tensor, output)) else []
+
+
+def _check_results(part: str, logits: Tensor, values: Tensor, masks: Tensor) -> None:
+    logits = logits.where(masks, 0) if logits.shape == masks.shape else logits
+    checked_output(f"{part}, for its logits,", logits.float(), len(masks), tuple(masks.shape[1:]))
+    checked_output(f"{part}, for its values,", values.float(), len(masks), tuple(masks.shape[1:-1]))
+
+
+def _check_remembering(policy: MemoryPolicy, probe: Probe, part: str) -> None:
+    """An update reads many steps at once, and play one at a time. Both must give the same, across games' starts."""
+    whole = policy.afresh(probe.observations, STEPS)
+    whole.starts[STEPS // 2, 1:] = True
+    observations, masks = (tensor.unflatten(0, (STEPS, GAMES)) for tensor in probe)
+
+    def at_once(state: Tensor) -> np.ndarray:
+        return _numbers(*policy.run(whole._replace(state=state), probe.masks)[:2])
+
+    def in_turn(state: Tensor) -> np.ndarray:
+        steps = []
+        for seen, legal, starts in zip(observations, masks, whole.starts, strict=True):
+            values, log_probs, state = policy.run(policy.one_step(seen, starts, state), legal)
+            steps.append(_numbers(values, log_probs))
+        return np.concatenate(steps)
+
+    with blaming(part):
+        expected = Numbers.of([at_once(whole.state) for _ in range(CALLS)])
+        after_a_game = Numbers.of([at_once(policy.run(whole, probe.masks)[2])])
+        step_by_step = Numbers.of([in_turn(whole.state)])
+    if not expected.matches(after_a_game):
+        raise InputError(f"{part} does not forget: where `starts` is true, it must reset its state before it reads")
+    if not expected.matches(step_by_step):
+        raise InputError(
+            f"{part} gives other outputs for one step at a time than for many at once: it must read no later step, "
+            "keep all that it remembers in the state that it returns, and reset that wherever `starts` is true"
+        )
+
+
+def _numbers(values: Tensor, log_probs: Tensor) -> np.ndarray:
+    return torch.cat([values, log_probs.T.exp()], dim=1).numpy().ravel()
