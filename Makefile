@@ -52,7 +52,7 @@ results: .venv/installed
 entries: .venv/installed
 	$(BIN)/python benchmarks/entries.py runs/entries
 	for entry in runs/entries/*/*.json; do cp $$entry agents/solitaire_agents/benchmarking/$${entry#runs/} || exit; done
-	for track in windmill-cards-4M klondike-cards-4M; do \
+	for track in windmill-cards-4M klondike-cards-4M windmill-tops-4M; do \
 		rm -f docs/images/$$track.png && $(BIN)/solitaire-rl leaderboard $$track --plot docs/images/$$track.png || exit; \
 	done
 

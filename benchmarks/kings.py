@@ -1,4 +1,4 @@
-"""What Windmill's `ppo` loses if it must put the first four Kings in the corners at once: `python benchmarks/kings.py`."""
+"""What `ppo` loses in Windmill if the first four Kings must go to the corners at once: `python benchmarks/kings.py`."""
 
 from collections import Counter
 

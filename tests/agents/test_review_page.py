@@ -210,10 +210,9 @@ def test_on_a_small_phone_no_verdict_is_cut_off(text_size, page, reviews):
     assert page.evaluate("document.documentElement.scrollWidth") == SMALL_PHONE["width"]
 
 
-@pytest.mark.parametrize("env_id", SHIPPED_GAMES)
-def test_on_a_short_phone_the_buttons_are_in_view(env_id, page, reviews):
+def test_on_a_short_phone_the_buttons_are_in_view_below_long_columns(page, tmp_path):
     page.set_viewport_size({"width": 360, "height": 560})
-    page.goto(reviews[env_id][2])
+    page.set_content(review(games_of(KLONDIKE, "heuristic", [3], tmp_path)[0]).as_html())
     buttons = page.locator("nav").bounding_box()
     assert buttons["y"] + buttons["height"] <= 560
 

@@ -69,7 +69,7 @@ def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https:)([^)#]+)#?([^)]*)\)", text(page)):
         path = PAGES[page].parent / target
         assert path.exists()
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in re.sub("[',`?]", "", path.read_text("utf-8").lower())
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in re.sub("[',`?.]", "", path.read_text("utf-8").lower())
 
 
 @GAME_PAGES

@@ -294,7 +294,7 @@ def test_a_module_that_takes_no_state_has_no_memory_whatever_its_attributes():
 
 
 def test_the_manuals_example_is_the_entrys_module():
-    (shown,) = re.findall(r"(?s)(class Remembers.*?, state\n)\n", (ROOT / "docs/memory.md").read_text("utf-8"))
+    (shown,) = re.findall(r"(?s)```py\n(.*?)```", (ROOT / "docs/memory.md").read_text("utf-8"))
     assert shown in (ROOT / "examples/gru.py").read_text("utf-8")
 
 

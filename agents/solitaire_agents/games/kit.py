@@ -40,20 +40,35 @@ class Kit:
     """What a game gives the agents. A game of the user's hands one over as `KIT`. Every part is optional."""
 
     heuristic: Callable[..., int] = greedy
-    """A jitable `(table, legal, noise) -> action`: an agent, the rollouts' base policy and the solver's move order."""
+    """A jitable `(table, legal, noise) -> action`: an agent, the rollouts' base policy and the solver's move order.
+
+    Without one, reports show `heuristic (greedy)`.
+    """
     prune: Callable[..., int] = prune_nothing
     """For the solver, a jitable `(table, legal) -> actions`: some legal actions, of which one wins if any does."""
     solver: type[Solver] = Solver
+    """A subclass that overrides `decide`, which writes `WON`, `LOST` or `UNKNOWN` for each deal."""
     experts: Mapping[str, Callable[[], Agent]] = field(default_factory=dict)
-    """What makes each expert that is code, by a name such as "expert-v0". One with `chances(tables)` gives advice."""
+    """What makes each expert that is code, by a name such as "expert-v0". One with `chances(tables)` gives advice.
+
+    `value_expert(weights)` makes one from a value run.
+    """
     turns: Turns | None = None
+    """Which moves turn up a card."""
     encoders: Sequence[Encoder] = ()
-    """Version 1 first. With `turns`, they give the game the value learner and sparse PPO."""
+    """Version 1 first. With `turns`, they give the game the value learner and sparse PPO.
+
+    Weights name their own version, so add a new one, and never change an old one.
+    """
     hints: Hints = field(default_factory=Hints)
+    """They let a fair search skip moves. Their `worth_trying` must keep a best move, and not only a winning one."""
     networks: Mapping[str, str] = field(default_factory=dict)
     """Torch modules that PPO's `network` may give by a plain name, each as `package.module:Class`."""
     pretrained: Path | None = None
-    """A folder. Each weight file in it, such as ppo-v0.safetensors, is an agent, and verdicts*.json store bounds."""
+    """A folder. Each weight file in it, such as ppo-v0.safetensors, is an agent of that name.
+
+    Each verdicts*.json, from `solve --json`, is the stored bound for its rules.
+    """
     models: Sequence[Model] = ()
     """The agents that those files make, the oldest first. A file that no row names is an agent of its own name."""
 
