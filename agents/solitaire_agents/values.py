@@ -105,7 +105,7 @@ def _check_critic(agent: Agent, name: object) -> None:
 
 def _searching(agent: Agent, name: object) -> SearchAgent:
     if not isinstance(agent, SearchAgent):
-        raise InputError(f"{name} has no value network: give 'value', or a run of the td learner")
+        raise InputError(f"{name} is not a run of the td learner")
     return agent
 
 

@@ -45,9 +45,9 @@ class Settings:
         self.observation = self.ruleset.observer(options.get("observation", "standard")).name
         self.set_skip_forced(options.get("skip_forced", False))
         self._starts = [] if options.get("deals") is None else self._read_starts(options["deals"])
-        self._written_starts = _WrittenStarts(self.ruleset, self._starts)
         no_pool = Pool(self.ruleset.no_pool, self.ruleset.blank[:0])
         self.pool = pool_of(self.ruleset, self._starts) if self._starts else no_pool
+        self._written_starts = _WrittenStarts(self.ruleset, self._starts)
 
     @property
     def observer(self) -> Observer:
@@ -59,8 +59,9 @@ class Settings:
         self.skip_forced = skip_forced
 
     def arguments(self) -> dict[str, Any]:
-        """What makes an env with these settings again, as JSON can hold it."""
-        deals = {"deals": self._written_starts} if self._starts else {}
+        """What makes an env with these settings again, as a spec's `to_json` can write it."""
+        written = self._written_starts if len(self.pool.positions) else list(self._written_starts)
+        deals = {"deals": written} if self._starts else {}
         return as_written({"game": self.ruleset.game.__name__, **self._given}) | deals
 
     def spec(self, step_limit: int | None) -> EnvSpec:

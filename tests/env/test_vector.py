@@ -256,3 +256,4 @@ def test_making_an_env_writes_out_no_position_of_its_pool(make, monkeypatch):
     env.reset(seed=0)
     monkeypatch.setattr("solitaire_env.envs.settings.position_text", lambda table: pytest.fail("it was written"))
     assert len(make("Solitaire/Windmill-v0", deals=[env.unwrapped.table] * 3).unwrapped.spec.kwargs["deals"]) == 3
+    assert make("Solitaire/Windmill-v0", deals=range(2)).unwrapped.spec.kwargs["deals"].copy() == [0, 1]

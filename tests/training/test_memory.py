@@ -23,9 +23,11 @@ from solitaire_agents import (
     load_sb3_model,
     load_value,
     make_sb3_vec_env,
+    merge_entries,
     save_network,
     train,
 )
+from solitaire_agents.benchmarking.tracks import TRACKS
 from solitaire_agents.games.windmill import memorynet
 from solitaire_agents.networks.in_torch.memory import MemoryBuffer
 from solitaire_agents.storage.run_folder import RunFolder
@@ -239,10 +241,22 @@ class WrongState(Echo):
         return logits, values, state[None]
 
 
+class FaintlyRemembers(Remembers):
+    def forward(self, observations, masks, starts, state):
+        return super().forward(observations, masks, starts & False, state)
+
+
+class LosesItsState(Remembers):
+    def forward(self, observations, masks, starts, state):
+        return *super().forward(observations, masks, starts, state)[:2], 0 * state
+
+
 @pytest.mark.parametrize(
     ("how", "cause"),
     [
         ({"network": NeverForgets}, "does not forget"),
+        ({"network": FaintlyRemembers}, "does not forget"),
+        ({"network": LosesItsState}, "one step at a time"),
         ({"network": ReadsAhead}, "one step at a time"),
         ({"network": KeepsNoState}, "three tensors"),
         ({"network": WrongState}, "for its state"),
@@ -274,6 +288,26 @@ def test_the_record_notices_a_change_to_the_memory_alone(monkeypatch):
     monkeypatch.setattr(Echo, "remember", lambda self, state, seen, starts: 0.5 * state * ~starts[:, None] + seen)
     with pytest.raises(InputError, match="not the network that was trained"):
         load_agent("run", "windmill")
+
+
+def test_the_record_notices_a_change_to_the_state_that_is_returned(monkeypatch):
+    train(RECIPE, "run", network=Echo, **SMALL)
+    forward = Echo.forward
+    monkeypatch.setattr(Echo, "forward", lambda self, *inputs: (*forward(self, *inputs)[:2], inputs[-1]))
+    with pytest.raises(InputError, match="not the network that was trained"):
+        load_agent("run", "windmill")
+
+
+def test_entries_of_networks_that_only_learn_differently_do_not_merge(monkeypatch):
+    def entry(seed):
+        return benchmark(TRACK, "run", steps=256, seeds=[seed], test_deals=2)
+
+    monkeypatch.setitem(TRACKS, TRACK, TRACKS[TRACK]._replace(validation_deals=2))
+    train(RECIPE, "run", **SMALL)
+    first = entry(0)
+    monkeypatch.setattr(memorynet.WithLoss, "apply", lambda values, loss: values)
+    with pytest.raises(InputError, match="not the same code"):
+        merge_entries([first, entry(1)])
 
 
 class CallsItsInputsAState(nn.Module):

@@ -111,6 +111,13 @@ def test_the_message_leads_to_comparing_an_old_run_with_a_new_one(cli, write_mod
         load_agent("ppo", "klondike", network=Plain)
 
 
+def test_a_class_that_takes_other_arguments_now_is_another_network(monkeypatch):
+    train(RECIPE, "run", network=Plain, network_kwargs={"scale": 2}, **SMALL)
+    monkeypatch.setattr(Plain, "__init__", lambda self, inputs, actions, size=1: None)
+    with pytest.raises(InputError, match=f"{CHANGED}.*'scale'"):
+        load_network("run")
+
+
 def test_two_scripts_classes_of_one_name_are_told_apart(cli, write_module, monkeypatch):
     monkeypatch.setitem(sys.modules, "__main__", type(sys)("__main__"))
     means = []

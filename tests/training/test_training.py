@@ -204,6 +204,8 @@ def test_resuming_a_path_that_is_missing_touches_no_run_of_its_name(cli):
     cli(f"{TINY} test_deals=0 --out runs/first")
     before = contents("runs")
     assert "there is no recipe, TOML file or run's folder" in cli("train --resume some/missing/first").err
+    shutil.copytree("runs/first", "windmill-quick")
+    assert "both a recipe and a run's folder" in cli("train --resume windmill-quick").err
     assert contents("runs") == before
 
 

@@ -35,7 +35,9 @@ def test_a_seed_gives_the_same_weights_on_any_number_of_threads_and_it_resumes_w
     how = SMALL | {"total_steps": 9120, "n_games": 48, "validations": 1}
     runs = [train("shipped/windmill-value", tmp_path / str(threads), threads=threads, **how) for threads in (1, 2, 5)]
     assert len({read_weights(run.folder).arrays["first"].tobytes() for run in runs}) == 1
-    assert train("shipped/windmill-value", runs[0].folder, resume=True, total_steps=13_680).metrics["games"].tolist() == [
+    assert train("shipped/windmill-value", runs[0].folder, resume=True, total_steps=13_680).metrics[
+        "games"
+    ].tolist() == [
         48,
         96,
         144,

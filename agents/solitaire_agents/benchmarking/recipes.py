@@ -10,7 +10,7 @@ from solitaire_agents.storage.weights import Weights
 from solitaire_agents.training.configs import config_of
 from solitaire_agents.training.plan import plan_new_run
 from solitaire_agents.training.ppo.config import PPOConfig
-from solitaire_agents.training.ppo.layers_check import try_own_layers
+from solitaire_agents.training.ppo.layers_check import record_of_code
 from solitaire_agents.training.recipe_files import find_recipe
 from solitaire_agents.training.trainer import carry_out
 from solitaire_env.core.errors import InputError
@@ -58,7 +58,7 @@ class RecipeEntrant:
         }
         self._plan = plan = plan_new_run(found, fixed)
         is_torch = own.network or own.features_extractor
-        self.network_record = try_own_layers(plan.config, plan.parts) if is_torch else None
+        self.network_record = record_of_code(plan.config, plan.parts) if is_torch else None
 
         hidden = _NOT_SHOWN | (set() if own.network else {"network", "network_kwargs"})
         has_own_layers = ":" in own.network or own.features_extractor

@@ -22,6 +22,7 @@ policy: Any = UNBOUND
 
 A = TypeVar("A", bound="Agent")
 
+NOT_A_NUMBER = "the network returned NaN or infinity for a legal action"
 _AGENT_STREAM = 2**40  # Far from the outputs that the shuffle takes from the same generator.
 
 
@@ -39,7 +40,7 @@ def best_actions(scores: np.ndarray) -> np.ndarray:
 def best_legal_actions(scores: np.ndarray, masks: np.ndarray) -> np.ndarray:
     """By a network's scores, of which those of illegal actions may be anything. Ties go to the first."""
     if np.isnan(scores[masks]).any():
-        raise BadOutputError("the network returned NaN or infinity for a legal action")
+        raise BadOutputError(NOT_A_NUMBER)
     return np.where(masks, scores, -np.inf).argmax(axis=1)
 
 

@@ -23,8 +23,9 @@ class Numbers(NamedTuple):
         noise = max(_size(call - median) for call in calls)
         return cls([_rounded(number) for number in median], _rounded(noise))
 
-    def matches(self, other: "Numbers") -> bool:
-        room = ABSOLUTE + RELATIVE * _size(self.median) + NOISE_MARGIN * self.noise
+    def matches(self, other: "Numbers", rounding: float = 1.0) -> bool:
+        """`rounding` is the share of the usual room for it that is allowed."""
+        room = rounding * (ABSOLUTE + RELATIVE * _size(self.median)) + NOISE_MARGIN * self.noise
         return len(self.median) == len(other.median) and _size(np.subtract(self.median, other.median)) <= room
 
 
@@ -32,12 +33,14 @@ class Record(NamedTuple):
     logits: Numbers
     """Those of the legal actions, less their mean in each position."""
     values: Numbers
+    gradients: Numbers | None = None
+    """The log of each weight's gradient's size. Only an entry has them, since they tell how the network learns."""
 
     @classmethod
     def from_json(cls, stored: Any) -> "Record | None":
         if stored is None:
             return None
-        parts = (stored[name] for name in cls._fields)
+        parts = (stored[name] for name in cls._fields if name in stored)
         return cls(*(Numbers([float(word) for word in part["median"].split()], float(part["noise"])) for part in parts))
 
     def as_json(self) -> dict[str, Any]:
@@ -45,10 +48,11 @@ class Record(NamedTuple):
         return {
             name: {"median": " ".join(map(str, part.median)), "noise": part.noise}
             for name, part in self._asdict().items()
+            if part
         }
 
     def matches(self, other: "Record") -> bool:
-        return self.logits.matches(other.logits) and self.values.matches(other.values)
+        return all(ours.matches(theirs) for ours, theirs in zip(self, other, strict=True) if ours and theirs)
 
 
 def _size(numbers: Any) -> float:

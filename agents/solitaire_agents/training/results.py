@@ -85,6 +85,4 @@ def _test(plan: "Plan", agents: dict[RunFolder, Agent], folder: RunFolder, progr
         players[path_text(folder.path, ruleset)] = runs
     else:  # A run that was stopped early counts in no mean.
         players |= runs
-    return evaluate(
-        config.game, players, config.test_deals, rules=config.rules, progress=progress
-    )
+    return evaluate(config.game, players, config.test_deals, rules=config.rules, progress=progress)

@@ -137,7 +137,11 @@ def _folder_to_resume(recipe: PathLike | None, out: PathLike | None) -> tuple[Ru
         return RunFolder(out), None
     if out is not None:
         return RunFolder(out), found
-    return (RunFolder(recipe), None) if found.run else (last_default_folder(Path(recipe).stem), found)
+    if found.run:
+        return RunFolder(recipe), None
+    if RunFolder(recipe).first_run():
+        raise InputError(f"{recipe!r} is both a recipe and a run's folder here: say which run to resume, with --out")
+    return last_default_folder(Path(recipe).stem), found
 
 
 def _for_each_seed(

@@ -9,6 +9,7 @@ import torch
 from sb3_contrib.common.maskable.buffers import MaskableRolloutBufferSamples
 from torch import Tensor, nn
 
+from solitaire_agents.core.agent import NOT_A_NUMBER
 from solitaire_agents.networks.in_torch.lean import LeanBuffer, sample
 from solitaire_agents.networks.in_torch.module import ModulePolicy, are_equal, as_inputs, as_results
 from solitaire_env.core.errors import BadOutputError, InputError
@@ -96,7 +97,7 @@ class MemoryPolicy(ModulePolicy):
         sequences = self.afresh(obs) if state is None else self.one_step(obs, starts, state[0])
         _, log_probs, after = self.run(sequences, action_masks)
         if log_probs.isnan().any():
-            raise BadOutputError("the network returned NaN or infinity for a legal action")
+            raise BadOutputError(NOT_A_NUMBER)
         actions = sample(log_probs, deterministic).cpu().numpy()
         return actions if is_batch else actions[0], (after.cpu().numpy()[None],)
 

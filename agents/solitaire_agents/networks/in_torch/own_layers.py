@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
+from solitaire_agents.core.agent import NOT_A_NUMBER
 from solitaire_agents.networks.in_torch.lean import LeanPolicy
 from solitaire_env.core.errors import BadOutputError
 
@@ -27,7 +28,7 @@ class OwnLayersPolicy(LeanPolicy):
     ) -> tuple[Tensor, Tensor, Tensor]:
         actions, values, log_probs = super().forward(obs, deterministic, action_masks)
         if log_probs.isnan().any():
-            raise BadOutputError("the network returned NaN or infinity for a legal action")
+            raise BadOutputError(NOT_A_NUMBER)
         return actions, values, log_probs
 
     def afresh(self, observations: Tensor, steps: int = 1) -> Any:

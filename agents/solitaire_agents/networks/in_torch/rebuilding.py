@@ -1,5 +1,6 @@
 """The one place that rebuilds a user's layers from a weight file. It refuses any but the network that was stored."""
 
+import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,7 +16,7 @@ from solitaire_agents.networks.in_torch.memory import MemoryPolicy
 from solitaire_agents.networks.in_torch.probing import probe_for, record_of
 from solitaire_agents.networks.memory import MemoryNetwork
 from solitaire_agents.networks.policy import ModuleNetwork
-from solitaire_agents.networks.spec import PolicySpec
+from solitaire_agents.networks.spec import PolicyShape, PolicySpec
 from solitaire_env.core.errors import InputError, blaming
 
 Arrays = Mapping[str, np.ndarray]
@@ -25,6 +26,7 @@ def rebuild(spec: PolicySpec, arrays: Arrays, observation: ObservationChoice, ow
     """A policy on the CPU, in eval mode. A `MisfitError` says how it differs from the stored one."""
     if not (isinstance(own_layers, type) and issubclass(own_layers, nn.Module)):
         raise InputError(f"{spec.shape.network or spec.shape.features_extractor} is not a class of torch modules")
+    _check_arguments(spec.shape, own_layers)
     spaces = spaces_of(spec.ruleset, observation)
     with blaming(f"building {name_of(own_layers)}"):
         policy = blueprint_for(spec.shape, spaces, own_layers).build(spaces)
@@ -46,6 +48,14 @@ def torch_network(
     except MisfitError as error:
         raise MisfitError(_misfit(spec, own_layers, error)) from error
     return (TorchMemory if isinstance(policy, MemoryPolicy) else TorchNetwork)(spec, observation, policy)
+
+
+def _check_arguments(shape: PolicyShape, own_layers: type) -> None:
+    first = ("inputs", "actions") if shape.network else ("observation_space",)
+    try:
+        inspect.signature(own_layers).bind(*first, **shape.network_kwargs, **shape.features_extractor_kwargs)
+    except TypeError as error:
+        raise MisfitError(f"it does not take the arguments that are stored ({error})") from None
 
 
 def _misfit(spec: PolicySpec, own_layers: type, how: MisfitError) -> str:

@@ -11,14 +11,17 @@ from solitaire_agents.core.parts import checked_output, name_of
 from solitaire_agents.networks.in_torch.arrays import check_storable, export_arrays, import_arrays
 from solitaire_agents.networks.in_torch.building import blueprint_for, spaces_of
 from solitaire_agents.networks.in_torch.memory import MemoryPolicy, envs_a_minibatch
-from solitaire_agents.networks.in_torch.probing import CALLS, GAMES, STEPS, Probe, probe_for, record_of
+from solitaire_agents.networks.in_torch.probing import CALLS, GAMES, STEPS, Probe, gradients_of, probe_for, record_of
 from solitaire_agents.networks.record import Numbers, Record
 from solitaire_env.core.errors import BadOutputError, InputError, blaming
 
+IN_ONE_PROCESS = 0.01
+"""The share of a record's room for rounding that is needed here. A new network's memory has little effect."""
+
 
 @torch.no_grad()
-def try_own_layers(config: Any, parts: dict[str, Any]) -> Record:
-    """Return what it gives with first weights that are always the same, which stands for its code."""
+def try_own_layers(config: Any, parts: dict[str, Any]) -> tuple[Any, Probe]:
+    """Return a policy whose first weights are always the same, and the positions that it was tried on."""
     key = "network" if config.network else "features_extractor"
     part = f"the {key.replace('_', ' ')} {name_of(parts[key])}"
     base = nn.Module if config.network else BaseFeaturesExtractor
@@ -52,7 +55,14 @@ def try_own_layers(config: Any, parts: dict[str, Any]) -> Record:
     if isinstance(policy, MemoryPolicy):
         _check_remembering(policy, probe, part)
         envs_a_minibatch(config.batch_size, config.n_steps)
-    return record
+    return policy, probe
+
+
+def record_of_code(config: Any, parts: dict[str, Any]) -> Record:
+    """It tells a class from any other that plays or learns differently, whatever a run's seed."""
+    policy, probe = try_own_layers(config, parts)
+    with blaming("the network"):
+        return record_of(policy, probe)._replace(gradients=gradients_of(policy, probe))
 
 
 def _stir(policy: nn.Module) -> None:
@@ -113,27 +123,27 @@ def _check_remembering(policy: MemoryPolicy, probe: Probe, part: str) -> None:
     observations, masks = (tensor.unflatten(0, (STEPS, GAMES)) for tensor in probe)
 
     def at_once(state: Tensor) -> np.ndarray:
-        return _numbers(*policy.run(whole._replace(state=state), probe.masks)[:2])
+        return _numbers(*policy.run(whole._replace(state=state), probe.masks)[:2], probe.masks)
 
     def in_turn(state: Tensor) -> np.ndarray:
         steps = []
         for seen, legal, starts in zip(observations, masks, whole.starts, strict=True):
             values, log_probs, state = policy.run(policy.one_step(seen, starts, state), legal)
-            steps.append(_numbers(values, log_probs))
+            steps.append(_numbers(values, log_probs, legal))
         return np.concatenate(steps)
 
     with blaming(part):
         expected = Numbers.of([at_once(whole.state) for _ in range(CALLS)])
         after_a_game = Numbers.of([at_once(policy.run(whole, probe.masks)[2])])
         step_by_step = Numbers.of([in_turn(whole.state)])
-    if not expected.matches(after_a_game):
+    if not expected.matches(after_a_game, IN_ONE_PROCESS):
         raise InputError(f"{part} does not forget: where `starts` is true, it must reset its state before it reads")
-    if not expected.matches(step_by_step):
+    if not expected.matches(step_by_step, IN_ONE_PROCESS):
         raise InputError(
             f"{part} gives other outputs for one step at a time than for many at once: it must read no later step, "
             "keep all that it remembers in the state that it returns, and reset that wherever `starts` is true"
         )
 
 
-def _numbers(values: Tensor, log_probs: Tensor) -> np.ndarray:
-    return torch.cat([values, log_probs.T.exp()], dim=1).numpy().ravel()
+def _numbers(values: Tensor, log_probs: Tensor, masks: Tensor) -> np.ndarray:
+    return torch.cat([values, log_probs.T.where(masks, 0)], dim=1).numpy().ravel()
