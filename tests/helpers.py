@@ -44,6 +44,10 @@ def greedy(observations, masks):
     return masks.shape[-1] - 1 - masks[..., ::-1].argmax(axis=-1)
 
 
+def one_a_move(before, after):
+    return np.ones(len(before))
+
+
 def lively(masks, rng):
     """Mostly greedy, so that games go deep, but any legal action may come up."""
     anything = (rng.random(masks.shape) * masks).argmax(axis=-1)

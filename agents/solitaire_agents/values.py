@@ -57,6 +57,7 @@ def search_agent(value: Callable[[np.ndarray], Any], depth: int = 1) -> Agent:
     It sees through the turn, takes the exact odds of each card, and solves the game once no doubt is left.
 
     value: `tables -> each one's chance of winning`, with the player to move. It is shown only unfinished games.
+        For a torch module, `SimulatorBatch.sample(tables)` gives their `observations(name)` and `action_masks()`.
     depth: how many moves that turn up a card to look past, from 1 to 4. Each takes some tens of times longer.
     """
     if not callable(value):

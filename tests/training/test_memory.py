@@ -246,6 +246,17 @@ class FaintlyRemembers(Remembers):
         return super().forward(observations, masks, starts & False, state)
 
 
+class MixesGames(Echo):
+    def forward(self, observations, masks, starts, state):
+        return super().forward(observations.cumsum(dim=1), masks, starts, state)
+
+
+class HasNoSize(Echo):
+    def __init__(self, inputs, actions):
+        super().__init__(inputs, actions)
+        del self.state_size
+
+
 class LosesItsState(Remembers):
     def forward(self, observations, masks, starts, state):
         return *super().forward(observations, masks, starts, state)[:2], 0 * state
@@ -257,6 +268,8 @@ class LosesItsState(Remembers):
         ({"network": NeverForgets}, "does not forget"),
         ({"network": FaintlyRemembers}, "does not forget"),
         ({"network": LosesItsState}, "one step at a time"),
+        ({"network": MixesGames}, "one game read another"),
+        ({"network": HasNoSize}, "needs the attribute state_size"),
         ({"network": ReadsAhead}, "one step at a time"),
         ({"network": KeepsNoState}, "three tensors"),
         ({"network": WrongState}, "for its state"),

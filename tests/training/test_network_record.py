@@ -100,7 +100,7 @@ def test_the_message_leads_to_comparing_an_old_run_with_a_new_one(cli, write_mod
     write_module("my_net", source.replace("relu_()", "tanh()"))
     new = cards_of(train(RECIPE, "new", network="my_net:CardNet", **SMALL).agent)
     line = "evaluate klondike --agents old new --deals 20 --module my_net"
-    assert "--module old_net" in cli(line).err
+    assert "give --module my_net --module old_net" in cli(line).err
 
     write_module("old_net", source)
     assert cli(f"{line} --module old_net --json both.json").code == 0

@@ -154,8 +154,15 @@ def test_a_start_that_training_makes_worse_stays_the_best(cli):
 def test_the_hint_after_ctrl_c_quotes_the_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     quote = '"' if sys.platform == "win32" else "'"
-    with pytest.raises(KeyboardInterrupt, match=rf"train --out {quote}my run; \$x{quote} --resume"):
-        train("windmill-quick", "my run; $x", on_metrics=interrupt, n_envs=16, validation_deals=2)
+    with pytest.raises(KeyboardInterrupt, match=rf"train --out {quote}my run; \$x{quote} --resume --module helpers \("):
+        train(
+            "windmill-quick",
+            "my run; $x",
+            reward="helpers:one_a_move",
+            on_metrics=interrupt,
+            n_envs=16,
+            validation_deals=2,
+        )
 
 
 def test_a_run_goes_on_from_its_folder_alone(cli, monkeypatch):

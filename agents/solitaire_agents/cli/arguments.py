@@ -35,7 +35,7 @@ def count(text: str) -> int:
 def add_command(commands: Any, name: str, run: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
     parser = commands.add_parser(name, help=run.__doc__, description=run.__doc__, allow_abbrev=False)
     parser.set_defaults(run=run)
-    modules = "import this first, for a run or a saved game that has parts of your own"
+    modules = "import this first, for a run or a saved game that has parts of your own; it may be repeated"
     parser.add_argument("--module", action="append", default=[], metavar="NAME", help=modules)
     return parser
 

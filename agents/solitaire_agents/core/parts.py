@@ -4,7 +4,7 @@ import inspect
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -85,11 +85,14 @@ def first_that_fits(reference: str, use: Callable[[Any], T]) -> T:
     """
     module, _, path = reference.partition(":")
     found = _found_in([sys.modules.get(module), *_NAMED_MODULES], path) if is_reference(reference) else []
-    *others, last = found or [imported_part(reference)]
-    for part in others:
-        with suppress(MisfitError):
+    faults = []
+    for part in found or [imported_part(reference)]:
+        try:
             return use(part)
-    return use(last)
+        except MisfitError as fault:
+            faults.append(fault)
+    check_imported(reference)
+    raise faults[0]
 
 
 def _found_in(modules: Sequence[ModuleType | None], path: str) -> list[Any]:

@@ -12,7 +12,7 @@ from solitaire_env.core.ruleset import Ruleset
 
 _OUT_OF_TURN = (
     "this network has a memory, and the position does not follow the last one that it was shown: "
-    "show it every position of one game, from the start"
+    "show it every position of one game from the start, and use skip_forced only if its training did"
 )
 
 

@@ -61,6 +61,8 @@ def load_sb3_model(
 def load_network(name: PathLike, env_id: str | None = None, network: type | None = None) -> Any:
     """The torch module that was trained with `network=`, or written by `save_network`: on the CPU, in eval mode.
 
+    The `network_kwargs` that it was made with are in its run's weights.json, or for ours, in shipped/GAME-cardnet.
+
     name: a run's folder or a weight file; or with `env_id`, a shipped network such as "cardnet".
     network: as for `load_agent`.
     """

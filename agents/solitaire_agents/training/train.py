@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from solitaire_agents.core.console import on_interrupt, pasteable
 from solitaire_agents.core.extras import extra
+from solitaire_agents.core.parts import is_reference
 from solitaire_agents.evaluation.groups import check_alike, stored_settings
 from solitaire_agents.parallel.cluster import open_cluster
 from solitaire_agents.parallel.jobs import Place
@@ -68,11 +69,12 @@ def train(
 
     planned = _resumed_run if resume else _new_run
     with open_cluster(cluster) as remote, planned(recipe, out, seeds, given) as (folder, plans):
+        config = next(iter(plans.values())).config
         if not remote:  # A cluster may have a device that this machine lacks.
-            next(iter(plans.values())).config.check_machine()
+            config.check_machine()
         is_single = folder in plans
         new = [run for run in plans if not run.is_recorded()]
-        advice = f"run {pasteable('solitaire-rl', 'train', '--out', folder.path, '--resume')} (resume=True)"
+        advice = f"run {_resume_command(folder, config)} (in Python, resume=True)"
         with locked(plans), on_interrupt(f"To go on from the last checkpoint, {advice}."):
             for run in new:
                 run.check_empty()  # Another run may have come and gone before the lock was ours.
@@ -87,6 +89,13 @@ def train(
                 run_seeds(jobs, remote, progress, advice)
             runs = finish(plans, folder, progress)
     return runs[0] if is_single else runs
+
+
+def _resume_command(folder: RunFolder, config: Any) -> str:
+    references = filter(is_reference, (getattr(config, key) for key in config.PARTS))
+    modules = {name.rpartition(":")[0] for name in (config.game, *references)} - {"", "__main__"}
+    flags = (word for module in sorted(modules) for word in ("--module", module))
+    return pasteable("solitaire-rl", "train", "--out", folder.path, "--resume", *flags)
 
 
 @contextmanager

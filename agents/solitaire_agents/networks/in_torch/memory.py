@@ -17,11 +17,15 @@ from solitaire_env.core.errors import BadOutputError, InputError
 
 def has_memory(network: nn.Module) -> bool:
     """Many modules call their number of inputs `state_size`, so it counts only if `forward` has room for a state."""
+    return hasattr(network, "state_size") and forward_takes(network, 4)
+
+
+def forward_takes(network: nn.Module, arguments: int) -> bool:
     try:
-        inspect.signature(network.forward).bind("observations", "masks", "starts", "state")
+        inspect.signature(network.forward).bind(*range(arguments))
     except TypeError:
         return False
-    return hasattr(network, "state_size")
+    return True
 
 
 class Sequences(NamedTuple):

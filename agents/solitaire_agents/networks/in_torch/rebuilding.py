@@ -59,11 +59,12 @@ def _check_arguments(shape: PolicyShape, own_layers: type) -> None:
 
 
 def _misfit(spec: PolicySpec, own_layers: type, how: MisfitError) -> str:
+    flags = f"--module {own_layers.__module__} --module old_net".removeprefix("--module __main__ ")
     return (
         f"the weights of {spec.source} do not fit {name_of(own_layers)}, which is not the network that was trained: "
         f"{how}. Its code or its arguments have changed, or it is another class of that name, or it keeps something "
-        "outside its state_dict. To play the weights, or compare them with a newer run, put the code that trained them "
-        "in a file of its own, such as old_net.py, and add --module old_net (in Python, give load_agent "
+        "outside its state_dict. To play the weights, or compare them with a newer run, copy the class's file to "
+        f"old_net.py, undo the change there, and give {flags} (in Python, give load_agent "
         f"network=old_net.{own_layers.__name__}). To resume, undo the change. To train on with new code, use start_from"
     )
 

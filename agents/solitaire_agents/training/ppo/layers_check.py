@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from solitaire_agents.core.parts import checked_output, name_of
 from solitaire_agents.networks.in_torch.arrays import check_storable, export_arrays, import_arrays
 from solitaire_agents.networks.in_torch.building import blueprint_for, spaces_of
-from solitaire_agents.networks.in_torch.memory import MemoryPolicy, envs_a_minibatch
+from solitaire_agents.networks.in_torch.memory import MemoryPolicy, envs_a_minibatch, forward_takes
 from solitaire_agents.networks.in_torch.probing import CALLS, GAMES, STEPS, Probe, gradients_of, probe_for, record_of
 from solitaire_agents.networks.record import Numbers, Record
 from solitaire_env.core.errors import BadOutputError, InputError, blaming
@@ -82,6 +82,8 @@ def _try_extractor(extractor: BaseFeaturesExtractor, probe: Probe, part: str) ->
 
 def _try_network(network: nn.Module, probe: Probe, part: str) -> None:
     observations, masks = probe.observations.flatten(1), probe.masks
+    if forward_takes(network, 4) and not forward_takes(network, 2):
+        raise InputError(f"{part} takes a state, so it needs the attribute state_size")
     output = _call(network, part, observations, masks)
     if len(output) != 2:
         raise BadOutputError(f"{part} must return two tensors: (logits, values)")
@@ -132,7 +134,15 @@ def _check_remembering(policy: MemoryPolicy, probe: Probe, part: str) -> None:
             steps.append(_numbers(values, log_probs, legal))
         return np.concatenate(steps)
 
+    def among_others() -> np.ndarray:
+        """The first game's, while all the other games are changed to look like it."""
+        seen, legal = (tensor[:, :1].expand_as(tensor).flatten(0, 1) for tensor in (observations, masks))
+        return _first_game(_numbers(*policy.run(whole._replace(observations=seen), legal)[:2], legal))
+
     with blaming(part):
+        first_game = Numbers.of([_first_game(at_once(whole.state)) for _ in range(CALLS)])
+        if not first_game.matches(Numbers.of([among_others()]), IN_ONE_PROCESS):
+            raise BadOutputError(f"{part} lets one game read another: the axes are step and game, not batch_first")
         expected = Numbers.of([at_once(whole.state) for _ in range(CALLS)])
         after_a_game = Numbers.of([at_once(policy.run(whole, probe.masks)[2])])
         step_by_step = Numbers.of([in_turn(whole.state)])
@@ -143,6 +153,10 @@ def _check_remembering(policy: MemoryPolicy, probe: Probe, part: str) -> None:
             f"{part} gives other outputs for one step at a time than for many at once: it must read no later step, "
             "keep all that it remembers in the state that it returns, and reset that wherever `starts` is true"
         )
+
+
+def _first_game(numbers: np.ndarray) -> np.ndarray:
+    return numbers.reshape(STEPS, GAMES, -1)[:, 0].ravel()
 
 
 def _numbers(values: Tensor, log_probs: Tensor, masks: Tensor) -> np.ndarray:
