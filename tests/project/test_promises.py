@@ -56,7 +56,9 @@ def test_klondike_plays_the_recorded_games_as_it_did():
     assert [line for game in games for line in playthrough(game)] == stored_lines(SECOND / "playthroughs.txt")
 
 
-@pytest.mark.parametrize("line", stored_lines(SECOND / "observations.sha256"), ids=lambda line: line[66:])
+@pytest.mark.parametrize(
+    "line", stored_lines(*sorted(STORED.glob("*/observations.sha256"))), ids=lambda line: line[66:]
+)
 def test_every_observation_keeps_its_numbers(line):
     expected, env_id, name = line.split()
     games = [game for game in read_games(SECOND / "games.jsonl") if game.env == env_id]
@@ -79,7 +81,9 @@ def test_stored_policies_keep_their_moves(file, env_id, agent, tmp_path, monkeyp
     monkeypatch.chdir((STORED / file).parent)
     monkeypatch.syspath_prepend(THIRD / "models")
     monkeypatch.syspath_prepend(STORED / "1.4")
-    importlib.import_module("stored_parts"), importlib.import_module("stored_network")
+    monkeypatch.syspath_prepend(STORED / "1.5")
+    for module in ("stored_parts", "stored_network", "stored_memory"):
+        importlib.import_module(module)
     for number, game in enumerate(json_lines(STORED / file)):
         if (game["env"], game["agent"]) == (env_id, agent):
             again = tmp_path / str(number)
@@ -110,10 +114,13 @@ def test_a_stored_run_on_a_later_encoder_resumes(recipe, folder, tmp_path):
     assert (stored / "metrics.csv").read_text().startswith(before)
 
 
-@pytest.mark.parametrize(("folder", "run"), [("1.3/interrupted-seeds", "seed-0"), ("1.4/cardnet-run", "")])
-def test_a_stored_run_resumes_from_its_folder_alone(folder, run, cli, seeds_in_turn):
+@pytest.mark.parametrize(
+    ("folder", "run"), [("1.3/interrupted-seeds", "seed-0"), ("1.4/cardnet-run", ""), ("1.5/memory-run", "")]
+)
+def test_a_stored_run_resumes_from_its_folder_alone(folder, run, cli, seeds_in_turn, monkeypatch):
+    monkeypatch.syspath_prepend(STORED / "1.5")
     shutil.copytree(STORED / folder, "run")
-    assert cli("train --resume run --total-steps 1024").code == 0
+    assert cli("train --resume run --total-steps 1024 --module stored_memory").code == 0
     before, after = (Path(root, run, "metrics.csv").read_text().splitlines() for root in (STORED / folder, "run"))
     assert (after[: len(before)], after[-1].split(",")[0]) == (before, "1024")
 
@@ -126,11 +133,16 @@ def test_stored_games_from_positions_start_and_end_as_they_did():
         assert (len(tables), is_won(tables[-1])) == (1 + len(line["actions"]), line["won"])
 
 
-@pytest.mark.parametrize("file", ["1.2/entry.json", "1.3/entry.json", "1.4/entry.json"])
+@pytest.mark.parametrize("file", ["1.2/entry.json", "1.3/entry.json", "1.4/entry.json", "1.5/entry.json"])
 def test_a_stored_entry_opens_whole(file, tmp_path):
     read_entry(STORED / file).save(tmp_path / "again.json")
     stored, again = (json.loads(path.read_text()) for path in (STORED / file, tmp_path / "again.json"))
     assert {key: again[key] for key in stored} == stored | {"format": again["format"]}
+
+
+def test_an_unfinished_benchmark_of_1_3_opens(tmp_path):
+    unfinished = shutil.copy(STORED / "1.3/entry.json", tmp_path / "mine.json.unfinished")
+    assert str(read_entry(unfinished)) == str(read_entry(STORED / "1.3/entry.json"))
 
 
 def test_shipped_weights_never_change():

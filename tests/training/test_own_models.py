@@ -307,6 +307,8 @@ def test_a_model_is_not_played_through_another_normaliser_than_its_own(tmp_path)
             with pytest.raises(InputError, match=r"VecNormalize\.load"):
                 evaluated(given, env=env)
         assert evaluated(given, env=VecNormalize.load(tmp_path / "statistics", batch())) == evaluated(model)
+    with pytest.raises(InputError, match="trained without one"):
+        evaluated(MaskablePPO("MlpPolicy", batch(), **TINY).learn(64), env=envs)
 
 
 def test_gymnasiums_normalisers_learn_nothing_from_our_deals_and_go_on_learning_afterwards():

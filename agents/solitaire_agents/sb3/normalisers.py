@@ -19,10 +19,10 @@ def check_normalisers(model: Any, envs: Any) -> None:
     given = _statistics(next((layer for layer in layers(envs) if isinstance(layer, VecNormalize)), None))
     normaliser = model.get_vec_normalize_env() if hasattr(model, "get_vec_normalize_env") else None
     own = _statistics(normaliser)
-    # A model that was loaded with an env has forgotten whether its VecNormalize changed more than the rewards.
-    has_lost_its_own = normaliser is None and was_normalised(model) and not _has_vec_normalize(envs)
-    if (own and not given) or has_lost_its_own:
+    if not given and (own or (normaliser is None and _has_lost_its_statistics(model, envs))):
         raise InputError(f"the model was trained under VecNormalize, and env normalises no observation: {_ADVICE}")
+    if given and getattr(model, "num_timesteps", 0) and getattr(model, "_last_original_obs", True) is None:
+        raise InputError("env has a VecNormalize, but the model was trained without one: leave it out")
     if own and not all(map(_are_alike, own, given)):
         raise InputError(f"the VecNormalize of env has other statistics than the model's own: {_ADVICE}")
     inner = envs.unwrapped.get_attr("obs_rms") if envs.unwrapped.has_attr("obs_rms") else []
@@ -30,8 +30,10 @@ def check_normalisers(model: Any, envs: Any) -> None:
         raise InputError(f"the normaliser of env is new, and has none of the model's statistics: {_ADVICE}")
 
 
-def _has_vec_normalize(envs: Any) -> bool:
-    return any(isinstance(layer, VecNormalize) for layer in layers(envs))
+def _has_lost_its_statistics(model: Any, envs: Any) -> bool:
+    """One that was loaded with an env has forgotten whether more than its rewards were normalised, so `envs` decides."""
+    is_told = getattr(model, "_last_obs", None) is None and any(isinstance(one, VecNormalize) for one in layers(envs))
+    return was_normalised(model) and not is_told
 
 
 def _statistics(normaliser: Any) -> list[Any]:
