@@ -211,6 +211,15 @@ def test_a_module_that_is_noisy_on_purpose_loads_whatever_its_draws(noise, edit)
     assert isinstance(load_network("run"), Plain)
 
 
+def noisy_observation(tables):
+    return tables["face_down"] + np.random.default_rng().normal(size=tables["face_down"].shape)
+
+
+def test_so_does_one_whose_observation_is_noisy():
+    train(RECIPE, "run", network=Plain, observation=noisy_observation, **SMALL)
+    assert isinstance(load_network("run"), Plain)
+
+
 def test_the_record_leaves_alone_a_module_that_learns_from_all_it_sees():
     network = Counting(424, 56)
     network.body.eval()

@@ -31,7 +31,7 @@ def check_normalisers(model: Any, envs: Any) -> None:
 
 
 def _has_lost_its_statistics(model: Any, envs: Any) -> bool:
-    """One that was loaded with an env has forgotten whether more than its rewards were normalised, so `envs` decides."""
+    """One that was loaded with an env has forgotten whether more than its rewards were normalised: `envs` says."""
     is_told = getattr(model, "_last_obs", None) is None and any(isinstance(one, VecNormalize) for one in layers(envs))
     return was_normalised(model) and not is_told
 

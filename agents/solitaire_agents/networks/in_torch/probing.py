@@ -26,8 +26,13 @@ LEAST_GRADIENT = 1e-4
 
 
 class Probe(NamedTuple):
-    observations: Tensor
+    looks: list[Tensor]
+    """The observations, once for each call, since a user's function of the tables may be noisy too."""
     masks: Tensor
+
+    @property
+    def observations(self) -> Tensor:
+        return self.looks[0]
 
 
 def probe_for(ruleset: Ruleset, observation: ObservationChoice) -> Probe:
@@ -37,15 +42,16 @@ def probe_for(ruleset: Ruleset, observation: ObservationChoice) -> Probe:
     tables = tables.take(choices) if len(choices) else tables
     tables = tables.take(np.arange(STEPS * GAMES) * len(tables) // (STEPS * GAMES))
     with Randomness(0).in_force():
-        return Probe(torch.from_numpy(observe(observation, tables)), torch.from_numpy(ruleset.masks(tables)))
+        looks = [torch.from_numpy(observe(observation, tables)) for _ in range(CALLS)]
+    return Probe(looks, torch.from_numpy(ruleset.masks(tables)))
 
 
 @torch.no_grad()
 def record_of(policy: OwnLayersPolicy, probe: Probe) -> Record:
     """In float32 and in eval mode, as it plays."""
-    observations, masks = (tensor.to(policy.device) for tensor in probe)
+    masks = probe.masks.to(policy.device)
     with _left_as_it_is(policy), Randomness(0).in_force():
-        answers = [_ask(policy, observations, masks) for _ in range(CALLS)]
+        answers = [_ask(policy, observations.to(policy.device), masks) for observations in probe.looks]
     values = [answer[0].cpu().numpy().ravel() for answer in answers]
     logits = [_centred(answer[1].T.cpu().numpy(), probe.masks.numpy()) for answer in answers]
     if not (np.isfinite(values).all() and np.isfinite(logits).all()):

@@ -11,12 +11,10 @@ from solitaire_agents.core.parts import checked_output, name_of
 from solitaire_agents.networks.in_torch.arrays import check_storable, export_arrays, import_arrays
 from solitaire_agents.networks.in_torch.building import blueprint_for, spaces_of
 from solitaire_agents.networks.in_torch.memory import MemoryPolicy, envs_a_minibatch, forward_takes
-from solitaire_agents.networks.in_torch.probing import CALLS, GAMES, STEPS, Probe, gradients_of, probe_for, record_of
-from solitaire_agents.networks.record import Numbers, Record
+from solitaire_agents.networks.in_torch.probing import GAMES, STEPS, Probe, gradients_of, probe_for, record_of
+from solitaire_agents.networks.record import Record
+from solitaire_agents.training.ppo.memory_check import check_memory
 from solitaire_env.core.errors import BadOutputError, InputError, blaming
-
-IN_ONE_PROCESS = 0.01
-"""The share of a record's room for rounding that is needed here. A new network's memory has little effect."""
 
 
 @torch.no_grad()
@@ -53,7 +51,7 @@ def try_own_layers(config: Any, parts: dict[str, Any]) -> tuple[Any, Probe]:
             "Keep each random tensor in an nn.Parameter or a persistent nn.Buffer, and layers in an nn.ModuleList"
         )
     if isinstance(policy, MemoryPolicy):
-        _check_remembering(policy, probe, part)
+        check_memory(policy, probe, part)
         envs_a_minibatch(config.batch_size, config.n_steps)
     return policy, probe
 
@@ -93,7 +91,7 @@ def _try_network(network: nn.Module, probe: Probe, part: str) -> None:
 
 
 def _try_memory(network: Any, probe: Probe, part: str) -> None:
-    observations, masks = (tensor.reshape(STEPS, GAMES, -1) for tensor in probe)
+    observations, masks = (tensor.reshape(STEPS, GAMES, -1) for tensor in (probe.observations, probe.masks))
     starts = torch.ones(STEPS, GAMES, dtype=torch.bool)
     state = torch.zeros(GAMES, network.state_size)
     output = _call(network, part, observations, masks, starts, state)
@@ -116,48 +114,3 @@ def _check_results(part: str, logits: Tensor, values: Tensor, masks: Tensor) -> 
     logits = logits.where(masks, 0) if logits.shape == masks.shape else logits
     checked_output(f"{part}, for its logits,", logits.float(), len(masks), tuple(masks.shape[1:]))
     checked_output(f"{part}, for its values,", values.float(), len(masks), tuple(masks.shape[1:-1]))
-
-
-def _check_remembering(policy: MemoryPolicy, probe: Probe, part: str) -> None:
-    """An update reads many steps at once, and play one at a time. Both must give the same, across games' starts."""
-    whole = policy.afresh(probe.observations, STEPS)
-    whole.starts[STEPS // 2, 1:] = True
-    observations, masks = (tensor.unflatten(0, (STEPS, GAMES)) for tensor in probe)
-
-    def at_once(state: Tensor) -> np.ndarray:
-        return _numbers(*policy.run(whole._replace(state=state), probe.masks)[:2], probe.masks)
-
-    def in_turn(state: Tensor) -> np.ndarray:
-        steps = []
-        for seen, legal, starts in zip(observations, masks, whole.starts, strict=True):
-            values, log_probs, state = policy.run(policy.one_step(seen, starts, state), legal)
-            steps.append(_numbers(values, log_probs, legal))
-        return np.concatenate(steps)
-
-    def among_others() -> np.ndarray:
-        """The first game's, while all the other games are changed to look like it."""
-        seen, legal = (tensor[:, :1].expand_as(tensor).flatten(0, 1) for tensor in (observations, masks))
-        return _first_game(_numbers(*policy.run(whole._replace(observations=seen), legal)[:2], legal))
-
-    with blaming(part):
-        first_game = Numbers.of([_first_game(at_once(whole.state)) for _ in range(CALLS)])
-        if not first_game.matches(Numbers.of([among_others()]), IN_ONE_PROCESS):
-            raise BadOutputError(f"{part} lets one game read another: the axes are step and game, not batch_first")
-        expected = Numbers.of([at_once(whole.state) for _ in range(CALLS)])
-        after_a_game = Numbers.of([at_once(policy.run(whole, probe.masks)[2])])
-        step_by_step = Numbers.of([in_turn(whole.state)])
-    if not expected.matches(after_a_game, IN_ONE_PROCESS):
-        raise InputError(f"{part} does not forget: where `starts` is true, it must reset its state before it reads")
-    if not expected.matches(step_by_step, IN_ONE_PROCESS):
-        raise InputError(
-            f"{part} gives other outputs for one step at a time than for many at once: it must read no later step, "
-            "keep all that it remembers in the state that it returns, and reset that wherever `starts` is true"
-        )
-
-
-def _first_game(numbers: np.ndarray) -> np.ndarray:
-    return numbers.reshape(STEPS, GAMES, -1)[:, 0].ravel()
-
-
-def _numbers(values: Tensor, log_probs: Tensor, masks: Tensor) -> np.ndarray:
-    return torch.cat([values, log_probs.T.where(masks, 0)], dim=1).numpy().ravel()
