@@ -88,8 +88,8 @@ def as_inputs(obs: Tensor) -> Tensor:
 
 def as_results(logits: Tensor, values: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
     """Values and log-probabilities, as `LeanPolicy` has them. An illegal action's logit may be anything."""
-    logits = logits.float().reshape(masks.shape).where(masks, MASKED_LOGIT)
-    return values.float().reshape(len(masks), 1), logits.T.contiguous().log_softmax(0)
+    by_action = logits.float().reshape(masks.shape).T.contiguous()
+    return values.float().reshape(len(masks), 1), by_action.where(masks.T.contiguous(), MASKED_LOGIT).log_softmax(0)
 
 
 class ModulePPO(MaskablePPO):
