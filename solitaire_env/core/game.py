@@ -67,8 +67,10 @@ class Observation(NamedTuple):
     range: tuple[float, float]
     observe: Callable[[Table, Any], None]
     """A jitable function that fills a zeroed record of `dtype`."""
-    needs_every_move: bool = False
-    """Whether it shows a card only in passing, so that `skip_forced` would hide it."""
+
+
+class FleetingObservation(Observation):
+    """One that shows a card only in passing, so that `skip_forced` would hide it."""
 
 
 class Game(Protocol):

@@ -10,7 +10,7 @@ import numpy as np
 from solitaire_env.core import engine
 from solitaire_env.core.checks import one_of
 from solitaire_env.core.errors import InputError
-from solitaire_env.core.game import Game, Observation
+from solitaire_env.core.game import FleetingObservation, Game, Observation
 from solitaire_env.core.jit import compiled
 
 _BYTES = np.dtype(np.float32).itemsize
@@ -32,7 +32,7 @@ class Observer:
         )
         """Compiles a generic function that writes this observation. A batch asks at every step."""
         self.size = self._observation.dtype.itemsize // _BYTES
-        self.needs_every_move = self._observation.needs_every_move
+        self.needs_every_move = isinstance(self._observation, FleetingObservation)
 
     def __call__(self, tables: np.ndarray) -> np.ndarray:
         observations = np.empty((len(tables), self.size), np.float32)

@@ -247,8 +247,10 @@ def read_tables(given: Any, first_row: int = 0) -> tuple[Ruleset, np.ndarray]:
 
 def as_tables(given: Any) -> np.ndarray:
     """As an array. NumPy would repack a list of records that `np.load` gave, which then fits no game."""
-    dtypes = {getattr(table, "dtype", None) for table in given} if isinstance(given, list | tuple) else set()
-    return np.asarray(given, dtypes.pop() if len(dtypes) == 1 else None)
+    if not isinstance(given, list | tuple):
+        return np.asarray(given)
+    dtypes = {getattr(table, "dtype", None) for table in given}
+    return np.asarray(list(given), dtypes.pop() if len(dtypes) == 1 else None)  # It would take a tuple for one record.
 
 
 def copy_of(tables: np.ndarray) -> np.ndarray:

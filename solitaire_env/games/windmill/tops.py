@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from solitaire_env.core.cards import ACE, KING, NO_CARD, rank_of
-from solitaire_env.core.game import Observation, Table, observation_dtype
+from solitaire_env.core.game import FleetingObservation, Table, observation_dtype
 from solitaire_env.core.jit import jitable
 from solitaire_env.games.windmill.counting import FULL_CENTRE, IN_CENTRE
 from solitaire_env.games.windmill.observation import INDEX, IS_CARD
@@ -63,4 +63,4 @@ def add_counts(part: np.ndarray, counts: np.ndarray) -> None:
         part[index] += counts[index]
 
 
-TOPS = Observation(PARTS, (0.0, 8.0), observe, needs_every_move=True)
+TOPS = FleetingObservation(PARTS, (0.0, 8.0), observe)

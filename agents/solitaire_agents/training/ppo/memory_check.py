@@ -11,6 +11,8 @@ from solitaire_env.core.errors import InputError, blaming
 
 IN_ONE_PROCESS = 0.01
 """The share of a record's room for rounding that is needed here. A new network's memory has little effect."""
+MIDDLE = GAMES // 2
+"""The game that is watched. A layer that runs along the games' axis, in either direction, reaches it."""
 
 
 def check_memory(policy: MemoryPolicy, probe: Probe, part: str) -> None:
@@ -23,7 +25,7 @@ def check_memory(policy: MemoryPolicy, probe: Probe, part: str) -> None:
         among_copies = _at_once(policy, games._replace(observations=_copies(games.observations)), _copies(probe.masks))
         step_by_step = _in_turn(policy, games, probe.masks)
 
-    if not _agree([outputs[:, 0] for outputs in expected], among_copies[:, 0]):
+    if not _agree([outputs[:, MIDDLE] for outputs in expected], among_copies[:, MIDDLE]):
         raise InputError(f"{part} lets one game read another: the axes are step and game, not batch_first")
     if not _agree(expected, after_other_games):
         raise InputError(f"{part} does not forget: where `starts` is true, it must reset its state before it reads")
@@ -50,8 +52,8 @@ def _in_turn(policy: MemoryPolicy, games: Sequences, masks: Tensor) -> np.ndarra
 
 
 def _copies(rows: Tensor) -> Tensor:
-    """With the first game's in place of every game's."""
-    return rows[::GAMES].repeat_interleave(GAMES, dim=0)
+    """With the middle game's in place of every game's."""
+    return rows[MIDDLE::GAMES].repeat_interleave(GAMES, dim=0)
 
 
 def _outputs(values: Tensor, log_probs: Tensor, masks: Tensor) -> np.ndarray:
