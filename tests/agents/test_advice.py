@@ -35,6 +35,7 @@ def little_hindsight(monkeypatch):
     monkeypatch.setattr("solitaire_agents.analysis.reviewing.HINDSIGHT_BUDGET", 50_000)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("env_id", "rules"), RULESETS, ids=str)
 def test_advice_covers_the_legal_moves_alike_for_an_env_a_table_a_simulator_and_a_batch(env_id, rules):
     env, tables, rows = gym.make(env_id, **rules), [], []
@@ -48,6 +49,7 @@ def test_advice_covers_the_legal_moves_alike_for_an_env_a_table_a_simulator_and_
     assert advise(env) == {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("env_id", "rules"), RULESETS, ids=str)
 def test_a_review_adds_up_and_only_a_card_brings_luck(env_id, rules, tmp_path):
     for record in games_of(env_id, "greedy", [13, 0], tmp_path, rules):
@@ -198,6 +200,7 @@ def test_with_no_network_for_the_rules_the_expert_plays_but_states_no_chance(cli
     assert "% to win" not in shown
 
 
+@pytest.mark.slow
 def test_a_review_names_the_losing_move_a_winning_one_and_the_cards_that_mattered(tmp_path):
     reviews = ((record, review(record)) for record in games_of(KLONDIKE, "heuristic", 20, tmp_path))
     record, game = next((record, game) for record, game in reviews if game.lost_at and "it wins with" in str(game))
@@ -225,6 +228,7 @@ def test_advice_takes_a_text_and_an_empty_batch_and_refuses_an_agent_with_no_cha
     assert "[###]" in shown
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("env_id", [EAGLE_WING, WINDMILL, KLONDIKE])
 def test_games_from_a_position_get_other_hidden_cards_and_are_saved_replayed_and_reviewed(env_id, cli, tmp_path):
     table = tables_of(games_of(env_id, "heuristic", [13], tmp_path)[0])[8]

@@ -75,6 +75,7 @@ def test_choose_takes_a_table_or_a_simulator_too():
         assert agent.choose(env) == agent.choose(table) == agent.choose(Simulator.sample(table))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("env_id", "rules"), MAIN_RULESETS, ids=str)
 def test_every_agent_plays_whole_legal_games_under_any_rules(env_id, rules, tmp_path):
     report = evaluate(env_id, NAMES, [4, 13], rules=rules, bound="none", save_games=tmp_path / "games")
@@ -103,6 +104,7 @@ def test_random_is_uniform_over_the_legal_actions():
     assert np.all(abs(counts[legal(info)] - 300) < 50)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("env_id", "weaker", "stronger", "deals"),
     [
@@ -127,6 +129,7 @@ def test_the_stronger_agent_wins_more_of_the_same_deals(env_id, weaker, stronger
     assert figures["agents"][stronger]["against_first"]["interval"][0] > 0
 
 
+@pytest.mark.slow
 def test_eagle_wings_expert_wins_the_winnable_deals():
     report = evaluate(EAGLE_WING, "expert", 30_000, "validation")
     assert report["expert"].wins >= 0.999 * report.bound.won.sum() > 1500

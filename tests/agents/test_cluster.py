@@ -22,7 +22,7 @@ from solitaire_agents import benchmark, evaluate, save_network, solve, train
 from solitaire_agents.games.windmill.memorynet import MemoryNet
 from solitaire_agents.parallel import cluster
 
-pytestmark = pytest.mark.xdist_group("cluster")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("cluster")]
 
 LOCAL = {
     "host": "127.0.0.1",
@@ -79,7 +79,6 @@ def test_work_that_kills_every_worker_gets_a_message(address):
             client.wait_for_workers(2)
 
 
-@pytest.mark.slow
 def test_seeds_trained_on_a_cluster_come_back_as_if_trained_here(address, cli):
     line = "train windmill-quick --total-steps 512 --set n_envs=16 validation_deals=20 test_deals=20 threads=1"
     assert "mean of 2 runs" in cli(f"{line} --seeds 0 1 --out there --cluster {address}").out
@@ -88,7 +87,6 @@ def test_seeds_trained_on_a_cluster_come_back_as_if_trained_here(address, cli):
     assert weights[0] != weights[1] == weights[2]
 
 
-@pytest.mark.slow
 @needs_posix
 def test_each_worker_gets_a_seed_and_ctrl_c_stops_them_all(address, tmp_path):
     def note(row):

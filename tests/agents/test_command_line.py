@@ -92,6 +92,7 @@ def test_a_mistake_gets_one_line_that_names_it_and_nothing_is_written(cli, line,
     assert {path.name: path.read_text() for path in Path().iterdir()} == {"kept": "mine"}
 
 
+@pytest.mark.slow
 def test_watch_shows_every_move_in_the_terminal_a_gif_or_a_window(cli):
     shown = cli("watch eagle-wing --agent greedy --deal 13").out
     assert "Won: 52 of 52" in shown
@@ -108,6 +109,7 @@ def test_replay_shows_a_saved_game_and_refuses_a_bad_one(cli):
     assert "line 2: move 1: action 1 (park) is illegal" in cli("replay bad").err
 
 
+@pytest.mark.slow
 def test_a_whole_game_through_play(cli):
     evaluate(EAGLE_WING, "greedy", [13], save_games="games")
     masks = [step.mask for step in next(solitaire_env.read_games("games")).transitions()]
@@ -192,6 +194,7 @@ def test_on_a_full_disk_the_table_is_printed_and_the_file_is_named(cli, monkeypa
     assert not list(Path().iterdir())
 
 
+@pytest.mark.slow
 def test_a_notebooks_backend_and_a_windows_pipe_do_no_harm(tmp_path):
     environment = os.environ | {"MPLBACKEND": "inline", "PYTHONIOENCODING": "cp1252"}
     lines = ["evaluate windmill --agents greedy --deals 2 --plot p.png", "watch eagle-wing --agent greedy"]
@@ -215,6 +218,7 @@ def test_play_takes_hints_undo_wrong_keys_and_the_end_of_input(cli):
     assert "play windmill --deal 4 --rules corner_runs=false refill=auto" in done.out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 @needs_posix
 def test_ctrl_c_or_sigterm_stops_a_long_run_and_leaves_no_file(tmp_path, stop):

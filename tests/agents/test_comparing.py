@@ -30,6 +30,7 @@ def test_runs_that_won_nothing_still_get_an_interval_and_unlike_seeds_ask_for_mo
     assert "more runs" in str(compare(np.arange(1000) < [[400], [500], [600]], np.arange(1000) < [[450]]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seeds_spread", [0, 0.01, 0.05])
 def test_a_groups_intervals_hold_the_truth_19_times_in_20(seeds_spread, monkeypatch):
     """A deal's hardness is the same for all runs, and each run's skill is drawn anew."""

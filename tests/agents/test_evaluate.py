@@ -167,6 +167,7 @@ def test_the_seeds_margin_is_students_and_for_two_groups_at_least_welchs():
     )
 
 
+@pytest.mark.slow
 def test_the_seeds_margin_holds_the_truth_where_a_small_group_spreads_most():
     rng = np.random.default_rng(0)
     groups = [(rng.normal(0, 0.05, 2), rng.normal(0, 0.015, 5)) for _ in range(2000)]

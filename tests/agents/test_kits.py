@@ -35,6 +35,7 @@ KIT = Kit(heuristic=timid, experts={"expert-v2": Bold, "expert-v10": Bold})
 register_game("""
 
 
+@pytest.mark.slow
 def test_another_version_of_an_env_keeps_the_agents_and_the_bound_of_its_rules(own_game):
     env_id, agents = own_game(source=WINDMILL_V1).ENV_ID, ["heuristic", "ppo-v0", load_agent("ppo", WINDMILL)]
     assert gym.make(env_id).observation_space.shape == (832,)
@@ -64,6 +65,7 @@ def test_a_row_of_the_table_says_which_rules_an_expert_is_for(own_game):
     assert versions == ["expert-v2", "expert-v10"]
 
 
+@pytest.mark.slow
 def test_a_weight_file_in_a_users_kit_is_an_agent_of_its_name_and_kind(own_game, tmp_path):
     shutil.copy(STORED / "run-1/weights.safetensors", tmp_path / "ppo-v7.safetensors")
     kit = "import pathlib, solitaire_agents.toolkit as t\nKIT = t.Kit(pretrained=pathlib.Path(__file__).parent)\n"

@@ -38,6 +38,7 @@ def decided_without_pruning(draw):
     return ruleset, tables[verdicts != UNKNOWN], decks[verdicts != UNKNOWN], verdicts[verdicts != UNKNOWN]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("draw", [3, 1])
 def test_the_solver_agrees_with_a_search_that_prunes_nothing(draw):
     ruleset, tables, decks, verdicts = decided_without_pruning(draw)

@@ -15,6 +15,7 @@ from solitaire_env.core.cards import card_label
 from solitaire_env.core.registry import GAMES
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.xdist_group("browser"),
     pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium"),
 ]

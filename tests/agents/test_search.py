@@ -79,6 +79,7 @@ def played_tables(env_id, rules, folder):
     return np.concatenate([tables_of(game) for game in games])[::3]
 
 
+@pytest.mark.slow
 @CASES
 def test_a_value_is_the_best_ending_of_the_turn_and_the_agent_heads_for_it(env_id, rules, tmp_path):
     value, agent = load_value(NETWORK, env_id), load_agent(NETWORK, env_id)
@@ -92,6 +93,7 @@ def test_a_value_is_the_best_ending_of_the_turn_and_the_agent_heads_for_it(env_i
     assert np.isclose(chosen, best, atol=1e-4).mean() >= 0.9
 
 
+@pytest.mark.slow
 @CASES
 def test_advice_is_the_mean_of_those_over_the_next_card(env_id, rules, tmp_path):
     cases = BruteForce(env_id, 400).small_positions(played_tables(env_id, rules, tmp_path)[::-1], depth=1)

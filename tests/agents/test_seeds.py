@@ -24,6 +24,7 @@ def run(*jobs):
     run_seeds({seed: (RunFolder(Path.cwd()), job) for seed, job in enumerate(jobs)}, None, False, "do this")
 
 
+@pytest.mark.slow
 def test_a_process_ends_in_order_but_not_at_the_pleasure_of_a_thread_that_was_left(monkeypatch):
     def tidy(place):
         sys.left_open = (place.folder.path / "buffered").open("w")
@@ -36,6 +37,7 @@ def test_a_process_ends_in_order_but_not_at_the_pleasure_of_a_thread_that_was_le
     run(lambda place: threading.Thread(target=time.sleep, args=[10**6]).start())
 
 
+@pytest.mark.slow
 def test_a_seed_that_raises_or_is_killed_ends_no_other_even_on_one_core(monkeypatch):
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # As a container's quota does.
     with pytest.raises(OSError, match=r"seed 0 failed, and so did seed 1: .*killed.*To go on, do this"):
@@ -50,6 +52,7 @@ def test_a_job_that_cannot_be_unpickled_shows_the_real_error(monkeypatch):
         run(module.job)
 
 
+@pytest.mark.slow
 def test_a_seed_ends_when_its_parent_is_killed():
     code = """
 import os, time
@@ -63,6 +66,7 @@ run_seeds({0: (None, lambda _: (print(os.getpid(), flush=True), time.sleep(10**6
         time.sleep(0.05)
 
 
+@pytest.mark.slow
 def test_seeds_side_by_side_are_as_if_trained_alone_and_their_folder_is_a_group():
     how = {"total_steps": 512, "n_envs": 16, "validation_deals": 10, "test_deals": 0, "threads": 1}
     how["reward"] = lambda before, after: after["foundation_cards"] - before["foundation_cards"]
@@ -74,6 +78,7 @@ def test_seeds_side_by_side_are_as_if_trained_alone_and_their_folder_is_a_group(
     assert (len(axes.lines), len(axes.collections)) == (2, 1)
 
 
+@pytest.mark.slow
 def test_one_seed_runs_as_it_does_among_others_and_from_the_module_in_the_current_folder(cli, monkeypatch):
     Path("examples").mkdir()
     Path("examples/masked_dqn.py").write_text("""

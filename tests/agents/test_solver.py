@@ -39,6 +39,7 @@ def solver_for(ruleset):
     return kit_for(ruleset).make_solver(ruleset)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("env_id", "rules"), [*MAIN_RULESETS, (CARPET, {})], ids=str)
 def test_every_won_verdict_replays_to_a_win(env_id, rules, tmp_path):
     deals = {2: 1500, 0: 30_000, None: 12}[rules.get("redeals")]
@@ -63,6 +64,7 @@ def can_win(ruleset, tables, deck, failed):
     return tables["foundation_cards"][0] == ruleset.cards
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("env_id", "rules"), EVERY_RULESET, ids=str)
 def test_late_positions_agree_with_a_search_that_prunes_nothing(env_id, rules):
     ruleset, env, outcomes = find_ruleset(env_id, rules), gym.make(env_id, **rules), Counter()
@@ -113,6 +115,7 @@ def test_eagle_wing_from_the_deal_agrees_with_a_search_that_prunes_nothing():
     assert np.array_equal(plain.verdicts[decided], solver_for(ruleset).solve(tables, decks).verdicts[decided])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("env_id", "deals", "expected"), [(EAGLE_WING, 200_000, 0.0627), (CARPET, 1500, 0.87558)])
 def test_winnability_agrees_with_figures_from_elsewhere(env_id, deals, expected):
     """Carpet's is from Blake and Gent (JAIR 85, 2026), Table 2.
@@ -124,6 +127,7 @@ def test_winnability_agrees_with_figures_from_elsewhere(env_id, deals, expected)
     assert abs(bound.won.mean() - expected) < 3.3 * math.sqrt(expected * (1 - expected) / deals)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("env_id", "agent", "deals"), [(EAGLE_WING, "ppo", 10_000), (WINDMILL, "ppo", 2000)])
 def test_no_agent_wins_a_deal_judged_lost(env_id, agent, deals):
     report = evaluate(env_id, ["greedy", "heuristic", agent], deals)
@@ -131,6 +135,7 @@ def test_no_agent_wins_a_deal_judged_lost(env_id, agent, deals):
     assert not any((result.won & report.bound.lost).any() for result in report.values())
 
 
+@pytest.mark.slow
 def test_the_counting_argument_refutes_no_deal_that_was_won_under_the_easiest_rules():
     ruleset = find_ruleset(WINDMILL, {"corner_runs": True})
     won = evaluate(WINDMILL, "ppo", 1500, rules=ruleset.options)["ppo"].won
@@ -141,6 +146,7 @@ def test_the_counting_argument_refutes_no_deal_that_was_won_under_the_easiest_ru
     assert not (refuted & won).any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rules", rule_options(WINDMILL), ids=str)
 def test_no_position_of_a_won_game_is_called_dead(rules, tmp_path):
     ruleset, dead = find_ruleset(WINDMILL, rules), Counter()
@@ -183,6 +189,7 @@ def test_a_spent_budget_gives_unknown_and_counts_against_both_ends():
     assert bound.interval == (0, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("env_id", "rules"), [(WINDMILL, {}), (KLONDIKE, {}), (KLONDIKE, {"draw": 1})], ids=str)
 def test_the_stored_verdicts_are_the_solvers(env_id, rules):
     report = evaluate(env_id, "heuristic", 10_000, rules=rules)

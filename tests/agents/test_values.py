@@ -85,6 +85,7 @@ def test_it_digs_though_every_step_of_that_looks_bad():
     assert search_agent(lambda tables: (tables["reserve"] == 0).sum(axis=1) / 100).choose(table) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("env_id", "deals"), [(EAGLE_WING, 60), (KLONDIKE, 30), (CARPET, 20)])
 def test_it_plays_any_game_better_than_its_baseline_whatever_the_batch(env_id, deals):
     report = evaluate(env_id, {"random": "random", "mine": search_agent(share_placed)}, deals, bound="none")
@@ -93,6 +94,7 @@ def test_it_plays_any_game_better_than_its_baseline_whatever_the_batch(env_id, d
     assert one_by_one.cards.tolist() == report["mine"].cards[:4].tolist()
 
 
+@pytest.mark.slow
 def test_on_our_own_values_it_beats_the_heuristic_and_reviews_a_game(tmp_path):
     value = load_value("value", KLONDIKE)
     agent = search_agent(lambda tables: value(tables))

@@ -93,6 +93,7 @@ def read_klondike(parts):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("env_id", "rules"), MAIN_RULESETS, ids=str)
 def test_every_fact_that_matters_can_be_read_back_from_the_observation(env_id, rules):
     """So positions that differ in any of them, however deep in the waste, have different observations."""
@@ -119,6 +120,7 @@ def test_the_key_changes_with_every_fact_that_matters(env_id, fields):
         assert ruleset.keys(changed) != ruleset.keys(tables), field
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("env_id", "rules", "expected", "its_deals"),
     [

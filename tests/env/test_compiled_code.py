@@ -47,6 +47,7 @@ def ask(folder, *names):
     return python(ASK.format(names=names), cwd=folder, env=environment(folder)).splitlines()
 
 
+@pytest.mark.slow
 def test_two_games_cached_by_separate_processes_keep_their_own_rules(tmp_path):
     write_game(tmp_path, "one", 1)
     write_game(tmp_path, "two", 2)
@@ -54,6 +55,7 @@ def test_two_games_cached_by_separate_processes_keep_their_own_rules(tmp_path):
     assert ask(tmp_path, "one", "two") == ["1 cached", "2 cached"]
 
 
+@pytest.mark.slow
 def test_an_edit_in_another_file_is_noticed(tmp_path):
     write_game(tmp_path, "one", 1)
     assert ask(tmp_path, "one") == ["1 compiled"]
@@ -61,6 +63,7 @@ def test_an_edit_in_another_file_is_noticed(tmp_path):
     assert ask(tmp_path, "one") == ["5 compiled"]
 
 
+@pytest.mark.slow
 def test_many_workers_start_at_once_on_a_cold_cache(tmp_path):
     write_game(tmp_path, "one", 1)
     command = [sys.executable, "-c", ASK.format(names=["one"])]
@@ -94,6 +97,7 @@ HIDING_PLACES = {
 }
 
 
+@pytest.mark.slow
 def test_an_edit_is_noticed_wherever_it_hides(tmp_path):
     names = [f"game{number}" for number in range(len(HIDING_PLACES))]
     for added in (1, 5):
@@ -108,6 +112,7 @@ def test_an_edit_is_noticed_wherever_it_hides(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_a_damaged_cache_is_compiled_afresh_and_then_works_again(tmp_path):
     for name, suffix in (("one", "nbi"), ("two", "nbc")):
         write_game(tmp_path, name, 1)
@@ -140,6 +145,7 @@ for env_id, game in GAMES.items():
 """
 
 
+@pytest.mark.slow
 def test_the_envs_give_the_same_numbers_without_compiling():
     assert python(WITHOUT_COMPILING, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}) == python(WITHOUT_COMPILING)
 
@@ -158,6 +164,7 @@ print(sys.stderr.getvalue().count("Compiling"))
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_terminal", [True, False])
 def test_a_terminal_is_told_once_that_we_compile_and_not_of_other_code(is_terminal):
     assert python(TWO_KERNELS.format(is_terminal=is_terminal)).split() == ["0", str(int(is_terminal))]

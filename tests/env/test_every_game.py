@@ -25,6 +25,7 @@ def greedy_steps(env, deal):
     return steps
 
 
+@pytest.mark.slow
 def test_it_keeps_the_protocol(env_id):
     assert check_game(GAMES[env_id].__name__) is None
 

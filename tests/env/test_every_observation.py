@@ -20,6 +20,7 @@ def test_gymnasiums_checker(env_id, name):
     check_env(gym.make(env_id, observation=name).unwrapped, skip_render_check=True)
 
 
+@pytest.mark.slow
 def test_observations_stay_in_their_space_under_every_option(env_id, name):
     for rules in rule_options(env_id):
         envs, rng = gym.make_vec(env_id, 64, observation=name, **rules), np.random.default_rng(0)
@@ -30,6 +31,7 @@ def test_observations_stay_in_their_space_under_every_option(env_id, name):
             assert not truncated.any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"skip_forced": True, "reward": "win"}])
 @pytest.mark.filterwarnings("ignore:a game that has ended")
 def test_single_and_batch_agree_deal_by_deal(env_id, name, options):

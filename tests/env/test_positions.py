@@ -65,6 +65,7 @@ def how_it_plays(env_id, tables):
     return games.keys().tolist(), games.action_masks().tolist(), observations
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("env_id", "rules"), MAIN_RULESETS, ids=str)
 def test_every_position_of_some_games_goes_both_ways(env_id, rules):
     env = gym.make(env_id, **rules)

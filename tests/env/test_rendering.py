@@ -127,6 +127,7 @@ def test_the_wastes_order_is_on_view():
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fps", [3, 7, 30])
 def test_a_gif_keeps_the_pace_that_was_asked_for(fps, tmp_path):
     ruleset = find_ruleset(WINDMILL)

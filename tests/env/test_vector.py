@@ -174,6 +174,7 @@ RESETS = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", AutoresetMode)
 @settings(max_examples=40, derandomize=True, deadline=None, database=None)
 @given(calls=st.lists(RESETS | st.lists(st.integers(0, 5), min_size=GAMES, max_size=GAMES), min_size=8, max_size=25))

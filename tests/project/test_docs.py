@@ -33,6 +33,7 @@ def rows(page, heading):
     return [[cell.strip().replace("`", "") for cell in line.split("|")[1:-1]] for line in lines]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if "```python" in text(page)])
 def test_the_python_snippets_run(page, tmp_path, monkeypatch, capsys, seeds_in_turn):
     monkeypatch.chdir(tmp_path)

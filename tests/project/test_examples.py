@@ -24,6 +24,7 @@ def run(name, arguments, monkeypatch):
     return runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
 
 
+@pytest.mark.slow
 def test_stock_ppo_enters_the_benchmark(monkeypatch, capsys, seeds_in_turn):
     run("stock_ppo.py", 8192, monkeypatch)
     assert "1 seed(s) of up to 8,192 steps" in capsys.readouterr().out
@@ -43,6 +44,7 @@ def test_stock_ppo_keeps_to_the_cpu_and_one_schedule_and_its_model_can_be_saved(
     assert (model.device.type, rates) == ("cpu", pytest.approx([0.002, 0.001, 0]))
 
 
+@pytest.mark.slow
 def test_masked_ppo_leaves_a_network_that_plays_and_enters_the_benchmark(monkeypatch, cli, seeds_in_turn):
     main = type(sys)("__main__")
     with monkeypatch.context() as patch:
@@ -109,6 +111,7 @@ def test_the_tree_search_places_more_cards_than_greedy():
     assert report["mcts"].mean_cards > report["greedy"].mean_cards
 
 
+@pytest.mark.slow
 def test_lookahead_places_more_cards_than_the_agent_that_it_improves():
     greedy = load_agent("greedy", WINDMILL)
     report = evaluate(WINDMILL, {"greedy": greedy, "lookahead": Lookahead(greedy, last_cards=95)}, 16, "validation")
@@ -123,6 +126,7 @@ def test_the_points_that_an_agent_loses_are_split_by_stage_and_move(monkeypatch,
     assert everything[4] == pytest.approx(100 * np.mean(errors))
 
 
+@pytest.mark.slow
 def test_the_tour_runs_in_a_notebook(tmp_path):
     """With a shorter run, and fewer deals."""
     text = (ROOT / "examples" / "tour.ipynb").read_text()

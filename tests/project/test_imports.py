@@ -1,6 +1,8 @@
 import ast
 import re
 
+import pytest
+
 from helpers import ROOT, python
 
 # A module may import from its own layer and from those above it here.
@@ -90,6 +92,7 @@ def test_importing_the_envs_loads_neither_torch_nor_a_renderer():
     assert not {"torch", "PIL", "pygame", "matplotlib", "solitaire_agents"} & set(python(code).split())
 
 
+@pytest.mark.slow
 def test_without_the_extras_shipped_agents_play_and_other_commands_say_what_to_install():
     code = """
 import sys

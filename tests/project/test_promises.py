@@ -76,6 +76,7 @@ POLICIES = sorted(
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("file", "env_id", "agent"), POLICIES)
 def test_stored_policies_keep_their_moves(file, env_id, agent, tmp_path, monkeypatch):
     monkeypatch.chdir((STORED / file).parent)
@@ -114,6 +115,7 @@ def test_a_stored_run_on_a_later_encoder_resumes(recipe, folder, tmp_path):
     assert (stored / "metrics.csv").read_text().startswith(before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("folder", "run"), [("1.3/interrupted-seeds", "seed-0"), ("1.4/cardnet-run", ""), ("1.5/memory-run", "")]
 )

@@ -157,6 +157,7 @@ def test_a_recipes_seed_goes_on_from_its_checkpoint_but_not_with_another_config(
     assert (recipe(0.01).curves[0][:, 0].tolist(), shares) == ([256, 512, 768, 1024], [0, 0.25, 0.5, 0.5, 0.75])
 
 
+@pytest.mark.slow
 def test_a_smaller_budget_is_kept_to_and_is_never_official():
     def learn(trial):
         assert trial.steps_left == 7

@@ -85,6 +85,7 @@ def chosen(agent, env, deal):
     return info["foundation_cards"], int(env.unwrapped.table["moves"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("env_id", "observation", "skip_forced"),
     [(WINDMILL, "tops", False), (WINDMILL, "standard", True), (KLONDIKE, "cards", True), (EAGLE_WING, "cards", False)],
@@ -141,6 +142,7 @@ def two_numbers(tables):
     return np.zeros((len(tables), 2))
 
 
+@pytest.mark.slow
 def test_a_task_that_needs_a_memory_is_learned():
     """The fifth move must repeat a cue that only the first observation shows."""
 
@@ -198,6 +200,7 @@ def test_choose_begins_afresh_and_refuses_a_position_that_does_not_follow():
     assert [chosen(agent, env, 0)] == played(agent, WINDMILL, 1)
 
 
+@pytest.mark.slow
 def test_a_run_with_a_memory_resumes_is_watched_hints_and_enters_its_track(cli):
     train(RECIPE, "run", network=Echo, **SMALL)
     assert train("run", resume=True, total_steps=768).metrics["decisions"].tolist() == [256, 512, 768]
@@ -311,6 +314,7 @@ def test_the_record_notices_a_change_to_the_state_that_is_returned(monkeypatch):
         load_agent("run", "windmill")
 
 
+@pytest.mark.slow
 def test_entries_of_networks_that_only_learn_differently_do_not_merge(monkeypatch):
     def entry(seed):
         return benchmark(TRACK, "run", steps=256, seeds=[seed], test_deals=2)

@@ -93,6 +93,7 @@ def test_an_edited_class_is_refused_wherever_it_would_be_rebuilt_but_may_be_star
     assert train(RECIPE, start_from="run", network=Plain, **SMALL).metrics["decisions"].tolist() == [0, 256, 512]
 
 
+@pytest.mark.slow
 def test_the_message_leads_to_comparing_an_old_run_with_a_new_one(cli, write_module):
     source = Path(cardnet.__file__).read_text()
     write_module("my_net", source)
@@ -195,6 +196,7 @@ def test_rounding_does_not_fire_the_check_and_a_file_with_no_record_opens_as_it_
     assert isinstance(load_network("old.safetensors"), Plain)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "noise",
     [
@@ -238,6 +240,7 @@ class Counting(Plain):
         return super().hidden(observations) * self.seen
 
 
+@pytest.mark.slow
 def test_seeds_and_entries_of_different_networks_are_not_joined(edit):
     def entry(*seeds, **how):
         return benchmark("klondike-cards-4M", "run/seed-0", steps=256, seeds=seeds, test_deals=2, **how)

@@ -18,6 +18,7 @@ def inputs(tables):
     return torch.tensor(games.observations("cards")), torch.tensor(games.action_masks())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("env_id", [WINDMILL, KLONDIKE])
 def test_cardnets_module_plays_as_the_agent_and_exports_with_any_batch(env_id, tmp_path):
     module = load_network("cardnet", env_id)
@@ -59,6 +60,7 @@ def test_klondikes_critic_is_a_value_function(tmp_path):
         load_value("cardnet", "klondike", rules={"draw": 1})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("how", "cause"),
     [

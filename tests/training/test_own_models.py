@@ -100,6 +100,7 @@ def test_a_model_without_masks_plays_its_best_legal_action_on_request_also_from_
     assert cli(f"{line} --trust --best-legal").code == 0
 
 
+@pytest.mark.slow
 def test_a_recurrent_model_keeps_its_state_and_sees_only_the_moves_that_it_did_in_training(tmp_path):
     model = RecurrentPPO("MlpLstmPolicy", make_sb3_vec_env(WINDMILL, 1, skip_forced=True), **TINY)
     _, forget_gate, _, _ = model.policy.lstm_actor.bias_hh_l0.data.chunk(4)
@@ -237,6 +238,7 @@ WRAPPED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wrapper", WRAPPED)
 def test_a_model_behind_an_unknown_wrapper_is_refused_by_name_and_plays_through_its_env(wrapper, tmp_path):
     model = MaskablePPO("MlpPolicy", WRAPPED[wrapper](), **TINY)
@@ -276,6 +278,7 @@ def test_an_agent_that_is_no_sb3_model_plays_as_usual_beside_one_with_an_env():
     assert report["other"].cards.tolist() == evaluated("greedy")
 
 
+@pytest.mark.slow
 def test_a_game_that_a_wrapper_ends_early_is_not_won():
     model = load_sb3_model("ppo", WINDMILL, observation="features")
     whole, cut = (gym.make(WINDMILL, observation="features", max_episode_steps=limit) for limit in (1000, 50))

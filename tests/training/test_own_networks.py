@@ -50,6 +50,7 @@ def cards_of(agent, env_id=KLONDIKE, **how):
     return evaluate(env_id, {"it": agent}, 20, **how)["it"].cards.tolist()
 
 
+@pytest.mark.slow
 def test_a_run_with_a_network_has_all_that_any_run_has(cli):
     rules = {"draw": 1}
     run = train(RECIPE, "run", network=Mine, network_kwargs={"width": 5}, rules=rules, **SMALL)
@@ -210,6 +211,7 @@ def test_the_card_networks_lay_the_cards_out_as_they_lie():
     assert all(map(torch.equal, klondike.read_cards(cards)[:7], klondike.read_features(features)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("env_id", [WINDMILL, KLONDIKE])
 def test_the_shipped_cardnet_beats_the_heuristic_and_a_run_can_start_from_it(env_id):
     report = evaluate(env_id, ["heuristic", "cardnet"], 400)

@@ -23,6 +23,7 @@ def test_sb3s_checker(env_id, name):
     check_env(gym.make(env_id, observation=name))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make",
     [

@@ -36,6 +36,7 @@ def test_it_learns_resumes_and_plays_without_torch_as_with_it(recipe, env_id, tm
     assert (report["numpy"].cards == report["torch"].cards).mean() > 0.97
 
 
+@pytest.mark.slow
 def test_ppo_as_a_start_means_the_shipped_network_of_the_recipes_own_kind(tmp_path):
     run = train(
         "klondike-moves-quick",

@@ -27,6 +27,7 @@ SMALL_VALUE = {"total_steps": 4000, "width": 8, "n_games": 16, "validation_deals
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder", "seeds_in_turn")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("recipe", "small"), [("windmill-quick", SMALL), ("shipped/windmill-value", SMALL_VALUE)])
 def test_on_metrics_gets_each_row_and_can_stop_the_run(recipe, small):
     run = train(recipe, on_metrics=(rows := []).append, seed=7, **small)

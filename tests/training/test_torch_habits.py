@@ -81,6 +81,7 @@ class Transposed(Plain):
         self.body.weight = nn.Parameter(self.body.weight.detach().T.contiguous().T)
 
 
+@pytest.mark.slow
 def test_resuming_gives_a_transposed_weight_the_updates_of_a_plain_one():
     def resumed(network):
         run = train(RECIPE, network=network, optimizer="adam", **SMALL)
@@ -127,6 +128,7 @@ def test_a_forward_may_change_its_inputs_in_place():
     assert_same_weights(*(train(RECIPE, network=around(how), **SMALL) for how in (in_place, on_a_copy)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("filler", [-np.inf, np.inf, np.nan, torch.finfo(torch.float32).min])
 def test_an_illegal_actions_logit_is_ignored(filler):
     def masking(forward, observations, masks):
@@ -224,6 +226,7 @@ def test_a_callbacks_tensors_and_text_reach_tensorboard():
     assert [event.value for event in board.Scalars("mine/number")] == [3, 3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", [RECIPE, "klondike-quick", "klondike-moves-quick", "windmill-memory-quick"])
 def test_a_models_policy_loads_what_it_saved(recipe):
     policy = load_sb3_model(train(recipe, **SMALL).folder).policy

@@ -69,6 +69,7 @@ def test_a_run_leaves_its_folder_and_a_table(cli):
     assert np.array_equal(report["folder"].card_counts, report["live"].card_counts)
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_weights_and_no_run_is_overwritten(cli):
     for seed in (3, 3, 2**64 - 1):
         assert cli(f"{TINY} --seed {seed}").code == 0
@@ -88,6 +89,7 @@ def test_training_learns(cli, monkeypatch):
     assert report["run"].mean_cards > report["random"].mean_cards + 5
 
 
+@pytest.mark.slow
 def test_a_run_goes_on_after_a_real_kill(cli):
     cli(f"{TINY} --out first")  # A process's first run starts so slowly that the other could end meanwhile.
     process = subprocess.Popen([*COMMAND, *f"train windmill-quick --total-steps 30720 --out run {SMALL}".split()])
@@ -106,6 +108,7 @@ def test_a_run_goes_on_after_a_real_kill(cli):
     assert Weights.read(checkpoints("run")[-1]).arrays["adam/policy.0.weight/step"] == 120
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", ["windmill-quick", "windmill-features-quick"])
 def test_resuming_restores_the_network_and_the_optimiser_and_deals_afresh(cli, recipe):
     cli(f"{TINY.replace('windmill-quick', recipe)} --out run")
@@ -130,6 +133,7 @@ def test_only_a_runs_own_half_written_files_are_ever_deleted(cli):
     assert set(Path("run").rglob("*.partial")) == {Path("run", name) for name in theirs}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tail", [b"\0" * 99, b"\0" * 99 + b"\n", b"1280,17\0\0\0,0.5\n", b"1280,17", b"\r\n"])
 def test_what_a_power_cut_leaves_in_the_metrics_does_not_stop_a_resume(cli, tail):
     cli(f"{TINY} test_deals=0 --out run")
@@ -165,6 +169,7 @@ def test_the_hint_after_ctrl_c_quotes_the_folder(tmp_path, monkeypatch):
         )
 
 
+@pytest.mark.slow
 def test_a_run_goes_on_from_its_folder_alone(cli, monkeypatch):
     """Its recipe, its deal file and its start have all gone, and the user is somewhere else."""
     cli(f"{TINY} test_deals=0 shared_layers=[7] --out start")
@@ -196,6 +201,7 @@ def test_a_recipe_may_be_retuned_while_its_run_goes_on_as_it_began(cli):
     assert "has learning_rate = 0.5" in cli("train --resume run --set learning_rate=0.001").err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", ["game", "network", "reward", "callback"])
 def test_what_a_folder_names_is_never_imported(cli, key):
     cli(f"{TINY} test_deals=0 --out run")
@@ -246,6 +252,7 @@ def test_a_failed_write_loses_nothing(cli, monkeypatch):
     assert [int(row["decisions"]) for row in metrics("run")] == [256, 512, 768, 1024]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
@@ -263,6 +270,7 @@ def test_a_bad_checkpoint_is_reported_and_left_as_it_is(cli, spoil, message):
     assert contents("run") == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "flags", "cause"),
     [
@@ -304,6 +312,7 @@ def test_an_event_file_that_comes_back_from_a_cluster_grows_in_place(tmp_path):
         assert viewer.read() == ", second"
 
 
+@pytest.mark.slow
 def test_a_run_starts_from_the_shipped_weights_or_from_another_runs(cli):
     assert cli(f"{TINY} start_from=ppo learning_rate=1e-9 --out first").code == 0
     assert cli(f"{TINY} start_from=first learning_rate=1e-9 --out second").code == 0

@@ -31,6 +31,7 @@ def test_it_learns_and_its_folder_is_an_agent(tmp_path):
     assert run.metrics["games"][-1] * 95 == run.metrics["decisions"][-1]
 
 
+@pytest.mark.slow
 def test_a_seed_gives_the_same_weights_on_any_number_of_threads_and_it_resumes_with_its_optimiser(tmp_path):
     how = SMALL | {"total_steps": 9120, "n_games": 48, "validations": 1}
     runs = [train("shipped/windmill-value", tmp_path / str(threads), threads=threads, **how) for threads in (1, 2, 5)]
