@@ -19,14 +19,15 @@ def check_normalisers(model: Any, envs: Any) -> None:
     given = _statistics(next((layer for layer in layers(envs) if isinstance(layer, VecNormalize)), None))
     normaliser = model.get_vec_normalize_env() if hasattr(model, "get_vec_normalize_env") else None
     own = _statistics(normaliser)
+    is_trained = getattr(model, "num_timesteps", 0) > 0
     if not given and (own or (normaliser is None and _has_lost_its_statistics(model, envs))):
         raise InputError(f"the model was trained under VecNormalize, and env normalises no observation: {_ADVICE}")
-    if given and getattr(model, "num_timesteps", 0) and getattr(model, "_last_original_obs", True) is None:
+    if given and is_trained and getattr(model, "_last_original_obs", True) is None:
         raise InputError("env has a VecNormalize, but the model was trained without one: leave it out")
     if own and not all(map(_are_alike, own, given)):
         raise InputError(f"the VecNormalize of env has other statistics than the model's own: {_ADVICE}")
     inner = envs.unwrapped.get_attr("obs_rms") if envs.unwrapped.has_attr("obs_rms") else []
-    if getattr(model, "num_timesteps", 0) and any(statistics.count < 1 for statistics in (*given, *inner)):
+    if is_trained and any(statistics.count < 1 for statistics in (*given, *inner)):
         raise InputError(f"the normaliser of env is new, and has none of the model's statistics: {_ADVICE}")
 
 

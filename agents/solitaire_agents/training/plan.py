@@ -135,7 +135,7 @@ def compare_with_run(recipe: Recipe, run: RunFolder, given: Mapping[str, Any]) -
     left_out = [key for key in theirs if theirs[key] != ours[key] and key not in (*given, "game", "seed")]
     if left_out:
         keys = ", ".join(f"{key} = {theirs[key]!r}" for key in left_out)
-        warnings.warn(f"{run.path} goes on by its own config, without {recipe.name}'s {keys}", stacklevel=4)
+        warnings.warn(f"{run.path} goes on by its own config, without {recipe.name}'s {keys}", stacklevel=5)
 
 
 def _find_start(config: RunConfig) -> Weights | None:
