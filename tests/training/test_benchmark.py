@@ -15,9 +15,12 @@ from stable_baselines3 import DQN
 from stable_baselines3.common.callbacks import BaseCallback
 
 from helpers import KLONDIKE, greedy, needs_posix
-from solitaire_agents import Trial, benchmark, evaluate, load_agent, read_entry, train
+from solitaire_agents import Trial, benchmark, evaluate, load_agent, merge_entries, read_entry, train
+from solitaire_agents.benchmarking import running
 from solitaire_agents.benchmarking.tracks import TRACKS
+from solitaire_agents.storage.weights import Weights
 from solitaire_agents.training.ppo.learner import PPOLearner
+from solitaire_agents.training.trainer import Trainer
 from solitaire_env import InputError, with_mask
 
 TRACK = "klondike-cards-4M"
@@ -155,6 +158,106 @@ def test_a_recipes_seed_goes_on_from_its_checkpoint_but_not_with_another_config(
     with pytest.raises(InputError, match="has total_steps = 1024"):
         recipe(0.01, steps=2048)
     assert (recipe(0.01).curves[0][:, 0].tolist(), shares) == ([256, 512, 768, 1024], [0, 0.25, 0.5, 0.5, 0.75])
+
+
+def tiny_recipe():
+    Path("tiny.toml").write_text('game = "klondike"\nn_envs = 8\ncheckpoint_seconds = 0\nlearning_rate = 0.01')
+    return "tiny.toml"
+
+
+@pytest.mark.parametrize("is_resumed", [False, True])
+def test_a_seeds_folder_plays_the_last_weights_even_if_earlier_ones_validated_better(
+    is_resumed, small_budget, monkeypatch
+):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    def enter():
+        return benchmark(TRACK, tiny_recipe(), out="mine.json", steps=768, resume=True, **QUICK)
+
+    monkeypatch.setattr(Trainer, "_win_rate", lambda self, agent: 1 - self.learner.steps / 1024)
+    if is_resumed:
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr("solitaire_agents.benchmarking.recipes.read_curve", interrupt)
+            enter()
+    entry = enter()
+    folder = Path("mine-runs/seed-0")
+    played, last = Weights.read(folder / "weights.safetensors"), Weights.read(max(folder.glob("checkpoints/*")))
+    assert all(np.array_equal(array, last.arrays[name]) for name, array in played.arrays.items())
+    assert (played.about["decisions"], played.about["validation_win_rate"]) == (768, entry.curves[0][-1, 1])
+    assert evaluate(KLONDIKE, {"run": folder}, 50)["run"].won.tolist() == entry.won[0].tolist()
+
+
+def test_overrides_reach_the_run_and_show_in_the_entrys_name_and_hyperparameters(small_budget, cli):
+    Path("wide.py").write_text(
+        "from torch import nn\n"
+        "class Net(nn.Module):\n"
+        "    def __init__(self, inputs, actions, width=4):\n"
+        "        super().__init__()\n"
+        "        self.layers = nn.Sequential(nn.Linear(inputs, width), nn.Linear(width, actions + 1))\n"
+        "    def forward(self, observations, masks):\n"
+        "        outputs = self.layers(observations)\n"
+        "        return outputs[:, 1:], outputs[:, 0]\n"
+    )
+    line = f"benchmark {TRACK} {tiny_recipe()} --seeds 0 --test-deals 5 --steps 256 --out a.json"
+    assert cli(f"{line} --set network_kwargs.width=6 n_envs=4 --set network=wide:Net").code == 0
+    entry = read_entry("a.json")
+    assert entry.name == "tiny.toml (n_envs=4, network=wide:Net, network_kwargs.width=6)"
+    assert (entry.hyperparameters["n_envs"], entry.hyperparameters["network_kwargs"]) == (4, {"width": 6})
+    assert entry.curves[0][:, 0].tolist() == [128, 256]
+    assert (6, 424) in [
+        array.shape for array in Weights.read(Path("a-runs/seed-0/weights.safetensors")).arrays.values()
+    ]
+
+
+def test_overrides_are_recorded_beside_given_hyperparameters_and_unnamed_rewards_do_not_merge(small_budget):
+    def enter(seed):
+        overrides = {"ent_coef": 0.5, "reward": lambda before, after: after["moves"] * seed}
+        how = {"seeds": [seed], "test_deals": 2, "steps": 256, "hyperparameters": {"note": "mine"}}
+        return benchmark(TRACK, tiny_recipe(), overrides=overrides, **how)
+
+    first = enter(0)
+    assert (first.hyperparameters["note"], first.hyperparameters["ent_coef"]) == ("mine", 0.5)
+    with pytest.raises(InputError, match="unnamed"):
+        merge_entries([first, enter(1)])
+
+
+@pytest.mark.parametrize(
+    ("entrant", "overrides", "message"),
+    [
+        ("klondike-quick", {"observation": "features"}, "observation cannot be overridden"),
+        ("klondike-quick", {"rules": {"draw": 1}}, "rules cannot be overridden"),
+        ("klondike-quick", {"total_steps": 10}, "total_steps cannot be overridden.*--steps"),
+        ("klondike-quick", {"seed": 3}, "seed cannot be overridden.*--seeds"),
+        ("klondike-quick", {"start_from": "ppo"}, "start_from is not allowed"),
+        ("klondike-quick", {"train_deals": np.arange(3)}, "train_deals is not allowed"),
+        ("klondike-quick", {"ent_cof": 0.1}, "ent_cof"),
+        ("klondike-quick", ["ent_coef=0.1"], "overrides must be a dict"),
+        (two_policies, {"ent_coef": 0.1}, "ent_coef cannot be overridden.*is a function"),
+    ],
+)
+def test_overrides_that_cannot_apply_are_rejected_by_name(entrant, overrides, message):
+    with pytest.raises(InputError, match=message):
+        benchmark(TRACK, entrant, overrides=overrides, out="mine.json", **QUICK)
+    assert not list(Path().iterdir())
+
+
+def test_parallel_limits_the_seeds_that_run_at_once_and_a_failure_spares_the_later_seeds(monkeypatch):
+    def run_seeds(jobs, *arguments):
+        batches.append(list(jobs))
+        real(jobs, *arguments)
+
+    def learn(trial):
+        if trial.seed == 1:
+            raise ZeroDivisionError
+        return greedy
+
+    batches, real = [], running.run_seeds
+    monkeypatch.setattr(running, "run_seeds", run_seeds)
+    with pytest.raises(ZeroDivisionError):
+        benchmark(TRACK, learn, seeds=[0, 1, 2], test_deals=2, parallel=2, out="mine.json")
+    assert batches == [[0, 1], [2]]
+    assert sorted(path.parent.name for path in Path("mine-runs").glob("*/entry.json")) == ["seed-0", "seed-2"]
 
 
 @pytest.mark.slow

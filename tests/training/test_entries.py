@@ -99,6 +99,24 @@ def test_seeds_that_were_run_apart_merge_into_an_official_entry():
     assert (merged.is_official, entry_text(merged)) == (True, entry_text(whole))
 
 
+def save_each_seed(entry):
+    files = [f"{entry.name}-{seed}.json" for seed in entry.seeds]
+    for file, seed_entry in zip(files, one_seed_each(entry), strict=True):
+        seed_entry.save(file)
+    return files
+
+
+def lstm_entry():
+    return dataclasses.replace(read_entry("stock MaskablePPO", TRACK), name="LSTM")
+
+
+def test_the_merge_command_joins_seed_files_and_writes_nothing_if_they_overlap(cli):
+    files = " ".join(save_each_seed(lstm_entry()))
+    assert "overlap" in cli(f"merge {files} LSTM-0.json --out all.json").err
+    assert cli(f"merge {files} --out all.json").code == 0
+    assert Path("all.json").read_text() == entry_text(lstm_entry())
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [

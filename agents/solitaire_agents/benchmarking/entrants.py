@@ -35,8 +35,10 @@ class Learned(NamedTuple):
 
 
 class Entrant(Protocol):
-    words: dict[str, Any]
-    """What it says of itself, for the fields of an entry that the user leaves out."""
+    defaults: dict[str, Any]
+    """The values for the fields of an entry that the user leaves out, such as its name."""
+    overrides: dict[str, Any]
+    """The config keys that the user overrode, with their values in the form that JSON stores."""
     network_record: Record | None
     """It tells its network from another of the same name."""
 
@@ -56,7 +58,8 @@ class FunctionEntrant:
         if not callable(self._function):
             raise InputError(f"an entrant is a function of a trial, or a PPO recipe, not {self._function!r}")
         own_name = getattr(learn, "__name__", type(learn).__name__)
-        self.words = {"name": learn} if isinstance(learn, str) else {"name": own_name, "entrant": name_of(learn)}
+        self.overrides: dict[str, Any] = {}
+        self.defaults = {"name": learn} if isinstance(learn, str) else {"name": own_name, "entrant": name_of(learn)}
 
     def check_folder(self, seed: int, folder: RunFolder) -> None:
         """A function keeps nothing there."""

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -25,9 +25,9 @@ from solitaire_agents.benchmarking.tracks import Track, find_track
 from solitaire_agents.benchmarking.trial import Trial
 from solitaire_agents.core.extras import extra, installed_versions
 from solitaire_agents.core.parts import is_reference
-from solitaire_agents.parallel.cluster import open_cluster
-from solitaire_agents.parallel.jobs import Place
-from solitaire_agents.parallel.seeds import checked_seeds, run_seeds
+from solitaire_agents.parallel.cluster import Cluster, open_cluster
+from solitaire_agents.parallel.jobs import Jobs, Place
+from solitaire_agents.parallel.seeds import MAX_SEEDS, checked_seeds, run_seeds
 from solitaire_agents.storage.run_folder import RunFolder, locked
 from solitaire_env.core.checks import whole_count
 from solitaire_env.core.errors import InputError
@@ -50,6 +50,8 @@ def benchmark(
     code: str | None = None,
     resume: bool = False,
     steps: int | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    parallel: int | None = None,
 ) -> Entry:
     """Train once for each of a track's seeds, each on one thread of its own process, and return the `Entry`.
 
@@ -70,15 +72,17 @@ def benchmark(
     chosen = chosen._replace(steps=whole_count("steps", chosen.steps if steps is None else steps, 1, chosen.steps))
     seeds = checked_seeds(chosen.seeds if seeds is None else seeds)
     deals = whole_count("test_deals", chosen.test_deals if test_deals is None else test_deals, 1, chosen.test_deals)
+    at_once = len(seeds) if parallel is None else whole_count("parallel", parallel, 1, MAX_SEEDS)
     check_new_files(out)
     if resume and out is None:
         raise InputError("resume needs the `out` of the benchmark that was interrupted")
 
-    entrant = _entrant(learn, chosen)
+    entrant = _entrant(learn, chosen, {} if overrides is None else overrides)
+    hyperparameters = _with_overrides(hyperparameters, entrant.overrides)
     given = {"name": name, "engineered": engineered, "hyperparameters": hyperparameters, "code": code}
-    words = {key: entrant.words.get(key) if value is None else value for key, value in given.items()}
-    unnamed = entrant.words.get("entrant") if name is None else None
-    blank = described_entry(chosen.name, split=split, budget=chosen.steps, entrant=unnamed, **words)
+    description = {key: entrant.defaults.get(key) if value is None else value for key, value in given.items()}
+    unnamed = entrant.defaults.get("entrant") if name is None else None
+    blank = described_entry(chosen.name, split=split, budget=chosen.steps, entrant=unnamed, **description)
     blank = dataclasses.replace(blank, network_record=entrant.network_record)
 
     with open_cluster(cluster) as remote, _seeds_folder(out, seeds) as folder:
@@ -98,19 +102,55 @@ def benchmark(
                 replace_file(folder.seed(part.seeds[0]).entry, entry_text(part))
 
         advice = "add --resume (resume=True)" if out else "run it again, with `out` so that finished seeds are kept"
-        run_seeds(jobs, remote, progress, advice, keep)
+        _run_in_batches(jobs, at_once, remote, progress, advice, keep)
         entry = with_seeds_of(blank, parts)
         if out is not None:
             _save(entry, out, folder)
     return entry
 
 
-def _entrant(learn: Any, track: Track) -> Entrant:
+def _entrant(learn: Any, track: Track, overrides: Any) -> Entrant:
+    if not (isinstance(overrides, Mapping) and all(isinstance(key, str) for key in overrides)):
+        raise InputError(f"overrides must be a dict of config keys, such as {{'ent_coef': 0.1}}, not {overrides!r}")
+    overrides = {key: value for key, value in overrides.items() if value is not None}  # As `train` reads None.
     if not isinstance(learn, str | os.PathLike) or (is_reference(learn) and not Path(learn).exists()):
+        if overrides:
+            raise InputError(
+                f"{', '.join(overrides)} cannot be overridden: --set (overrides=) changes a recipe's config, and this "
+                "entrant is a function. Change the function itself, and record its settings with hyperparameters=."
+            )
         return FunctionEntrant(learn, track)
     with extra("train"):
         from solitaire_agents.benchmarking.recipes import RecipeEntrant
-    return RecipeEntrant(learn, track)
+    return RecipeEntrant(learn, track, overrides)
+
+
+def _with_overrides(hyperparameters: Any, overrides: dict[str, Any]) -> Any:
+    """Add the overrides to hyperparameters that the user gave, since those replace the record of a recipe's config."""
+    if hyperparameters is None or not overrides:
+        return hyperparameters
+    if not isinstance(hyperparameters, Mapping):
+        raise InputError(
+            f"hyperparameters must be a dict, so that the overrides can be added to it, not {hyperparameters!r}"
+        )
+    return {**hyperparameters, **overrides}
+
+
+def _run_in_batches(
+    jobs: Jobs, at_once: int, cluster: Cluster | None, progress: bool, advice: str, keep: Callable[[Entry], None]
+) -> None:
+    """Run at most `at_once` seeds at a time. If a seed fails, the other seeds still run before its error is raised."""
+    seeds = list(jobs)
+    errors: list[Exception] = []
+    for start in range(0, len(seeds), at_once):
+        try:
+            run_seeds({seed: jobs[seed] for seed in seeds[start : start + at_once]}, cluster, progress, advice, keep)
+        except Exception as error:
+            errors.append(error)
+    for later in errors[1:]:
+        errors[0].add_note(" ".join([f"A later seed also failed: {later}", *getattr(later, "__notes__", ())]))
+    if errors:
+        raise errors[0]
 
 
 def _run_seed(entrant: Entrant, blank: Entry, deals: int, seed: int, place: Place) -> Entry:

@@ -4,11 +4,11 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from solitaire_agents.benchmarking.entry import SPLITS
+from solitaire_agents.benchmarking.entry import SPLITS, entry_text, merge_entries, read_entry
 from solitaire_agents.benchmarking.leaderboard import Leaderboard
 from solitaire_agents.benchmarking.running import benchmark
 from solitaire_agents.benchmarking.tracks import TRACKS
-from solitaire_agents.cli.arguments import add_cluster, add_command, add_list, count
+from solitaire_agents.cli.arguments import add_cluster, add_command, add_list, count, read_pairs
 from solitaire_agents.cli.outputs import check_plot, check_table, deliver
 from solitaire_agents.core.console import on_interrupt
 from solitaire_env.core.files import check_new_files
@@ -31,7 +31,15 @@ def add_commands(commands: Any) -> None:
     inputs.add_argument("--raw", action="store_false", default=None, dest="engineered", help="it adds none")
     parser.add_argument("--code", metavar="LINK", help="where the entrant's code is")
     parser.add_argument("--resume", action="store_true", help="go on after an interruption")
+    add_list(parser, "--set", "KEY=VALUE", "override the recipe's config, such as ent_coef=0.1 network_kwargs.width=64")
+    parser.add_argument(
+        "--parallel", type=count, metavar="N", help="train at most N seeds at a time (default: one for each CPU core)"
+    )
     add_cluster(parser)
+
+    parser = add_command(commands, "merge", run_merge)
+    parser.add_argument("files", nargs="+", type=Path, metavar="FILE", help="entry files that differ only in seeds")
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the new JSON file to write")
 
     parser = add_command(commands, "leaderboard", run_leaderboard)
     parser.add_argument("track", metavar="TRACK", help=", ".join(TRACKS))
@@ -42,10 +50,16 @@ def add_commands(commands: Any) -> None:
 
 def run_benchmark(args: argparse.Namespace) -> None:
     """Train an entrant on a track's budget, and score it on the track's deals."""
-    passed_on = ("test_deals", "out", "cluster", "split", "engineered", "code", "resume", "steps")
-    how = {name: getattr(args, name) for name in passed_on}
+    passed_on = ("test_deals", "out", "cluster", "split", "engineered", "code", "resume", "steps", "parallel")
+    how = {name: getattr(args, name) for name in passed_on} | {"overrides": read_pairs(args.set)}
     with on_interrupt("To go on, add --resume."):
         deliver(lambda: benchmark(args.track, args.entrant, args.name, seeds=args.seeds or None, progress=True, **how))
+
+
+def run_merge(args: argparse.Namespace) -> None:
+    """Join benchmark entries whose seeds were trained separately into one entry file."""
+    check_new_files(args.out)
+    deliver(lambda: merge_entries(map(read_entry, args.files)), (args.out, entry_text))
 
 
 def run_leaderboard(args: argparse.Namespace) -> None:
