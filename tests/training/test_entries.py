@@ -11,7 +11,8 @@ import pytest
 
 from helpers import KLONDIKE, ROOT, STORED, greedy
 from solitaire_agents import benchmark, evaluate, merge_entries, read_entry
-from solitaire_agents.benchmarking.entry import SHIPPED, entry_text, shipped_entries
+from solitaire_agents.benchmarking.entry import SHIPPED, shipped_entries
+from solitaire_agents.benchmarking.entry_file import entry_text
 from solitaire_agents.benchmarking.leaderboard import Leaderboard
 from solitaire_agents.benchmarking.tracks import TRACKS
 from solitaire_env import InputError
@@ -87,7 +88,7 @@ def test_a_try_plays_validation_deals_and_stands_only_beside_other_tries(cli):
 
     tested = benchmark(TRACK, plays_greedily, out="test.json", **QUICK)
     assert "do not compare" in cli(f"leaderboard {TRACK} try.json test.json").err
-    with pytest.raises(InputError, match="played other deals"):
+    with pytest.raises(InputError, match="played different deals"):
         tried.compare(tested)
 
 
@@ -193,7 +194,7 @@ def test_an_entry_gives_arrays_and_compares_across_the_tracks_of_its_game():
     assert cards.cpu_seconds.tolist() == [run["cpu_seconds"] for run in stored]
     assert [curve.tolist() for curve in cards.curves] == [run["curve"] for run in stored]
     assert features.compare(cards).difference == pytest.approx(features.win_rate - cards.win_rate)
-    with pytest.raises(InputError, match="played other deals"):
+    with pytest.raises(InputError, match="played different deals"):
         cards.compare(read_entry("our PPO", track="windmill-cards-4M"))
     with pytest.raises(InputError, match=r"shipped entries: .*'our PPO'"):
         read_entry("nobody's", track=TRACK)

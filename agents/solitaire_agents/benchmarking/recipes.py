@@ -7,7 +7,7 @@ from typing import Any
 
 from solitaire_agents.assembly import network_agent
 from solitaire_agents.benchmarking.entrants import Learned
-from solitaire_agents.benchmarking.entry import MAX_NAME
+from solitaire_agents.benchmarking.entry_fields import MAX_NAME
 from solitaire_agents.benchmarking.tracks import Track
 from solitaire_agents.networks.in_torch.arrays import without_optimiser
 from solitaire_agents.parallel.jobs import Place

@@ -10,17 +10,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from solitaire_agents.benchmarking.entrants import Entrant, FunctionEntrant, score
-from solitaire_agents.benchmarking.entry import (
-    WORDS,
-    Entry,
-    SeedRun,
-    check_alike,
-    check_same_network,
-    described_entry,
-    entry_text,
-    read_entry,
-    with_seeds_of,
-)
+from solitaire_agents.benchmarking.entry import Entry, check_alike, check_same_network, read_entry, with_seeds_of
+from solitaire_agents.benchmarking.entry_fields import DESCRIPTION, SeedRun, checked_description
+from solitaire_agents.benchmarking.entry_file import entry_text
 from solitaire_agents.benchmarking.tracks import Track, find_track
 from solitaire_agents.benchmarking.trial import Trial
 from solitaire_agents.core.extras import extra, installed_versions
@@ -82,8 +74,8 @@ def benchmark(
     given = {"name": name, "engineered": engineered, "hyperparameters": hyperparameters, "code": code}
     description = {key: entrant.defaults.get(key) if value is None else value for key, value in given.items()}
     unnamed = entrant.defaults.get("entrant") if name is None else None
-    blank = described_entry(chosen.name, split=split, budget=chosen.steps, entrant=unnamed, **description)
-    blank = dataclasses.replace(blank, network_record=entrant.network_record)
+    description = checked_description(chosen.name, split=split, budget=chosen.steps, entrant=unnamed, **description)
+    blank = Entry(**description, versions={}, runs=[], network_record=entrant.network_record)
 
     with open_cluster(cluster) as remote, _seeds_folder(out, seeds) as folder:
         parts = _finished_seeds(folder, blank, deals, seeds, resume)
@@ -190,7 +182,7 @@ def _finished_seeds(folder: RunFolder, blank: Entry, deals: int, seeds: list[int
             "If the entrant has not changed, go on with --resume (resume=True); to start afresh, remove it"
         )
     parts = {path: read_entry(path) for path in _kept_files(folder)}
-    ours = {key: getattr(blank, key) for key in WORDS if key != "entrant"} | {"deals": deals}
+    ours = {key: getattr(blank, key) for key in DESCRIPTION if key != "entrant"} | {"deals": deals}
     for path, part in parts.items():
         refusal = f"this benchmark cannot go on from {path}"
         check_alike(ours, {key: getattr(part, key) for key in ours}, refusal)

@@ -4,7 +4,9 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from solitaire_agents.benchmarking.entry import SPLITS, entry_text, merge_entries, read_entry
+from solitaire_agents.benchmarking.entry import merge_entries, read_entry
+from solitaire_agents.benchmarking.entry_fields import SPLITS
+from solitaire_agents.benchmarking.entry_file import entry_text
 from solitaire_agents.benchmarking.leaderboard import Leaderboard
 from solitaire_agents.benchmarking.running import benchmark
 from solitaire_agents.benchmarking.tracks import TRACKS
