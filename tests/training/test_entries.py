@@ -78,7 +78,7 @@ def test_a_try_plays_validation_deals_and_stands_only_beside_other_tries(cli):
     assert tried.won.tolist() == [evaluate(KLONDIKE, "greedy", 300, "validation")["greedy"].won.tolist()]
     assert not dataclasses.replace(read_entry("our PPO", TRACK), split="validation").is_official
     rows = table_of(cli, "try.json")
-    assert [name.split(" (")[0] for name in rows] == ["try", "heuristic"]
+    assert list(rows) == ["try", "heuristic"]
     heuristic = evaluate(KLONDIKE, "heuristic", 300, "validation")["heuristic"]
     assert float(rows["heuristic"]["win_rate"]) == heuristic.win_rate
 
@@ -87,7 +87,7 @@ def test_a_try_plays_validation_deals_and_stands_only_beside_other_tries(cli):
     assert "card networks: mean and range of 5 runs" in labels
 
     tested = benchmark(TRACK, plays_greedily, out="test.json", **QUICK)
-    assert "do not compare" in cli(f"leaderboard {TRACK} try.json test.json").err
+    assert "cannot be compared" in cli(f"leaderboard {TRACK} try.json test.json").err
     with pytest.raises(InputError, match="played different deals"):
         tried.compare(tested)
 
@@ -116,6 +116,39 @@ def test_the_merge_command_joins_seed_files_and_writes_nothing_if_they_overlap(c
     assert "overlap" in cli(f"merge {files} LSTM-0.json --out all.json").err
     assert cli(f"merge {files} --out all.json").code == 0
     assert Path("all.json").read_text() == entry_text(lstm_entry())
+
+
+def test_the_leaderboard_shows_seed_files_as_one_entry_even_beside_their_merged_file():
+    files = save_each_seed(lstm_entry())
+    lstm_entry().save("all.json")
+    expected = Leaderboard(TRACK, ["all.json"]).as_table("csv")
+    assert Leaderboard(TRACK, files).as_table("csv") == expected
+    assert Leaderboard(TRACK, [*files, "all.json", files[0]]).as_table("csv") == expected
+
+
+def test_the_leaderboard_keeps_apart_entries_that_only_share_a_name_and_says_why():
+    first, second, third, *_ = one_seed_each(lstm_entry())
+    first.save("first.json")
+    dataclasses.replace(second, hyperparameters={"width": 3}).save("wider.json")
+    with_runs(first, third.runs[0]._replace(seed=0)).save("again.json")
+    text = str(Leaderboard(TRACK, ["first.json", "wider.json", "again.json"]))
+    assert all(f"LSTM (from {file}.json)" in text for file in ("first", "wider", "again"))
+    assert "first.json, again.json have the same name and settings" in text
+    assert "overlap, with seed 0" in text
+
+
+@pytest.mark.parametrize("split", ["test", "validation"])
+def test_the_latex_table_and_the_plot_say_not_official_once(split):
+    names = ["LSTM (rate=1.5)", "LSTM (rate=15)"]
+    for file, (name, entry) in enumerate(zip(names, one_seed_each(lstm_entry()), strict=False)):
+        short = with_runs(entry, entry.runs[0]._replace(won=entry.won[0, :100]))
+        dataclasses.replace(short, name=name, split=split).save(str(file))
+    board = Leaderboard(TRACK, ["0", "1"])
+    latex, plot = board.as_table("tex"), board.plot()
+    assert set(names) <= {line.partition("&")[0].strip() for line in latex.splitlines()}
+    assert (latex.count("not official"), "--plot" in latex) == (1, False)
+    assert {f"{name}*" for name in names} <= {text.get_text() for text in plot.legends[0].texts}
+    assert plot.axes[0].get_title().endswith("(* not official)")
 
 
 @pytest.mark.parametrize(
@@ -226,7 +259,7 @@ def test_the_leaderboard_compares_an_entry_with_our_ppo_deal_by_deal(cli):
     Path("mine.json").write_bytes(b"\xef\xbb\xbf" + Path("mine.json").read_bytes().replace(b"\n", b"\r\n"))
     rows, ours = table_of(cli, "mine.json"), read_entry("our PPO", TRACK)
     *_, mine, heuristic, bound = rows.values()
-    assert mine["entry"] == "'=$mine$ (not official: 1 seed(s), 50 deals)"
+    assert (mine["entry"], mine["seeds"], mine["deals"], mine["is_official"]) == ("'=$mine$", "1", "50", "False")
     assert (mine["inputs"], mine["code"], rows["our PPO"]["inputs"]) == ("engineered", "'=link|x", "raw")
     assert (heuristic["entry"], bound["entry"]) == ("heuristic", "bound")
     assert float(mine["difference"]) == pytest.approx(entry.win_rate - ours.won[:, :50].mean())
