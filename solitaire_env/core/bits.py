@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numba import types
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 from numba.extending import intrinsic, overload
 
@@ -66,6 +67,29 @@ def _compiled_lowest(bits: Any) -> Any:
         return trailing_zeros(np.int64(bits)) if bits else -1  # type: ignore[call-arg]
 
     return count
+
+
+def byte_at(record: Any, offset: int) -> int:
+    """Return one byte of a NumPy record, from 0 to 255."""
+    return record.tobytes()[offset]
+
+
+@intrinsic
+def _load_byte(context: Any, record: Any, offset: Any) -> Any:
+    def load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, position = arguments  # Numba passes a record as its address.
+        first_byte = builder.bitcast(address, context.get_value_type(types.uint8).as_pointer())
+        return builder.load(builder.gep(first_byte, [position]))
+
+    return types.uint8(record, types.intp), load
+
+
+@_compiles_to(byte_at)
+def _compiled_byte_at(record: Any, offset: Any) -> Any:
+    def load(record: Any, offset: Any) -> Any:
+        return _load_byte(record, offset)  # type: ignore[call-arg]
+
+    return load
 
 
 @jitable

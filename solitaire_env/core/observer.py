@@ -12,13 +12,20 @@ from solitaire_env.core.checks import one_of
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.game import FleetingObservation, Game, Observation
 from solitaire_env.core.jit import compiled
+from solitaire_env.core.table_observation import table_observation
 
 _BYTES = np.dtype(np.float32).itemsize
 
 
 def observations_of(game: Game) -> dict[str, Observation]:
     standard = Observation(game.OBSERVATION, game.OBSERVATION_RANGE, game.observe)
-    return {"standard": standard, **getattr(game, "OTHER_OBSERVATIONS", {})}
+    others = getattr(game, "OTHER_OBSERVATIONS", {})
+    if "table" in others:
+        raise InputError(
+            f"{game.__name__}.OTHER_OBSERVATIONS uses the name 'table', which is reserved for the observation that "
+            "every game has: rename yours"
+        )
+    return {"standard": standard, **others, "table": table_observation(game.TABLE)}
 
 
 class Observer:

@@ -15,7 +15,7 @@ from solitaire_env.core.registry import GAMES
 pytestmark = pytest.mark.parametrize(("env_id", "name"), EVERY_OBSERVATION)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:.*Box observation space m.* is -?infinity")  # The "table" has no bounds.
 def test_gymnasiums_checker(env_id, name):
     check_env(gym.make(env_id, observation=name).unwrapped, skip_render_check=True)
 

@@ -60,7 +60,7 @@ TEXTS = {KLONDIKE: KLONDIKE_TEXT, WINDMILL: WINDMILL_TEXT, EAGLE_WING: EAGLE_WIN
 
 def how_it_plays(env_id, tables):
     games = SimulatorBatch.sample(np.array(tables), 0)
-    names = [name for name in observations_of(GAMES[env_id]) if name != "tops"]  # A text has no last move.
+    names = sorted(observations_of(GAMES[env_id]).keys() - {"tops", "table"})  # A text has no last move.
     observations = [games.observations(name).tolist() for name in names]
     return games.keys().tolist(), games.action_masks().tolist(), observations
 

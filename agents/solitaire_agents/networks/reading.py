@@ -14,7 +14,7 @@ from solitaire_agents.networks.spec import PolicyShape
 from solitaire_env.core.bits import has
 from solitaire_env.core.game import Game
 from solitaire_env.core.jit import UNBOUND, generic
-from solitaire_env.core.ruleset import Ruleset
+from solitaire_env.core.ruleset import Ruleset, ruleset_of
 
 game: Game = UNBOUND
 turns_up: Any = UNBOUND
@@ -25,8 +25,8 @@ ROW_SCALE = 0.1
 
 
 def table_bytes(tables: np.ndarray) -> np.ndarray:
-    """The observation of a sparse policy. The public table is far smaller than the list of its inputs."""
-    return tables.view(np.uint8).reshape(len(tables), -1)
+    """Return the "table" observation. A sparse policy reads it because it is far smaller than the list of inputs."""
+    return ruleset_of(tables).observer("table")(tables)
 
 
 class Reader(NamedTuple):

@@ -3,7 +3,6 @@
 from typing import Any
 
 from solitaire_agents.core.extras import extra
-from solitaire_agents.networks.reading import table_bytes
 from solitaire_env.core.game import MAX_MOVES
 from solitaire_env.core.registry import find_ruleset
 from solitaire_env.envs.settings import Settings
@@ -17,8 +16,6 @@ def make_sb3_vec_env(env_id: str, n_envs: int, seed: int | None = None, **option
     with extra("train"):
         from solitaire_agents.sb3.vec_env import SolitaireVecEnv
     step_limit = options.pop("max_episode_steps", MAX_MOVES)
-    if options.get("observation") == "table":
-        options["observation"] = table_bytes
     own_observation = options.pop("observation") if callable(options.get("observation")) else None
     settings = Settings(find_ruleset(env_id).game.__name__, **options)
     return SolitaireVecEnv(settings, n_envs, seed, step_limit, own_observation)
