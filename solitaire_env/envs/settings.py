@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Iterable, Mapping, Sequence, Sized
 from functools import cached_property
 from itertools import islice
-from typing import Any, NoReturn
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -143,18 +143,6 @@ class _WrittenStarts(Sequence[Any]):
         return position_text(start) if isinstance(start, np.void) and self._has_notation else start
 
 
-class _FixedRules(dict[str, Any]):
-    """A plain dict to read, to save and to pass on, which refuses a change that would have no effect."""
-
-    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
-        raise InputError("an env's rules cannot change: make another env")
-
-    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (dict(self),)
-
-
 class WithSettings:
     """Shows an env's settings as attributes. Setting one either takes effect or is refused."""
 
@@ -180,8 +168,8 @@ class WithSettings:
 
     @property
     def rules(self) -> dict[str, Any]:
-        """The rule options in force."""
-        return _FixedRules(self._settings.ruleset.options)
+        """A new dict of the env's rule options, including defaults. Editing it does not change the env."""
+        return dict(self._settings.ruleset.options)
 
     @property
     def skip_forced(self) -> bool:

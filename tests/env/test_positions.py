@@ -343,13 +343,10 @@ def test_a_game_of_the_users_may_have_a_notation(own_game):
 @pytest.mark.parametrize("make", [lambda: gym.make(KLONDIKE).unwrapped, lambda: gym.make_vec(KLONDIKE, 1)])
 def test_a_setting_takes_effect_or_is_refused(make):
     env = make()
-    for change in (
-        lambda: env.rules.update(draw=1),
-        lambda: env.rules.__setitem__("draw", 1),
-        lambda: setattr(env, "draw", 1),
-    ):
+    for name, value in [("draw", 1), ("rules", {"draw": 1})]:
         with pytest.raises(InputError, match="cannot change"):
-            change()
+            setattr(env, name, value)
+    env.rules["draw"] = 1  # It is a copy.
     assert json.dumps(env.rules) == '{"draw": 3}'
     env.render_mode = "ansi"
     env.reset(seed=0)

@@ -258,3 +258,9 @@ def test_making_an_env_writes_out_no_position_of_its_pool(make, monkeypatch):
     monkeypatch.setattr("solitaire_env.envs.settings.position_text", lambda table: pytest.fail("it was written"))
     assert len(make("Solitaire/Windmill-v0", deals=[env.unwrapped.table] * 3).unwrapped.spec.kwargs["deals"]) == 3
     assert make("Solitaire/Windmill-v0", deals=range(2)).unwrapped.spec.kwargs["deals"].copy() == [0, 1]
+
+
+def test_the_rules_are_built_from_plain_types_as_torch_load_and_yaml_require():
+    env, envs = gym.make(KLONDIKE, draw=np.int64(1)), gym.make_vec(KLONDIKE, 2, draw=np.int64(1))
+    for rules in (env.unwrapped.rules, envs.rules, *envs.get_attr("rules")):
+        assert (type(rules), type(rules["draw"]), rules) == (dict, int, {"draw": 1})
