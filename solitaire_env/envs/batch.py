@@ -16,6 +16,7 @@ from solitaire_env.core.errors import InputError
 from solitaire_env.core.game import MAX_MOVES, is_won
 from solitaire_env.core.observer import Observer
 from solitaire_env.core.ruleset import copy_of
+from solitaire_env.envs.illegal_actions import WarnsOfIllegalActions
 from solitaire_env.envs.settings import Settings, new_metadata
 from solitaire_env.envs.stepping import SLOT, first_refused, step_batch
 
@@ -46,7 +47,7 @@ class Step(NamedTuple):
         return Facts(self.masks, self.won, self.foundation_cards, self.illegal)
 
 
-class Batch:
+class Batch(WarnsOfIllegalActions):
     def __init__(self, settings: Settings, size: int, step_limit: int | None = MAX_MOVES, threads: int = 1) -> None:
         self.settings, self.ruleset = settings, settings.ruleset
         self.size = whole_number("the number of envs", size, 1, MAX_ENVS)
@@ -119,16 +120,17 @@ class Batch:
         kernel: Any = observer.kernel(step_batch)
         shared = (ruleset.blank, *settings.pool, settings.card_reward, settings.skip_forced, self.step_limit, restart)
         arrays = (self.tables, self.decks, self._spare_decks, self.slots, actions, *out)
-        if self.threads == 1:
-            kernel(*shared, *arrays)
-            return out
-        ends = [size * thread // self.threads for thread in range(self.threads + 1)]
-        mine, *others = ([array[start:end] for array in arrays] for start, end in pairwise(ends))
-        running = [thread_pool(len(others)).submit(kernel, *shared, *part) for part in others]
-        kernel(*shared, *mine)
-        for future in running:
-            future.result()
+        if kernel(*shared, *arrays) if self.threads == 1 else self._step_on_threads(kernel, shared, arrays):
+            self._warn_of_illegal_actions()
         return out
+
+    def _step_on_threads(self, kernel: Any, shared: Sequence[Any], arrays: Sequence[np.ndarray]) -> bool:
+        """Run the kernel on one chunk of the arrays per thread, and return whether any call returned True."""
+        ends = [self.size * thread // self.threads for thread in range(self.threads + 1)]
+        first, *others = ([array[start:end] for array in arrays] for start, end in pairwise(ends))
+        running = [thread_pool(len(others)).submit(kernel, *shared, *chunk) for chunk in others]
+        results = [kernel(*shared, *first), *(future.result() for future in running)]
+        return any(results)
 
     def _checked(self, given: Any, observer: Observer, restart: bool) -> np.ndarray:
         actions = whole_numbers("the actions", given, self.size)

@@ -9,8 +9,9 @@ import numpy as np
 from solitaire_env.core.cards import card_names
 from solitaire_env.core.deals import random_train_deals
 from solitaire_env.core.errors import InputError
-from solitaire_env.core.game import Table
+from solitaire_env.core.game import MAX_MOVES, Table
 from solitaire_env.core.ruleset import copy_of
+from solitaire_env.envs.illegal_actions import MANY_ILLEGAL_ACTIONS, WarnsOfIllegalActions
 from solitaire_env.envs.recording import Recording
 from solitaire_env.envs.settings import Settings, WithSettings, new_metadata
 from solitaire_env.envs.stepping import step_single
@@ -19,10 +20,12 @@ from solitaire_env.starts import Games
 _FLOAT32, _INT8 = np.dtype(np.float32), np.dtype(np.int8)
 
 
-class SolitaireEnv(WithSettings, gym.Env[np.ndarray, Any]):
+class SolitaireEnv(WithSettings, WarnsOfIllegalActions, gym.Env[np.ndarray, Any]):
     """Made by `gym.make`. A copy keeps the hidden cards, so planning on one is cheating: use `Simulator`."""
 
     metadata = new_metadata()
+    _illegal_actions = 0
+    """How many actions the env has ignored in the current episode."""
 
     def __init__(self, game: str, **options: Any) -> None:
         self._settings = Settings(game, **options)
@@ -69,6 +72,8 @@ class SolitaireEnv(WithSettings, gym.Env[np.ndarray, Any]):
     ) -> tuple[np.ndarray, dict[str, Any]]:
         options, ruleset, settings = options or {}, self._ruleset, self._settings
         start = settings.given_start(options)
+        if self._illegal_actions:
+            self._review_illegal_actions()
         super().reset(seed=None if seed is None else operator.index(seed))
         number = 0 if isinstance(start, int | bytes) else random_train_deals(self.np_random, 1)[0]
         tables, (deck,) = self._recording.begin() or settings.first_game(start, number, options)
@@ -96,6 +101,8 @@ class SolitaireEnv(WithSettings, gym.Env[np.ndarray, Any]):
         )
         if illegal and settings.strict:
             raise InputError(ruleset.refusal(tables[0], action))
+        if illegal and not ended:
+            self._count_illegal_action()
         if self._recording.is_on:
             self._recording.actions.append(action)
         if settings.renderer.mode == "human":
@@ -108,6 +115,18 @@ class SolitaireEnv(WithSettings, gym.Env[np.ndarray, Any]):
 
     def close(self) -> None:
         self._settings.renderer.close()
+
+    def _count_illegal_action(self) -> None:
+        """Warn once the episode reaches the default step limit, at which Gymnasium's TimeLimit truncates it."""
+        self._illegal_actions += 1
+        if self._illegal_actions + int(self._tables["moves"][0]) >= MAX_MOVES:
+            self._warn_of_illegal_actions()
+
+    def _review_illegal_actions(self) -> None:
+        """Warn at a reset. TimeLimit wraps the env, so a shorter step limit shows only as an unfinished episode."""
+        count, self._illegal_actions = self._illegal_actions, 0
+        if count >= MANY_ILLEGAL_ACTIONS and self._ruleset.legal(self._tables)[0]:
+            self._warn_of_illegal_actions()
 
     def _dealt(self) -> np.ndarray:
         if not len(self._tables):

@@ -77,8 +77,12 @@ def step_batch(
     won: np.ndarray,
     foundation_cards: np.ndarray,
     illegal: np.ndarray,
-) -> None:
-    """Step every game. With `restart`, one that ended on the step before is dealt anew instead."""
+) -> bool:
+    """Step every env, and return whether illegal actions caused an episode to be truncated.
+
+    With `restart`, an env whose episode ended on the previous step starts a new episode instead of stepping.
+    """
+    wasted_an_episode = False
     for i in range(len(tables)):
         table, deck, slot = tables[i], decks[i], slots[i]
         if restart and slot.ended:
@@ -103,6 +107,9 @@ def step_batch(
         won[i], foundation_cards[i] = has_won, table.foundation_cards
         rewards[i], terminated[i], truncated[i] = reward_for(gained, has_won, card_reward), is_over, is_out_of_steps
         slot.legal, slot.ended = legal, is_over or is_out_of_steps
+        if is_out_of_steps and not is_over:
+            wasted_an_episode |= illegal[i] or slot.steps > table.moves  # Every legal step makes at least one move.
+    return wasted_an_episode
 
 
 def chain_deals(numbers: np.ndarray, following: np.ndarray) -> None:

@@ -40,10 +40,9 @@ def test_a_stored_sparse_model_plays_a_gymnasium_env():
     from solitaire_agents import make_sb3_vec_env
 
     model = MaskablePPO.load(STORED / "1.2" / "models" / "sparse.zip", device="cpu")
-    env_id = model.policy.reader.ruleset.env_id
-    env = gym.make(env_id, observation="table", on_illegal="raise")
+    env = gym.make(WINDMILL, observation="table", on_illegal="raise")
     assert model.observation_space == env.observation_space
-    assert model.observation_space == make_sb3_vec_env(env_id, 1, observation="table").observation_space
+    assert model.observation_space == make_sb3_vec_env(WINDMILL, 1, observation="table").observation_space
     (observation, info), terminated = env.reset(seed=0), False
     while not terminated:
         action, _ = model.predict(observation, action_masks=info["action_mask"], deterministic=True)
