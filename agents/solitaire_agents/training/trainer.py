@@ -15,7 +15,7 @@ from solitaire_agents.evaluation.evaluating import evaluate
 from solitaire_agents.parallel.jobs import Place
 from solitaire_agents.parallel.workers import torch_threads
 from solitaire_agents.plots import draw_run
-from solitaire_agents.storage.metrics import MetricsFile, read_curve
+from solitaire_agents.storage.metrics import COMMON_COLUMNS, MetricsFile, read_curve
 from solitaire_agents.storage.run_folder import RunFolder
 from solitaire_agents.storage.weights import Weights
 from solitaire_agents.training.configs import LEARNERS
@@ -43,7 +43,8 @@ def carry_out(plan: Plan, on_metrics: OnMetrics, place: Place) -> None:
 def make_learner(plan: Plan, folder: RunFolder, checkpoint: Weights | None) -> Learner:
     """With the checkpoint's weights, or else the folder's copy of those of `start_from`, or else new ones."""
     kind = LEARNERS[plan.config.learner]
-    counts = {name: checkpoint.about[name] if checkpoint else 0 for name in kind.COUNTS}
+    stored = checkpoint.about if checkpoint else {}
+    counts = {name: stored.get(name, 0) for name in kind.COUNTS}  # An older release's checkpoint may lack a count.
     seed = np.random.SeedSequence([counts["decisions"], 1, plan.config.seed])  # A resumed run gets fresh deals.
     learner = kind(plan.config, plan.parts, plan.pool, counts, seed)
     weights = checkpoint or folder.read_start()
@@ -71,8 +72,8 @@ class Trainer:
         if learner.steps >= self.config.total_steps + learner.steps_an_update():
             raise InputError(f"total_steps is less than the {learner.steps:,} that the run has taken")
 
-        columns = (*learner.COUNTS, "seconds", "train_win_rate", "validation_win_rate", *learner.METRICS)
-        self.metrics = MetricsFile(folder, columns, learner.steps)
+        self.columns = (*learner.COUNTS, *COMMON_COLUMNS, *learner.METRICS)
+        self.metrics = MetricsFile(folder, self.columns, learner.steps)
         self.best = Weights.read(folder.weights).about["validation_win_rate"] if folder.weights.exists() else -1.0
 
     def run(self) -> None:
@@ -144,7 +145,7 @@ class Trainer:
         return row
 
     def _may_go_on(self, on_metrics: Callable[[dict[str, float]], Any], row: dict[str, Any]) -> bool:
-        columns = (name for name in self.metrics.columns if name in row or name != "validation_win_rate")
+        columns = (name for name in self.columns if name in row or name != "validation_win_rate")
         with blaming("on_metrics"):
             answer = on_metrics({name: row.get(name, np.nan) for name in columns} | {"seed": self.config.seed})
         return answer is not False and answer is not np.False_

@@ -61,7 +61,7 @@ class TDLearner(Learner):
     """
 
     Config = TDConfig
-    COUNTS = ("decisions", "games")
+    COUNTS = ("decisions", "games", "episodes")
     METRICS = ("learning_rate", "value_loss")
 
     @staticmethod
@@ -79,7 +79,7 @@ class TDLearner(Learner):
         seed: np.random.SeedSequence,
     ) -> None:
         self.config: TDConfig = config
-        self.counts = counts
+        self.counts = counts | {"episodes": counts["games"]}  # An older checkpoint has only "games".
         self._pool = pool
         self._rng = np.random.default_rng(seed)
         self._ruleset = ruleset = config.ruleset()
@@ -104,7 +104,8 @@ class TDLearner(Learner):
         turns = len(batch.targets)
         if not turns:
             raise InputError("no game turned up a card: check turns_up in the game's kit")
-        self.counts = {"decisions": self.counts["decisions"] + turns, "games": self.counts["games"] + len(batch.won)}
+        episodes = self.counts["episodes"] + len(batch.won)
+        self.counts = {"decisions": self.counts["decisions"] + turns, "games": episodes, "episodes": episodes}
 
         rate = config.learning_rate + share_done * (config.final_learning_rate - config.learning_rate)
         network = self._copy()
