@@ -1,10 +1,13 @@
-"""Double DQN with action masks, on the vector env.
+"""Enters Double DQN with action masks in the benchmark, using the Gymnasium vector env.
 
-It shows where the mask and autoreset matter off policy. It is untuned, and wins less than greedy play, so it says
-nothing of what DQN can do, and has no entry in the benchmark.
+The example shows where an off-policy algorithm must handle the action mask and autoreset. It is not tuned, and wins
+less often than the `greedy` baseline. It therefore says nothing about what DQN can achieve, and is not on the
+leaderboards.
 
-solitaire-rl benchmark windmill-features-4M examples.masked_dqn:learn --raw --split validation --out dqn.json
-Or for a quick try with one seed: python examples/masked_dqn.py [STEPS]
+To train five seeds and score them on validation deals:
+    solitaire-rl benchmark windmill-features-4M examples.masked_dqn:learn --raw --split validation --out dqn.json
+To train only one seed:
+    python examples/masked_dqn.py [STEPS]
 """
 
 import copy
@@ -16,38 +19,46 @@ from torch import nn
 
 from solitaire_agents import benchmark
 
-ENVS, MEMORY, MINIBATCH, GAMMA, EXPLORATION, POINTS = 512, 100_000, 512, 0.9, 0.1, 10
+ENVS = 512
+BUFFER_SIZE = 100_000  # The number of transitions in the replay buffer.
+MINIBATCH = 512
+GAMMA = 0.9
+EXPLORATION = 0.1  # The probability of taking a random legal action.
+POINTS = 10  # The number of points on the learning curve.
 
 
 class DQN:
+    """A Q-network with its target network and replay buffer. Calling it returns the best legal actions."""
+
     def __init__(self, inputs, outputs):
         self.network = nn.Sequential(
             nn.Linear(inputs, 128), nn.ReLU(), nn.Linear(128, 64), nn.ReLU(), nn.Linear(64, outputs)
         )
-        self.target, self.optimiser = (
-            copy.deepcopy(self.network),
-            torch.optim.Adam(self.network.parameters(), fused=True),
-        )
-        self.memory, self.stored = [], 0
+        self.target = copy.deepcopy(self.network)
+        self.optimiser = torch.optim.Adam(self.network.parameters(), fused=True)
+        self.buffer = []  # One tensor for each field of a transition.
+        self.stored = 0
 
     @torch.no_grad()
     def __call__(self, observations, masks):
         return np.where(masks, self.network(torch.as_tensor(observations)).numpy(), -np.inf).argmax(axis=1)
 
     def remember(self, columns):
-        self.memory = self.memory or [column.new_empty((MEMORY, *column.shape[1:])) for column in columns]
-        places = torch.arange(self.stored, self.stored + len(columns[0])) % MEMORY
-        for store, column in zip(self.memory, columns, strict=True):
+        """Add a batch of transitions to the replay buffer, overwriting the oldest ones when it is full."""
+        self.buffer = self.buffer or [column.new_empty((BUFFER_SIZE, *column.shape[1:])) for column in columns]
+        places = torch.arange(self.stored, self.stored + len(columns[0])) % BUFFER_SIZE
+        for store, column in zip(self.buffer, columns, strict=True):
             store[places] = column
         self.stored += len(places)
 
     def update(self, rate):
-        rows = torch.randint(min(self.stored, MEMORY), (MINIBATCH,))
+        """Take one gradient step on a random minibatch, with the learning rate `rate`."""
+        rows = torch.randint(min(self.stored, BUFFER_SIZE), (MINIBATCH,))
         observations, actions, rewards, next_observations, next_masks, terminated = (
-            store[rows] for store in self.memory
+            store[rows] for store in self.buffer
         )
         with torch.no_grad():
-            next_actions = torch.as_tensor(self(next_observations, next_masks))  # The mask matters in the target too.
+            next_actions = torch.as_tensor(self(next_observations, next_masks))  # The target uses only legal actions.
             future = self.target(next_observations).gather(1, next_actions[:, None])[:, 0]
         values = self.network(observations).gather(1, actions[:, None])[:, 0]
         self.optimiser.param_groups[0]["lr"] = rate
@@ -57,22 +68,23 @@ class DQN:
 
 
 def learn(trial):
+    """Train one seed within the trial's step budget, and yield the policy for each point of the learning curve."""
     torch.manual_seed(trial.seed)
-    torch.set_flush_denormal(True)  # Adam's averages for rare inputs would become very slow to work with.
-    rng, envs, steps = (
-        np.random.default_rng(trial.seed),
-        trial.make_vec(ENVS),
-        trial.steps_left // ENVS,
-    )
+    # Adam's running averages for rarely seen inputs decay into denormal floats, which are very slow on a CPU.
+    torch.set_flush_denormal(True)
+    rng = np.random.default_rng(trial.seed)
+    envs = trial.make_vec(ENVS)
+    steps = trial.steps_left // ENVS
     dqn = DQN(envs.single_observation_space.shape[0], int(envs.single_action_space.n))
-    (observations, info), resetting = envs.reset(), np.zeros(ENVS, bool)
+    observations, info = envs.reset()
+    resetting = np.zeros(ENVS, bool)
     for step in range(1, steps + 1):
         masks = info["action_mask"]
         random_actions = (rng.random(masks.shape) * masks).argmax(axis=1)
         actions = np.where(rng.random(ENVS) < EXPLORATION, random_actions, dqn(observations, masks))
         next_observations, rewards, terminated, truncated, info = envs.step(actions)
 
-        # The step after a game's end only deals a new game. It is no transition, and must not be learned from.
+        # The step after an episode ends only resets that env. It is not a real transition, so it is not stored.
         columns = (observations, actions, rewards, next_observations, info["action_mask"], terminated)
         dqn.remember([torch.as_tensor(column[~resetting]) for column in columns])
         observations, resetting = next_observations, terminated | truncated

@@ -1,4 +1,7 @@
-"""rliable's interquartile mean of two shipped entries, over the four tracks: `python examples/rliable_scores.py`."""
+"""Uses rliable to compute two benchmark entries' interquartile mean win rates over four tracks, with 95% intervals.
+
+Install rliable, then run: python examples/rliable_scores.py
+"""
 
 import numpy as np
 from rliable import library, metrics
@@ -7,7 +10,7 @@ from solitaire_agents import read_entry
 
 TRACKS = [f"{game}-{observation}-4M" for game in ("windmill", "klondike") for observation in ("features", "cards")]
 
-# rliable wants a row for each seed, and a column for each task.
+# rliable expects an array with a row for each seed and a column for each task. Here, a task is a track.
 scores = {
     name: np.column_stack([read_entry(name, track=track).won.mean(axis=1) for track in TRACKS])
     for name in ("our PPO", "stock MaskablePPO")

@@ -1,4 +1,4 @@
-"""What all of a trial's envs keep to: one budget of steps, and train deals of their own drawing."""
+"""The rules that all of a trial's envs enforce: they share one step budget, and they choose their own deals."""
 
 import os
 import threading
@@ -9,11 +9,19 @@ from solitaire_agents.benchmarking.tracks import Track
 from solitaire_env.core.errors import InputError
 
 MOST_IDLE_CALLS, MOST_IDLE_STEPS = 2**15, 2**21
-"""How long spent envs stand still: longer than any rollout, and short enough that an endless loop soon fails."""
-_ONE_PROCESS = "a trial's envs cannot go to another process, whose steps would not count: use a batch"
+"""How many calls and steps an env stays frozen for once the budget is spent. After that, `step` raises `InputError`.
+
+The limits are longer than any rollout, and short enough that an endless training loop soon fails.
+"""
+_ONE_PROCESS = (
+    "a trial's envs cannot be used in another process, because their steps would not be counted there. "
+    "Use trial.make_vec or trial.make_sb3_vec_env, which step many envs in this process."
+)
 
 
 class Budget:
+    """Counts the steps that all the envs of one trial take, and keeps the total within the track's limit."""
+
     def __init__(self, track: Track, on_steps: Callable[[int], Any]) -> None:
         self.used = 0
         self._track = track
@@ -28,9 +36,9 @@ class Budget:
         return 0 if self._idle_calls else self._track.steps - self.used
 
     def idle_if_spent(self, steps: int) -> bool:
-        """Count these steps as idle if they do not fit, and return whether the env must then only pretend to take them.
+        """Return whether the env should freeze instead of taking these steps, because they exceed the budget.
 
-        SB3's `learn` can stop only at a rollout's end.
+        SB3's `learn` can stop only at the end of a rollout, so raising an error at once would lose the model.
         """
         if steps <= self.left or self._idle_calls >= MOST_IDLE_CALLS or self._idle_steps >= MOST_IDLE_STEPS:
             return False
@@ -39,14 +47,14 @@ class Budget:
         return True
 
     def spend(self, steps: int, take: Callable[..., Any], *arguments: Any) -> Any:
-        """Take the steps, if the budget has them. Those that are refused for another cause cost nothing."""
-        if os.getpid() != self._process:  # A forked one, which has a copy of the count.
+        """Call `take(*arguments)`, which steps an env, and charge `steps` to the budget unless the call raises."""
+        if os.getpid() != self._process:  # A forked process has its own copy of the count.
             raise InputError(_ONE_PROCESS)
         with self._counting:
             if steps > self.left:
                 raise InputError(
-                    f"{self._track.name} allows {self._track.steps:,} steps a seed, and {self.left:,} are left, "
-                    f"not {steps:,}: stop by trial.steps_left"
+                    f"{self._track.name} allows {self._track.steps:,} steps per seed. This call needs {steps:,}, "
+                    f"but {self.left:,} are left. Check trial.steps_left before each step."
                 )
             result = take(*arguments)
             self.used += steps
@@ -54,13 +62,17 @@ class Budget:
         return result
 
     def __deepcopy__(self, memo: Any) -> "Budget":
-        return self  # A copy of an env draws on the same budget.
+        return self  # A copy of an env shares the original's budget.
 
     def __reduce__(self) -> NoReturn:
         raise InputError(_ONE_PROCESS)
 
 
 def check_reset(options: Mapping[str, Any] | None) -> None:
+    """Reject any `reset` option that would let an entrant choose its deals."""
     for name in options or ():
         if name != "reset_mask":
-            raise InputError(f"a track's envs draw their own train deals, so reset takes no {name!r}")
+            raise InputError(
+                f"reset does not accept the option {name!r} in a benchmark, because a trial's envs draw their own "
+                "train deals. Remove that option."
+            )

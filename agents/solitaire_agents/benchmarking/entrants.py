@@ -1,4 +1,4 @@
-"""A user's function of a trial as an entrant."""
+"""Entrants, which are the training methods that the benchmark runs, and the entrant that wraps a user's function."""
 
 import importlib.util
 import time
@@ -26,7 +26,7 @@ MAX_CURVE = 1000
 
 
 class Learned(NamedTuple):
-    """What one seed of an entrant comes to."""
+    """The outcome of training one seed: its last policy, what the training cost, and its learning curve."""
 
     agent: Agent
     steps: int
@@ -35,39 +35,46 @@ class Learned(NamedTuple):
 
 
 class Entrant(Protocol):
+    """A training method that the benchmark can run: a user's function, or a PPO recipe."""
+
     defaults: dict[str, Any]
     """The values for the fields of an entry that the user leaves out, such as its name."""
     overrides: dict[str, Any]
     """The config keys that the user overrode, with their values in the form that JSON stores."""
     network_record: Record | None
-    """It tells its network from another of the same name."""
+    """A fingerprint of the untrained network, which tells it apart from other code with the same name."""
 
     def check_folder(self, seed: int, folder: RunFolder) -> None:
-        """Refuse what a seed cannot go on from, before any starts."""
+        """Raise an error if this seed cannot start or resume in `folder`. This is called before any seed trains."""
 
-    def learn(self, seed: int, place: Place) -> Learned: ...
+    def learn(self, seed: int, place: Place) -> Learned:
+        """Train one seed, within the track's step budget."""
 
 
 class FunctionEntrant:
+    """Runs a user's function, which takes a `Trial` and yields or returns policies."""
+
     network_record: Record | None = None
 
     def __init__(self, learn: Any, track: Track) -> None:
-        """`learn` is the function, or `package.module:object`."""
+        """`learn` is the function itself, or its name as `package.module:function`."""
         self._track = track
         self._function: Callable[[Trial], Any] = import_part(learn) if isinstance(learn, str) else learn
         if not callable(self._function):
-            raise InputError(f"an entrant is a function of a trial, or a PPO recipe, not {self._function!r}")
+            raise InputError(
+                f"an entrant must be a function that takes a Trial, or a PPO recipe, not {self._function!r}"
+            )
         own_name = getattr(learn, "__name__", type(learn).__name__)
         self.overrides: dict[str, Any] = {}
         self.defaults = {"name": learn} if isinstance(learn, str) else {"name": own_name, "entrant": name_of(learn)}
 
     def check_folder(self, seed: int, folder: RunFolder) -> None:
-        """A function keeps nothing there."""
+        """Accept any folder, because a function stores no checkpoints there."""
 
     def learn(self, seed: int, place: Place) -> Learned:
-        """On one thread, since the seeds share the cores."""
+        """Run the function on one thread, because the seeds share the cores, and validate each policy it yields."""
         track = self._track
-        # The entrant may import torch only as it runs, which would be too late for it to be seeded.
+        # Import torch now: if the function imported it later, torch's generators would not have been seeded.
         torch = importlib.import_module("torch") if importlib.util.find_spec("torch") else None
         bar = progress_bar(f"seed {seed}", track.steps, "steps", place.line is not None, position=place.line)
 
@@ -80,7 +87,7 @@ class FunctionEntrant:
         scoring_seconds = 0.0
         with bar, Randomness(seed).in_force(), threadpool_limits(1), closing(self._policies(trial)) as policies:
             if torch:
-                torch.manual_seed(seed % 2**32)  # A GPU's generators too.
+                torch.manual_seed(seed % 2**32)  # This also seeds the generators of any GPU.
             started = time.process_time()
             for policy in policies:
                 if len(curve) == MAX_CURVE:
@@ -94,10 +101,11 @@ class FunctionEntrant:
                 scoring_seconds += time.process_time() - paused
             seconds = time.process_time() - started - scoring_seconds
         if not curve:
-            raise InputError(f"the entrant {name_of(self._function)} must yield or return a policy")
+            raise InputError(f"the entrant {name_of(self._function)} must yield or return a policy, but it gave none")
         return Learned(self._agent(policy), trial.steps, seconds, curve)
 
     def _policies(self, trial: Trial) -> Generator[Any, None, None]:
+        """Yield each policy that the function yields, and then the one that it returns, if any."""
         with blaming(f"the entrant {name_of(self._function)}"):
             last = self._function(trial)
             if isinstance(last, Iterator):
@@ -109,17 +117,25 @@ class FunctionEntrant:
         track = self._track
         if isinstance(policy, Agent | type) or not (callable(policy) or hasattr(policy, "predict")):
             raise InputError(
-                f"a policy is a function (observations, masks) -> actions, or an object with predict, not {policy!r}: "
-                "it may see no table"
+                f"the entrant gave {policy!r} as a policy. A policy must be a function (observations, masks) -> "
+                "actions, a torch module, or an object with predict. An Agent is not accepted, because it can read "
+                "the whole game state, and a policy may see only the track's observation."
             )
         adapting = Adapting(track.observation, best_legal=True, skips_forced=track.skip_forced)
         agent = as_agent(policy, track.ruleset(), adapting)
         if agent.observation != track.observation:
-            raise InputError(f"the model does not read the {track.observation!r} observation of {track.name}")
+            raise InputError(
+                f"the model does not read the {track.observation!r} observation of {track.name}. "
+                "Train it on an env from the trial, such as trial.make_sb3_vec_env(n)."
+            )
         return agent
 
 
 def score(track: Track, agent: Agent, seed: int, deals: int, split: str) -> Result:
-    """With draws of its own, so that neither it nor the training depends on how often the entrant yields."""
+    """Play a policy on the first `deals` deals of a split.
+
+    Scoring has its own state of the global random generators, so that neither the score nor the training depends on
+    how often the entrant yields a policy.
+    """
     with Randomness(~seed).in_force():
         return evaluate(track.env_id, {"policy": agent}, deals, split, bound="none")["policy"]

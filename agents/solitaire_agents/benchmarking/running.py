@@ -1,4 +1,4 @@
-"""Runs an entrant on a track. Each seed gives an entry of its own, and those are joined."""
+"""`benchmark`, which trains an entrant on a track. Each seed produces a one-seed entry, and these are then joined."""
 
 import dataclasses
 import os
@@ -45,20 +45,45 @@ def benchmark(
     overrides: Mapping[str, Any] | None = None,
     parallel: int | None = None,
 ) -> Entry:
-    """Train once for each of a track's seeds, each on one thread of its own process, and return the `Entry`.
+    """Train a method once for each seed of a benchmark track, and score each seed's last policy.
 
-    learn: a function of a `Trial`, which yields policies now and then, or returns one. Each is scored on validation
-        deals, and the last on those of `split`. A policy is `(observations, masks) -> actions`, an SB3 model, or any
-        object with its `predict`. Or give `package.module:object` for such a function. Or give a PPO recipe,
-        or a run's folder for its config: the track then sets the observation and the steps.
-    seeds, test_deals, steps: other seeds than the track's, fewer deals for the last policy, or a smaller budget.
-        The entry is then not official.
-    split: "validation" makes it a try, which plays no test deal and is never official.
-    engineered: whether the entrant adds engineered inputs to the track's observation.
-    hyperparameters, code: anything that JSON holds, and a link. They are recorded, and not passed to the entrant.
-    out: a new file to save it in. Beside NAME.json, the seeds are kept in NAME-runs, where a recipe's runs stay.
-    resume: go on from an interrupted call with this `out`: from its finished seeds, and a recipe's checkpoints.
-        Use it only if the entrant has not changed.
+    Each seed trains in its own process, on one thread. The result is an official entry unless `seeds`, `test_deals`,
+    `steps` or `split` departs from the track's settings.
+
+    Args:
+        track: the name of the track (the benchmark task), such as "windmill-cards-4M". It fixes the game, the
+            observation, the step budget, the seeds and the deals.
+        learn: the method to train. For our PPO, give a recipe (a TOML config file) by name or path, or a run's folder
+            to reuse its config; the track replaces the recipe's observation and number of steps. For your own
+            algorithm, give a function that takes a `Trial`, or its name as "package.module:function". The function
+            yields a policy from time to time, or returns one. A policy is a function `(observations, masks) ->
+            actions`, a torch module like those that `train` takes as `network`, an SB3 model, or any object with
+            SB3's `predict` method. Each policy plays validation deals for the learning curve, and the last is scored.
+        name: the entry's name in results tables and plots. The default is the function's name, or the recipe's name
+            followed by any `overrides`.
+        seeds: the seeds to train, instead of the track's seeds 0 to 4. `merge_entries` joins seeds trained separately.
+        test_deals: the number of deals on which to score each seed's last policy, if fewer than the track's 10,000.
+        out: a new JSON file to save the entry in. For NAME.json, each seed works in the folder NAME-runs/seed-N. A
+            recipe's seed folders are kept, and are ordinary runs that play the weights that were scored.
+        cluster: the address of a Dask scheduler, to train the seeds on its workers instead of on this machine.
+        progress: whether to show a progress bar for each seed.
+        split: which deals to score on: "test", or "validation" while you are tuning. A validation entry plays no test
+            deal.
+        engineered: whether the method adds hand-engineered inputs to the track's observation. It is only recorded.
+        hyperparameters: the method's settings, as any value that JSON can hold. They are recorded in the entry, and
+            are not passed to `learn`. For a recipe, the default is its config.
+        code: a link to the method's code, which is recorded in the entry.
+        resume: whether to continue an interrupted call that had the same `out`. Finished seeds are kept, and a recipe's
+            unfinished seeds continue from their checkpoints. Use it only if the method has not changed.
+        steps: the number of env steps that each seed may use, if fewer than the track's 4,000,000.
+        overrides: config keys to change in the recipe, as for `train`, such as `{"ent_coef": 0.1}`. They are recorded
+            in the entry's hyperparameters. Keys that the track fixes or forbids raise `InputError`, and so does any
+            override of a function.
+        parallel: the most seeds to train at the same time. Use 1 to train them one after another. By default, and at
+            most, there is one seed for each CPU core, or for each worker of a cluster.
+
+    Returns:
+        The entry, with each seed's learning curve and its result on every deal.
     """
     chosen = find_track(track)
     chosen = chosen._replace(steps=whole_count("steps", chosen.steps if steps is None else steps, 1, chosen.steps))
@@ -67,7 +92,7 @@ def benchmark(
     at_once = len(seeds) if parallel is None else whole_count("parallel", parallel, 1, MAX_SEEDS)
     check_new_files(out)
     if resume and out is None:
-        raise InputError("resume needs the `out` of the benchmark that was interrupted")
+        raise InputError("resume=True needs the `out` file name that was given to the interrupted benchmark")
 
     entrant = _entrant(learn, chosen, {} if overrides is None else overrides)
     hyperparameters = _with_overrides(hyperparameters, entrant.overrides)
@@ -78,8 +103,8 @@ def benchmark(
     blank = Entry(**description, versions={}, runs=[], network_record=entrant.network_record)
 
     with open_cluster(cluster) as remote, _seeds_folder(out, seeds) as folder:
-        parts = _finished_seeds(folder, blank, deals, seeds, resume)
-        done = {seed for part in parts for seed in part.seeds}
+        seed_entries = _finished_seeds(folder, blank, deals, seeds, resume)
+        done = {seed for seed_entry in seed_entries for seed in seed_entry.seeds}
         jobs = {
             seed: (folder.seed(seed), partial(_run_seed, entrant, blank, deals, seed))
             for seed in seeds
@@ -88,14 +113,14 @@ def benchmark(
         for seed, (run, _) in jobs.items():
             entrant.check_folder(seed, run)
 
-        def keep(part: Entry) -> None:
-            parts.append(part)
-            with suppress(OSError):  # A full disk must not end the other seeds. It may have room again by the end.
-                replace_file(folder.seed(part.seeds[0]).entry, entry_text(part))
+        def keep(seed_entry: Entry) -> None:
+            seed_entries.append(seed_entry)
+            with suppress(OSError):  # A full disk must not stop the other seeds. It may have room again by the end.
+                replace_file(folder.seed(seed_entry.seeds[0]).entry, entry_text(seed_entry))
 
-        advice = "add --resume (resume=True)" if out else "run it again, with `out` so that finished seeds are kept"
+        advice = "add --resume (resume=True)" if out else "call benchmark again, with out= to keep finished seeds"
         _run_in_batches(jobs, at_once, remote, progress, advice, keep)
-        entry = with_seeds_of(blank, parts)
+        entry = with_seeds_of(blank, seed_entries)
         if out is not None:
             _save(entry, out, folder)
     return entry
@@ -104,7 +129,9 @@ def benchmark(
 def _entrant(learn: Any, track: Track, overrides: Any) -> Entrant:
     if not (isinstance(overrides, Mapping) and all(isinstance(key, str) for key in overrides)):
         raise InputError(f"overrides must be a dict of config keys, such as {{'ent_coef': 0.1}}, not {overrides!r}")
-    overrides = {key: value for key, value in overrides.items() if value is not None}  # As `train` reads None.
+    overrides = {
+        key: value for key, value in overrides.items() if value is not None
+    }  # None means not set, as in train.
     if not isinstance(learn, str | os.PathLike) or (is_reference(learn) and not Path(learn).exists()):
         if overrides:
             raise InputError(
@@ -146,7 +173,7 @@ def _run_in_batches(
 
 
 def _run_seed(entrant: Entrant, blank: Entry, deals: int, seed: int, place: Place) -> Entry:
-    """It records the versions of the process that it runs in."""
+    """Train and score one seed. Its entry records the library versions of this process, which may be on a cluster."""
     agent, steps, seconds, curve = entrant.learn(seed, place)
     won = score(find_track(blank.track), agent, seed, deals, blank.split).won
     run = SeedRun(seed, steps, round(seconds, 1), curve, won)
@@ -155,7 +182,10 @@ def _run_seed(entrant: Entrant, blank: Entry, deals: int, seed: int, place: Plac
 
 @contextmanager
 def _seeds_folder(out: PathLike | None, seeds: list[int]) -> Iterator[RunFolder]:
-    """Beside `out`, with each seed's folder locked. Those that end up empty are removed."""
+    """Yield the folder that holds each seed's folder: NAME-runs beside `out`, or a temporary one if there is no `out`.
+
+    The seeds' folders are locked meanwhile, and any that are empty at the end are removed.
+    """
     with TemporaryDirectory() as temporary:
         folder = RunFolder(
             temporary if out is None else Path(out).with_name(f"{Path(out).name.removesuffix('.json')}-runs")
@@ -170,34 +200,41 @@ def _seeds_folder(out: PathLike | None, seeds: list[int]) -> Iterator[RunFolder]
 
 
 def _kept_files(folder: RunFolder) -> list[Path]:
-    """The entries of the seeds that have finished."""
+    """Return the one-seed entry files of the seeds that have finished."""
     return [run.entry for run in folder.seeds().values() if run.entry.exists()]
 
 
 def _finished_seeds(folder: RunFolder, blank: Entry, deals: int, seeds: list[int], resume: bool) -> list[Entry]:
-    """Those of an interrupted call. Only the user can know whether a function has changed since."""
+    """Return the one-seed entries that an interrupted call left, if they were made with the same settings.
+
+    Reusing them needs `resume`, because only the user can know whether a training function has changed since.
+    """
     if not (resume or all(run.is_empty() for run in folder.seeds().values())):
         raise FileExistsError(
             f"{folder.path} holds the seeds of an earlier benchmark. "
-            "If the entrant has not changed, go on with --resume (resume=True); to start afresh, remove it"
+            "To continue it with an unchanged method, add --resume (resume=True). To start again, remove that folder."
         )
-    parts = {path: read_entry(path) for path in _kept_files(folder)}
+    seed_entries = {path: read_entry(path) for path in _kept_files(folder)}
     ours = {key: getattr(blank, key) for key in DESCRIPTION if key != "entrant"} | {"deals": deals}
-    for path, part in parts.items():
-        refusal = f"this benchmark cannot go on from {path}"
-        check_alike(ours, {key: getattr(part, key) for key in ours}, refusal)
-        check_same_network(blank, part, refusal)
-        if not set(part.seeds) <= set(seeds):
-            raise InputError(f"{path} has the seeds {part.seeds}: to go on from it, ask for those too")
-    return list(parts.values())
+    for path, seed_entry in seed_entries.items():
+        failure = f"cannot resume, because this benchmark does not match the finished seed in {path}"
+        check_alike(ours, {key: getattr(seed_entry, key) for key in ours}, failure)
+        check_same_network(blank, seed_entry, failure)
+        if not set(seed_entry.seeds) <= set(seeds):
+            raise InputError(
+                f"cannot resume with the seeds {seeds}, because {path} holds the finished seeds {seed_entry.seeds}. "
+                "Include those in --seeds (seeds=)."
+            )
+    return list(seed_entries.values())
 
 
 def _save(entry: Entry, out: PathLike, folder: RunFolder) -> None:
+    """Write the entry, then delete the one-seed files. If writing fails, the error carries the entry as `finished`."""
     try:
         create_file(out, entry_text(entry))
     except OSError as error:
         error.finished = entry  # type: ignore[attr-defined]
-        error.add_note(f"Finished seeds are in {folder.path}: make room, and add --resume (resume=True).")
+        error.add_note(f"The finished seeds are kept in {folder.path}. Fix the cause, then add --resume (resume=True).")
         raise
     for path in _kept_files(folder):
         remove_if_free(path)

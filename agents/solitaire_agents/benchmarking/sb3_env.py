@@ -1,4 +1,4 @@
-"""A trial's env for Stable-Baselines3."""
+"""The Stable-Baselines3 `VecEnv` that `Trial.make_sb3_vec_env` returns."""
 
 from typing import Any
 
@@ -9,6 +9,8 @@ from solitaire_agents.sb3.vec_env import SolitaireVecEnv, as_infos
 
 
 class TrialVecEnv(SolitaireVecEnv):
+    """A `VecEnv` that charges its steps to a trial's budget, and freezes once the budget is spent."""
+
     budget: Budget
 
     def reset(self) -> np.ndarray:
@@ -19,7 +21,8 @@ class TrialVecEnv(SolitaireVecEnv):
     def step_wait(self) -> Any:
         if not self.budget.idle_if_spent(self.num_envs):
             return self.budget.spend(self.num_envs, super().step_wait)
-        # For a truncated game SB3 takes its own value of the position as the reward, so it learns nothing of the game.
+        # Report each frozen step as a truncated episode. SB3 then bootstraps from its own value estimate, so the step
+        # tells the model nothing new about the game.
         ending = {"TimeLimit.truncated": True, "episode": {"r": 0.0, "l": 1, "t": 0.0}}
         observations, facts = self.batch.look(np.arange(self.num_envs))
         infos = [

@@ -1,4 +1,4 @@
-"""The tracks. One that has been released never changes."""
+"""The benchmark's tracks. A track never changes once it has been released, so that results stay comparable."""
 
 from typing import NamedTuple
 
@@ -8,21 +8,25 @@ from solitaire_env.core.ruleset import Ruleset
 
 
 class Track(NamedTuple):
+    """One benchmark task: a game, an observation, a step budget, the training seeds and the deals for scoring."""
+
     name: str
     env_id: str
     observation: str
     steps: int = 4_000_000
-    """For each seed."""
+    """The number of env steps that each seed may use for training."""
     seeds: tuple[int, ...] = (0, 1, 2, 3, 4)
     test_deals: int = 10_000
+    """The number of deals on which each seed's last policy is scored."""
     validation_deals: int = 1000
+    """The number of deals that are played for each point of a learning curve."""
 
     def ruleset(self) -> Ruleset:
         return find_ruleset(self.env_id)
 
     @property
     def skip_forced(self) -> bool:
-        """Wherever its observation allows that."""
+        """Whether the envs play forced moves automatically. They do, unless the agent must see every move."""
         return not self.ruleset().observer(self.observation).needs_every_move
 
 
@@ -39,5 +43,6 @@ TRACKS = {
 
 
 def find_track(name: str) -> Track:
+    """Return the track with this name, ignoring case."""
     spelled = {known.lower(): known for known in TRACKS}.get(str(name).lower(), name)
     return TRACKS[one_of("the track", spelled, TRACKS)]

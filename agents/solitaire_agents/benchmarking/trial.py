@@ -1,4 +1,4 @@
-"""What an entrant's function is handed: envs that share one budget, and give only train deals."""
+"""`Trial`, which gives a user's training function its envs, and counts their steps against the benchmark's budget."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -21,16 +21,22 @@ _FREE_OPTIONS = ("reward", "on_illegal", "render_mode", "max_episode_steps", "au
 
 
 class Trial:
-    """One seed of a benchmark. Its envs have the track's rules, observation and `skip_forced`, and come seeded.
+    """One seed's training session in the benchmark. `benchmark` passes a `Trial` to your training function.
 
-    Their `options` may be any others of `gym.make` and `gym.make_vec`, but not `deals`. `reward` may also be a function
-    of the tables before and after a step, as for `train`. Their infos hold masks as `int8`, but a policy that is
-    being scored is given `bool` ones: `masks.astype(bool)` serves both.
+    Make all your envs with the trial's `make`, `make_vec` and `make_sb3_vec_env`. These envs use the track's game,
+    rules, observation and `skip_forced` setting. They are already seeded, they draw only training deals, and they
+    share one budget of steps.
+
+    The envs give `info["action_mask"]` as `int8`, but a policy receives `bool` masks when it is scored. Code that
+    calls `masks.astype(bool)` works with both.
     """
 
     track: str
+    """The name of the track (the benchmark task), such as "klondike-cards-4M"."""
     env_id: str
+    """The Gymnasium id of the track's game, such as "Solitaire/Klondike-v0"."""
     seed: int
+    """This trial's training seed. Use it for any random generator that you create."""
 
     def __init__(self, track: Track, seed: int, on_steps: Callable[[int], Any]) -> None:
         self.track, self.env_id = track.name, track.env_id
@@ -42,20 +48,29 @@ class Trial:
 
     @property
     def steps(self) -> int:
-        """Those used so far. A batch's step counts once for each of its games."""
+        """The number of steps that this trial's envs have taken. One step of a vector env with n envs counts as n."""
         return self._budget.used
 
     @property
     def steps_left(self) -> int:
-        """Past these, a step of `make_vec` raises an `InputError`.
+        """The number of steps that remain in the budget.
 
-        The envs that SB3 takes stand still instead, with no reward and as truncated, so that `learn` can end its
-        rollout. From then on no step is left.
+        If a step would exceed the budget, an env from `make_vec` raises `InputError`. An env from `make` or
+        `make_sb3_vec_env` freezes instead, so that SB3's `learn` can finish its rollout: each step returns the same
+        observation, a reward of 0 and a truncated episode. Once an env has frozen, `steps_left` is 0.
         """
         return self._budget.left
 
     def make(self, **options: Any) -> gym.Env[Any, Any]:
-        """A single env."""
+        """Create a single Gymnasium env whose steps count against this trial's budget.
+
+        Args:
+            options: any of `reward`, `on_illegal`, `render_mode` and `max_episode_steps`, as for `gym.make`. `reward`
+                may also be a function `(tables_before, tables_after) -> rewards`, as for `train`.
+
+        Returns:
+            The env.
+        """
         limit = options.pop("max_episode_steps", MAX_MOVES)
         reward = _own_reward(options)
         env = self._adopt(_Env(reward, **self._arguments(options)))
@@ -63,14 +78,31 @@ class Trial:
         return env if limit in (None, -1) else gym.wrappers.TimeLimit(env, limit)
 
     def make_vec(self, num_envs: int, **options: Any) -> gym.vector.VectorEnv:
-        """A Gymnasium vector env."""
+        """Create a Gymnasium vector env whose steps count against this trial's budget.
+
+        Args:
+            num_envs: the number of envs that step together. Each step of the vector env costs this many steps.
+            options: the options that `make` accepts, and also `autoreset_mode` and `threads`, as for `gym.make_vec`.
+
+        Returns:
+            The vector env.
+        """
         reward = _own_reward(options)
         envs = self._adopt(_VectorEnv(reward, num_envs=num_envs, **self._arguments(options)))
         envs.np_random = self._deals_rng.spawn(1)[0]
         return envs
 
     def make_sb3_vec_env(self, n_envs: int, seed: int | None = None, **options: Any) -> Any:
-        """A Stable-Baselines3 `VecEnv`."""
+        """Create a Stable-Baselines3 `VecEnv` whose steps count against this trial's budget.
+
+        Args:
+            n_envs: the number of envs that step together. Each step of the `VecEnv` costs this many steps.
+            seed: the seed from which the envs draw their deals. By default, it is derived from the trial's seed.
+            options: the options that `make` accepts.
+
+        Returns:
+            The `VecEnv`. It provides action masks, so MaskablePPO needs no wrapper.
+        """
         limit = options.pop("max_episode_steps", MAX_MOVES)
         reward = _own_reward(options)
         settings = Settings(**self._arguments(options))
@@ -80,14 +112,19 @@ class Trial:
         return self._adopt(TrialVecEnv(settings, n_envs, seed, limit, own_reward=reward))
 
     def _arguments(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """Combine the user's env options with the track's, and reject any that the track fixes."""
         ruleset = self._track.ruleset()
         fixed = {"observation": self._track.observation, "skip_forced": self._track.skip_forced, **ruleset.options}
         for name, value in options.items():
             if name not in _FREE_OPTIONS and (name not in fixed or fixed[name] != value):
-                raise InputError(f"{self.track} does not let you set {name}, only {', '.join(_FREE_OPTIONS)}")
+                raise InputError(
+                    f"the track {self.track} does not let you set {name}. "
+                    f"The env options that you may set are {', '.join(_FREE_OPTIONS)}."
+                )
         return {"game": ruleset.game.__name__, **options, **fixed}
 
     def _adopt(self, env: Any) -> Any:
+        """Connect a new env to this trial's budget, and seed its spaces."""
         env.budget = self._budget
         for name in ("action_space", "observation_space", "single_action_space", "single_observation_space"):
             if hasattr(env, name):
@@ -96,11 +133,13 @@ class Trial:
 
 
 def _own_reward(options: dict[str, Any]) -> Reward | None:
-    """Take a function out of the options."""
+    """If the `reward` option is a function, remove it from `options` and return it."""
     return options.pop("reward") if callable(options.get("reward")) else None
 
 
 class _Env(SolitaireEnv):
+    """A single env that charges its steps to a trial's budget, and freezes once the budget is spent."""
+
     budget: Budget
 
     def __init__(self, own_reward: Reward | None, **arguments: Any) -> None:
@@ -128,6 +167,8 @@ class _Env(SolitaireEnv):
 
 
 class _VectorEnv(SolitaireVectorEnv):
+    """A vector env that charges its steps to a trial's budget, and raises `InputError` once the budget is spent."""
+
     budget: Budget
 
     def __init__(self, own_reward: Reward | None, **arguments: Any) -> None:
