@@ -14,8 +14,9 @@ from sb3_contrib.common.maskable.evaluation import evaluate_policy
 from stable_baselines3 import DQN
 from stable_baselines3.common.callbacks import BaseCallback
 
+from examples.gru import Remembers
 from helpers import KLONDIKE, greedy, needs_posix
-from solitaire_agents import Trial, benchmark, evaluate, load_agent, merge_entries, read_entry, train
+from solitaire_agents import Trial, benchmark, evaluate, load_agent, merge_entries, read_entry, save_network, train
 from solitaire_agents.benchmarking import running
 from solitaire_agents.benchmarking.tracks import TRACKS
 from solitaire_agents.storage.weights import Weights
@@ -383,6 +384,58 @@ def test_a_policy_with_memory_enters_through_predict(small_budget):
         won.append(info["is_success"])
     assert any(won)
     assert benchmark(TRACK, lambda trial: Alternating(), seeds=[0], test_deals=60).won.tolist() == [won]
+
+
+class FeedForward(torch.nn.Module):
+    def __init__(self, inputs, actions):
+        super().__init__()
+        self.body = torch.nn.Sequential(
+            torch.nn.Linear(inputs, 8), torch.nn.BatchNorm1d(8), torch.nn.Dropout(), torch.nn.Dropout()
+        )
+        self.predict = torch.nn.Linear(8, actions + 1)
+
+    def forward(self, observations, masks):
+        outputs = self.predict(self.body(torch.as_tensor(observations)))
+        return outputs[:, 1:], outputs[:, 0]
+
+
+@pytest.mark.parametrize("network_class", [FeedForward, Remembers])
+def test_a_yielded_torch_module_plays_as_its_weight_file_does(network_class, small_budget):
+    def learn(trial):
+        env = trial.make()
+        module = network_class(env.observation_space.shape[0], int(env.action_space.n))
+        save_network("module.safetensors", module, KLONDIKE, "cards", skip_forced=True)
+        yield module
+
+    entry = benchmark(TRACK, learn, seeds=[0], test_deals=400)
+    saved = evaluate(KLONDIKE, {"saved": "module.safetensors"}, 400)["saved"]
+    assert (entry.won[0].tolist(), saved.won.any()) == (saved.won.tolist(), True)
+
+
+def test_scoring_a_torch_module_leaves_it_and_the_generators_as_they_were(small_budget):
+    def state_of(module):
+        tensors = (*module.state_dict().values(), torch.get_rng_state())
+        return [layer.training for layer in module.modules()], [tensor.tolist() for tensor in tensors]
+
+    def learn(trial):
+        module = FeedForward(424, int(trial.make().action_space.n))
+        module.body[3].eval()
+        states.append(state_of(module))
+        yield module
+        states.append(state_of(module))
+
+    states = []
+    benchmark(TRACK, learn, **QUICK)
+    assert states[0] == states[1]
+
+
+def test_a_torch_module_that_returns_actions_plays_as_a_function(small_budget):
+    class Greedy(torch.nn.Module):
+        def forward(self, observations, masks):
+            return greedy(observations, masks.astype(bool))
+
+    entry = benchmark(TRACK, lambda trial: Greedy(), **QUICK)
+    assert entry.won[0].tolist() == evaluate(KLONDIKE, "greedy", 50)["greedy"].won.tolist()
 
 
 def test_an_interrupted_benchmark_goes_on_only_when_it_is_told_to(tmp_path):

@@ -3,20 +3,18 @@
 import importlib.util
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from typing import Any, NamedTuple, Protocol, cast
 
 from threadpoolctl import threadpool_limits
 
+from solitaire_agents.benchmarking.scoring import playing, score
 from solitaire_agents.benchmarking.tracks import Track
 from solitaire_agents.benchmarking.trial import Trial
-from solitaire_agents.catalogue import Adapting, as_agent
 from solitaire_agents.core.agent import Agent
 from solitaire_agents.core.console import progress_bar
 from solitaire_agents.core.parts import import_part, name_of
 from solitaire_agents.core.randomness import Randomness
-from solitaire_agents.evaluation.evaluating import evaluate
-from solitaire_agents.evaluation.report import Result
 from solitaire_agents.networks.record import Record
 from solitaire_agents.parallel.jobs import Place
 from solitaire_agents.storage.run_folder import RunFolder
@@ -28,7 +26,8 @@ MAX_CURVE = 1000
 class Learned(NamedTuple):
     """The outcome of training one seed: its last policy, what the training cost, and its learning curve."""
 
-    agent: Agent
+    player: AbstractContextManager[Agent]
+    """Provides the agent that plays the last policy, for as long as it is being scored."""
     steps: int
     cpu_seconds: float
     curve: list[tuple[int, float]]
@@ -95,14 +94,14 @@ class FunctionEntrant:
                         f"the entrant yielded more than the limit of {MAX_CURVE:,} policies: yield less often"
                     )
                 paused = time.process_time()
-                rate = score(track, self._agent(policy), seed, track.validation_deals, "validation").win_rate
+                rate = score(track, playing(policy, track), seed, track.validation_deals, "validation").win_rate
                 curve.append((trial.steps, rate))
                 bar.set_postfix_str(f"validation {rate:.1%}", refresh=False)
                 scoring_seconds += time.process_time() - paused
             seconds = time.process_time() - started - scoring_seconds
         if not curve:
             raise InputError(f"the entrant {name_of(self._function)} must yield or return a policy, but it gave none")
-        return Learned(self._agent(policy), trial.steps, seconds, curve)
+        return Learned(playing(policy, track), trial.steps, seconds, curve)
 
     def _policies(self, trial: Trial) -> Generator[Any, None, None]:
         """Yield each policy that the function yields, and then the one that it returns, if any."""
@@ -112,30 +111,3 @@ class FunctionEntrant:
                 last = yield from cast(Generator[Any, None, Any], last)
         if last is not None:
             yield last
-
-    def _agent(self, policy: Any) -> Agent:
-        track = self._track
-        if isinstance(policy, Agent | type) or not (callable(policy) or hasattr(policy, "predict")):
-            raise InputError(
-                f"the entrant gave {policy!r} as a policy. A policy must be a function (observations, masks) -> "
-                "actions, a torch module, or an object with predict. An Agent is not accepted, because it can read "
-                "the whole game state, and a policy may see only the track's observation."
-            )
-        adapting = Adapting(track.observation, best_legal=True, skips_forced=track.skip_forced)
-        agent = as_agent(policy, track.ruleset(), adapting)
-        if agent.observation != track.observation:
-            raise InputError(
-                f"the model does not read the {track.observation!r} observation of {track.name}. "
-                "Train it on an env from the trial, such as trial.make_sb3_vec_env(n)."
-            )
-        return agent
-
-
-def score(track: Track, agent: Agent, seed: int, deals: int, split: str) -> Result:
-    """Play a policy on the first `deals` deals of a split.
-
-    Scoring has its own state of the global random generators, so that neither the score nor the training depends on
-    how often the entrant yields a policy.
-    """
-    with Randomness(~seed).in_force():
-        return evaluate(track.env_id, {"policy": agent}, deals, split, bound="none")["policy"]

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any
 
 from solitaire_agents.assembly import network_agent
@@ -116,7 +117,7 @@ class RecipeEntrant:
         last.publish(folder.weights, folder.outbox.put)
         folder.outbox.empty()
         agent = network_agent(last, folder.path, parts=plan.parts)
-        return Learned(agent, last.about["decisions"], last.about["cpu_seconds"], curve)
+        return Learned(nullcontext(agent), last.about["decisions"], last.about["cpu_seconds"], curve)
 
 
 def _check_overrides(overrides: Mapping[str, Any], track: Track) -> None:

@@ -9,10 +9,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from solitaire_agents.benchmarking.entrants import Entrant, FunctionEntrant, score
+from solitaire_agents.benchmarking.entrants import Entrant, FunctionEntrant
 from solitaire_agents.benchmarking.entry import Entry, check_alike, check_same_network, read_entry, with_seeds_of
 from solitaire_agents.benchmarking.entry_fields import DESCRIPTION, SeedRun, checked_description
 from solitaire_agents.benchmarking.entry_file import entry_text
+from solitaire_agents.benchmarking.scoring import score
 from solitaire_agents.benchmarking.tracks import Track, find_track
 from solitaire_agents.benchmarking.trial import Trial
 from solitaire_agents.core.extras import extra, installed_versions
@@ -174,8 +175,8 @@ def _run_in_batches(
 
 def _run_seed(entrant: Entrant, blank: Entry, deals: int, seed: int, place: Place) -> Entry:
     """Train and score one seed. Its entry records the library versions of this process, which may be on a cluster."""
-    agent, steps, seconds, curve = entrant.learn(seed, place)
-    won = score(find_track(blank.track), agent, seed, deals, blank.split).won
+    player, steps, seconds, curve = entrant.learn(seed, place)
+    won = score(find_track(blank.track), player, seed, deals, blank.split).won
     run = SeedRun(seed, steps, round(seconds, 1), curve, won)
     return dataclasses.replace(blank, runs=[run], versions=installed_versions())
 
