@@ -1,5 +1,6 @@
 """Value functions: ours for users to call, and theirs for our search to play by."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -60,8 +61,7 @@ def search_agent(value: Callable[[np.ndarray], Any], depth: int = 1) -> Agent:
         For a torch module, `SimulatorBatch.sample(tables)` gives their `observations(name)` and `action_masks()`.
     depth: how many moves that turn up a card to look past, from 1 to 4. Each takes some tens of times longer.
     """
-    if not callable(value):
-        raise InputError(f"search_agent takes a function of tables, such as load_value gives, not {value!r}")
+    _check_value_function(value)
     look = Look(whole_number("depth", depth, 1, MAX_DEPTH))
     return value_function_agent(partial(_checked_values, value), FUNCTION_EFFORT._replace(looks=(look,)))
 
@@ -88,6 +88,21 @@ def _chances(judge: Any, ruleset: Ruleset, tables: np.ndarray) -> np.ndarray:
         return judge.search_for(ruleset).position_chances(tables, 0, VALUE_BREADTH)
     values = checked_output("the network's critic", judge.network.values(tables), len(tables), ())
     return np.where(ruleset.legal(tables) == 0, is_won(tables), values.clip(0, 1))
+
+
+def _check_value_function(value: object) -> None:
+    if not callable(value):
+        raise InputError(
+            f"search_agent takes a function of tables, not {value!r}: pass your own function, "
+            "or one that load_value returns"
+        )
+    torch = sys.modules.get("torch")  # If torch has not been imported, the value cannot be a torch module.
+    if torch and isinstance(value, torch.nn.Module):
+        raise InputError(
+            f"search_agent takes a function of tables, not a torch module ({type(value).__name__}). "
+            "Wrap the module in a function that builds its input with SimulatorBatch.sample(tables).observations(), "
+            "calls it under torch.no_grad(), and returns one win probability per table"
+        )
 
 
 def _check_critic(agent: Agent, name: object) -> None:

@@ -123,6 +123,13 @@ def test_a_faulty_function_is_refused_by_name(wrong, message):
         evaluate(WINDMILL, search_agent(my_value), 2)
 
 
+def test_a_bare_torch_module_is_rejected_with_the_way_to_wrap_it():
+    import torch
+
+    with pytest.raises(InputError, match=r"not a torch module \(Linear\).*SimulatorBatch\.sample"):
+        search_agent(torch.nn.Linear(4, 1))
+
+
 def test_a_search_that_runs_out_of_room_gives_neither_a_verdict_nor_even_odds(monkeypatch, tmp_path):
     tables = np.array(
         [table for game in games_of(KLONDIKE, "heuristic", 30, tmp_path) for table in tables_of(game)[:-1]]
