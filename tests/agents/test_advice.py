@@ -203,11 +203,11 @@ def test_with_no_network_for_the_rules_the_expert_plays_but_states_no_chance(cli
 @pytest.mark.slow
 def test_a_review_names_the_losing_move_a_winning_one_and_the_cards_that_mattered(tmp_path):
     reviews = ((record, review(record)) for record in games_of(KLONDIKE, "heuristic", 20, tmp_path))
-    record, game = next((record, game) for record, game in reviews if game.lost_at and "it wins with" in str(game))
+    record, game = next((record, game) for record, game in reviews if game.lost_at and "winnable: " in str(game))
     (ruleset, deck, tables), played = replay_record(record), record.actions[game.lost_at]
     children, _, actions = ruleset.expand(tables[game.lost_at : game.lost_at + 1], deck[None])
     wins = kit_for(ruleset).make_solver(ruleset).solve(children, np.tile(deck, (len(actions), 1))).verdicts == WON
-    lost_by, instead = re.search(r"lost after move \d+: (.*)\n +it wins with: (.*)", str(game)).groups()
+    lost_by, instead = re.search(r"lost after move \d+: (.*)\.\n.* winnable: (.*)\.", str(game)).groups()
     assert lost_by == describe_move(tables[game.lost_at], played)
     assert instead in [describe_move(tables[game.lost_at], action) for action in actions[wins]]
     move = np.abs(game.luck).argmax()

@@ -1,6 +1,7 @@
 """The review's page, in a real browser."""
 
 import dataclasses
+import itertools
 import re
 import shutil
 
@@ -34,6 +35,21 @@ TEXTS = """() => [...document.querySelectorAll("main *:not(.spoken, .unseen *)")
     while (getComputedStyle(ground).backgroundColor === "rgba(0, 0, 0, 0)") ground = ground.parentElement;
     return [getComputedStyle(element).fontSize, getComputedStyle(element).color, getComputedStyle(ground).backgroundColor];
   })"""  # noqa: E501
+LAYOUT_FAULTS = """() => {
+  const captions = [...document.querySelectorAll(".caption.above, .caption > span")].map((element) => {
+    const text = document.createRange();
+    text.selectNodeContents(element);
+    const { left, right, top, bottom } = text.getBoundingClientRect(), middle = (top + bottom) / 2;
+    return { words: element.textContent.trim(), spot: element.closest("li"), left, right, middle };
+  });
+  const touch = (a, b) => Math.max(a.left - b.right, b.left - a.right) < 3 && Math.abs(a.middle - b.middle) < 10;
+  const faults = captions.flatMap((a, i) =>
+    captions.slice(i + 1).filter((b) => a.spot !== b.spot && touch(a, b)).map((b) => a.words + b.words));
+  if (document.querySelector("nav").getBoundingClientRect().bottom > innerHeight) faults.push("buttons cut off");
+  if (document.documentElement.scrollWidth > innerWidth) faults.push("too wide");
+  return faults;
+}"""
+PROOF = "In hindsight, with every card visible, the solver proves the game lost"
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +108,21 @@ def one_draw(chances):
     env, text = gym.make(WINDMILL), "Windmill\nCentre: 5\nRound: 1\nCorners: - - - -\nSails: 9 9 9 9 9 9 9 -\nWaste: 6"
     env.reset(seed=0, options={"position": text})
     return review(GameRecord(WINDMILL, {}, "me", env.unwrapped.pack, [DRAW], False, position=text), Judge())
+
+
+def wordy_page(record):
+    """Return a review page with the longest kind of verdict: one move is an error, and also loses the game."""
+
+    class PrefersLowActions(Agent):
+        def chances(self, tables):
+            return np.tile(np.linspace(0.9, 0.1, len(GAMES[record.env].ACTIONS)), (len(tables), 1))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("solitaire_agents.analysis.reviewing._hindsight", lambda *_: (None, None))
+        game = review(record, PrefersLowActions())
+    move = int(game.errors.argmax())
+    story = game._story._replace(rescue=int(game.best_actions[move]))
+    return dataclasses.replace(game, lost_at=move, _story=story).as_html()
 
 
 def verdict(page):
@@ -211,11 +242,52 @@ def test_on_a_small_phone_no_verdict_is_cut_off(text_size, page, reviews):
     assert page.evaluate("document.documentElement.scrollWidth") == SMALL_PHONE["width"]
 
 
-def test_on_a_short_phone_the_buttons_are_in_view_below_long_columns(page, tmp_path):
-    page.set_viewport_size({"width": 360, "height": 560})
-    page.set_content(review(games_of(KLONDIKE, "heuristic", [3], tmp_path)[0]).as_html())
-    buttons = page.locator("nav").bounding_box()
-    assert buttons["y"] + buttons["height"] <= 560
+@pytest.mark.parametrize(("env_id", "deal"), [(KLONDIKE, 3), (WINDMILL, 13), (EAGLE_WING, 13)])
+def test_at_every_phone_size_the_buttons_are_in_view_and_the_captions_are_apart(env_id, deal, page, tmp_path):
+    (record,) = games_of(env_id, "heuristic", [deal], tmp_path)  # Klondike's has long columns.
+    page.set_content(wordy_page(record))
+    faults = {}
+    for width, height in itertools.product((320, 360, 412), (560, 576, 600, 640, 659, 660, 740)):
+        page.set_viewport_size({"width": width, "height": height})
+        if found := page.evaluate(LAYOUT_FAULTS):
+            faults[width, height] = found
+    assert faults == {}
+
+
+@pytest.mark.parametrize(
+    ("lost_at", "rescue", "beside_the_board", "summary"),
+    [
+        (
+            0,
+            PARK,
+            "The game is proved lost after this move.",
+            [
+                f"{PROOF} after move 1: draw a card.",
+                "This move would have kept the game winnable: 6 from the waste to a gap.",
+            ],
+        ),
+        (
+            0,
+            None,
+            "The game is proved lost after this move.",
+            [
+                f"{PROOF} after move 1: draw a card.",
+                "The solver could not decide whether the game was winnable before that move.",
+            ],
+        ),
+        (-1, None, "The game is proved lost from the start.", [f"{PROOF} from the start."]),
+    ],
+    ids=["a move wins instead", "undecided before", "lost from the start"],
+)
+def test_a_proved_loss_is_stated_beside_the_board_and_in_separate_sentences_below(
+    lost_at, rescue, beside_the_board, summary, page
+):
+    game = one_draw({PARK: 0.7, DRAW: 0.5})
+    page.set_content(dataclasses.replace(game, lost_at=lost_at, _story=game._story._replace(rescue=rescue)).as_html())
+    assert beside_the_board in page.inner_text("#verdict")
+    assert page.locator("#hindsight p").all_inner_texts() == summary
+    page.click("#next")
+    assert "proved lost" not in page.inner_text("#verdict")
 
 
 def test_a_better_move_that_also_wins_in_hindsight_has_one_arrow_and_an_undecided_game_says_so(page):
@@ -257,9 +329,9 @@ def test_the_hindsight_link_leads_to_the_move_that_wins_named_and_marked(page, t
     game = review(games_of(KLONDIKE, "greedy", [5], tmp_path)[0])
     page.set_content(game.as_html())
     page.click("#hindsight a")
-    winning = str(game).partition("it wins with: ")[2]
+    winning = str(game).partition("kept the game winnable: ")[2].removesuffix(".")
     assert verdict(page)[2].startswith("No move was better on what the player knew.")
-    assert verdict(page)[3:] == [f"Wins in hindsight {winning}"]
+    assert verdict(page)[3:] == ["The game is proved lost after this move.", f"Wins in hindsight {winning}"]
     assert marked(page, "hindsight") == cards_in(winning)
     page.click("#next")
     assert not marked(page, "hindsight")

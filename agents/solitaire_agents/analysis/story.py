@@ -90,15 +90,15 @@ class Story(NamedTuple):
         move = review.lost_at
         if move is None:
             return []
-        proof = "In hindsight, with every card in view, the solver proves the game lost"
+        proof = "In hindsight, with every card visible, the solver proves the game lost"
         if move < 0:
             return [f"{proof} from the {self.beginning}."]
         instead = (
-            "it could not decide whether the game could be won before that"
+            "The solver could not decide whether the game was winnable before that move."
             if self.rescue is None
-            else f"it wins with: {self.describe(move, self.rescue)}"
+            else f"This move would have kept the game winnable: {self.describe(move, self.rescue)}."
         )
-        return [f"{proof} after move {move + 1}: {self.describe(move)}", instead]
+        return [f"{proof} after move {move + 1}: {self.describe(move)}.", instead]
 
 
 def points(chance: float) -> str:

@@ -38,7 +38,7 @@ def review_page(story: Story, review: Any) -> str:
         "errors": review.errors.round(4).tolist(),
         "costliest": [[move, *_error_row(story, review, move)] for move in costliest(review)],
         "luck": [[move, story.turned_up(move), story.swing(move)] for move in luckiest(review)],
-        "hindsight": "; ".join(story.hindsight(review)),
+        "hindsight": story.hindsight(review),
         "hindsightHeading": _hindsight_heading(story, review),
         "lostAt": review.lost_at,
     }
@@ -119,8 +119,16 @@ def _verdict(story: Story, review: Any, move: int) -> dict[str, Any]:
     return {
         "where": f"Move {move + 1} of {len(review.errors)}: {story.chances[move]:.1%} to win",
         "remark": remark,
+        "loss": _proved_loss(story, review, move),
         "moves": {kind: _shown(story, move, int(action)) for kind, action in actions.items()},
     }
+
+
+def _proved_loss(story: Story, review: Any, move: int) -> str | None:
+    """Return the sentence shown beside the board at the move where the solver proves the game lost, or else None."""
+    if review.lost_at == -1 and move == 0:
+        return f"The game is proved lost from the {story.beginning}."
+    return "The game is proved lost after this move." if move == review.lost_at else None
 
 
 def _last_verdict(story: Story) -> dict[str, Any]:

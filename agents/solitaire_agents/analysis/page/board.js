@@ -65,7 +65,7 @@ function drawSpot(board, { name, heading, x, y }, cards, size) {
   if (heading) add(drawing, "span", { class: "caption above" }, heading);
   if (size === null) return;
   const caption = add(drawing, "span", { class: "caption below" });
-  if (["stock", "waste"].includes(name)) add(caption, "span", { class: "name" }, `${name} `);
+  if (["stock", "waste"].includes(name)) add(caption, "span", { class: `name ${name}` }, name);
   add(caption, "span", { class: "size" }, size);
 }
 

@@ -35,11 +35,12 @@ function showAddressed() {
   show((parseInt(location.hash.replace(/^#move-/i, ""), 10) || 1) - 1);
 }
 
-function tell(parent, { where, remark, moves }) {
+function tell(parent, { where, remark, loss, moves }) {
   add(parent, "p", { class: "where" }, where);
   tellMove(parent, "played", moves.played);
   add(parent, "p", {}, remark);
   tellMove(parent, "better", moves.better);
+  if (loss) add(parent, "p", { class: "loss" }, loss);
   tellMove(parent, "hindsight", moves.hindsight);
 }
 
@@ -100,9 +101,9 @@ function writeSummary() {
       for (const cell of cells) add(row, "td", {}, cell);
     }
   }
-  byId("hindsight").hidden = !game.hindsight;
+  byId("hindsight").hidden = !game.hindsight.length;
   add(byId("hindsight"), "h2", {}, game.hindsightHeading);
-  add(byId("hindsight"), "p", {}, game.hindsight);
+  for (const sentence of game.hindsight) add(byId("hindsight"), "p", {}, sentence);
   const lostAt = Math.max(0, game.lostAt); // A game that was lost from the start has -1.
   addLink(byId("hindsight"), lostAt, `Go to move ${lostAt + 1}`);
 }
