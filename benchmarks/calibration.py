@@ -56,12 +56,12 @@ def tenths(stated, games, won):
         yield stated[inside].mean(), won[inside].mean(), 1.96 * np.linalg.norm(by_game) / len(inside)
 
 
-def more_edge(stated, hidden, won):
-    def surprise(change):
+def fitted_edge_change(stated, hidden, won):
+    def log_loss(change):
         chances = expit(logit(stated) + change * np.maximum(hidden - 1, 0)).clip(1e-6, 1 - 1e-6)
         return -(won * np.log(chances) + (1 - won) * np.log(1 - chances)).mean()
 
-    return optimize.minimize_scalar(surprise, bounds=(-0.1, 0.1)).x
+    return optimize.minimize_scalar(log_loss, bounds=(-0.1, 0.1)).x
 
 
 if __name__ == "__main__":
@@ -69,7 +69,9 @@ if __name__ == "__main__":
     parser.add_argument("table", choices=list(TABLES)[1:])
     parser.add_argument("--split", choices=["test", "validation"], default="test")
     parser.add_argument("--deals", type=int, default=1500)
-    parser.add_argument("--games", type=Path, metavar="FILE", help="from results.py, to save playing them again")
+    parser.add_argument(
+        "--games", type=Path, metavar="FILE", help="reuse the episodes saved by results.py --save-games"
+    )
     args = parser.parse_args()
     game, rules, _ = TABLES[args.table]
     expert = load_agent("expert", game, rules=rules)
@@ -84,4 +86,4 @@ if __name__ == "__main__":
     print(tabulate(100 * rows, ["Stated, %", "Won, %", "95%: ±"], "github", floatfmt=".1f"))
     print(f"{len(won):,} positions")
     if args.split == "validation":
-        print(f"edge={expert.effort.edge + more_edge(stated, hidden, won):.4f}")
+        print(f"edge={expert.effort.edge + fitted_edge_change(stated, hidden, won):.4f}")

@@ -38,7 +38,7 @@ def report(game, rules, agents, deals, save_games=None):
     evaluate(game, agents, 4, rules=rules)  # So that loading the compiled code is not timed.
     results = evaluate(game, agents, deals, rules=rules, progress=True, save_games=save_games)
     times = ", ".join(f"{name} {1000 * result.seconds / deals:.3g}" for name, result in results.items())
-    print(f"{results}\nMilliseconds of one core a game: {times}", flush=True)
+    print(f"{results}\nCPU milliseconds per episode: {times}", flush=True)
     return results
 
 
@@ -54,9 +54,14 @@ def retrained(game, name, recipe, folder):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", choices=TABLES)
-    parser.add_argument("--retrained", type=Path, metavar="DIR", help="from make reproduce, for the shipped weights")
-    parser.add_argument("--save-games", type=Path, metavar="FILE", help="for calibration.py")
-    parser.add_argument("--main-only", action="store_true", help="leave out rollout")
+    parser.add_argument(
+        "--retrained",
+        type=Path,
+        metavar="DIR",
+        help="use the runs that make reproduce wrote here, in place of the shipped weights",
+    )
+    parser.add_argument("--save-games", type=Path, metavar="FILE", help="save the episodes, for calibration.py")
+    parser.add_argument("--main-only", action="store_true", help="skip the slow rollout agent")
     args = parser.parse_args()
 
     (game, rules, deals), recipes = TABLES[args.table], AGENTS[args.table]
@@ -66,6 +71,6 @@ if __name__ == "__main__":
     }
     results = report(game, rules, agents, deals, args.save_games)
     for weaker, stronger in pairwise(names[2:]):
-        print(f"{stronger} less {weaker}: {results.compare(stronger, weaker)}", flush=True)
+        print(f"{stronger} minus {weaker}: {results.compare(stronger, weaker)}", flush=True)
     if args.table in ROLLOUT_DEALS and not args.main_only:
         report(game, rules, ["greedy", "rollout"], ROLLOUT_DEALS[args.table])

@@ -31,7 +31,7 @@ def timed_run(recipe, seed, folder):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=5, help="how many")
+    parser.add_argument("--seeds", type=int, default=5, help="the number of seeds for each recipe")
     parser.add_argument("--recipes", nargs="+", choices=TARGETS, default=list(TARGETS))
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:

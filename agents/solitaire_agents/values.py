@@ -68,7 +68,7 @@ def search_agent(value: Callable[[np.ndarray], Any], depth: int = 1) -> Agent:
 
 def value_expert(weights: PathLike) -> Callable[[], Agent]:
     """For a kit's `experts`: one that looks past the next cards, by a value run's folder or weight file."""
-    return lambda: _searching(network_agent(read_weights(weights), weights, effort=EXPERT), weights)
+    return lambda: _as_search_agent(network_agent(read_weights(weights), weights, effort=EXPERT), weights)
 
 
 def _values(agent: Agent, given: Any) -> np.ndarray:
@@ -107,30 +107,34 @@ def _check_value_function(value: object) -> None:
 
 def _check_critic(agent: Agent, name: object) -> None:
     if isinstance(agent, MemoryAgent):
-        raise InputError(f"{name} has a memory, so its critic needs a game's past, which load_value's tables lack")
+        raise InputError(
+            f"{name} is a recurrent network, so its critic needs the episode's history, and load_value sees only "
+            "single positions. Use a feed-forward network, or call the module from load_network yourself"
+        )
     if not (isinstance(agent, PolicyAgent) and isinstance(agent.network, ModuleNetwork)):
         raise InputError(
-            f"{name} has no value network: give 'value', a run of the td learner, or one of a network on reward 'win'"
+            f"{name} has no value network. Pass 'value', a run trained with learner = 'td', "
+            "or a PPO run trained with a custom network, reward = 'win' and gamma = 1"
         )
     if agent.network.spec.not_a_chance:
         raise InputError(
-            f"the critic of {name} is not a chance of winning: {agent.network.spec.not_a_chance}. "
-            "Train with reward = 'win' and gamma = 1, or call load_network's module yourself"
+            f"the critic of {name} is not a win probability: {agent.network.spec.not_a_chance}. "
+            "Train with reward = 'win' and gamma = 1, or call the module from load_network yourself"
         )
 
 
-def _searching(agent: Agent, name: object) -> SearchAgent:
+def _as_search_agent(agent: Agent, name: object) -> SearchAgent:
     if not isinstance(agent, SearchAgent):
-        raise InputError(f"{name} is not a run of the td learner")
+        raise InputError(f"{name} is not a value network: value_expert needs a run trained with learner = 'td'")
     return agent
 
 
 def _checked_values(value: Callable[[np.ndarray], Any], tables: np.ndarray) -> np.ndarray:
-    part = f"the value function {name_of(value)}"
-    with blaming(part):
+    description = f"the value function {name_of(value)}"
+    with blaming(description):
         output = value(copy_of(tables))
-    values = checked_output(part, output, len(tables), (), np.float64)
+    values = checked_output(description, output, len(tables), (), np.float64)
     outside = values[(values < 0) | (values > 1)]
     if len(outside):
-        raise BadOutputError(f"{part} returned {outside[0]:g}, but a chance lies from 0 to 1")
+        raise BadOutputError(f"{description} returned {outside[0]:g}, but a win probability must be between 0 and 1")
     return values

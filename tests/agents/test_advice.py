@@ -220,7 +220,7 @@ def test_advice_takes_a_text_and_an_empty_batch_and_refuses_an_agent_with_no_cha
     table, chances = env.unwrapped.table, advise(env)
     assert advise(position_text(table)) == chances
     assert advise(np.array([table])[:0]).shape == (0, 56)
-    with pytest.raises(InputError, match="cannot tell the chances"):
+    with pytest.raises(InputError, match="does not estimate win probabilities"):
         advise(table, "greedy")
     shown = cli("advise -", position_text(table)).out
     best_first = sorted(chances, key=chances.get)[::-1]

@@ -330,7 +330,7 @@ def test_the_hindsight_link_leads_to_the_move_that_wins_named_and_marked(page, t
     page.set_content(game.as_html())
     page.click("#hindsight a")
     winning = str(game).partition("kept the game winnable: ")[2].removesuffix(".")
-    assert verdict(page)[2].startswith("No move was better on what the player knew.")
+    assert verdict(page)[2].startswith("No move was better, given what the player knew.")
     assert verdict(page)[3:] == ["The game is proved lost after this move.", f"Wins in hindsight {winning}"]
     assert marked(page, "hindsight") == cards_in(winning)
     page.click("#next")
@@ -426,7 +426,11 @@ def test_a_screen_reader_gets_the_cards_and_the_tables_headers(page, reviews):
     assert re.search(r"column 3: 2 face down, \w+ of \w+s", spoken)
     assert "stock: 24 face down" in spoken
     assert spoken.count(", within reach") == 8
-    assert page.locator("#choices").get_by_role("columnheader").all_inner_texts() == ["Move", "Chance", "Points lost"]
+    assert page.locator("#choices").get_by_role("columnheader").all_inner_texts() == [
+        "Move",
+        "Win probability",
+        "Points lost",
+    ]
 
 
 def test_a_notebook_steps_through_a_game_with_no_routes_and_keeps_its_own_history(page, tmp_path):
@@ -447,6 +451,6 @@ def test_in_a_notebook_a_laptop_shows_the_board_and_the_buttons_together(page, r
     page.set_content(reviews[KLONDIKE][1]._repr_html_())
     frame = page.locator("iframe").bounding_box()
     assert frame["height"] <= height - notebooks_bars
-    for part in "#felt", "nav":
-        box = page.frame_locator("iframe").locator(part).bounding_box()
+    for selector in "#felt", "nav":
+        box = page.frame_locator("iframe").locator(selector).bounding_box()
         assert box["y"] + box["height"] <= frame["y"] + frame["height"]

@@ -53,10 +53,16 @@ def adviser(ruleset: Ruleset, given: Any) -> Any:
     """The agent that is to state the chances."""
     agent = shipped_agent(strongest(ruleset), ruleset) if given is None else as_agent(given, ruleset)
     if given is None and not hasattr(agent, "chances"):
-        raise InputError(f"{ruleset.env_id} has no expert that can tell the chances of winning: give a search_agent")
+        raise InputError(
+            f"{ruleset.env_id} has no expert that estimates win probabilities: "
+            "pass agent=search_agent(your_value_function)"
+        )
     if not hasattr(agent, "chances"):
         name = agent.version or (given if isinstance(given, str) else name_of(given))
-        raise InputError(f"{name} cannot tell the chances of winning: give an expert, a value run or a search_agent")
+        raise InputError(
+            f"{name} does not estimate win probabilities: as the agent, pass an expert, "
+            "a run trained with learner = 'td', or the result of search_agent"
+        )
     vouch_for_chances(agent, ruleset)
     return agent
 
@@ -66,16 +72,16 @@ def move_chances(ruleset: Ruleset, tables: np.ndarray, agent: Any, progress: boo
     endgames = endgames_of(kit_for(ruleset), ruleset)
 
     def advise_on(start: int) -> tuple[np.ndarray, int]:
-        part = tables[start : start + CHUNK]
-        is_legal = ruleset.masks(part)
-        is_legal[ruleset.legal(part) == 0] = False
+        chunk = tables[start : start + CHUNK]
+        is_legal = ruleset.masks(chunk)
+        is_legal[ruleset.legal(chunk) == 0] = False
         found = np.full(is_legal.shape, np.nan)
-        solved = np.flatnonzero(endgames.hints.leaves_no_doubt(part))
-        found[solved] = endgames.move_chances(part.take(solved))
+        solved = np.flatnonzero(endgames.hints.leaves_no_doubt(chunk))
+        found[solved] = endgames.move_chances(chunk.take(solved))
         is_missing = np.isnan(found) & is_legal
         asked = np.flatnonzero(is_missing.any(axis=1))
         if len(asked):
-            found[is_missing] = _stated(agent, part.take(asked), is_legal[asked])[is_missing[asked]]
+            found[is_missing] = _agent_probabilities(agent, chunk.take(asked), is_legal[asked])[is_missing[asked]]
         return found, int(is_missing[solved].sum())
 
     chances = np.empty((len(tables), ruleset.action_count))
@@ -88,14 +94,19 @@ def move_chances(ruleset: Ruleset, tables: np.ndarray, agent: Any, progress: boo
             undecided += count
             bar.update(len(found))
     if undecided:
-        warnings.warn(f"the solver could not decide {undecided} move(s), whose chances are estimates", stacklevel=3)
+        warnings.warn(
+            f"the solver could not decide {undecided} move(s) within its budget, "
+            "so their win probabilities are estimates, not exact results",
+            stacklevel=3,
+        )
     return chances
 
 
-def _stated(agent: Any, tables: np.ndarray, is_legal: np.ndarray) -> np.ndarray:
+def _agent_probabilities(agent: Any, tables: np.ndarray, is_legal: np.ndarray) -> np.ndarray:
     chances = np.asarray(agent.chances(tables))
     if chances.shape != is_legal.shape or not ((chances[is_legal] >= 0) & (chances[is_legal] <= 1)).all():
         raise BadOutputError(
-            f"{type(agent).__name__}.chances must give each legal move of each table a chance from 0 to 1"
+            f"{type(agent).__name__}.chances must return an array of shape {is_legal.shape}, with a win probability "
+            f"between 0 and 1 for every legal action. It returned an array of shape {chances.shape}"
         )
     return chances

@@ -74,7 +74,7 @@ def review(record: GameRecord, agent: Any = None) -> Review:
     agent: who states the chances, as for `advise`.
     """
     if not isinstance(record, GameRecord):
-        raise InputError(f"review takes one game from read_games, not a {type(record).__name__}")
+        raise InputError(f"review takes one GameRecord, such as next(read_games(path)), not a {type(record).__name__}")
     ruleset, deck, tables = replay_record(record)
     judge = adviser(ruleset, agent)
     played = tables["last_action"][1:]

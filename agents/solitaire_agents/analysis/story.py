@@ -59,22 +59,26 @@ class Story(NamedTuple):
     def text(self, review: Any) -> str:
         lines = self.summary(review)
         for move in costliest(review):
-            lines.append(f"Move {move + 1} cost {points(review.errors[move])} points: {self.describe(move)}")
-            lines.append(f"    better, for {self.chances[move]:.1%}: {self.describe(move, review.best_actions[move])}")
+            lines.append(f"Move {move + 1} cost {points(review.errors[move])} percentage points: {self.describe(move)}")
+            lines.append(
+                f"    better, for a {self.chances[move]:.1%} win probability: {self.describe(move, review.best_actions[move])}"
+            )
         for move in luckiest(review):
             swing = self.swing(move)
-            lines.append(f"Move {move + 1} turned up {self.turned_up(move)}, which took the chance from {swing}")
+            lines.append(
+                f"Move {move + 1} turned up {self.turned_up(move)}, which moved the win probability from {swing}"
+            )
         if hindsight := self.hindsight(review):
             lines.append("\n    ".join(hindsight))
         return "\n".join(lines)
 
     def summary(self, review: Any) -> list[str]:
-        given_away = f"The choices gave away {points(review.errors.sum())} points."
+        given_away = f"The player's errors cost {points(review.errors.sum())} points in all."
         return [
-            f"{self.outcome}. At the {self.beginning}, {self.judge}'s chance was {review.start:.1%}.",
+            f"{self.outcome}. At the {self.beginning}, {self.judge} put the win probability at {review.start:.1%}.",
             given_away if costliest(review) else "The player made no error.",
-            f"The cards brought {100 * review.luck.sum():+.1f} points.",
-            "A point is one percentage point of the chance of winning.",
+            f"The luck of the cards changed the win probability by {100 * review.luck.sum():+.1f} points.",
+            "A point is one percentage point of win probability.",
             *([f"Note: {self.caveat}."] if self.caveat else []),
         ]
 

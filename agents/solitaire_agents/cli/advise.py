@@ -20,25 +20,33 @@ from solitaire_env.rendering.text import draw_text
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "advise", run_advise)
-    parser.add_argument("file", metavar="FILE", help="a position as text; - is standard input")
     parser.add_argument(
-        "--game", metavar="NAME", help="the game's name, such as klondike, if the text does not give it"
+        "file", metavar="FILE", help="a text file that describes the position, or - to read it from standard input"
+    )
+    parser.add_argument(
+        "--game", metavar="NAME", help="the game, such as klondike (needed only if the text does not name it)"
     )
     add_rules(parser)
-    parser.add_argument("--agent", metavar="NAME", help="who states the chances (default: expert)")
+    parser.add_argument(
+        "--agent", metavar="NAME", help="the agent that estimates the win probabilities (default: expert)"
+    )
 
     parser = add_command(commands, "review", run_review)
-    parser.add_argument("file", type=Path, metavar="FILE", help="from --save-games, or saved after play")
+    parser.add_argument(
+        "file", type=Path, metavar="FILE", help="a file of saved games, written by --save-games or by the play command"
+    )
     parser.add_argument(
         "--game",
         type=int,
         default=1,
         metavar="N",
-        help="which game of the file, by its number from 1 (default: the first)",
+        help="which game in the file to review, counting from 1 (default: 1)",
     )
-    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the chance through the game")
-    parser.add_argument("--html", type=Path, metavar="FILE", help="write a page that steps through the game")
-    parser.add_argument("--agent", metavar="NAME", help="who states the chances (default: expert)")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="save a plot of the win probability at each move")
+    parser.add_argument("--html", type=Path, metavar="FILE", help="save a web page that steps through the game")
+    parser.add_argument(
+        "--agent", metavar="NAME", help="the agent that estimates the win probabilities (default: expert)"
+    )
 
 
 def run_advise(args: argparse.Namespace) -> None:

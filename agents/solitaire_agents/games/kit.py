@@ -97,7 +97,12 @@ def endgames_of(kit: Kit, ruleset: Ruleset) -> Endgames:
 
 def encoder_of(kit: Kit, version: int) -> Encoder:
     if not (kit.encoders and kit.turns):
-        raise InputError("a sparse network needs features, as encoders and turns in the game's kit, and this has none")
+        raise InputError(
+            "a sparse network needs features, but this game's kit does not define both `encoders` and `turns`. "
+            "Add them to the kit, or train PPO with a dense network"
+        )
     if version > len(kit.encoders):
-        raise InputError(f"encoder cannot be {version}: the game's newest is {len(kit.encoders)}")
+        raise InputError(
+            f"encoder cannot be {version}: the newest encoder version for this game is {len(kit.encoders)}"
+        )
     return kit.encoders[version - 1]

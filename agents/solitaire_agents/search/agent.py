@@ -53,14 +53,14 @@ class SearchAgent(Agent):
         effort = agent.effort
         depth = effort.looks[0].depth if effort.looks else 1
         chances = agent.search_for(ruleset).move_chances(tables, depth, effort.this_turn)
-        hidden_after_next = np.maximum(_hidden(tables) - 1, 0)
+        hidden_after_next = np.maximum(_hidden_counts(tables) - 1, 0)
         return expit(logit(chances) + effort.edge * hidden_after_next[:, None]) if effort.edge else chances
 
     def _best_endings(self, search: Expectimax, tables: np.ndarray) -> Endings:
         """One for each turn. A partial turn whose listed endings all lose gets none, since any other line is better."""
         effort = self.effort
         endings = search.lister.list_endings(tables, effort.this_turn)
-        is_late = _hidden(tables) <= effort.last_cards
+        is_late = _hidden_counts(tables) <= effort.last_cards
         for look in effort.looks:
             endings = endings.near_best(look.margin)
             is_contested = _is_contested(endings, look.least_risk)
@@ -112,7 +112,7 @@ class SearchAgent(Agent):
         return actions
 
 
-def _hidden(tables: np.ndarray) -> np.ndarray:
+def _hidden_counts(tables: np.ndarray) -> np.ndarray:
     return tables["unseen"].sum(axis=1)
 
 

@@ -20,7 +20,7 @@ from solitaire_env.core.ruleset import Ruleset, joined, listed_actions
 game: Game = UNBOUND
 worth_trying: Any = UNBOUND
 
-DEEPER = 0.01
+DEPTH_BONUS = 0.01
 """In log odds for each move. A position is worth what its best ending is, so of equal ones the deepest is that."""
 
 
@@ -120,16 +120,16 @@ class BatchedLister:
         if not is_crowded.any():
             return np.arange(len(nodes.turn_numbers))
         is_partial |= is_crowded
-        self._ask(nodes, np.flatnonzero(is_crowded[nodes.turn_numbers] & np.isnan(nodes.values)))
+        self._fill_values(nodes, np.flatnonzero(is_crowded[nodes.turn_numbers] & np.isnan(nodes.values)))
 
         depths = np.count_nonzero(nodes.lines != NO_MOVE, axis=1)
-        promise = logit(nodes.values.clip(1e-9, 1 - 1e-9)) + DEEPER * depths
+        promise = logit(nodes.values.clip(1e-9, 1 - 1e-9)) + DEPTH_BONUS * depths
         best_first = np.lexsort((-promise, nodes.turn_numbers))
         turns = nodes.turn_numbers[best_first]
         place_in_turn = np.arange(len(turns)) - np.searchsorted(turns, turns)
         return np.sort(best_first[place_in_turn < most])
 
-    def _ask(self, nodes: Nodes, rows: np.ndarray) -> None:
+    def _fill_values(self, nodes: Nodes, rows: np.ndarray) -> None:
         """Fill in these nodes' values. The function is never shown a finished game."""
         if not len(rows):
             return
@@ -149,13 +149,13 @@ def _first_of_each(rows: np.ndarray, by: np.ndarray) -> np.ndarray:
     return rows[np.sort(firsts)]
 
 
-def _joined(parts: Sequence[Nodes]) -> Nodes:
-    turns, tables, lines, actions, values = zip(*parts, strict=True)
-    padded = np.full((sum(map(len, lines)), max(part.shape[1] for part in lines)), NO_MOVE, np.int8)
+def _joined(groups: Sequence[Nodes]) -> Nodes:
+    turns, tables, lines, actions, values = zip(*groups, strict=True)
+    padded = np.full((sum(map(len, lines)), max(block.shape[1] for block in lines)), NO_MOVE, np.int8)
     row = 0
-    for part in lines:
-        padded[row : row + len(part), : part.shape[1]] = part
-        row += len(part)
+    for block in lines:
+        padded[row : row + len(block), : block.shape[1]] = block
+        row += len(block)
     return Nodes(np.concatenate(turns), joined(tables), padded, np.concatenate(actions), np.concatenate(values))
 
 

@@ -78,7 +78,7 @@ def descend(
         budget -= 1
         action = policy(tables[depth], untried[depth], noise)
         if not is_among(untried[depth], action):
-            raise InputError("the game's heuristic chose an action that it was not offered")
+            raise InputError("the game's heuristic chose an action that it was not offered: return one from `legal`")
         untried[depth] = without(untried[depth], action)
         branched |= untried[depth] != 0
         line[depth] = action

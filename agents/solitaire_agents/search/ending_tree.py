@@ -22,7 +22,7 @@ never_delays: bool = UNBOUND
 
 CERTAIN = 1000.0
 """The log odds of a game that is won."""
-DETOUR = 1e-4
+DETOUR_PENALTY = 1e-4
 """In log odds: by how much less than a good ending the positions on the way to it promise."""
 
 
@@ -90,7 +90,7 @@ def search_kernel(ruleset: Ruleset, turns: Turns, hints: Hints, scorer: Scorer, 
 @generic
 def explore(tree: Tree, deck: np.ndarray) -> None:
     """Grow the tree of the turn that starts at `tree.tables[0]`."""
-    plant(tree)
+    reset_tree(tree)
     has_grown = True
     while has_grown:
         newest = tree.found[0].nodes - 1
@@ -139,7 +139,7 @@ def best_log_odds(tree: Tree) -> float:
 
 
 @jitable
-def plant(tree: Tree) -> None:
+def reset_tree(tree: Tree) -> None:
     forget_all(tree.seen)
     found = tree.found[0]
     found.nodes = 1
@@ -214,7 +214,7 @@ def score_ending(tree: Tree, deck: np.ndarray, node: int, action: int) -> float:
 @jitable
 def pass_promise_up(nodes: np.ndarray, node: int) -> None:
     """The positions on the way to a good ending are worth another try, though a little less than the ending itself."""
-    promise = nodes[node].promise - DETOUR
+    promise = nodes[node].promise - DETOUR_PENALTY
     parent = nodes[node].parent
     while parent >= 0 and nodes[parent].promise < promise:
         nodes[parent].promise = promise

@@ -17,7 +17,7 @@ from solitaire_env.core.ruleset import Ruleset
 
 VERDICT_GAP = 0.001
 """An estimate that stands in for an unknown result keeps this far from 0 and 1, which are verdicts."""
-AT_A_TIME = 512
+TURNS_PER_CHUNK = 512
 """Turns to look past, which keeps memory bounded at any depth."""
 
 
@@ -44,11 +44,11 @@ class Expectimax:
         if depth == 0 and len(rows):
             chances[rows] = self.lister.cut_off(tables.take(rows), breadth)
         elif depth > 0:
-            for start in range(0, len(rows), AT_A_TIME):
-                part = rows[start : start + AT_A_TIME]
-                endings = self.lister.list_endings(tables.take(part), breadth)
+            for start in range(0, len(rows), TURNS_PER_CHUNK):
+                chunk = rows[start : start + TURNS_PER_CHUNK]
+                endings = self.lister.list_endings(tables.take(chunk), breadth)
                 self.look_past(endings, np.arange(len(endings.turn_numbers)), depth)
-                chances[part] = endings.turn_chances()
+                chances[chunk] = endings.turn_chances()
 
         unknown = np.flatnonzero(np.isnan(chances))
         if len(unknown):

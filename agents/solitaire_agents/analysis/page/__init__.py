@@ -144,7 +144,7 @@ def _cost_in_words(story: Story, review: Any, move: int) -> str:
         return "It cost under 0.1 points."
     if np.count_nonzero(chances >= 0) == 1:
         return "The only move."
-    return "No move was better on what the player knew." if move == review.lost_at else "No move was better."
+    return "No move was better, given what the player knew." if move == review.lost_at else "No move was better."
 
 
 def _shown(story: Story, move: int, action: int) -> dict[str, Any]:

@@ -31,9 +31,9 @@ class EagleWingExpert(Agent):
 
     def chances(self, tables: np.ndarray) -> np.ndarray:
         """It wins what the solver wins, so a move's chance is the share of deals that are winnable after it."""
-        parts = (tables[start : start + ADVICE_TABLES] for start in range(0, len(tables), ADVICE_TABLES))
+        chunks = (tables[start : start + ADVICE_TABLES] for start in range(0, len(tables), ADVICE_TABLES))
         return np.concatenate(
-            [_winnable_shares(part, np.zeros(len(part), np.uint64), ADVICE_SAMPLES) for part in parts]
+            [_winnable_shares(chunk, np.zeros(len(chunk), np.uint64), ADVICE_SAMPLES) for chunk in chunks]
         )
 
 

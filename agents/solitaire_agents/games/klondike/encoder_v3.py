@@ -53,7 +53,7 @@ def write(table: Table, memo: np.ndarray, out: np.ndarray) -> int:
 
 
 @jitable
-def when(cards: Growing, card: int) -> int:
+def how_soon(cards: Growing, card: int) -> int:
     return 3 - has(cards[0], card) - has(cards[0] | cards[1], card) - has(cards[0] | cards[1] | cards[2], card)
 
 
@@ -82,7 +82,7 @@ def add_blockers(table: Table, seen: Survey, end: Prospects, movable: Growing, o
         earlier = only(base) - only(min(next_card(table, suit_of(base)), base))
         ways = up_to_three(openers(seen, only(base)) & seen.hidden)
         lacking = up_to_three(earlier & ~end.at_hand)
-        number = BLOCKER[beneath, when(movable, base), has(end.played, base), ways, lacking]
+        number = BLOCKER[beneath, how_soon(movable, base), has(end.played, base), ways, lacking]
         count = add(out, count, number, has(seen.blockers, base) == 1)
     return count
 
@@ -91,7 +91,7 @@ def add_blockers(table: Table, seen: Survey, end: Prospects, movable: Growing, o
 def add_stock(table: Table, at_hand: Growing, movable: Growing, out: np.ndarray, count: int) -> int:
     for place in range(STOCK):
         card = int(table.stock[place])
-        number = STOCK_PROSPECT[place // 6, when(at_hand, card), when(movable, card)]
+        number = STOCK_PROSPECT[place // 6, how_soon(at_hand, card), how_soon(movable, card)]
         count = add(out, count, number, place < table.stock_size)
     return count
 
@@ -143,7 +143,7 @@ def add_hidden_cards(seen: Survey, soon: Prospects, end: Prospects, out: np.ndar
     cards = seen.hidden
     while cards:
         card = lowest(cards)
-        taken = when((seen.taken, soon.taken, end.taken), card)
+        taken = how_soon((seen.taken, soon.taken, end.taken), card)
         use = has(wanted, card) * (2 - has(seen.hidden, twin_of(card)))
         count = add(out, count, HIDDEN_CARD[RANK[rank_of(card)], taken, has(needed, card), use])
         cards = without(cards, card)

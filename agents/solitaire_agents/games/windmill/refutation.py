@@ -4,8 +4,8 @@ A *moment* here is the number of cards that have been dealt or drawn. Each of th
 in the reserve. So a waste can *stand* at some moment only if at most eight of the other cards are held (see
 solitaire_env.games.windmill.counting).
 
-In a won game, some waste stands at every moment. Take any lower part of it. That part stood when the next card was
-drawn onto it. It also stands again later, when that card has left, and the higher parts do so before the lower ones.
+In a won game, some waste stands at every moment. Take any lower section of it. That section stood when the next card was
+drawn onto it. It also stands again later, when that card has left, and the higher sections do so before the lower ones.
 So if at some moment no waste can be both built up and taken apart in this way, the deal is lost.
 
 For example, if no King or 2 comes among the first 40 cards, nothing can be played, and 31 of them must be in the waste.
@@ -24,7 +24,7 @@ from solitaire_env.games.windmill.counting import held, one
 from solitaire_env.games.windmill.rules import CARDS, SAILS, STOCK
 
 FIRST_DRAW = CARDS - STOCK
-PART = np.dtype(
+SECTION = np.dtype(
     (
         np.record,
         [
@@ -41,7 +41,7 @@ MEMO_SIZE = 2**14
 class Scratch(NamedTuple):
     drawn: np.ndarray
     """For each moment, the tally of the cards that have been dealt or drawn."""
-    parts: np.ndarray
+    sections: np.ndarray
     """The waste that is being built, by height."""
     memo: np.ndarray
     """Parts that have been tried."""
@@ -49,7 +49,7 @@ class Scratch(NamedTuple):
 
 def new_scratch(deck: np.ndarray) -> Scratch:
     drawn = np.cumsum([0, *(one(rank_of(card)) for card in deck)])
-    return Scratch(drawn, np.zeros(STOCK + 2, PART), np.zeros(MEMO_SIZE, PART))
+    return Scratch(drawn, np.zeros(STOCK + 2, SECTION), np.zeros(MEMO_SIZE, SECTION))
 
 
 def is_refuted(scratch: Scratch, deck: np.ndarray, budget: int) -> tuple[bool, int]:
@@ -70,39 +70,39 @@ def stands(drawn: np.ndarray, waste: int, height: int, moment: int) -> bool:
 @jitable
 def find_waste(scratch: Scratch, deck: np.ndarray, moment: int, budget: int) -> tuple[bool, int]:
     """Build wastes from the bottom up, depth first. Return False only if none can stand at `moment` and be cleared."""
-    drawn, parts, memo = scratch
+    drawn, sections, memo = scratch
     for slot in range(len(memo)):
         memo[slot].tally = 0
     height = 0
-    begin_part(parts[0], 0, FIRST_DRAW, CARDS)
+    begin_section(sections[0], 0, FIRST_DRAW, CARDS)
     while height >= 0:
-        part, place = parts[height], parts[height].next_card
+        section, place = sections[height], sections[height].next_card
         if place >= moment:
             height -= 1
             continue
-        part.next_card += 1
+        section.next_card += 1
         card = one(rank_of(deck[place]))
-        if part.tried & card or not stands(drawn, part.tally, height, place):
+        if section.tried & card or not stands(drawn, section.tally, height, place):
             continue
-        part.tried |= card
-        waste = part.tally + card
-        if was_tried(memo, waste, place, part.deadline):
+        section.tried |= card
+        waste = section.tally + card
+        if was_tried(memo, waste, place, section.deadline):
             continue
         if budget == 0:
             return True, 0
         budget -= 1
-        deadline = last_stand(drawn, waste, height + 1, moment, part.deadline)
+        deadline = last_stand(drawn, waste, height + 1, moment, section.deadline)
         if deadline >= moment:
             height += 1
             if stands(drawn, waste, height, moment):
                 return True, budget
-            begin_part(parts[height], waste, place + 1, deadline)
+            begin_section(sections[height], waste, place + 1, deadline)
     return False, budget
 
 
 @jitable
-def begin_part(part: Any, tally: int, next_card: int, deadline: int) -> None:
-    part.tally, part.next_card, part.tried, part.deadline = tally, next_card, 0, deadline
+def begin_section(section: Any, tally: int, next_card: int, deadline: int) -> None:
+    section.tally, section.next_card, section.tried, section.deadline = tally, next_card, 0, deadline
 
 
 @jitable

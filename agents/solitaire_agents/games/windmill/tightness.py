@@ -37,7 +37,7 @@ class Schedules(NamedTuple):
     """For each row and each moment, the cost of clearing that waste from then on."""
     drawn: np.ndarray
     """For each moment, the tally of the cards that have been drawn."""
-    part_keys: np.ndarray
+    section_keys: np.ndarray
     """Scratch space: for each height, the hash of the waste up to there."""
 
 
@@ -51,15 +51,15 @@ def new_schedules(deck: np.ndarray) -> Schedules:
 def clearing_cost(memo: Schedules, table: Table) -> int:
     """IMPOSSIBLE only if the game is lost."""
     size = int(table.waste_size)
-    known = highest_known_part(memo, table)
-    row = row_of(memo.part_keys[known]) if known else EMPTY_WASTE
+    known = highest_known_section(memo, table)
+    row = row_of(memo.section_keys[known]) if known else EMPTY_WASTE
     if known < size:
         waste = 0
         for height in range(1, size + 1):
             waste += one(rank_of(table.waste[size - height]))
             if height > known:
-                beneath, row = row, row_of(memo.part_keys[height])
-                memo.keys[row] = memo.part_keys[height]
+                beneath, row = row, row_of(memo.section_keys[height])
+                memo.keys[row] = memo.section_keys[height]
                 schedule_top_card(memo, waste, height, beneath, row)
     return int(memo.costs[row, table.stock_size])
 
@@ -70,14 +70,14 @@ def row_of(key: np.uint64) -> int:
 
 
 @jitable
-def highest_known_part(memo: Schedules, table: Table) -> int:
+def highest_known_section(memo: Schedules, table: Table) -> int:
     """Hash each lower part of the waste, and return the height of the highest that the memo holds."""
     size = int(table.waste_size)
-    part_keys = memo.part_keys
+    section_keys = memo.section_keys
     for height in range(1, size + 1):
-        part_keys[height] = splitmix(part_keys[height - 1], rank_of(table.waste[size - height]))
+        section_keys[height] = splitmix(section_keys[height - 1], rank_of(table.waste[size - height]))
     height = size
-    while height and memo.keys[row_of(part_keys[height])] != part_keys[height]:
+    while height and memo.keys[row_of(section_keys[height])] != section_keys[height]:
         height -= 1
     return height
 
