@@ -1,4 +1,4 @@
-"""The names that a game's kit is written with: what it gives the agents, the solver and the learners."""
+"""The classes and constants for writing a *kit*, which adds a heuristic, a solver or trained agents to your game."""
 
 from solitaire_agents.games.kit import Kit, Model
 from solitaire_agents.networks.encoder import Encoder

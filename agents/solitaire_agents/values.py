@@ -1,4 +1,4 @@
-"""Value functions: ours for users to call, and theirs for our search to play by."""
+"""Value functions: `load_value` returns a trained one, and `search_agent` plays by searching over any such function."""
 
 import sys
 from collections.abc import Callable
@@ -25,24 +25,34 @@ from solitaire_env.core.game import is_won
 from solitaire_env.core.registry import find_ruleset
 from solitaire_env.core.ruleset import Ruleset, as_tables, copy_of, read_tables
 
-CHUNK = 4096  # Tables at a time, so that memory does not grow with the batch.
+CHUNK = 4096  # The number of tables scored at a time, so that memory use does not grow with the batch.
 VALUE_BREADTH = Breadth(positions=128)
 MAX_DEPTH = 4
 FUNCTION_EFFORT = Effort(Breadth(positions=24, kept=24), Breadth(positions=24, kept=3), games_at_once=128)
 
 
 def load_value(name: PathLike, env_id: str, rules: dict[str, Any] | None = None) -> Callable[[np.ndarray], np.ndarray]:
-    """A value network as a function from an array of tables to each one's chance of winning.
+    """Load a trained value network as a function that estimates win probabilities.
 
-    That is the network's own chance for the best end of the turn, with no lookahead and no calibration. It is 1 or 0
-    for a game that is finished, or in which the hidden cards leave no doubt. It needs no torch.
+    For a value network, the function searches the moves that the player can make before the next hidden card is
+    revealed, and returns the network's score for the best way to end that turn. Unlike `advise`, it does not look past
+    that card, and it does not calibrate the result. The result is exactly 1 or 0 if the game is over, or if the order
+    of the hidden cards no longer matters and the solver can decide the position. This does not need torch.
 
-    A `network` with no memory gives its critic, clipped to lie from 0 to 1, if it was trained on the reward "win" with
-    no discount, as Klondike's "cardnet" was. That is 1 or 0 for a game that is finished.
+    You can also load the critic of a PPO run with a feed-forward custom `network`, such as Klondike's "cardnet", if it
+    was trained with `reward="win"` and `gamma=1`. The function then does no search. It returns the critic's output
+    clipped to between 0 and 1, or exactly 1 or 0 if the game is over.
 
-    name: an exact version, a run's folder or its weight file; or "value", which is the newest network for the
-        rules of the tables that it is shown, and refuses those that have none.
-    rules: rule options, to be refused at once if "value" has no network for them.
+    Args:
+        name: A shipped network's exact version (such as "value-v1"), a run folder, a weight file, or "value". "value"
+            uses the newest shipped network for the rules of the tables that you pass, and raises `InputError` if there
+            is no network for those rules.
+        env_id: The game's env id or short name.
+        rules: Rule options to check now. If `name` is "value" and no network was trained on these rules, `InputError`
+            is raised here instead of at the first call.
+
+    Returns:
+        A function that takes an array of tables (public game states) and returns the win probability of each.
     """
     ruleset = find_ruleset(env_id, rules)
     agent = as_agent(name, ruleset)
@@ -53,13 +63,22 @@ def load_value(name: PathLike, env_id: str, rules: dict[str, Any] | None = None)
 
 
 def search_agent(value: Callable[[np.ndarray], Any], depth: int = 1) -> Agent:
-    """An agent that plays any game by searching over your value function. `advise` and `review` take it too.
+    """Create an agent that plays any game by expectimax search over your value function.
 
-    It sees through the turn, takes the exact odds of each card, and solves the game once no doubt is left.
+    The agent searches the moves that it can make before the next hidden card is revealed. It then averages your
+    function over the cards that could appear, weighted by their exact probabilities. Once the order of the hidden cards
+    no longer matters, it uses the solver instead.
 
-    value: `tables -> each one's chance of winning`, with the player to move. It is shown only unfinished games.
-        For a torch module, `SimulatorBatch.sample(tables)` gives their `observations(name)` and `action_masks()`.
-    depth: how many moves that turn up a card to look past, from 1 to 4. Each takes some tens of times longer.
+    Args:
+        value: A function that takes an array of tables (public game states) and returns the win probability of each,
+            with the player about to move. It is called only on unfinished games. To use a torch module, wrap it in a
+            function: `SimulatorBatch.sample(tables)` has the methods `observations(name)` and `action_masks()` for
+            building the module's inputs.
+        depth: The number of card-revealing moves to look ahead, from 1 to 4. Each extra level makes the search tens of
+            times slower.
+
+    Returns:
+        An agent that you can pass to `evaluate`, `advise` or `review`.
     """
     _check_value_function(value)
     look = Look(whole_number("depth", depth, 1, MAX_DEPTH))
@@ -67,7 +86,14 @@ def search_agent(value: Callable[[np.ndarray], Any], depth: int = 1) -> Agent:
 
 
 def value_expert(weights: PathLike) -> Callable[[], Agent]:
-    """For a kit's `experts`: one that looks past the next cards, by a value run's folder or weight file."""
+    """Make an entry for `Kit.experts` from a trained value network. The expert looks ahead past the next hidden cards.
+
+    Args:
+        weights: The folder or weight file of a run trained with `learner = "td"`.
+
+    Returns:
+        A function with no arguments that loads the weights and returns the agent.
+    """
     return lambda: _as_search_agent(network_agent(read_weights(weights), weights, effort=EXPERT), weights)
 
 
@@ -106,6 +132,7 @@ def _check_value_function(value: object) -> None:
 
 
 def _check_critic(agent: Agent, name: object) -> None:
+    """Raise `InputError` unless the agent has a critic that maps a single position to a win probability."""
     if isinstance(agent, MemoryAgent):
         raise InputError(
             f"{name} is a recurrent network, so its critic needs the episode's history, and load_value sees only "
@@ -130,6 +157,7 @@ def _as_search_agent(agent: Agent, name: object) -> SearchAgent:
 
 
 def _checked_values(value: Callable[[np.ndarray], Any], tables: np.ndarray) -> np.ndarray:
+    """Call a user's value function on a copy of the tables, and check that it returned one probability per table."""
     description = f"the value function {name_of(value)}"
     with blaming(description):
         output = value(copy_of(tables))

@@ -1,4 +1,10 @@
-"""The agent that plays by expectimax: `value`, `expert`, a value run, and `search_agent` over a user's function."""
+"""The agent that chooses its moves by expectimax search.
+
+It plays the shipped `value` and `expert` agents, any trained value network, and a user's function in `search_agent`.
+
+A *turn* is the moves up to and including the next move that reveals a hidden card. An *ending* is one way to finish the
+turn. A *look* is a lookahead that re-scores some endings by averaging over the cards that could be revealed.
+"""
 
 from collections.abc import Callable
 from itertools import compress
@@ -14,16 +20,19 @@ from solitaire_env.core.ruleset import Ruleset, read_tables, ruleset_of
 
 
 class SearchAgent(Agent):
-    """Heads for the turn's best ending. With no doubt left, it solves the game."""
+    """Plays towards the ending of the current turn that has the highest win probability.
+
+    Once the order of the hidden cards no longer matters, the agent asks the solver for a winning move instead.
+    """
 
     def __init__(self, search_for: Callable[[Ruleset], Expectimax], effort: Effort) -> None:
         self.search_for = search_for
         self.effort = effort
         self.chunk_size = effort.games_at_once
         self._remembered: dict[tuple[bytes, int, int], float] = {}
-        """An ending's chance, by its table, its move and the look's depth."""
+        """Cached lookahead results: an ending's win probability, keyed by its table, its move and the depth."""
         self._plans: dict[int, dict[int, int]] = {}
-        """For each game, the rest of the line that it follows: a move for each position's key."""
+        """For each episode, the remaining moves of the chosen ending, as a map from position key to action."""
 
     def act(self, positions: Positions) -> np.ndarray:
         tables = positions.tables
@@ -32,7 +41,7 @@ class SearchAgent(Agent):
         if player is not self:
             return player.act(positions)
         search = self.search_for(ruleset)
-        actions = self._planned_moves(search.ruleset, positions)  # Only over a user's function is there a plan.
+        actions = self._planned_moves(search.ruleset, positions)  # Only the batched lister produces plans.
         rows = np.flatnonzero((actions == NO_MOVE) & (positions.masks.sum(axis=1) > 1))
 
         verdicts = search.verdicts(tables.take(rows))
@@ -43,10 +52,11 @@ class SearchAgent(Agent):
             rows = rows[best.turn_numbers]
             actions[rows] = best.lines[:, 0]
             self._plan(search.ruleset, tables.take(rows), positions.games[rows], best.lines)
-        return np.where(actions == NO_MOVE, best_actions(positions.masks), actions)  # A lost game is played out.
+        # A forced move, or a position that is already lost, gets the greedy action.
+        return np.where(actions == NO_MOVE, best_actions(positions.masks), actions)
 
     def chances(self, tables: np.ndarray) -> np.ndarray:
-        """Each move's chance of winning: a row for each table, with NaN for the illegal moves."""
+        """Return the win probability after each action, with one row per table and NaN for illegal actions."""
         ruleset, tables = read_tables(tables)
         agent = for_rules(self, ruleset)
         check_chances(agent, ruleset)
@@ -57,7 +67,11 @@ class SearchAgent(Agent):
         return expit(logit(chances) + effort.edge * hidden_after_next[:, None]) if effort.edge else chances
 
     def _best_endings(self, search: Expectimax, tables: np.ndarray) -> Endings:
-        """One for each turn. A partial turn whose listed endings all lose gets none, since any other line is better."""
+        """Return the best ending of each table's turn.
+
+        If a turn was searched only partly and every ending found loses, no ending is returned for that turn, because an
+        unsearched move might still win.
+        """
         effort = self.effort
         endings = search.lister.list_endings(tables, effort.this_turn)
         is_late = _hidden_counts(tables) <= effort.last_cards
@@ -72,14 +86,14 @@ class SearchAgent(Agent):
         return best.take(firsts[~is_hopeless[firsts]])
 
     def _look_past(self, search: Expectimax, endings: Endings, is_chosen: np.ndarray, depth: int) -> None:
-        """What is remembered saves time, and changes no result."""
+        """Re-score the chosen endings by lookahead, reusing cached results. The cache changes only the speed."""
         rows = np.flatnonzero(is_chosen)
         if not self.effort.remembered_looks:
             search.look_past(endings, rows, depth)
             return
         if len(self._remembered) > self.effort.remembered_looks:
             self._remembered = {}
-        remembered = self._remembered  # Another thread may replace it meanwhile.
+        remembered = self._remembered  # Keep a reference, because another thread may replace the cache.
         tables = endings.tables.take(rows)
         tables[["moves", "last_action", "last_card"]] = 0
         keys = [(table.tobytes(), action, depth) for table, action in zip(tables, endings.actions[rows], strict=True)]
@@ -89,8 +103,11 @@ class SearchAgent(Agent):
         remembered.update(zip(keys, endings.chances[rows].tolist(), strict=True))
 
     def _plan(self, ruleset: Ruleset, tables: np.ndarray, games: np.ndarray, lines: np.ndarray) -> None:
-        """Note the moves after each line's first. The compiled lister gives none, so it searches anew at each move."""
-        no_decks = np.zeros((len(tables), ruleset.cards), np.int8)  # Only a line's last move turns up a card.
+        """Store the moves that follow the first move of each line, so that the turn need not be searched again.
+
+        The compiled lister returns only first moves, so with that lister nothing is stored and every move is searched.
+        """
+        no_decks = np.zeros((len(tables), ruleset.cards), np.int8)  # Unused: only a line's last move reveals a card.
         for move in range(1, lines.shape[1]):
             rows = np.flatnonzero(lines[:, move] != NO_MOVE)
             if not len(rows):
@@ -101,6 +118,7 @@ class SearchAgent(Agent):
                 self._plans.setdefault(game, {})[key] = action
 
     def _planned_moves(self, ruleset: Ruleset, positions: Positions) -> np.ndarray:
+        """Return the stored next move for each position, or NO_MOVE where there is none."""
         actions = np.full(len(positions.tables), NO_MOVE)
         if self._plans:
             keys = ruleset.keys(positions.tables).tolist()
@@ -117,7 +135,11 @@ def _hidden_counts(tables: np.ndarray) -> np.ndarray:
 
 
 def _is_contested(endings: Endings, least_risk: float) -> np.ndarray:
-    """For each turn: whether its endings' lines differ, in a game that could go either way."""
+    """Return, for each turn, whether lookahead could change the decision and is worth its time.
+
+    That is so if the turn's endings are reached by different moves, and the best win probability is at least
+    `least_risk` away from both 0 and 1.
+    """
     shares_a_turn = np.diff(endings.turn_numbers) == 0
     lines_differ = np.diff(endings.lines, axis=0).any(axis=1)
     has_a_choice = np.zeros(len(endings.is_partial), np.bool_)

@@ -1,6 +1,7 @@
-"""Short depth-first searches of one deal, each of which skips what the earlier ones proved lost, for any game.
+"""Depth-first search with restarts, for any game.
 
-A single search can spend all its time beneath one early mistake. Starting again in another order gets away from it.
+A single search can spend its whole budget below one early mistake. Restarting with a different move order escapes that
+mistake, and each restart skips the positions that earlier attempts proved lost.
 """
 
 from collections.abc import Callable
@@ -14,10 +15,12 @@ from solitaire_env.core.ruleset import Ruleset, copy_of
 
 
 class Attempts:
+    """Runs repeated short searches of one deal, which share a record of the positions proved lost."""
+
     def __init__(
         self, ruleset: Ruleset, memory_bits: int, order: Callable[..., int], prune: Callable[..., int]
     ) -> None:
-        """`order` is given other noise in each attempt."""
+        """`order` chooses the next move to try. It receives different random noise in each attempt."""
         self._ruleset = ruleset
         self._stack = new_stack(ruleset, memory_bits)
         self._descend = ruleset.kernel(descend, policy=order, prune=prune, is_dead=never_dead)
@@ -28,15 +31,20 @@ class Attempts:
         self._deck, self._count = deck, 0
 
     def attempt(self, table: np.ndarray, budget: int, line: np.ndarray) -> tuple[int, int]:
-        """Return the verdict, and how much of the budget was used. `self.path` is then the line's tables."""
+        """Search from `table[0]`, and return the verdict and the number of positions visited.
+
+        Unless the verdict is LOST, `line` then holds the moves that the search was following when it stopped, and
+        `self.path` holds the tables along those moves.
+        """
         stack, line[0] = self._stack, -1
         stack.tables[0] = table[0]
         verdict, left = self._descend(stack, None, self._deck, budget, line, np.uint64(self._count), True)
         self._count += 1
         if verdict != LOST:
             self.path = copy_of(stack.tables[: np.argmax(line < 0) + 1])
-            forget(stack.seen, self._ruleset.keys(self.path))  # They were met, but have not failed.
+            forget(stack.seen, self._ruleset.keys(self.path))  # These positions were visited, but not proved lost.
         return verdict, budget - left
 
     def note_lost(self, table: np.ndarray) -> None:
+        """Record that `table[0]` is lost, so that later attempts skip it."""
         compiled(is_new)(self._stack.seen, self._ruleset.keys(table)[0])

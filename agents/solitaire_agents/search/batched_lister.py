@@ -1,7 +1,8 @@
-"""Lists a turn's endings for a user's value function, which judges positions with the player to move.
+"""Lists the endings of a turn when positions are scored by a user's value function.
 
-The function wants large batches, so all the turns are searched together, breadth first. Only where a turn is too large
-to search whole does the function choose which of its positions to go on from, and which endings to list.
+See endings.py for what a turn and an ending are. A user's function is fastest on large batches, so this module searches
+all the turns together, breadth first. It calls the function only when a turn is too large to search completely, to
+choose which positions to expand and which endings to keep.
 """
 
 from collections.abc import Callable, Sequence
@@ -21,45 +22,51 @@ game: Game = UNBOUND
 worth_trying: Any = UNBOUND
 
 DEPTH_BONUS = 0.01
-"""In log odds for each move. A position is worth what its best ending is, so of equal ones the deepest is that."""
+"""A tie-break, in log odds per move, that favours positions later in the turn.
+
+A position has the value of its best ending, so all the positions on the way to that ending have equal values. The
+deepest of them is the closest to the ending.
+"""
 
 
 class Nodes(NamedTuple):
-    """Positions of several turns."""
+    """A batch of positions from the search trees of several turns, with one row per position."""
 
     turn_numbers: np.ndarray
     tables: np.ndarray
     lines: np.ndarray
-    """The moves from the turn's start."""
+    """The moves that lead to the position from the start of its turn."""
     actions: np.ndarray
-    """The last of those."""
+    """The last move of each line."""
     values: np.ndarray
-    """The function's, or NaN until it has been asked."""
+    """The value function's output for the position, or NaN if it has not been computed."""
 
     def take(self, rows: np.ndarray) -> "Nodes":
         return Nodes(*(column.take(rows, axis=0) for column in self))
 
     def with_moves(self, rows: np.ndarray, actions: np.ndarray) -> "Nodes":
-        """These rows, each with a move added to its line, but not yet made."""
+        """Return the given rows with one action appended to each line. The tables are not changed."""
         chosen = self.take(rows)
         return chosen._replace(lines=_extended(chosen.lines, actions), actions=actions)
 
 
 @dataclass(frozen=True)
 class BatchedLister:
+    """An `EndingLister` that scores positions with a Python function of a batch of tables."""
+
     ruleset: Ruleset
     hints: Hints
     value: Callable[[np.ndarray], np.ndarray]
 
     def list_endings(self, tables: np.ndarray, breadth: Breadth) -> Endings:
-        """Only those in which the game is over have a chance yet."""
+        """List each turn's endings. Those that finish the game get 1 or 0, and the others are left as NaN."""
         is_partial = np.zeros(len(tables), np.bool_)
         turning, over = self._search(tables, breadth.positions, is_partial)
         turning = turning.take(self._best_rows(turning, breadth.kept, is_partial))
         nodes = _joined([turning, *over])
         chances = np.where(nodes.actions == NO_MOVE, is_won(nodes.tables), np.nan)
         endings = Endings(nodes.turn_numbers, nodes.tables, nodes.actions, nodes.lines, chances, is_partial)
-        return endings.take(np.lexsort((-nodes.actions, nodes.turn_numbers)))  # So that ties go the way of greedy.
+        return endings.take(np.lexsort((-nodes.actions, nodes.turn_numbers)))  # Ties go to the highest action.
 
     def cut_off(self, tables: np.ndarray, breadth: Breadth) -> np.ndarray:
         return self.value(tables)
@@ -68,7 +75,10 @@ class BatchedLister:
         return self.value(tables)
 
     def _search(self, tables: np.ndarray, width: int, is_partial: np.ndarray) -> tuple[Nodes, list[Nodes]]:
-        """The endings that turn up a card, and those in which the game is over."""
+        """Search each turn breadth first, keeping at most `width` of its positions after each move.
+
+        Return the endings that reveal a card, and a list of batches of endings in which the game is over.
+        """
         count = len(tables)
         level = Nodes(
             turn_numbers=np.arange(count),
@@ -77,7 +87,7 @@ class BatchedLister:
             actions=np.full(count, NO_MOVE),
             values=np.full(count, np.nan),
         )
-        put_off = np.zeros(count, np.int64)  # For each node: moves that could have ended the turn earlier.
+        put_off = np.zeros(count, np.int64)  # For each node: revealing moves that an ancestor already had.
         seen = np.empty(0, np.uint64)
         turning, over = [], []
         while len(level.turn_numbers):
@@ -92,7 +102,7 @@ class BatchedLister:
             if self.hints.never_delays:
                 np.bitwise_or.at(put_off, parents[is_turning], 1 << actions[is_turning])
 
-            # Two turns may meet the same position, so its key is shifted by the turn's number.
+            # Two turns may reach the same position. Adding the turn's number to the key keeps them apart.
             keys = self.ruleset.keys(children) + level.turn_numbers[parents].astype(np.uint64)
             new = _first_of_each(np.flatnonzero(~is_turning & ~np.isin(keys, seen)), by=keys)
             seen = np.concatenate([seen, keys[new]])
@@ -115,7 +125,10 @@ class BatchedLister:
         return moves
 
     def _best_rows(self, nodes: Nodes, most: int, is_partial: np.ndarray) -> np.ndarray:
-        """Which to keep, so that no turn has more than `most`. A turn that loses some is marked as partial."""
+        """Return the rows to keep so that no turn has more than `most` nodes, preferring the highest values.
+
+        A turn that loses some of its nodes is marked in `is_partial`.
+        """
         is_crowded = np.bincount(nodes.turn_numbers, minlength=len(is_partial)) > most
         if not is_crowded.any():
             return np.arange(len(nodes.turn_numbers))
@@ -130,7 +143,7 @@ class BatchedLister:
         return np.sort(best_first[place_in_turn < most])
 
     def _fill_values(self, nodes: Nodes, rows: np.ndarray) -> None:
-        """Fill in these nodes' values. The function is never shown a finished game."""
+        """Compute `nodes.values` for the given rows. A finished game gets 1 or 0 without a call to the function."""
         if not len(rows):
             return
         tables = nodes.tables.take(rows)
@@ -145,11 +158,13 @@ def _extended(lines: np.ndarray, actions: np.ndarray) -> np.ndarray:
 
 
 def _first_of_each(rows: np.ndarray, by: np.ndarray) -> np.ndarray:
+    """Return the first of `rows` for each distinct value of `by`, in the original order."""
     _, firsts = np.unique(by[rows], return_index=True)
     return rows[np.sort(firsts)]
 
 
 def _joined(groups: Sequence[Nodes]) -> Nodes:
+    """Concatenate batches of nodes, padding the shorter lines with NO_MOVE."""
     turns, tables, lines, actions, values = zip(*groups, strict=True)
     padded = np.full((sum(map(len, lines)), max(block.shape[1] for block in lines)), NO_MOVE, np.int8)
     row = 0

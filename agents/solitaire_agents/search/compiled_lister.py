@@ -1,4 +1,8 @@
-"""Lists a turn's best endings by a compiled scorer, such as the value network, which judges each one's afterstate."""
+"""Lists the best endings of a turn when they are scored by compiled code, such as the shipped value networks.
+
+See endings.py for what a turn and an ending are. The scorer reads each ending's *afterstate*: the position just before
+the hidden card is revealed.
+"""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -17,7 +21,7 @@ start_afresh: Any = UNBOUND
 
 
 class Listed(NamedTuple):
-    """What the kernel writes: the columns of `Endings`, with each turn's best first."""
+    """The output arrays of `list_best_endings`. They become an `Endings`, with each turn's best ending first."""
 
     turn_numbers: np.ndarray
     tables: np.ndarray
@@ -29,6 +33,8 @@ class Listed(NamedTuple):
 
 @dataclass(frozen=True)
 class CompiledLister:
+    """An `EndingLister` that searches one turn at a time in compiled code."""
+
     ruleset: Ruleset
     turns: Turns
     hints: Hints
@@ -70,7 +76,7 @@ class CompiledLister:
 
 @generic
 def list_best_endings(tree: Tree, tables: np.ndarray, deck: np.ndarray, out: Listed) -> int:
-    """Return how many rows there are."""
+    """Search each table's turn, write its best endings to `out`, and return the number of rows written."""
     found = tree.found[0]
     row = 0
     for turn in range(len(tables)):
@@ -92,7 +98,7 @@ def list_best_endings(tree: Tree, tables: np.ndarray, deck: np.ndarray, out: Lis
             out.actions[row] = ending.action
             out.first_actions[row] = first_action(tree, ending)
             out.log_odds[row] = ending.log_odds
-            ending.log_odds = -np.inf  # So that the next best is found next.
+            ending.log_odds = -np.inf  # Exclude this ending, so that the next pass finds the next best.
             row += 1
     return row
 

@@ -1,4 +1,7 @@
-"""Exhaustive depth-first search with every card in view, for any game."""
+"""Exhaustive depth-first search for any game, with every card visible.
+
+The globals below are placeholders. `Ruleset.kernel` fills them in when it compiles the search for a game.
+"""
 
 from typing import Any, NamedTuple
 
@@ -15,16 +18,22 @@ from solitaire_env.records import VERDICTS
 
 game: Game = UNBOUND
 policy: Any = UNBOUND
-"""Picks the move to try next from the untried ones."""
+"""A function `(table, untried, noise) -> action` that picks the next move to try."""
 prune: Any = UNBOUND
-"""`(table, legal) -> actions`: some of the legal actions, of which one wins if any does."""
+"""A function `(table, legal) -> actions` that returns the moves to search. If any legal move wins, one of these must.
+"""
 is_dead: Any = UNBOUND
-"""`(scratch, table) -> bool`: true only if the position cannot be won. `scratch` is whatever the caller passed in."""
+"""A function `(scratch, table) -> bool` that may return True only for a position that cannot be won.
+
+`scratch` is the working memory that the caller passed to the search.
+"""
 
 LOST, WON, UNKNOWN = map(VERDICTS.index, ("lost", "won", "unknown"))
 
 
 class Stack(NamedTuple):
+    """The search's working memory: the table and the untried moves at each depth, and the set of visited positions."""
+
     tables: np.ndarray
     untried: np.ndarray
     seen: np.ndarray
@@ -47,7 +56,10 @@ def never_dead(scratch: Any, table: Table) -> bool:
 
 @generic
 def search(stack: Stack, scratch: Any, deck: np.ndarray, budget: int, line: np.ndarray) -> tuple[int, int]:
-    """Search from `stack.tables[0]`. Return the verdict and what is left of the budget. A won `line` ends at a -1."""
+    """Search from `stack.tables[0]`, and return the verdict and the remaining budget of positions.
+
+    If the verdict is WON, `line` holds the winning moves, followed by -1.
+    """
     forget_all(stack.seen)
     return descend(stack, scratch, deck, budget, line, np.uint64(0), False)
 
@@ -56,9 +68,12 @@ def search(stack: Stack, scratch: Any, deck: np.ndarray, budget: int, line: np.n
 def descend(
     stack: Stack, scratch: Any, deck: np.ndarray, budget: int, line: np.ndarray, noise: np.uint64, branched: bool
 ) -> tuple[int, int]:
-    """As `search`, past the positions in `stack.seen`. If the budget runs out, `line` leads to where that happened.
+    """Search like `search`, but skip the positions that are already in `stack.seen`.
 
-    Positions are looked up only once the search has `branched`, since a new search can meet none twice before that.
+    If the budget runs out, `line` holds the moves to the position where the search stopped.
+
+    `branched` says whether the search has already had a choice of moves. A fresh search cannot reach a position twice
+    before its first choice, so it does not look positions up until then.
     """
     tables, untried, seen = stack
     untried[0] = prune(tables[0], game.legal(tables[0]))
@@ -84,7 +99,7 @@ def descend(
         line[depth] = action
         tables[depth + 1] = tables[depth]
         game.apply(tables[depth + 1], deck, action)
-        # No game repeats a position, so one that was met before has failed.
+        # No position can repeat within an episode, so a position that was visited before has already failed.
         if not branched or is_new(seen, game.key(tables[depth + 1])):
             depth += 1
             is_over = is_dead(scratch, tables[depth])
@@ -102,6 +117,7 @@ def search_undecided(
     budgets: np.ndarray,
     lines: np.ndarray,
 ) -> None:
+    """Run `search` on each table whose verdict is UNKNOWN, updating its verdict, budget and line in place."""
     for i in range(len(tables)):
         if verdicts[i] == UNKNOWN:
             stack.tables[0] = tables[i]

@@ -1,4 +1,4 @@
-"""How hard a search agent works."""
+"""Settings that control how much searching a search agent does. See endings.py for what a turn and an ending are."""
 
 import math
 from typing import NamedTuple
@@ -6,34 +6,54 @@ from typing import NamedTuple
 from solitaire_agents.search.endings import Breadth
 
 ROOMY = 2**15
-"""The room for the turn that is being played, where a way out that is missed loses the game."""
+"""The `Breadth.room` for the turn being played. It is large because overlooking the only escape loses the game."""
 
 
 class Look(NamedTuple):
-    """A look past the endings that are still in the running. It is skipped where they all start alike."""
+    """One round of lookahead, which re-scores the candidate endings by averaging over the cards they could reveal.
+
+    The round is skipped if all the candidates start with the same move.
+    """
 
     depth: int
-    """How many moves that turn up a card it looks past."""
+    """The number of card-revealing moves to look ahead."""
     margin: float = math.inf
-    """Endings that trail the best by more than this, in log odds, drop out first."""
+    """Endings that trail the best ending by more than this, in log odds, are dropped before the round."""
     least_risk: float = 0.0
-    """It is taken only in a game whose chance is at least this far from both 0 and 1."""
+    """The round is skipped if the best win probability is closer than this to 0 or to 1."""
 
 
 class Effort(NamedTuple):
-    """The defaults are those of `value`, which takes its network's word for each ending."""
+    """The search settings of one agent.
+
+    The defaults are those of the `value` agent, which trusts the network's score for each ending and looks no further.
+    """
 
     this_turn: Breadth = Breadth(positions=512, kept=4, keep_margin=0.2, search_margin=1.5, room=ROOMY)
+    """How widely to search the turn that is being played."""
     later_turns: Breadth = Breadth(positions=32, search_margin=0.7)
+    """How widely to search the turns that lookahead reaches."""
     looks: tuple[Look, ...] = ()
-    """Taken in turn, to choose a move. Stated chances come from one look, as deep as the first, past every ending."""
+    """The rounds of lookahead used to choose a move, in order.
+
+    The win probabilities that `advise` reports come from a single round over every listed ending, at the depth of the
+    first round (or depth 1 if there is none).
+    """
     last_cards: int = 0
-    """With no more than these hidden, a look goes to the end of the game."""
+    """When at most this many cards are hidden, lookahead continues to the end of the game."""
     remembered_looks: int = 0
-    """Each move of a turn meets the same endings again. A user's function may change, so it gets no such memory."""
+    """The number of lookahead results to cache, or 0 for no cache.
+
+    The cache helps because every move of a turn leads to the same endings. It is off for a user's value function, whose
+    output may change between calls.
+    """
     edge: float = 0.0
-    """The network learned the chances of a weaker player. Stated chances add these log odds for each hidden card."""
+    """A calibration term for reported win probabilities, in log odds per card still hidden after the next one.
+
+    The network learned from a player without lookahead, so it underestimates how often the expert wins.
+    """
     games_at_once: int = 256
+    """The number of episodes that the agent plays in one batch."""
 
 
 EXPERT = Effort(

@@ -1,4 +1,8 @@
-"""Solves positions in which the hidden cards leave no doubt. There, a player knows as much as the solver."""
+"""Solves endgames exactly.
+
+An *endgame* is a position in which the order of the hidden cards no longer matters, for example because only one card
+is hidden. The player then knows as much as the solver, so a fair agent may use the solver's answer.
+"""
 
 import functools
 from collections.abc import Callable
@@ -18,7 +22,7 @@ QUICK_BUDGET, FULL_BUDGET = 50_000, 2_000_000
 
 
 class QuickSolver(Solver):
-    """One plain search, which decides nearly every endgame and has nothing to set up."""
+    """A small depth-first solver that starts quickly and decides nearly every endgame."""
 
     memory_bits = 15
 
@@ -31,14 +35,16 @@ class QuickSolver(Solver):
 
 
 class Endgames(NamedTuple):
+    """Solves the endgames of one ruleset."""
+
     ruleset: Ruleset
     hints: Hints
     make_solver: Callable[[Ruleset, int], Solver]
-    """The game's own, with a budget, for the few that the quick solver leaves."""
+    """Creates the game's full solver from a ruleset and a budget, for endgames that `QuickSolver` cannot decide."""
 
     def solve(self, tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each table's chance, which is 1, 0 or NaN for unknown; and the move that wins, or else -1."""
-        decks = self.ruleset.sampled_packs(tables, np.zeros(len(tables), np.uint64))  # Any order will do.
+        """Return two arrays: each table's result (1 won, 0 lost, NaN undecided), and its winning move (or -1)."""
+        decks = self.ruleset.sampled_packs(tables, np.zeros(len(tables), np.uint64))  # The order does not matter.
         verdicts, _, lines = QuickSolver(self.ruleset, self.hints).solve(tables, decks)
         hard = np.flatnonzero(verdicts == UNKNOWN)
         if len(hard):
@@ -47,7 +53,7 @@ class Endgames(NamedTuple):
         return np.where(verdicts == UNKNOWN, np.nan, verdicts == WON), lines[:, 0]
 
     def move_chances(self, tables: np.ndarray) -> np.ndarray:
-        """A row for each table, with 1 or 0 for each move, and NaN for one that is illegal or stays unknown."""
+        """Return the result after each action, with one row per table: 1 won, 0 lost, NaN illegal or undecided."""
         rows, actions = self.ruleset.legal_moves(tables)
         outcomes = self.ruleset.outcomes(tables.take(rows), actions)
         of_outcomes, _ = self.solve(outcomes.tables)
@@ -58,6 +64,8 @@ class Endgames(NamedTuple):
 
 @functools.cache
 def _once_all_is_seen(is_dead: Callable[[Any, Table], bool]) -> Callable[[Any, Table], bool]:
+    """Wrap `is_dead` so that it is called only when no card is hidden."""
+
     @jitable
     def is_dead_with_all_seen(unused: Any, table: Table) -> bool:
         return count_unseen(table) == 0 and is_dead(unused, table)

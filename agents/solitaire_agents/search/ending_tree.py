@@ -1,4 +1,8 @@
-"""Grows the tree of one turn in compiled code, and has a scorer judge each ending. No card of the deck is read."""
+"""Builds the search tree of one turn in compiled code, and scores each ending. It never reads a hidden card.
+
+See endings.py for what a turn and an ending are. The *promise* of a node is an estimate, in log odds, of the best
+ending that can be reached through the node. It decides which node is expanded next.
+"""
 
 from typing import Any, NamedTuple, Protocol
 
@@ -21,9 +25,9 @@ worth_trying: Any = UNBOUND
 never_delays: bool = UNBOUND
 
 CERTAIN = 1000.0
-"""The log odds of a game that is won."""
+"""The log odds given to a won game. A lost game gets the negative of this."""
 DETOUR_PENALTY = 1e-4
-"""In log odds: by how much less than a good ending the positions on the way to it promise."""
+"""How much lower, in log odds, the promise of an ending's ancestors is than the score of the ending itself."""
 
 
 def _record(**fields: Any) -> np.dtype:
@@ -36,26 +40,29 @@ FOUND = _record(nodes=np.int64, endings=np.int64, best=np.int64)
 
 
 class Scorer(Protocol):
-    """Judges afterstates: positions in which a card is about to be turned up."""
+    """Scores afterstates, which are the positions just before a hidden card is revealed."""
 
     def bindings(self) -> dict[str, Any]:
-        """The jitable `score(scratch, table) -> log odds` and `start_afresh(scratch)`, and whatever those need."""
+        """Return the functions and values to compile into the search, by name.
+
+        They must include the jitable functions `score(scratch, table) -> log odds` and `start_afresh(scratch)`.
+        """
 
     def new_scratch(self) -> Any:
-        """One thread's."""
+        """Return new working memory for one thread."""
 
 
 class Tree(NamedTuple):
-    """One thread's scratch space: a turn's positions, each of which comes from its parent by its action."""
+    """One thread's working memory for searching a turn. Each node is reached from its parent by one action."""
 
     tables: np.ndarray
     nodes: np.ndarray
     endings: np.ndarray
     found: np.ndarray
-    """One record: how many nodes and endings there are, and which ending is best."""
+    """A single record that holds the number of nodes, the number of endings, and the index of the best ending."""
     seen: np.ndarray
     afterstate: np.ndarray
-    """One table: an ending as the scorer sees it, with its move begun."""
+    """An array of one table, in which each ending's afterstate is built for the scorer."""
     breadth: Breadth
     scratch: Any
 
@@ -76,7 +83,7 @@ def new_tree(ruleset: Ruleset, scorer: Scorer, breadth: Breadth) -> Tree:
 
 
 def search_kernel(ruleset: Ruleset, turns: Turns, hints: Hints, scorer: Scorer, function: F) -> F:
-    """Compile a generic function that calls `explore`."""
+    """Compile a generic function that calls `explore`, for this ruleset and scorer."""
     return ruleset.kernel(
         function,
         grow=grow_nearest_first if hints.never_delays else grow_most_promising_first,
@@ -89,7 +96,7 @@ def search_kernel(ruleset: Ruleset, turns: Turns, hints: Hints, scorer: Scorer, 
 
 @generic
 def explore(tree: Tree, deck: np.ndarray) -> None:
-    """Grow the tree of the turn that starts at `tree.tables[0]`."""
+    """Build the tree of the turn that starts at `tree.tables[0]`, and score its endings."""
     reset_tree(tree)
     has_grown = True
     while has_grown:
@@ -101,7 +108,11 @@ def explore(tree: Tree, deck: np.ndarray) -> None:
 
 @generic
 def grow_nearest_first(tree: Tree, deck: np.ndarray, newest: int) -> bool:
-    """For a game that `never_delays`, where most positions have no ending to judge them by."""
+    """Add one node in breadth-first order, and return whether a node was added.
+
+    This order is used when `Hints.never_delays` is set. Most positions then have no ending of their own, so there are
+    no scores to guide a best-first search.
+    """
     node = max(tree.nodes[newest].parent, 0)
     while node < tree.found[0].nodes and has_room(tree):
         if not tree.nodes[node].untried:
@@ -113,8 +124,10 @@ def grow_nearest_first(tree: Tree, deck: np.ndarray, newest: int) -> bool:
 
 @generic
 def grow_most_promising_first(tree: Tree, deck: np.ndarray, newest: int) -> bool:
-    """Digging into a pile often looks bad until it is done. So each line is played greedily to its end, and the next
-    one branches off at the most promising position so far.
+    """Add one node in best-first order, and return whether a node was added.
+
+    Digging into a pile often looks bad until the digging is finished. So the search follows each line greedily to its
+    end, and only then starts a new line from the most promising node so far.
     """
     node = newest
     while has_room(tree):
@@ -129,6 +142,7 @@ def grow_most_promising_first(tree: Tree, deck: np.ndarray, newest: int) -> bool
 
 @jitable
 def has_room(tree: Tree) -> bool:
+    """Return whether another node may be added. The limit is higher while every ending found so far loses."""
     count = tree.found[0].nodes
     return count < tree.breadth.positions or (count < tree.breadth.room and best_log_odds(tree) <= -CERTAIN)
 
@@ -150,7 +164,10 @@ def reset_tree(tree: Tree) -> None:
 
 @generic
 def try_next_move(tree: Tree, deck: np.ndarray, node: int) -> bool:
-    """Add a node for its result, unless that position has been met before. Return whether one was added."""
+    """Play one of the node's untried moves, and add the result as a child unless that position is already in the tree.
+
+    Return whether a child was added.
+    """
     tables, nodes = tree.tables, tree.nodes
     child = tree.found[0].nodes
     action = highest(nodes[node].untried)
@@ -168,7 +185,10 @@ def try_next_move(tree: Tree, deck: np.ndarray, node: int) -> bool:
 
 @generic
 def add_endings(tree: Tree, deck: np.ndarray, node: int) -> None:
-    """Score a node's endings. The best of them is its promise; with none, it keeps its parent's."""
+    """Score the endings at this node, and set the node's promise to the best score.
+
+    A node with no endings keeps the promise that it inherited from its parent.
+    """
     table = tree.tables[node]
     here = tree.nodes[node]
     moves = worth_trying(table, game.legal(table))
@@ -180,7 +200,7 @@ def add_endings(tree: Tree, deck: np.ndarray, node: int) -> None:
         return
 
     unscored = here.turning
-    if never_delays and node:  # Those that the parent had need not be put off until here.
+    if never_delays and node:  # Delaying a revealing move never helps, so skip those that the parent had.
         unscored &= ~tree.nodes[here.parent].turning
     if unscored:
         here.promise = -np.inf
@@ -213,7 +233,7 @@ def score_ending(tree: Tree, deck: np.ndarray, node: int, action: int) -> float:
 
 @jitable
 def pass_promise_up(nodes: np.ndarray, node: int) -> None:
-    """The positions on the way to a good ending are worth another try, though a little less than the ending itself."""
+    """Raise the promise of the node's ancestors to just below its own, so that their other moves get tried."""
     promise = nodes[node].promise - DETOUR_PENALTY
     parent = nodes[node].parent
     while parent >= 0 and nodes[parent].promise < promise:
@@ -223,7 +243,7 @@ def pass_promise_up(nodes: np.ndarray, node: int) -> None:
 
 @jitable
 def most_promising(nodes: np.ndarray) -> int:
-    """The most promising node that has a move left to try, or -1."""
+    """Return the most promising node that has an untried move, or -1 if there is none."""
     chosen, promise = -1, -np.inf
     for node in range(len(nodes)):
         if nodes[node].untried and nodes[node].promise > promise:
@@ -233,7 +253,7 @@ def most_promising(nodes: np.ndarray) -> int:
 
 @jitable
 def first_action(tree: Tree, ending: Any) -> int:
-    """The move that starts towards an ending."""
+    """Return the first move on the path from the root to this ending."""
     node, action = ending.node, ending.action
     while node != 0:
         node, action = tree.nodes[node].parent, tree.nodes[node].action

@@ -1,7 +1,10 @@
-"""The ways to end a turn, as the expectimax gets them from either of its two listers.
+"""The data types that describe the ways to end a turn.
 
-A *turn* is all that a player can do before the next card is turned up. An *ending* is a position of the turn together
-with a move that turns up a card, or else a position in which the game is over.
+A *turn* is the moves up to and including the next move that reveals a hidden card. An *ending* is one way to finish a
+turn: a position together with a move that reveals a card, or else a position in which the game is over.
+
+A *lister* finds the endings of a turn for the expectimax search. compiled_lister.py does so for the compiled value
+networks, and batched_lister.py for a user's value function.
 """
 
 from dataclasses import dataclass
@@ -14,37 +17,39 @@ NO_MOVE = -1
 
 
 class Breadth(NamedTuple):
-    """How thoroughly a turn is searched. Margins are in log odds, below the best ending.
+    """How widely one turn is searched. Each margin is a distance below the best ending's score, in log odds.
 
-    The batched lister reads only `positions` and `kept`.
+    The batched lister uses only `positions` and `kept`.
     """
 
     positions: int
-    """How many are played on from: in all by the compiled lister, and after each move by the batched one."""
+    """The most positions to expand: per turn in the compiled lister, and per move of the turn in the batched one."""
     kept: int = 1
-    """The most endings that are listed, to be looked past."""
+    """The most endings to return as candidates for lookahead."""
     keep_margin: float = 0.0
+    """Endings that trail the best by more than this are not returned."""
     search_margin: float = 1.0
-    """Positions that are less promising than this are not played on."""
+    """Positions whose estimated score trails the best ending by more than this are not expanded."""
     room: int = 2**10
-    """While every ending so far is lost, the search goes on to this many positions."""
+    """A higher limit on `positions`, which applies as long as every ending found so far loses."""
 
 
 @dataclass(frozen=True)
 class Endings:
-    """Of some turns. All but the last part have a row for each ending, in the order of the turns."""
+    """The endings of a batch of turns. Every array except `is_partial` has one row per ending, sorted by turn."""
 
     turn_numbers: np.ndarray
-    """Which of the turns it ends."""
+    """The index of the turn that the ending belongs to."""
     tables: np.ndarray
+    """The position in which the ending's last move is made."""
     actions: np.ndarray
-    """The move that turns up a card, or NO_MOVE where the game is over."""
+    """The move that reveals a card, or NO_MOVE if the game is over."""
     lines: np.ndarray
-    """The moves that lead to it from the turn's start, or only the first. NO_MOVE fills the row."""
+    """The moves from the start of the turn, padded with NO_MOVE. The compiled lister gives only the first move."""
     chances: np.ndarray
-    """Its win probability, as far as that has been worked out; NaN if not at all."""
+    """The current estimate of the ending's win probability, or NaN if the ending has not been scored."""
     is_partial: np.ndarray
-    """For each turn: whether an ending that was left out might win, where none of these does."""
+    """For each turn, whether the search was cut short, so that a winning ending may be missing."""
 
     def take(self, rows: np.ndarray) -> "Endings":
         columns = (self.turn_numbers, self.tables, self.actions, self.lines, self.chances)
@@ -52,18 +57,21 @@ class Endings:
         return Endings(turns, tables, actions, lines, chances, self.is_partial)
 
     def best_chances(self) -> np.ndarray:
-        """For each turn; 0 if it has none."""
+        """Return the highest win probability among each turn's endings, or 0 for a turn with no endings."""
         best = np.zeros(len(self.is_partial))
         np.maximum.at(best, self.turn_numbers, np.nan_to_num(self.chances))
         return best
 
     def turn_chances(self) -> np.ndarray:
-        """Each turn's win probability. That is its best ending's, or NaN for a loss that is not proved."""
+        """Return each turn's win probability, which is that of its best ending.
+
+        The result is NaN (unknown) if every listed ending loses but the turn was searched only partly.
+        """
         best = self.best_chances()
         return np.where(self.is_partial & (best == 0), np.nan, best)
 
     def near_best(self, margin: float) -> "Endings":
-        """Without those that trail their turn's best by more than `margin`, in log odds."""
+        """Return the endings that are within `margin`, in log odds, of the best ending of their turn."""
         if margin == np.inf:
             return self
         floors = logit(self.best_chances()) - margin
@@ -72,13 +80,16 @@ class Endings:
 
 
 class EndingLister(Protocol):
-    """All that the expectimax knows of how good positions are. It hands over only games that are still open."""
+    """The interface through which expectimax lists endings and scores positions.
+
+    Expectimax passes it only positions in which the game is not over.
+    """
 
     def list_endings(self, tables: np.ndarray, breadth: Breadth) -> Endings:
-        """The endings of each table's turn that are worth looking past."""
+        """Return the endings of each table's turn that are candidates for lookahead."""
 
     def cut_off(self, tables: np.ndarray, breadth: Breadth) -> np.ndarray:
-        """Each table's win probability with no look past a card; NaN if it cannot tell."""
+        """Return each table's win probability at the depth limit, without looking past a card. NaN is unknown."""
 
     def estimates(self, tables: np.ndarray) -> np.ndarray:
-        """The same with no search at all, for where a search leaves it unknown."""
+        """Return each table's win probability without searching. This is the fallback when a search returns NaN."""

@@ -1,7 +1,10 @@
-"""Expectimax: a position is worth its turn's best ending, and an ending the mean over the cards that it may turn up.
+"""Expectimax search over turns. See endings.py for what a turn and an ending are.
 
-It reads only public tables. Each step works on a whole batch, so the recursion is in Python. A *chance* is a win
-probability, and `depth` counts the moves that turn up a card.
+The value of a position is that of the best ending of its turn. The value of an ending is the mean over the cards that
+it could reveal, weighted by their probabilities. In the names here, a *chance* is a win probability, and `depth` is the
+number of card-revealing moves to look ahead.
+
+The search reads only public tables. Each step handles a whole batch, so recursing in Python costs little.
 """
 
 from dataclasses import dataclass
@@ -16,17 +19,20 @@ from solitaire_env.core.game import is_won
 from solitaire_env.core.ruleset import Ruleset
 
 VERDICT_GAP = 0.001
-"""An estimate that stands in for an unknown result keeps this far from 0 and 1, which are verdicts."""
+"""Fallback estimates are kept at least this far from 0 and 1, because exactly 0 and 1 mean proved results."""
 TURNS_PER_CHUNK = 512
-"""Turns to look past, which keeps memory bounded at any depth."""
+"""The number of turns to search at a time, which bounds memory use at any depth."""
 
 
 class Verdicts(NamedTuple):
+    """What is known exactly about a batch of positions, before any value function is used."""
+
     chances: np.ndarray
-    """1 or 0 for a game that is over or solved, and else NaN."""
+    """1 or 0 if the game is over or has been solved, and NaN otherwise."""
     winning_moves: np.ndarray
+    """The solver's winning move, or NO_MOVE if there is none."""
     is_open: np.ndarray
-    """Whether the game goes on, and its hidden cards leave doubt."""
+    """Whether the game is unfinished and the order of its hidden cards still matters."""
 
 
 @dataclass(frozen=True)
@@ -35,10 +41,10 @@ class Expectimax:
     lister: EndingLister
     endgames: Endgames
     later_turns: Breadth
-    """For those that are looked ahead to."""
+    """How widely to search the turns that lookahead reaches."""
 
     def position_chances(self, tables: np.ndarray, depth: int, breadth: Breadth) -> np.ndarray:
-        """Each table's chance. `breadth` is for its own turn."""
+        """Return each table's win probability. `breadth` applies to the table's current turn only."""
         chances, _, is_open = self.verdicts(tables)
         rows = np.flatnonzero(is_open)
         if depth == 0 and len(rows):
@@ -56,18 +62,21 @@ class Expectimax:
         return chances
 
     def chances_after(self, tables: np.ndarray, actions: np.ndarray, depth: int) -> np.ndarray:
-        """The chance node: for each table's move, the mean over the cards that it may turn up, with their odds."""
+        """Return the win probability after each table's action: the mean over the cards that it could reveal.
+
+        This is the chance node of the search.
+        """
         outcomes = self.ruleset.outcomes(tables, actions)
         return outcomes.means(self.position_chances(outcomes.tables, depth - 1, self.later_turns))
 
     def look_past(self, endings: Endings, rows: np.ndarray, depth: int) -> None:
-        """Replace these endings' chances with their means over the next `depth` cards."""
+        """Replace the win probabilities of the endings in `rows` with the results of looking `depth` cards ahead."""
         rows = rows[endings.actions[rows] != NO_MOVE]
         if len(rows):
             endings.chances[rows] = self.chances_after(endings.tables.take(rows), endings.actions[rows], depth)
 
     def move_chances(self, tables: np.ndarray, depth: int, breadth: Breadth) -> np.ndarray:
-        """A row for each table and a column for each action, with NaN for the illegal ones."""
+        """Return the win probability after each action, with one row per table and NaN for illegal actions."""
         rows, actions = self.ruleset.legal_moves(tables)
         parents = tables.take(rows)
         children, is_turning = try_moves(self.ruleset, parents, actions)
@@ -80,6 +89,7 @@ class Expectimax:
         return chances
 
     def verdicts(self, tables: np.ndarray) -> Verdicts:
+        """Return the exact results of the finished games, and of the endgames that the solver can decide."""
         goes_on = self.ruleset.legal(tables) != 0
         is_endgame = goes_on & self.endgames.hints.leaves_no_doubt(tables)
         chances = np.where(goes_on, np.nan, is_won(tables))

@@ -1,4 +1,8 @@
-"""The rollout agent, for any game: play each legal action out with a base policy, on the same samples."""
+"""The `rollout` agent, a Monte Carlo player for any game.
+
+It samples orders of the hidden cards, plays each legal action followed by a base policy to the end of the episode, and
+chooses the action with the best mean score. All the actions are compared on the same samples.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -16,10 +20,11 @@ game: Game = UNBOUND
 policy: Any = UNBOUND
 
 WIN_BONUS = 30
-"""In cards. The cards placed guide play while no sample is won."""
+"""The score for a win, added to the number of cards on the foundations. The cards guide play when no sample wins."""
 ROUND = 24
-"""After each round of samples, the actions that clearly trail drop out, which leaves more time for close calls."""
+"""The number of samples per round. After each round, the actions that clearly trail the leader are dropped."""
 STANDARD_ERRORS = 1.3
+"""An action is dropped when it trails the leader by this many standard errors."""
 
 
 class RolloutAgent(Agent):
@@ -53,10 +58,11 @@ def race_tables(
 
 @generic
 def race(table: Table, noise: np.uint64, played: np.ndarray, decks: np.ndarray, scores: np.ndarray) -> int:
+    """Return the best action for one table, sampling until one action remains or the samples run out."""
     deck = decks[0]
     no_record = decks[0, :0]
     running = game.legal(table)
-    leader = int(policy(table, running, noise))  # So ties go the base policy's way.
+    leader = int(policy(table, running, noise))  # The base policy's choice wins ties.
     samples = 0
     while samples < scores.shape[1] and not is_single(running):
         seed = splitmix(noise, samples)
@@ -80,7 +86,10 @@ def race(table: Table, noise: np.uint64, played: np.ndarray, decks: np.ndarray, 
 
 @jitable
 def lead(scores: np.ndarray, action: int, other: int, samples: int) -> float:
-    """By how many standard errors one action beats another. One that made no difference at all counts as far behind."""
+    """Return by how many standard errors `action` scores higher than `other`.
+
+    If the two scored the same on every sample, return minus infinity, so that `action` is dropped as redundant.
+    """
     total = squares = 0
     for sample in range(samples):
         difference = scores[action, sample] - scores[other, sample]

@@ -1,4 +1,7 @@
-"""A set of positions' keys with a fixed size. It may forget a key, which costs time but never a wrong answer."""
+"""A transposition table: a fixed-size set of the keys of visited positions.
+
+A new key may overwrite an old one. The search then repeats some work, but its answer is still correct.
+"""
 
 import numpy as np
 
@@ -6,12 +9,13 @@ from solitaire_env.core.jit import jitable
 
 
 def new_transpositions(bits: int) -> np.ndarray:
-    """Room for 2**bits keys. The last element is the salt that all are stored with."""
+    """Return an empty set with 2**bits slots. The extra last element is a salt that is added to every stored key."""
     return np.zeros(2**bits + 1, np.uint64)
 
 
 @jitable
 def forget_all(seen: np.ndarray) -> None:
+    """Empty the set in constant time, by changing the salt."""
     seen[-1] += np.uint64(1)
 
 
@@ -21,7 +25,7 @@ def forget(seen: np.ndarray, keys: np.ndarray) -> None:
 
 @jitable
 def is_new(seen: np.ndarray, key: np.uint64) -> bool:
-    """Add a key, and say whether it was missing."""
+    """Add a key to the set, and return True if it was not already there."""
     slot = key & np.uint64(len(seen) - 2)
     salted = key + seen[-1]
     new = seen[slot] != salted

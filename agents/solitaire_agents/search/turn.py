@@ -1,4 +1,7 @@
-"""What a search knows of a game beyond its rules. Nothing here says how good a position is."""
+"""The facts about a game, beyond its rules, that a search can use. Nothing here evaluates positions.
+
+A *turn* is the moves up to and including the next move that reveals a hidden card.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -21,29 +24,54 @@ def at_most_one_is_hidden(tables: np.ndarray) -> np.ndarray:
 
 
 class Turns(NamedTuple):
-    """How a turn ends, for the networks that judge a position just before a card is turned up. Both are jitable."""
+    """Tells the search which moves end a turn, by revealing a hidden card.
+
+    Value networks need this, because they score the position just before a card is revealed (the *afterstate*). Both
+    functions must be jitable.
+    """
 
     turns_up: Callable[[Table, int], int]
-    """`(table, legal) -> actions`: those of the legal moves that turn up a card. None may turn up two."""
+    """A function `(table, legal) -> actions` that returns the legal moves that reveal a card, as a bit set.
+
+    No move may reveal more than one card.
+    """
     begin_move: Callable[[Table, np.ndarray, int], None] = nothing_moves
-    """`(table, deck, action)` makes the part of such a move that comes before its card is turned up."""
+    """A function `(table, deck, action)` that plays such a move in place, stopping just before the card is revealed.
+
+    The default leaves the table unchanged.
+    """
 
 
 class Hints(NamedTuple):
-    """Facts about a game that spare a fair search some work."""
+    """Optional facts about a game that speed up the search agents, which cannot see the hidden cards."""
 
     worth_trying: Callable[[Table, int], int] = prune_nothing
-    """A jitable `(table, legal) -> actions`: some legal moves, among which is a best one for any hidden cards."""
+    """A jitable function `(table, legal) -> actions` that returns the moves to search, as a bit set.
+
+    They must include a best move, whatever the hidden cards are. The default returns every legal move.
+    """
     never_delays: bool = False
-    """Whether a move that turns up a card is as good now as after other moves, which could as well follow it."""
+    """Set this to True if delaying a move that reveals a card never helps.
+
+    That is so when any moves that could be played before the revealing move could equally be played after it.
+    """
     is_dead: Callable[[Any, Table], bool] = never_dead
-    """A jitable `(unused, table)`, asked once no card is hidden: true only if the game cannot be won."""
+    """A jitable function `(unused, table) -> bool` that may return True only if the game cannot be won.
+
+    It is called only when no card is hidden.
+    """
     leaves_no_doubt: Callable[[np.ndarray], np.ndarray] = at_most_one_is_hidden
-    """`tables -> bools`: whether every order of the hidden cards plays alike."""
+    """A function `tables -> bools` that says, for each table, whether the order of the hidden cards is irrelevant.
+
+    Agents solve such positions exactly. The default is True when at most one card is hidden.
+    """
 
 
 def try_moves(ruleset: Ruleset, tables: np.ndarray, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each move's result, and whether it turns up a card. If it does, the result is only one of those possible."""
+    """Play one action on a copy of each table. Return the new tables, and whether each action revealed a card.
+
+    A revealed card is sampled from the unseen cards, so that table is only one of the possible results.
+    """
     decks = ruleset.sampled_decks(tables, np.zeros(len(tables), np.uint64))
     children = copy_of(tables)
     ruleset.move(children, decks, np.arange(len(tables)), actions)
