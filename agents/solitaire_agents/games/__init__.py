@@ -1,4 +1,7 @@
-"""Each game's kit. A kit goes with a game's rules, so every version of an env that keeps them gets it."""
+"""Finds each game's *kit*: the heuristic, solver, encoders and trained agents that are specific to that game.
+
+A kit belongs to a game's rules, so every version of an env that has the same rules uses the same kit.
+"""
 
 import dataclasses
 import importlib
@@ -10,11 +13,14 @@ from solitaire_env.core.errors import InputError
 from solitaire_env.core.ruleset import Ruleset
 
 SHIPPED = ("eagle_wing", "windmill", "klondike")
-"""The folders, which have the same names here and in solitaire_env.games."""
+"""The folder names of the built-in games, both in this package and in solitaire_env.games."""
 
 
 def kit_for(ruleset: Ruleset) -> Kit:
-    """A game's module may also define `heuristic` and `prune` by themselves."""
+    """Return the game's kit: its module's `KIT`, or else the built-in kit for its rules, or else an empty kit.
+
+    If the game's module defines `heuristic` or `prune` directly, that function overrides the kit's.
+    """
     game = ruleset.game
     kit = getattr(game, "KIT", None) or _shipped_kit(ruleset)
     if not isinstance(kit, Kit):
@@ -25,12 +31,16 @@ def kit_for(ruleset: Ruleset) -> Kit:
 
 
 def shipped_kits() -> dict[str, Kit]:
-    """By their games' short names."""
+    """Return the kits of the built-in games, keyed by short name, such as "eagle-wing"."""
     return {folder.replace("_", "-"): importlib.import_module(f"{__name__}.{folder}").KIT for folder in SHIPPED}
 
 
 def part_name(part: Any) -> str:
-    """What a config calls an object. One of our own networks has a plain name, which needs no `--module`."""
+    """Return the name under which a config stores a class or function.
+
+    This is normally `package.module:name`. A built-in network gets its short name, such as "cardnet", so that loading
+    the run does not need `--module`.
+    """
     plain = {reference: name for kit in shipped_kits().values() for name, reference in kit.networks.items()}
     return plain.get(name_of(part), name_of(part))
 

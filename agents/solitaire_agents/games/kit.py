@@ -1,4 +1,4 @@
-"""All that the agents, the solver and the learners know about one game."""
+"""Defines `Kit`, which holds everything that the agents, the solver and the trainers know about one game."""
 
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
@@ -21,68 +21,107 @@ from solitaire_env.core.ruleset import Ruleset
 
 
 class Model(NamedTuple):
-    """A row of a kit's table of shipped agents."""
+    """Describes one named agent that comes with a game. `Kit.models` is a list of these."""
 
     name: str
-    """Exact, such as "expert-v2"."""
+    """The exact name, including the version, such as "expert-v2"."""
     kind: str
-    """Such as "ppo", "value" or "expert". As a name, it means the last row of that kind for the rules in force."""
+    """The name without a version, such as "ppo", "value" or "expert".
+
+    Asking for an agent by its kind loads the last model of that kind that was trained on the current rules.
+    """
     weights: str = ""
-    """Its file in the kit's `pretrained` folder, without the suffix. One of the kit's `experts` has none."""
+    """The name of the weight file in the kit's `pretrained` folder, without its suffix.
+
+    Leave it empty for an agent in `Kit.experts`.
+    """
     rules: Mapping[str, Any] = {}
-    """The options that it was trained with, where they are not the defaults."""
+    """The rule options that the agent was trained with. Only those that differ from the defaults are needed."""
     effort: Effort | None = None
-    """How hard it searches, if that is not as its kind usually does."""
+    """The search settings for a value network. With None, an "expert" looks ahead and other kinds do not."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Kit:
-    """What a game gives the agents. A game of the user's hands one over as `KIT`. Every part is optional."""
+    """The game-specific code and data that the agents, the solver and the trainers use.
+
+    To give your own game a kit, assign one to `KIT` in the game's module. Every field is optional.
+    """
 
     heuristic: Callable[..., int] = greedy
-    """A jitable `(table, legal, noise) -> action`: an agent, the rollouts' base policy and the solver's move order.
+    """A hand-written policy, as a jitable function `(table, legal, noise) -> action`.
 
-    Without one, reports show `heuristic (greedy)`.
+    It is the `heuristic` agent, the base policy of the `rollout` agent, and the solver's move order. The default is the
+    greedy policy, which reports then show as `heuristic (greedy)`.
     """
     prune: Callable[..., int] = prune_nothing
-    """For the solver, a jitable `(table, legal) -> actions`: some legal actions, of which one wins if any does."""
-    solver: type[Solver] = Solver
-    """A subclass that overrides `decide`, which writes `WON`, `LOST` or `UNKNOWN` for each deal."""
-    experts: Mapping[str, Callable[[], Agent]] = field(default_factory=dict)
-    """What makes each expert that is code, by a name such as "expert-v0". One with `chances(tables)` gives advice.
+    """A jitable function `(table, legal) -> actions` that returns the moves for the solver to search, as a bit set.
 
-    `value_expert(weights)` makes one from a value run.
+    If any legal move wins, one of the returned moves must win. The default returns every legal move.
+    """
+    solver: type[Solver] = Solver
+    """The solver class. A subclass of `Solver` overrides `decide` to mark each deal `WON`, `LOST` or `UNKNOWN`."""
+    experts: Mapping[str, Callable[[], Agent]] = field(default_factory=dict)
+    """Maps a name such as "expert-v0" to a function with no arguments that creates that agent.
+
+    If the agent has a `chances(tables)` method, `advise` and `review` can use it. `value_expert(weights)` makes such a
+    function from a trained value network.
     """
     turns: Turns | None = None
-    """Which moves turn up a card."""
+    """Tells the search which moves reveal a hidden card."""
     encoders: Sequence[Encoder] = ()
-    """Version 1 first. With `turns`, they give the game the value learner and sparse PPO.
+    """The feature encoders for networks with sparse inputs, starting with version 1.
 
-    Weights name their own version, so add a new one, and never change an old one.
+    With `encoders` and `turns`, the game can train value networks (`learner = "td"`) and PPO with sparse input
+    features. A weight file records its encoder's version, so never change an existing encoder: append a new one.
     """
     hints: Hints = field(default_factory=Hints)
-    """They let a fair search skip moves. Their `worth_trying` must keep a best move, and not only a winning one."""
-    networks: Mapping[str, str] = field(default_factory=dict)
-    """Torch modules that PPO's `network` may give by a plain name, each as `package.module:Class`."""
-    pretrained: Path | None = None
-    """A folder. Each weight file in it, such as ppo-v0.safetensors, is an agent of that name.
+    """Facts about the game that let the search agents skip work.
 
-    Each verdicts*.json, from `solve --json`, is the stored bound for its rules.
+    `Hints.worth_trying` is stricter than `prune`: it must keep a best move for a player who cannot see the hidden
+    cards.
+    """
+    networks: Mapping[str, str] = field(default_factory=dict)
+    """Maps each short name that PPO's `network` key accepts to a torch module, written `package.module:Class`."""
+    pretrained: Path | None = None
+    """The folder that holds the game's weight files and stored solver results.
+
+    Each weight file becomes an agent, so ppo-v0.safetensors is loaded as "ppo-v0". Each verdicts*.json file, written by
+    `solve --json`, supplies the upper bound on the win rate for its rules.
     """
     models: Sequence[Model] = ()
-    """The agents that those files make, the oldest first. A file that no row names is an agent of its own name."""
+    """The named agents that use the weight files, oldest first.
+
+    A weight file that is not listed here is still available, under its file name.
+    """
 
     def make_solver(self, ruleset: Ruleset, budget: int | None = None) -> Solver:
-        """The game's solver, with its heuristic and its pruning."""
+        """Create the game's solver, using the kit's heuristic and pruning rule.
+
+        Args:
+            ruleset: The game and its rule options.
+            budget: The most positions to visit for each deal. The default is the solver's `default_budget`.
+
+        Returns:
+            An instance of the kit's `solver` class.
+        """
         return self.solver(ruleset, budget, self.heuristic, self.prune)
 
     def weight_files(self) -> dict[str, Path]:
-        """Those in `pretrained`, by their names without the suffix."""
+        """List the weight files in the `pretrained` folder.
+
+        Returns:
+            A dict from each file's name, without its suffix, to its path.
+        """
         return {path.stem: path for path in self.pretrained.glob("*.safetensors")} if self.pretrained else {}
 
 
 def own_network(kit: Kit, name: str) -> dict[str, Any]:
-    """The part that a plain name for a `network` stands for. Only a name that the kit lists causes an import."""
+    """Import the network that a short name such as "cardnet" stands for, and return it as `{"network": class}`.
+
+    Return an empty dict if `name` is empty or is a `module:Class` reference. Only names that the kit lists are
+    imported.
+    """
     if not name or ":" in name:
         return {}
     if name not in kit.networks:
@@ -96,6 +135,7 @@ def endgames_of(kit: Kit, ruleset: Ruleset) -> Endgames:
 
 
 def encoder_of(kit: Kit, version: int) -> Encoder:
+    """Return the given version of the game's encoder, or raise `InputError` if the game has no such version."""
     if not (kit.encoders and kit.turns):
         raise InputError(
             "a sparse network needs features, but this game's kit does not define both `encoders` and `turns`. "

@@ -1,4 +1,4 @@
-"""Looks a name up in a kit's table of models."""
+"""Finds the shipped agent that a name such as "expert" or "ppo-v1" refers to."""
 
 from solitaire_agents.games import kit_for
 from solitaire_agents.games.kit import Kit, Model
@@ -8,9 +8,10 @@ from solitaire_env.core.ruleset import Ruleset
 
 
 def models_named(name: str, ruleset: Ruleset) -> list[Model]:
-    """The one of that exact name, or else those of that kind.
+    """Return the model with this exact name, or else the models of this kind in order of preference.
 
-    Those for the rules in force come first, and then those for the default rules. Each lot has the newest first.
+    Models trained on the ruleset's options come first, followed by models trained on the default rules. Within each
+    group, the newest comes first.
     """
     models = every_model(kit_for(ruleset))
     exact = [model for model in models if model.name == name]
@@ -22,7 +23,7 @@ def models_named(name: str, ruleset: Ruleset) -> list[Model]:
 
 
 def every_model(kit: Kit) -> list[Model]:
-    """A row for each weight file and each expert that the kit's table leaves out, and then the table."""
+    """Return all the kit's models: first the weight files and experts that `kit.models` omits, then `kit.models`."""
     files = kit.weight_files().keys() - {model.weights for model in kit.models} - kit.experts.keys()
     experts = kit.experts.keys() - {model.name for model in kit.models}
     unlisted = [*(_model_of(kit, file) for file in files), *(Model(name, "expert") for name in experts)]
@@ -39,5 +40,5 @@ def _model_of(kit: Kit, file: str) -> Model:
 
 
 def _by_version(model: Model) -> tuple[int, str]:
-    """So that v10 comes after v2."""
+    """Return a sort key that puts v10 after v2."""
     return len(model.name), model.name

@@ -1,4 +1,4 @@
-"""Eagle Wing's kit."""
+"""Eagle Wing's kit: its heuristic, solver and shipped agents."""
 
 from pathlib import Path
 

@@ -1,4 +1,8 @@
-"""Eagle Wing's expert: play at once until the body opens, and then solve what is left."""
+"""Eagle Wing's expert agent.
+
+It plays every card as soon as it can until the body (the reserve pile) is down to its last card. From then on, almost
+no card is still hidden, so it chooses its moves with the solver.
+"""
 
 import numpy as np
 
@@ -11,7 +15,7 @@ from solitaire_env.core.ruleset import ruleset_of
 from solitaire_env.games import eagle_wing
 
 SAMPLES, ADVICE_SAMPLES = 32, 1000
-ADVICE_TABLES = 4  # At a time: each sample needs room for a line of moves.
+ADVICE_TABLES = 4  # Tables per batch. It is small because each sample needs memory for a whole solution.
 
 
 class EagleWingExpert(Agent):
@@ -30,7 +34,11 @@ class EagleWingExpert(Agent):
         return actions
 
     def chances(self, tables: np.ndarray) -> np.ndarray:
-        """It wins what the solver wins, so a move's chance is the share of deals that are winnable after it."""
+        """Return the win probability after each action, with one row per table and NaN for illegal actions.
+
+        In practice this agent wins every winnable deal. So an action's win probability is the share of sampled orders
+        of the hidden cards that the solver can win after that action.
+        """
         chunks = (tables[start : start + ADVICE_TABLES] for start in range(0, len(tables), ADVICE_TABLES))
         return np.concatenate(
             [_winnable_shares(chunk, np.zeros(len(chunk), np.uint64), ADVICE_SAMPLES) for chunk in chunks]
@@ -38,9 +46,10 @@ class EagleWingExpert(Agent):
 
 
 def _winnable_shares(tables: np.ndarray, noise: np.ndarray, most_samples: int) -> np.ndarray:
-    """Solve each legal move on the same samples of the unseen cards; NaN for the others.
+    """Return the share of sampled card orders that are winnable after each action, with NaN for illegal actions.
 
-    Once the body is open, nearly always no card is unseen, and then one sample is exact.
+    All the actions use the same samples. If at most one card is unseen, a single sample gives the exact answer. That is
+    nearly always so once the body is down to its last card.
     """
     ruleset = ruleset_of(tables)
     masks = ruleset.masks(tables)

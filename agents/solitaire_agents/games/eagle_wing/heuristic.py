@@ -1,12 +1,16 @@
-"""A way to play Eagle Wing that a person can follow.
+"""A hand-written Eagle Wing strategy that a person could follow.
 
-1. Play the waste's top and the body's last card whenever you can, and the wings while the body refills them.
-2. After that a gap would swallow the next card drawn, so hold the wings' plays back, and draw.
-3. Spend a play, and park the waste's top in its gap, only if
-   - the top has at most one card to wait for; or
-   - it has at most three, and covers no earlier card of its suit, and the stock's next card is not known to have two
-     or fewer; or
-   - late in the last pass, the stock's next card would cover an earlier one of its suit.
+A card's *wait* is the number of cards that its foundation must take before it.
+
+1. Always play the top card of the waste and the last card of the body to a foundation if you can. Play from the wings
+   too, for as long as the body refills the gaps.
+2. Once the body no longer refills them, the next card drawn would have to fill a gap. So hold back the plays from the
+   wings, and draw.
+3. Play a wing card, and move the top card of the waste into its gap, only in one of these cases:
+   - The top card's wait is at most one.
+   - The top card's wait is at most three, it covers no card that its foundation needs earlier, and the next card of the
+     stock is not known to have a wait of two or less.
+   - It is late in the last pass, and the next card of the stock would cover a card that its foundation needs earlier.
 """
 
 import numpy as np
@@ -19,7 +23,7 @@ from solitaire_env.games.eagle_wing.observation import wait_of
 from solitaire_env.games.eagle_wing.rules import DRAW, PARK, PLAY
 
 VERY_SOON, SOON, FAIRLY_SOON = 1, 2, 3
-LATE = 15  # Cards left in the stock.
+LATE = 15  # It is late in a pass when the stock has at most this many cards.
 
 
 @jitable
@@ -42,6 +46,7 @@ def is_playable(table: Table, card: int) -> bool:
 
 @jitable
 def is_worth_a_gap(table: Table) -> bool:
+    """Return whether to use a gap in the wings for the top card of the waste (rule 3 above)."""
     top, coming = table.waste[0], table.stock[0]
     if wait_of(table, top) <= VERY_SOON:
         return True
@@ -55,7 +60,7 @@ def is_worth_a_gap(table: Table) -> bool:
 
 @jitable
 def covers_an_earlier_card(table: Table, card: int) -> bool:
-    """Whether the waste holds a card that this one's foundation takes before it."""
+    """Return whether the waste holds a card of the same suit that the foundation needs before `card`."""
     for depth in range(table.waste_size):
         other = table.waste[depth]
         if suit_of(other) == suit_of(card) and wait_of(table, other) < wait_of(table, card):

@@ -1,4 +1,4 @@
-"""Solves Eagle Wing. docs/solver.md argues why each pass is sound."""
+"""Eagle Wing's solver. docs/solver.md explains why each of its passes is sound."""
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from solitaire_env.games.eagle_wing.rules import OPTIONAL, PLAY, REQUIRED
 
 @jitable
 def play_at_once(table: Table, legal: int) -> int:
+    """A pruning rule: if a card can go to a foundation, search only that move."""
     return only(highest(legal)) if highest(legal) >= PLAY else legal
 
 
@@ -28,13 +29,15 @@ class EagleWingSolver(Solver):
     is_quick = True
 
     def decide(self, tables: np.ndarray, decks: np.ndarray, found: Solutions) -> None:
-        # Where gaps may stay open, playing at once is always safe; and what is lost there is lost where they may not.
+        # First solve the easier game in which gaps may stay open. There, playing a card at once is always safe.
+        # A deal that is lost in the easier game is also lost when gaps must be refilled.
         relaxed = tables.copy()
         relaxed["refill"] = OPTIONAL
         self.search(relaxed, decks, found, greedy, play_at_once)
 
         undecided = (found.verdicts == WON) & (tables["refill"] == REQUIRED)
-        for prune in (play_at_once, play_at_once_until_the_body_opens, prune_nothing):  # Only the last proves a loss.
+        # Search the remaining deals under the real rules, pruning less each time. Only the last pass proves a loss.
+        for prune in (play_at_once, play_at_once_until_the_body_opens, prune_nothing):
             found.verdicts[undecided] = UNKNOWN
             self.search(tables, decks, found, greedy, prune)
             undecided &= found.verdicts == LOST

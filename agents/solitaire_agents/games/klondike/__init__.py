@@ -1,4 +1,4 @@
-"""Klondike's kit."""
+"""Klondike's kit: its heuristic, solver, encoders and shipped agents."""
 
 from pathlib import Path
 
@@ -13,11 +13,11 @@ from solitaire_agents.search.endings import Breadth
 
 PRETRAINED = Path(__file__).with_name("pretrained")
 
-# A turn has many more positions than in Windmill, and a game far fewer turns.
+# Klondike searches each turn more widely than Windmill, because its turns are much larger and it has far fewer of them.
 EFFORT = EXPERT._replace(
     this_turn=Breadth(positions=1024, kept=6, keep_margin=0.5, search_margin=1.5, room=ROOMY),
     later_turns=Breadth(positions=192),
-    looks=EXPERT.looks[:1],  # On validation deals, a second look gained no more than a wider first one.
+    looks=EXPERT.looks[:1],  # On validation deals, a second round of lookahead gained no more than a wider first.
     last_cards=2,
 )
 
@@ -30,7 +30,7 @@ KIT = Kit(
     hints=HINTS,
     networks={"cardnet": f"{__name__}.cardnet:CardNet"},
     pretrained=PRETRAINED,
-    # Each edge is from benchmarks/calibration.py, on validation deals, where it is good to about 0.01.
+    # benchmarks/calibration.py fitted each `edge` on validation deals. The fit is accurate to about 0.01.
     models=(
         Model("ppo-v0", "ppo", "ppo-v0"),
         Model("ppo-v1", "ppo", "ppo-v1"),

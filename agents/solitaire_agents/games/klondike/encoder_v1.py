@@ -1,8 +1,12 @@
-"""Version 1 of what Klondike's sparse networks read.
+"""Version 1 of the sparse input features for Klondike's networks.
 
-Each group of inputs is a small table, and a position has one entry of it for each thing of that sort. Most know a
-card by its place and its neighbours, not by its suit, so what is learned of one card serves the others.
-solitaire_env.games.klondike.counting says what blockers and bridges are.
+Each group of inputs is a lookup array of input numbers. A position activates one entry of a group for each item that
+the group describes, such as one entry per card. Most groups identify a card by where it is and by the cards it could be
+played with, not by its suit, so what the network learns about one card carries over to the others.
+
+A *blocker* is the deepest face-up card of a column that still has face-down cards. A *bridge* is a stock card that a
+blocker, or another bridge, could be moved onto. A card's *twin* is the other card of the same rank and colour. A stock
+card is *within reach* if turning the stock can bring it to the top of the waste.
 """
 
 import numpy as np
@@ -24,8 +28,10 @@ from solitaire_env.games.klondike.counting import (
 )
 from solitaire_env.games.klondike.rules import CARDS, COLUMNS, DEALT_FACE_DOWN, STOCK, base_of
 
-# A card's place. A blocker's is BOTTOM plus the cards beneath it. The last five are in the stock: within reach for as
-# long as no earlier card is played, within reach for now, a legal move away, and one or two plays short of a third.
+# Codes for a card's place. A blocker's code is BOTTOM plus the number of cards beneath it. The five stock codes mean:
+# within reach until an earlier stock card is played; within reach for now; within reach after one legal move; and
+# one, or two, plays of earlier stock cards away from being the top card of a group of three.
+# KIND merges the places into fewer categories, and PAIR numbers the unordered pairs of those categories.
 PLAYED, HIDDEN, ON_A_CARD, BOTTOM = range(4)
 STAYS_IN_REACH, IN_REACH, A_MOVE_AWAY, ONE_SHORT, TWO_SHORT, PLACES = range(BOTTOM + COLUMNS, BOTTOM + COLUMNS + 6)
 KIND = np.array([0, 1, 2, 3, 4, 4, 4, 4, 4, 4, 5, 5, 6, 6, 6], np.uint8)
@@ -33,20 +39,22 @@ KINDS = 7
 PAIR = np.array([[max(a, b) * (max(a, b) + 1) // 2 + min(a, b) for a in KIND] for b in KIND], np.uint8)
 PAIRS = KINDS * (KINDS + 1) // 2
 RIVALRY = np.array([0, 1, 0, 0, 2, 2, 2, 2, 2, 2, 3, 3, 3, 3, 3], np.uint8)
-"""How a card competes with its twin for a place, by its own."""
+"""Maps the place of a card's twin to a category for how the twin competes with the card for a spot in a column."""
 
-# A card's route is the nearest way to a place for it in a column.
+# Codes for a card's *route*: the easiest way for it to get a spot in a column. Either a column accepts it now (TAKEN),
+# or it first needs one or more stock cards, or hidden cards, to be placed.
 TAKEN_TWICE, TAKEN, BY_ONE_IN_REACH, BY_ONE, BY_SEVERAL, BY_TWO_HIDDEN, BY_HIDDEN, BY_FAR_HIDDEN, NO_ROUTE = range(9)
 ROUTES = NO_ROUTE + 1
 
-# What a stock card is good for.
+# Codes for what a stock card could be used for.
 FOR_FOUNDATION, FOR_BRIDGE, FOR_COLUMN, SOON, LATER_BRIDGE, IDLE, USES = range(7)
 
 RANK, RANKS = bands(0, 3, 6, 9, KING)
-# A card's wait, by the cards that must go to its foundation first: how many are hidden, in the stock, and blockers.
+# A card's *wait* describes the unplayed lower cards of its suit. It is indexed by how many of them are hidden, how many
+# are in the stock, and whether any is a blocker.
 WAIT = np.arange(4 * 3 * 2, dtype=np.uint8).reshape(4, 3, 2)
 NO_WAIT = WAIT.size
-STAGE, STAGES = bands(0, 3, 6, 9, 12, 15, 18)  # By the cards face down.
+STAGE, STAGES = bands(0, 3, 6, 9, 12, 15, 18)  # The stage of the game, by the number of face-down cards.
 MOST_COUNTED = 8
 
 INPUTS = Numbering()
@@ -65,6 +73,7 @@ ROUTE_SLOTS, TWIN_SLOTS, STOCK_SLOTS, THREE_SLOTS, LAST_SLOTS, SLOTS = np.cumsum
 
 @jitable
 def write(table: Table, memo: np.ndarray, out: np.ndarray) -> int:
+    """Write the numbers of the position's active inputs to `out`, and return the number of slots used."""
     seen = survey(table)
     places = memo.reshape(-1)
     find_places(table, seen, places)
@@ -78,6 +87,7 @@ def write(table: Table, memo: np.ndarray, out: np.ndarray) -> int:
 
 @jitable
 def find_places(table: Table, seen: Survey, places: np.ndarray) -> None:
+    """Write each card's place code to `places`."""
     for card in range(len(table.unseen)):
         places[card] = HIDDEN * has(seen.hidden, card) + ON_A_CARD * has(seen.face_up, card)
     for column in range(COLUMNS):
@@ -97,7 +107,10 @@ def find_places(table: Table, seen: Survey, places: np.ndarray) -> None:
 
 @jitable
 def describe_waits(seen: Survey, places: np.ndarray, out: np.ndarray) -> int:
-    """Where the cards are that must go to the foundation before each. Return those that wait for no hidden one."""
+    """Write an input for each unplayed card, describing where the lower cards of its suit are.
+
+    Return the set of cards for which none of those lower cards is hidden.
+    """
     soon = 0
     for suit in range(4):
         hidden = in_stock = blocking = 0
@@ -114,7 +127,7 @@ def describe_waits(seen: Survey, places: np.ndarray, out: np.ndarray) -> int:
 
 @jitable
 def describe_ladder(seen: Survey, places: np.ndarray, king: int, out: np.ndarray) -> None:
-    """Go down from a King and its twin, in alternating colours, and describe each pair of twins."""
+    """Write the route and twin inputs for a *ladder*: twin Kings, the twin Queens that go on them, and so on down."""
     route = BY_ONE if seen.bottoms & (seen.taken | seen.needed) else BY_HIDDEN if seen.bottoms else NO_ROUTE
     card = king
     for rank in range(KING, ACE - 1, -1):
@@ -136,7 +149,7 @@ def route_input(place: int, twins_place: int, rank: int, route: int) -> int:
 
 @jitable
 def route_by(seen: Survey, hosts: int, their_route: int) -> int:
-    """The route of the cards that these twins would take, if neither is free in a column."""
+    """Return the route code of the cards that go on the twins `hosts`, if neither twin is on top of a column."""
     if hosts & seen.stock and their_route <= BY_SEVERAL:
         return BY_SEVERAL if their_route > TAKEN else BY_ONE_IN_REACH if hosts & seen.reach else BY_ONE
     if hosts & seen.hidden:
@@ -146,6 +159,7 @@ def route_by(seen: Survey, hosts: int, their_route: int) -> int:
 
 @jitable
 def describe_stock(table: Table, seen: Survey, soon: int, places: np.ndarray, out: np.ndarray) -> None:
+    """Write an input for each stock card, and one for each group of three stock cards."""
     bridging = bridges(seen)
     playable_before = 0
     for first in range(0, STOCK, 3):
@@ -170,11 +184,13 @@ def use_of(seen: Survey, bridging: int, soon: int, card: int) -> int:
 
 @jitable
 def describe_sizes(table: Table, seen: Survey, out: np.ndarray) -> None:
+    """Write the inputs for the foundations' sizes, and for several counts over the whole position."""
     sizes = table.foundation_sizes
     face_down = size_of(seen.hidden)
     turning = 0
     for suit in range(4):
-        lead = sizes[suit] - min(sizes[suit ^ 1], sizes[suit ^ 2])  # Over the two suits of the other colour.
+        # How far this foundation is ahead of the smaller foundation of the other colour.
+        lead = sizes[suit] - min(sizes[suit ^ 1], sizes[suit ^ 2])
         out[suit] = FOUNDATION[sizes[suit], min(max(lead + 1, 0), 6)]
     out[4] = SIZES[face_down, (table.stock_size + 1) // 2]
     for column in range(COLUMNS):

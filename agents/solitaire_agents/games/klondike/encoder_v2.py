@@ -1,7 +1,8 @@
-"""Version 2 of what Klondike's sparse networks read: version 1, and what keeps each blocker where it is.
+"""Version 2 of the sparse input features for Klondike: version 1, plus inputs that say why each blocker cannot move.
 
-Version 1 gives a card its route to a column and its wait for a foundation apart. But a blocker is stuck only if both
-are bad, and what that costs depends on how many cards it lies on, and on what is being turned up meanwhile.
+Version 1, which defines the terms, has separate inputs for a card's route to a column and its wait for a foundation.
+But a blocker is stuck only if both are bad. The cost of that depends on how many cards the blocker covers, and on which
+cards can be revealed in the meantime. Version 2 adds inputs for such combinations.
 """
 
 import numpy as np
@@ -36,7 +37,7 @@ SLOTS = 4 * COLUMNS + 6
 def write(table: Table, memo: np.ndarray, out: np.ndarray) -> int:
     count = encoder_v1.write(table, memo, out)
     seen = survey(table)
-    places = memo.reshape(-1)  # As version 1 has just found them.
+    places = memo.reshape(-1)  # encoder_v1.write has just stored each card's place here.
     for column in range(COLUMNS):
         count = add_column(table, seen, places, column, out, count)
     for suit in range(4):
@@ -52,19 +53,23 @@ def write(table: Table, memo: np.ndarray, out: np.ndarray) -> int:
 
 @jitable
 def of_the_other_colour(card: int) -> int:
-    """One of the two of its rank. Suits whose numbers differ only in the lowest bit differ in colour."""
+    """Return a card of the same rank and the opposite colour. Flipping a suit's lowest bit changes its colour."""
     return card ^ card_of(0, 1)
 
 
 @jitable
 def cards_before(card: int, first: int) -> int:
-    """The set of those from `first` up to this one, which is left out."""
+    """Return the set of cards from `first` up to, but not including, `card`."""
     return only(card) - only(first)
 
 
 @jitable
 def add_column(table: Table, seen: Survey, places: np.ndarray, column: int, out: np.ndarray, count: int) -> int:
-    """Where the two cards are that its base could lie on, and the two that could lie on its top."""
+    """Add the inputs for one column, and return the new count.
+
+    They describe its face-up run, where the two cards are that the run could move onto (its *hosts*), where the two
+    cards are that could be placed on it (its *guests*), and how far its deepest face-up card is from a foundation.
+    """
     base = base_of(table, column)
     top = int(table.runs[column, 0])
     size = table.run_sizes[column]

@@ -1,7 +1,8 @@
-"""Version 3 of what Klondike's sparse networks read: version 2, and how far the cards in view could carry the game.
+"""Version 3 of the sparse input features for Klondike: version 2, plus how far the visible cards could take the game.
 
-The earlier versions follow one suit or one ladder at a time. But a play to a foundation may empty a column, for a King
-that takes a Queen that shifts the stock. prospects.py follows all such chains at once.
+The earlier versions follow one suit, or one alternating-colour sequence, at a time. Real chains of moves mix them. For
+example, a play to a foundation empties a column, a King moves there, a Queen from the stock goes on the King, and that
+brings other stock cards within reach. prospects.py follows all such chains at once. encoder_v1.py defines the terms.
 """
 
 import numpy as np
@@ -20,8 +21,8 @@ from solitaire_env.games.klondike.counting import Survey, chains_from, survey
 from solitaire_env.games.klondike.rules import CARDS, COLUMNS, DEALT_FACE_DOWN, STOCK, base_of, next_card
 
 Growing = tuple[int, int, int]
-"""The cards of which something holds now, within two steps, and in the end."""
-WHENS = 4  # Those three, and not without a hidden card.
+"""Three sets of cards: those for which some condition holds now, within two steps, and eventually."""
+WHENS = 4  # The three cases of Growing, and a fourth: not until a hidden card is revealed.
 FEW, FEWS = bands(0, 1, 2, 3, 4, 6, 9, 13)
 
 INPUTS = Numbering(after=encoder_v2.ENCODER)
@@ -54,6 +55,7 @@ def write(table: Table, memo: np.ndarray, out: np.ndarray) -> int:
 
 @jitable
 def how_soon(cards: Growing, card: int) -> int:
+    """Return 0, 1 or 2 for the first of the three sets that contains the card, or 3 if none does."""
     return 3 - has(cards[0], card) - has(cards[0] | cards[1], card) - has(cards[0] | cards[1] | cards[2], card)
 
 
@@ -64,7 +66,7 @@ def up_to_three(cards: int) -> int:
 
 @jitable
 def openers(seen: Survey, cards: int) -> int:
-    """Those that would give one of these cards a place in a column, at once or over bridges."""
+    """Return the cards that would give one of `cards` a spot in a column, either directly or through bridges."""
     return hosts_of(cards | chains_from(seen, hosts_of(cards)))
 
 
@@ -75,7 +77,11 @@ def stuck_blockers(seen: Survey, end: Prospects) -> int:
 
 @jitable
 def add_blockers(table: Table, seen: Survey, end: Prospects, movable: Growing, out: np.ndarray, count: int) -> int:
-    """When each can move, how many hidden cards would give it a place, and how many its foundation lacks."""
+    """Add an input for each blocker, and return the new count.
+
+    The input says how soon the blocker can move, how many hidden cards would give it a spot in a column, and how many
+    lower cards of its suit cannot be reached.
+    """
     for column in range(COLUMNS):
         base = base_of(table, column)
         beneath = BENEATH[np.uint8(table.face_down[column])]
@@ -98,7 +104,7 @@ def add_stock(table: Table, at_hand: Growing, movable: Growing, out: np.ndarray,
 
 @jitable
 def add_suits(table: Table, seen: Survey, end: Prospects, out: np.ndarray, count: int) -> int:
-    """How far each foundation can get, and where the card is that stops it."""
+    """Add an input for each foundation: how far it can be built, and where the card that stops it is."""
     for suit in range(4):
         size = size_of(ranks_in(end.played, suit))
         place = has(seen.hidden, card_of(size + 1, suit)) + 2 * has(seen.stock, card_of(size + 1, suit))
@@ -137,7 +143,11 @@ def add_counts(table: Table, seen: Survey, end: Prospects, out: np.ndarray, coun
 
 @jitable
 def add_hidden_cards(seen: Survey, soon: Prospects, end: Prospects, out: np.ndarray, count: int) -> int:
-    """If it came up: when a column would take it, whether a foundation would, and whether it alone frees a blocker."""
+    """Add an input for each hidden card, describing what would happen if it were revealed.
+
+    The input says how soon a column would accept the card, whether a foundation would, and whether the card would free
+    a stuck blocker. In that last case it also says whether the card's twin is hidden too.
+    """
     needed = next_in_suit(end.played) | seen.needed
     wanted = openers(seen, stuck_blockers(seen, end))
     cards = seen.hidden

@@ -1,5 +1,7 @@
-"""A way to play Klondike that a person can follow. Make a safe play to a foundation if there is one. Otherwise give
-each move points, and make the one with the most. The points were tuned on validation deals.
+"""A hand-written Klondike strategy that a person could follow.
+
+If a card can safely go to a foundation, play it. Otherwise, score each legal move with the points below, and play the
+move with the highest score. The points were tuned on validation deals.
 """
 
 import numpy as np
@@ -22,11 +24,11 @@ from solitaire_env.games.klondike.counting import (
 from solitaire_env.games.klondike.rules import PLAY, card_for
 
 TURNS_UP, EACH_FACE_DOWN = 120, 8
-PREPARES = 80  # A move that lets one that turns up a card follow.
-BRIDGE, OTHER_TO_COLUMN = 30, -20  # From the stock.
-EACH_RANK = -6  # Of a card that goes to its foundation though others may want to lie on it.
-EACH_GAINED, EACH_LOST = 16, -36  # Stock cards that can be played.
-EACH_PLACE = 1  # A card that is later in the stock shifts fewer others.
+PREPARES = 80  # For a move that makes it possible to reveal a card with the next move.
+BRIDGE, OTHER_TO_COLUMN = 30, -20  # For a stock card that goes to a column: as a bridge to a blocker, or otherwise.
+EACH_RANK = -6  # Per rank of a card that goes to its foundation while it could still be useful in a column.
+EACH_GAINED, EACH_LOST = 16, -36  # Per stock card that becomes playable, or stops being playable.
+EACH_PLACE = 1  # Per position in the stock. Playing a later card shifts fewer of the other cards.
 EMPTIES_EARLY = -60
 
 

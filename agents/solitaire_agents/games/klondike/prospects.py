@@ -1,6 +1,7 @@
-"""What could ever be done with some cards, if no move spoiled another. All sets here are sets of cards.
+"""Estimates what could eventually be done with the visible cards, assuming that no move ever prevents another.
 
-Planners call this a relaxation. It is a guess for a network to read, and proves nothing.
+In planning, this is called a relaxation. The result is only an input feature for a network, and proves nothing. Each
+`int` here that holds cards is a bit set.
 """
 
 from typing import NamedTuple
@@ -18,9 +19,9 @@ class Prospects(NamedTuple):
     at_hand: int
     """The cards that can be reached in the stock, or uncovered in a column."""
     taken: int
-    """Those that a column can be made to take."""
+    """The cards that some column can be made to accept."""
     played: int
-    """Those that are on a foundation, or can get there."""
+    """The cards that are on a foundation, or can get there."""
 
 
 @jitable
@@ -30,18 +31,20 @@ def next_in_suit(cards: int) -> int:
 
 @jitable
 def fitting_on(hosts: int) -> int:
-    """The cards of one rank less, in the other colour."""
+    """Return the cards that can be placed on one of `hosts`: one rank lower, and of the opposite colour."""
     return (in_the_other_colour(hosts) >> 1) & EVERY_CARD
 
 
 @jitable
 def as_it_stands(table: Table, seen: Survey) -> Prospects:
+    """Return the prospects before any move is made."""
     on_top = rules.top_cards(table) & EVERY_CARD
     return Prospects(at_hand=seen.reach | on_top, taken=seen.taken, played=rules.played_cards(table))
 
 
 @jitable
 def a_step_further(table: Table, seen: Survey, now: Prospects) -> Prospects:
+    """Return the prospects after making every move that `now` allows."""
     needed = next_in_suit(now.played) | seen.needed
     played = now.played | (needed & now.at_hand)
     moved = now.taken | played
@@ -58,6 +61,7 @@ def a_step_further(table: Table, seen: Survey, now: Prospects) -> Prospects:
 
 @jitable
 def in_the_end(table: Table, seen: Survey, now: Prospects) -> Prospects:
+    """Apply `a_step_further` until the prospects stop growing, and return them."""
     has_grown = True
     while has_grown:
         further = a_step_further(table, seen, now)
@@ -68,13 +72,17 @@ def in_the_end(table: Table, seen: Survey, now: Prospects) -> Prospects:
 
 @jitable
 def places_from(place: int) -> int:
-    """The set of that place and all later ones: in two's complement, a negative number has every higher bit."""
+    """Return the bit set of this stock position and all later ones. A negative number has all its higher bits set."""
     return -only(place)
 
 
 @jitable
 def reach_after_playing(table: Table, cards: int) -> int:
-    """Each play bares the card before it. The first shifts the later threes, and after a second, any may come up."""
+    """Return the stock cards that could come within reach if `cards` were played from the stock.
+
+    Each play uncovers the card before it. The first play also regroups the later cards into new threes. After a second
+    play, any later card is assumed to be reachable.
+    """
     if table.draw == ONE_BY_ONE:
         return 0
     places = 0

@@ -1,4 +1,4 @@
-"""Solves Klondike by many short searches. docs/solver.md argues why that is sound."""
+"""Klondike's solver, which runs many short depth-first searches. docs/solver.md explains why it is sound."""
 
 import bisect
 
@@ -15,11 +15,12 @@ from solitaire_env.core.game import Table
 from solitaire_env.core.jit import jitable
 from solitaire_env.games.klondike.rules import ONE_BY_ONE
 
-FIRST_ATTEMPT, GROWTH = 2000, 1.05  # In positions.
+FIRST_ATTEMPT, GROWTH = 2000, 1.05  # The first attempt's budget in positions, and its growth factor per attempt.
 
 
 @jitable
 def turning_up_first(table: Table, untried: int, noise: np.uint64) -> int:
+    """Choose a random untried move, preferring the moves that reveal a card."""
     return random(table, turns_up(table, untried) or untried, splitmix(noise, untried))
 
 
@@ -36,7 +37,10 @@ class KlondikeSolver(Solver):
 
 
 def _decide_one(real: Attempts, easier: Attempts, table: np.ndarray, found: Solutions) -> None:
-    """`table` and `found` have one row. `easier` searches the same deal with `draw=1`."""
+    """Solve one deal, with longer and longer attempts. `table` and `found` each have a single row.
+
+    `real` searches under the deal's own rules, and `easier` searches the same deal with `draw=1`.
+    """
     size = float(FIRST_ATTEMPT)
 
     def attempt(attempts: Attempts, start: np.ndarray) -> int:
@@ -45,7 +49,10 @@ def _decide_one(real: Attempts, easier: Attempts, table: np.ndarray, found: Solu
         return verdict
 
     def is_lost_one_by_one(step: int) -> bool:
-        """What is lost with the whole stock within reach is lost by threes, and far quicker to prove so."""
+        """Return whether the position at this step of the last attempt is proved lost with `draw=1`.
+
+        Such a position is also lost with `draw=3`, and the proof is much faster with `draw=1`.
+        """
         start = real.path[step : step + 1].copy()
         start["draw"] = ONE_BY_ONE
         return attempt(easier, start) == LOST

@@ -1,4 +1,4 @@
-"""How a turn of Klondike ends, and hints for its search."""
+"""Tells the search which Klondike moves reveal a card, and which moves it can skip."""
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from solitaire_env.games.klondike.rules import COLUMNS, base_of
 
 @jitable
 def turns_up(table: Table, legal: int) -> int:
+    """Return the legal moves that uncover a face-down card."""
     blockers = 0
     for column in range(COLUMNS):
         blockers |= allow(base_of(table, column), table.face_down[column])

@@ -1,4 +1,8 @@
-"""Beam search with every card in view, one level a draw. It finds wins, but never proves a loss."""
+"""Beam search for Windmill with every card visible. It can find a win, but can never prove a loss.
+
+Each level of the search is one turn: the moves up to and including the next draw. Only the highest-scoring positions of
+each level are kept.
+"""
 
 from typing import Any, NamedTuple
 
@@ -14,21 +18,24 @@ from solitaire_env.core.ruleset import Ruleset
 
 game: Game = UNBOUND
 score: Any = UNBOUND
-"""`(scratch, table) -> float`: how promising a position is, before a draw."""
+"""A function `(scratch, table) -> float` that scores a position just before a draw. Higher is better."""
 
 TURN_SIZE = 512
 MAX_LEVELS = 128
 
 
 class Beam(NamedTuple):
+    """The working memory of a beam search. A *place* is an index into one level of the beam."""
+
     tables: np.ndarray
-    """The level that is being expanded, and the next."""
+    """Two rows of tables: the level being expanded, and the next level."""
     scores: np.ndarray
     heap: np.ndarray
-    """The places of the next level, the worst first."""
+    """The places of the next level, as a min-heap with the lowest score first."""
     parents: np.ndarray
+    """For each level and place, the place in the previous level that the position came from."""
     nodes: np.ndarray
-    """With `parents`, for each level and place: the turn that it came from, and which position of that turn it is."""
+    """For each level and place, the node of the parent's turn tree at which the draw was made."""
     seen: np.ndarray
     turn: TurnTree
 
@@ -59,7 +66,10 @@ def sift_down(heap: np.ndarray, scores: np.ndarray) -> None:
 def sweep(
     beam: Beam, scratch: Any, start: np.ndarray, deck: np.ndarray, budget: int, line: np.ndarray
 ) -> tuple[int, int]:
-    """Search from `start[0]`. Return WON, with the moves in `line`, or UNKNOWN; and what is left of the budget."""
+    """Run one beam search from `start[0]`, and return the verdict (WON or UNKNOWN) and the remaining budget.
+
+    If the verdict is WON, the winning moves are written to `line`.
+    """
     turn, scores, heap = beam.turn, beam.scores, beam.heap
     beam.tables[0, 0] = start[0]
     scores[0] = 0
@@ -96,7 +106,7 @@ def sweep(
 
 @generic
 def retrace(beam: Beam, last_level: int, start: np.ndarray, deck: np.ndarray, line: np.ndarray) -> None:
-    """Write the moves that lead to place 0 of the last level, by playing its turns again."""
+    """Write to `line` the moves that lead to place 0 of the last level, by replaying each turn on the way."""
     turn, place = beam.turn, 0
     for level in range(last_level, -1, -1):
         beam.nodes[level, 0], place = beam.nodes[level, place], beam.parents[level, place]

@@ -1,4 +1,4 @@
-"""Lists every position that can be reached before the next draw, for the solver's beams."""
+"""Lists the positions that can be reached before the next draw, for the solver's beam search."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ game: Game = UNBOUND
 
 
 class TurnTree(NamedTuple):
-    """The positions of a turn as a tree: each but the first comes from its parent by its action."""
+    """The positions of one turn, as a tree. Each node except the root is reached from its parent by one action."""
 
     tables: np.ndarray
     parents: np.ndarray
@@ -31,7 +31,10 @@ def new_turn_tree(ruleset: Ruleset, size: int) -> TurnTree:
 
 @generic
 def explore(turn: TurnTree, deck: np.ndarray) -> int:
-    """List what `turn.tables[0]` reaches without a draw, depth first, as far as it fits. Return the count."""
+    """Fill the tree with the positions reachable from `turn.tables[0]` without a draw, and return their number.
+
+    The search is depth first, and stops early if the tree is full.
+    """
     tables, untried = turn.tables, turn.untried
     forget_all(turn.seen)
     turn.parents[0] = -1

@@ -1,7 +1,11 @@
-"""Version 1 of what Windmill's sparse networks read.
+"""Version 1 of the sparse input features for Windmill's networks.
 
-Each group of inputs is a small table, such as "a reserve card's kind", and a position has one entry of it for each
-thing of that sort. Numbers are put in bands first. solitaire_env.games.windmill.counting says what jams are.
+Each group of inputs is a lookup array of input numbers. A position activates one entry of a group for each item that
+the group describes, such as one entry per reserve card. Counts are first grouped into ranges, called *bands*.
+
+A waste card's *jam* is the number of cards that the reserve would have to hold when that card comes to the top of the
+waste. The reserve has eight places, so a larger jam means trouble. solitaire_env.games.windmill.counting defines the
+kinds of jam, and a *tally*.
 """
 
 import numpy as np
@@ -30,17 +34,18 @@ from solitaire_env.games.windmill.rules import CARDS, GAP, STOCK
 JAM, JAMS = bands(0, 3, 5, 6, 7, 8, 9, 10, 11, 13, 15, 17, 20, 24, 30, 40)
 WAIT, WAITS = bands(0, 1, 2, 3, 4, 6, KING)
 SIZE, SIZES = bands(*range(12), *range(12, 96, 4))
-STAGE, STAGES = bands(0, 2, 6, 12, 22, 40)  # By the cards in the stock.
+STAGE, STAGES = bands(0, 2, 6, 12, 22, 40)  # The stage of the game, by the number of cards in the stock.
 DEPTH, DEPTHS = bands(0, 1, 2, 4, 8, 16)
 LEVEL, LEVELS = bands(0, 2, 7)  # The top, the middle and the bottom of the waste.
-NEAR, NEARS = bands(0, 1, 2, 3, 5, 9, STOCK)  # The last is for a rank that is not in the waste.
+NEAR, NEARS = bands(0, 1, 2, 3, 5, 9, STOCK)  # The last band is for a rank that is not in the waste.
 ROOM, ROOMS = bands(0, 1, 2, 3, 5, 8, 13, 20)
 FEW, FEWS = bands(0, 1, 2, 4)
 TOP_CARDS, DIG_CARDS = 4, 7
 IN_RESERVE, UNSEEN_COUNTS = 3, 9  # A rank has 0, 1 or more cards in the reserve, and 0 to 8 in the stock.
 RISE = np.array([[(below - above) % KING for below in range(16)] for above in range(16)], np.uint8)
 
-# A card's kind is how far it is ahead of the centre (KING), with how long it must wait for a corner (WAITS).
+# A card's *kind* combines two numbers: how many cards the centre needs before it (an axis of size KING), and how many
+# the nearest corner needs before it (an axis of size WAITS).
 INPUTS = Numbering()
 CENTRE_SIZE = INPUTS.group("centre_size", 53)
 STOCK_SIZE = INPUTS.group("stock_size", SIZES)
@@ -70,13 +75,16 @@ SKIP = INPUTS.group("skip", DEPTHS, KING)
 
 NOWHERE_NEAR = sum((NEARS - 1) * one(rank) for rank in range(KING + 1))
 GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
-"""Fibonacci hashing: the top bits of a key times this are its row of the memo."""
+"""The multiplier for Fibonacci hashing. The top bits of a key times this number give the key's row in the memo."""
 MEMO_SHIFT = np.uint64(64 - (MEMO_SIZE - 1).bit_length())
 
 
 @jitable
 def write(table: Table, memo: np.ndarray, out: np.ndarray) -> int:
-    """The waste's cards come last, from the bottom up, so that a move leaves most inputs in their places."""
+    """Write the numbers of the position's active inputs to `out`, and return the number of slots used.
+
+    The waste's cards come last, from the bottom up, so that most inputs stay in the same slots after a move.
+    """
     ahead = AHEAD[np.uint8(table.centre_size)]
     needs = rules.corner_needs(table)
     reserve = rules.reserve_tally(table)
@@ -119,8 +127,8 @@ def add_reserve(table: Table, ahead: np.ndarray, needs: int, out: np.ndarray, co
 
 @jitable
 def add_supplies(table: Table, ahead: np.ndarray, needs: int, reserve: int, out: np.ndarray, count: int) -> int:
-    """For each rank: how soon it is needed, and where it can come from."""
-    nearest = NOWHERE_NEAR  # Like a tally, but of how deep each rank's first card lies.
+    """Add inputs for each rank: how soon the foundations need it, and where its cards are."""
+    nearest = NOWHERE_NEAR  # Packed like a tally: for each rank, the depth band of its topmost waste card.
     for depth in range(table.waste_size - 1, -1, -1):
         rank = rank_of(table.waste[np.uint8(depth)])
         nearest += (int(np.int64(band(NEAR, depth))) - count_in(nearest, rank)) * one(rank)
@@ -147,7 +155,7 @@ def add_waste_tops(table: Table, ahead: np.ndarray, needs: int, reserve: int, ou
 
 @jitable
 def add_jams_now(table: Table, memo: np.ndarray, out: np.ndarray, count: int) -> int:
-    """Whether the waste could be dug into at once, down to each of its top cards."""
+    """Add inputs for each of the waste's top cards: its jam if the player dug down to it now, without drawing."""
     free = BOTH_PACKS - unseen_tally(table)
     free_count = CARDS - table.stock_size
     corners = corner_tally(table)
@@ -169,7 +177,11 @@ def add_jams_now(table: Table, memo: np.ndarray, out: np.ndarray, count: int) ->
 
 @jitable
 def add_waste(table: Table, memo: np.ndarray, out: np.ndarray, first: int) -> int:
-    """Each card's final jams, and how it lies on the cards beneath it. The worst jam's inputs come before them."""
+    """Add inputs for every waste card: its jams once the whole stock is drawn, and its rank relative to the cards
+    below.
+
+    The first four slots, starting at `first`, are for the inputs that describe the worst jam.
+    """
     corners = corner_tally(table)
     centre = table.centre_size
     stage = band(STAGE, table.stock_size)
@@ -204,7 +216,11 @@ def add_waste(table: Table, memo: np.ndarray, out: np.ndarray, first: int) -> in
 
 @jitable
 def add_worst(table: Table, memo: np.ndarray, jam: int, depth: int, free: int, out: np.ndarray, count: int) -> None:
-    """A final jam above eight must be dug out: how long can that wait, and how near to possible is it now?"""
+    """Add the inputs for the waste card with the worst final jam.
+
+    If that jam is above eight, the card must be dug out before the stock runs out. Two of the inputs then say how long
+    the digging can be postponed, and how close it is to being possible now.
+    """
     stock = table.stock_size
     deep = band(DEPTH, depth)
     is_blocked = jam > SAILS
@@ -222,7 +238,7 @@ def add_worst(table: Table, memo: np.ndarray, jam: int, depth: int, free: int, o
 
 @jitable
 def remembered_jams(memo: np.ndarray, tally: int, count: int, centre: int, limit: int) -> tuple[int, int, int]:
-    """Most of the waste stays as it is from one position to the next, so its jams are looked up."""
+    """Return `jams(...)`, cached in `memo`. Most of the waste is unchanged from one position to the next."""
     key = tally << 8 | int(centre) << 6 | int(limit)  # A tally's lowest four bits are 0, and both sizes are below 64.
     entry = memo[(np.uint64(key) * GOLDEN_RATIO) >> MEMO_SHIFT]
     if entry[0] != key:

@@ -1,7 +1,8 @@
-"""Version 2 of what Windmill's sparse networks read: version 1, and what the next card could set going.
+"""Version 2 of the sparse input features for Windmill: version 1, plus inputs for the plays the next card could start.
 
-Version 1 knows each rank's supply by itself. Whether the waste can be dug into depends on several ranks together: on
-how many *links* are missing between a foundation and a buried card, and on how likely the stock is to bring them.
+Version 1 describes each rank separately, but digging into the waste depends on several ranks together. A *link* is a
+rank that a foundation needs before it can take a given card. Version 2 adds how many links are missing for each card,
+and how likely the stock is to supply them. A rank is *at hand* if a card of that rank is available to play.
 """
 
 import numpy as np
@@ -19,8 +20,8 @@ from solitaire_env.games.windmill.observation import AHEAD, corner_wait
 from solitaire_env.games.windmill.rules import GAP
 
 TOP_CARDS, NEXT_RANKS = 6, 3
-MISSING, MISSINGS = bands(0, 1, 2, 3, 4, KING)  # The last is for a card that this foundation can no longer take.
-ODDS, ODDS_BANDS = bands(0, 1, 3, 5, 7, 10, 14, 20, 28)  # In fortieths.
+MISSING, MISSINGS = bands(0, 1, 2, 3, 4, KING)  # The last band means that the foundation can no longer take the card.
+ODDS, ODDS_BANDS = bands(0, 1, 3, 5, 7, 10, 14, 20, 28)  # Probabilities, in units of 1/40.
 FREE, FREES = bands(0, 1, 2, 3)
 IN_RESERVE, ON_A_CORNER, ON_TOP, NEAR_THE_TOP, ONLY_DEEPER, IN_THE_STOCK, SOURCES = range(7)
 
@@ -38,7 +39,10 @@ EVERY_RANK = sum(only(rank) for rank in range(ACE, KING + 1))
 
 @jitable
 def write(table: Table, memo: np.ndarray, out: np.ndarray) -> int:
-    """The new inputs come first, since version 1's vary in number."""
+    """Write the position's active inputs to `out`, and return the number of slots used.
+
+    The inputs of version 2 come first, because the number of version 1 inputs varies.
+    """
     reserve = rules.reserve_tally(table)
     in_reserve = rules.reserve_ranks(table)
     needs = rules.corner_needs(table)
@@ -51,26 +55,29 @@ def write(table: Table, memo: np.ndarray, out: np.ndarray) -> int:
 
 @jitable
 def ranks_above(rank: int, count: int) -> int:
-    """The set of the next `count` ranks. It may run past the King."""
+    """Return the bit set of the `count` ranks above `rank`. It may include bits beyond the King."""
     return ((1 << count) - 1) << (rank + 1)
 
 
 @jitable
 def round_the_king(ranks: int) -> int:
-    """Those past the King start again at the Ace."""
+    """Wrap the ranks beyond the King round, so that they start again at the Ace."""
     return (ranks | ranks >> KING) & EVERY_RANK
 
 
 @jitable
 def centre_links(table: Table, at_hand: int, rank: int) -> int:
-    """The set of ranks that the centre needs before this one, and that are not at hand."""
+    """Return the set of ranks that the centre needs before `rank` and that are not at hand."""
     wait = int(np.int64(AHEAD[np.uint8(table.centre_size), rank]))
     return round_the_king(ranks_above(table.centre_size % KING, wait)) & ~at_hand
 
 
 @jitable
 def corner_links(needs: int, at_hand: int, rank: int) -> int:
-    """The same for the nearest corner; or every rank, if all corners have passed it."""
+    """Return the set of ranks that the nearest corner needs before `rank` and that are not at hand.
+
+    If every corner is already past `rank`, return the set of all ranks.
+    """
     wait = corner_wait(needs, rank)
     return ranks_above(rank, wait) & ~at_hand if wait < KING else EVERY_RANK
 
@@ -79,7 +86,10 @@ def corner_links(needs: int, at_hand: int, rank: int) -> int:
 def add_links(
     table: Table, reserve: int, in_reserve: int, needs: int, free: np.uint8, out: np.ndarray, count: int
 ) -> int:
-    """For the waste's top cards, those above them count as at hand, since they would have been parked."""
+    """Add inputs for the number of links missing for each of the waste's top cards, and for each reserve card.
+
+    For a waste card, the cards above it count as at hand, because they would be moved to the reserve to uncover it.
+    """
     tops = rules.corner_tops(table)
     at_hand = in_reserve
     for depth in range(TOP_CARDS):
@@ -100,7 +110,7 @@ def add_links(
 
 @jitable
 def source_of(table: Table, in_reserve: int, on_corners: int, near_the_top: int, rank: int) -> int:
-    """The handiest place that has a card of this rank."""
+    """Return the code of the most accessible place that holds a card of this rank."""
     source = IN_THE_STOCK if table.unseen_ranks[rank] else ONLY_DEEPER
     source = NEAR_THE_TOP if has(near_the_top, rank) else source
     source = ON_A_CORNER if has(on_corners, rank) else source
@@ -110,7 +120,7 @@ def source_of(table: Table, in_reserve: int, on_corners: int, near_the_top: int,
 
 @jitable
 def add_next_ranks(table: Table, in_reserve: int, needs: int, out: np.ndarray, count: int) -> int:
-    """Where each foundation's next three cards could come from."""
+    """Add inputs that say where the next three cards of each foundation could come from."""
     near = only(rank_of(table.waste[1])) | only(rank_of(table.waste[2])) | only(rank_of(table.waste[3]))
     tops = rules.corner_tops(table)
     size = table.centre_size
@@ -137,7 +147,7 @@ def add_next_ranks(table: Table, in_reserve: int, needs: int, out: np.ndarray, c
 
 @jitable
 def odds_of(table: Table, ranks: int) -> np.uint8:
-    """The band of the chance that the next card has one of these ranks."""
+    """Return the band of the probability that the next card drawn has one of these ranks."""
     cards = 0
     for rank in range(ACE, KING + 1):
         cards += table.unseen_ranks[rank] * has(ranks, rank)
@@ -146,13 +156,17 @@ def odds_of(table: Table, ranks: int) -> np.uint8:
 
 @jitable
 def if_single(ranks: int) -> int:
-    """The set if it has just one member, and else the empty one."""
+    """Return the set if it has exactly one member, and the empty set otherwise."""
     return ranks * (size_of(ranks) == 1)
 
 
 @jitable
 def add_odds(table: Table, in_reserve: int, needs: int, free: np.uint8, out: np.ndarray, count: int) -> int:
-    """That the next card can be played at once, and that it is the one link that the waste's top two cards lack."""
+    """Add inputs for how likely the next card drawn is to be useful.
+
+    One input is the probability that the card can be played at once. For each of the waste's top two cards, another is
+    the probability that the card drawn is the only link that it lacks.
+    """
     stage = band(STAGE, table.stock_size)
     for_the_centre = in_reserve | rules.corner_tops(table)
     playable = 0

@@ -1,11 +1,14 @@
-"""A way to play Windmill that a person can follow.
+"""A hand-written Windmill strategy that a person could follow. Use the first rule that applies.
 
-1. Play to the centre whenever you can, and from the waste to a corner.
-2. Play a reserve card to a corner, unless it is your only one of a rank that the centre needs very soon,
-   and the waste's top cannot follow it.
-3. Park the waste's top if that frees a playable card. Otherwise park it if you have gaps to spare. Keep one back for
-   each card of its rank in the reserve, one if no foundation will take it soon, and one if it is an Ace or a Two,
-   which block little; keep one fewer if it lies on a card of its own rank.
+1. Play a card to the centre, or else from the waste to a corner.
+2. Play a reserve card to a corner. Make an exception if the centre needs that rank very soon, the reserve has no other
+   card of that rank, and the top card of the waste could not follow it onto the corner.
+3. Move the top card of the waste into a gap in the reserve if that uncovers a playable card, or if you have gaps to
+   spare. The number of gaps to keep free is:
+   - one for each reserve card of the same rank,
+   - plus one if no foundation will need the card soon,
+   - plus one if the card is an Ace or a Two, since those block little in the waste,
+   - minus one if the card lies on another of the same rank.
 4. Draw.
 """
 
@@ -34,7 +37,7 @@ def heuristic(table: Table, legal: int, noise: np.uint64) -> int:
     top = rank_of(table.waste[0])
     reserve = rules.reserve_tally(table)
     corners = rules.corner_needs(table)
-    ranks = legal >> WASTE_TO_CORNER  # Those that can go from the reserve to a corner.
+    ranks = legal >> WASTE_TO_CORNER  # The ranks that can be played from the reserve to a corner.
     while ranks:
         rank = highest(ranks)
         waste_follows = top != NO_CARD and top == rank - 1

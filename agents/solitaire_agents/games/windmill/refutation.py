@@ -1,16 +1,19 @@
-"""Proves a Windmill deal lost by counting, with the stock's order known. For the solver alone.
+"""Proves that a Windmill deal is lost by a counting argument. Only the solver uses this, as it reads the stock's order.
 
-A *moment* here is the number of cards that have been dealt or drawn. Each of them is in the waste, on a foundation or
-in the reserve. So a waste can *stand* at some moment only if at most eight of the other cards are held (see
-solitaire_env.games.windmill.counting).
+A *moment* here is the number of cards that have been dealt or drawn so far. Each of those cards is in the waste, on a
+foundation or in the reserve, and the reserve has eight places. So a given waste is possible at a given moment only if
+the foundations could take all but eight of the other cards. We then say that the waste *stands* at that moment.
+solitaire_env.games.windmill.counting does this count, and defines a *tally*.
 
-In a won game, some waste stands at every moment. Take any lower section of it. That section stood when the next card was
-drawn onto it. It also stands again later, when that card has left, and the higher sections do so before the lower ones.
-So if at some moment no waste can be both built up and taken apart in this way, the deal is lost.
+In a won game, the actual waste stands at every moment. Now consider a bottom *section* of that waste, such as its
+lowest five cards. The section was the whole waste just before the next card was drawn onto it, so it stood then. It is
+the whole waste again later, once the cards above it have been removed, so it must stand then too. Taller sections reach
+that second moment before shorter ones. If there is a moment at which no waste could have been built up and can be taken
+down in this way, the deal is lost.
 
-For example, if no King or 2 comes among the first 40 cards, nothing can be played, and 31 of them must be in the waste.
-If each choice of 31 buries so many of one rank that more than eight cards would still be held whenever it is dug into,
-no play wins.
+For example, suppose that the first 40 cards include no King and no 2. Nothing can be played, so 31 of those cards must
+be in the waste. If every choice of 31 cards buries so many cards of one rank that digging them out would always need
+more than eight places in the reserve, the deal cannot be won.
 """
 
 from typing import Any, NamedTuple
@@ -29,9 +32,9 @@ SECTION = np.dtype(
         np.record,
         [
             ("tally", np.int64),
-            ("next_card", np.int64),  # The first place of the deck that has not been tried on top of it.
-            ("tried", np.int64),  # A tally. Of two cards of a rank, the earlier leaves more to choose from.
-            ("deadline", np.int64),  # The last moment at which it can stand again.
+            ("next_card", np.int64),  # The deck index of the next card to try on top of this section.
+            ("tried", np.int64),  # A tally of the ranks tried. The earliest card of a rank is always the best choice.
+            ("deadline", np.int64),  # The last moment at which this section can be the whole waste again.
         ],
     )
 )
@@ -42,9 +45,9 @@ class Scratch(NamedTuple):
     drawn: np.ndarray
     """For each moment, the tally of the cards that have been dealt or drawn."""
     sections: np.ndarray
-    """The waste that is being built, by height."""
+    """The bottom sections of the waste that is being built, indexed by height."""
     memo: np.ndarray
-    """Parts that have been tried."""
+    """A hash table of the sections that have already been tried."""
 
 
 def new_scratch(deck: np.ndarray) -> Scratch:
@@ -53,7 +56,7 @@ def new_scratch(deck: np.ndarray) -> Scratch:
 
 
 def is_refuted(scratch: Scratch, deck: np.ndarray, budget: int) -> tuple[bool, int]:
-    """Return whether the deal is proved lost, and what is left of the budget."""
+    """Return whether the deal is proved lost, and the remaining budget."""
     for moment in range(FIRST_DRAW, CARDS + 1):
         if not stands(scratch.drawn, 0, 0, moment):
             may_exist, budget = find_waste(scratch, deck, moment, budget)
@@ -64,12 +67,17 @@ def is_refuted(scratch: Scratch, deck: np.ndarray, budget: int) -> tuple[bool, i
 
 @jitable
 def stands(drawn: np.ndarray, waste: int, height: int, moment: int) -> bool:
+    """Return whether the reserve could hold every card that fits neither in this waste nor on a foundation."""
     return held(drawn[moment] - waste, moment - height, 0) <= SAILS
 
 
 @jitable
 def find_waste(scratch: Scratch, deck: np.ndarray, moment: int, budget: int) -> tuple[bool, int]:
-    """Build wastes from the bottom up, depth first. Return False only if none can stand at `moment` and be cleared."""
+    """Search for a waste that stands at `moment` and can be cleared later, building it from the bottom up.
+
+    Return whether such a waste may exist, and the remaining budget. False is a proof that none exists. True is also
+    returned when the budget runs out.
+    """
     drawn, sections, memo = scratch
     for slot in range(len(memo)):
         memo[slot].tally = 0
@@ -107,7 +115,10 @@ def begin_section(section: Any, tally: int, next_card: int, deadline: int) -> No
 
 @jitable
 def was_tried(memo: np.ndarray, waste: int, place: int, deadline: int) -> bool:
-    """Whether the same cards have been tried with as early a start and as late a deadline. If not, note these."""
+    """Return whether a section with the same cards was already tried under conditions at least as favourable.
+
+    That means with a start at least as early, and a deadline at least as late. If not, record this section.
+    """
     known = memo[splitmix(waste, 0) % np.uint64(MEMO_SIZE)]
     if known.tally == waste and known.next_card <= place and known.deadline >= deadline:
         return True
@@ -117,7 +128,7 @@ def was_tried(memo: np.ndarray, waste: int, place: int, deadline: int) -> bool:
 
 @jitable
 def last_stand(drawn: np.ndarray, waste: int, height: int, earliest: int, latest: int) -> int:
-    """The last moment from `earliest` to `latest` at which the waste can stand, or else the one before them."""
+    """Return the last moment from `earliest` to `latest` at which the waste stands, or else `earliest - 1`."""
     while latest >= earliest and not stands(drawn, waste, height, latest):
         latest -= 1
     return latest

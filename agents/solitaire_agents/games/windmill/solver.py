@@ -1,4 +1,4 @@
-"""Solves Windmill: counting arguments prove the losses, and ever wider beams find the wins."""
+"""Windmill's solver. Counting arguments prove the losses, and beam searches of increasing width find the wins."""
 
 import functools
 from collections.abc import Callable
@@ -22,17 +22,18 @@ from solitaire_env.games.windmill.rules import SAILS
 
 PRETRAINED = Path(__file__).with_name("pretrained")
 NARROW_BEAMS, WIDE_BEAMS, COUNTED_BEAMS = (1, 4, 16, 64, 256), (2**10, 2**12), (2**11, 2**14, 2**17)
-POSITIONS_A_WIDTH = 1000  # About what a beam needs to reach the last draw.
+POSITIONS_A_WIDTH = 1000  # Roughly how many positions a beam visits, per unit of width, to reach the last draw.
 
 
 @functools.cache
 def guiding_network() -> ValueNetwork:
-    """Always the same one, so that verdicts repeat from release to release."""
+    """Return the network that ranks the beam's positions. It is fixed, so every release gives the same verdicts."""
     return ValueNetwork(encoder_v1.ENCODER, read_parameters(read_shipped(PRETRAINED / "value-v1.safetensors").arrays))
 
 
 @generic
 def learned_score(scratch: Any, table: Table) -> float:
+    """Score a position for the beam search by the value network, with a penalty for a waste that is hard to clear."""
     accumulator, schedules = scratch
     cost = clearing_cost(schedules, table)
     if cost >= IMPOSSIBLE:
@@ -42,7 +43,11 @@ def learned_score(scratch: Any, table: Table) -> float:
 
 @jitable
 def counted_score(schedules: Schedules, table: Table) -> float:
-    """Far cheaper than the network, and with other blind spots."""
+    """Score a position for the beam search by counting cards.
+
+    This is much cheaper than the network, and it misjudges different positions, so it finds wins that the network
+    misses.
+    """
     cost = clearing_cost(schedules, table)
     gaps = 0
     for sail in range(SAILS):
@@ -65,14 +70,16 @@ class WindmillSolver(Solver):
         for i, deck in enumerate(decks):
             one = slice(i, i + 1)
             this = Solutions(*(array[one] for array in found))
-            if is_a_deal[i]:  # A later position need not have come from the order that its deck gives the seen cards.
+            # The counting proof reads the whole deck in order. For a position in mid-game, the deck may not list the
+            # seen cards in the order they were drawn, so the proof applies only to a fresh deal.
+            if is_a_deal[i]:
                 is_lost, this.budgets[0] = self.ruleset.kernel(is_refuted)(new_scratch(deck), deck, this.budgets[0])
                 this.verdicts[0] = LOST if is_lost else UNKNOWN
             schedules = new_schedules(deck)
             learned = (guiding_network().new_scratch(), schedules)
             self._sweep(tables[one], deck, this, learned_score, learned, NARROW_BEAMS)
 
-            # The tree can be exhausted only where nearly every line dies early, so this gets little of the budget.
+            # Depth-first search can finish only if nearly every line fails early, so it gets a tenth of the budget.
             kept_back = this.budgets[0] - min(this.budgets[0], max(this.budgets[0] // 10, POSITIONS_A_WIDTH))
             this.budgets[0] -= kept_back
             self.search(tables[one], decks[one], this, greedy, prune_nothing, cannot_clear_waste, schedules)
@@ -89,6 +96,7 @@ class WindmillSolver(Solver):
         scratch: Any,
         widths: tuple[int, ...],
     ) -> None:
+        """Run a beam search at each width in turn, while the deal is undecided and the budget allows."""
         verdicts, budgets, lines = found
         for width in widths:
             if verdicts[0] == UNKNOWN and budgets[0] > POSITIONS_A_WIDTH * width:

@@ -1,14 +1,16 @@
-"""How hard the waste will be to clear, with the stock's order known. For the solver alone.
+"""Measures how hard Windmill's waste will be to clear. Only the solver uses this, as it reads the stock's order.
 
-Each waste card must come to the top at some *moment*, which is told by the number of cards then in the stock. At that
-moment, the card and all beneath it are in the waste. Every other card drawn by then is on a foundation or in the
-reserve, so at most eight of them may be held (see solitaire_env.games.windmill.counting). Cards come off the waste
-from the top, so each one's moment must be no later than that of the card beneath it.
+To win, every waste card must come to the top at some *moment*, identified here by the number of cards left in the
+stock. At that moment, the card and all the cards beneath it are in the waste. Every other card drawn so far is on a
+foundation or in the reserve, so the foundations must be able to take all but eight of those cards (see
+solitaire_env.games.windmill.counting). Cards leave the waste from the top, so a card's moment cannot come after that of
+the card beneath it. A *schedule* gives each waste card a moment that meets these conditions.
 
-For example, let a Queen lie on a 5. If the 5 can only be reached while the stock has 30 cards or more, and the Queen
-only once it has 20 or fewer, then there is no such schedule, and the game is lost.
+For example, suppose that a Queen lies on a 5. If the 5 can be on top only while the stock has 30 cards or more, and the
+Queen only once the stock has 20 or fewer, then no schedule exists and the game is lost.
 
-Where there are schedules, each moment costs more the more cards it holds. The cheapest one tells how tight the game is.
+When schedules do exist, each moment has a cost that rises with the number of cards that the reserve must hold. The cost
+of the cheapest schedule measures how tight the position is.
 """
 
 from typing import NamedTuple
@@ -29,16 +31,16 @@ EMPTY_WASTE = ROWS  # An extra row, which stays all zeros.
 
 
 class Schedules(NamedTuple):
-    """A memo for one deal. Positions of a search share the lower parts of their wastes."""
+    """A cache of schedule costs for one deal. It helps because a search's positions share the bottom of the waste."""
 
     keys: np.ndarray
-    """The hash of the waste that each row is for."""
+    """For each row, the hash of the waste that the row describes."""
     costs: np.ndarray
-    """For each row and each moment, the cost of clearing that waste from then on."""
+    """For each row and each moment, the lowest cost of clearing that waste from that moment on."""
     drawn: np.ndarray
-    """For each moment, the tally of the cards that have been drawn."""
+    """For each moment, the tally (the count per rank) of the cards that have been drawn."""
     section_keys: np.ndarray
-    """Scratch space: for each height, the hash of the waste up to there."""
+    """Working memory: for each height, the hash of the bottom section of the waste up to that height."""
 
 
 def new_schedules(deck: np.ndarray) -> Schedules:
@@ -49,7 +51,7 @@ def new_schedules(deck: np.ndarray) -> Schedules:
 
 @jitable
 def clearing_cost(memo: Schedules, table: Table) -> int:
-    """IMPOSSIBLE only if the game is lost."""
+    """Return the cost of the cheapest schedule for clearing the waste. IMPOSSIBLE proves that the game is lost."""
     size = int(table.waste_size)
     known = highest_known_section(memo, table)
     row = row_of(memo.section_keys[known]) if known else EMPTY_WASTE
@@ -71,7 +73,7 @@ def row_of(key: np.uint64) -> int:
 
 @jitable
 def highest_known_section(memo: Schedules, table: Table) -> int:
-    """Hash each lower part of the waste, and return the height of the highest that the memo holds."""
+    """Hash each bottom section of the waste, and return the height of the tallest section that is in the cache."""
     size = int(table.waste_size)
     section_keys = memo.section_keys
     for height in range(1, size + 1):
@@ -84,7 +86,10 @@ def highest_known_section(memo: Schedules, table: Table) -> int:
 
 @jitable
 def schedule_top_card(memo: Schedules, waste: int, height: int, beneath: int, row: int) -> None:
-    """Fill a waste's row from that of the waste beneath its top card, going back in time from the empty stock."""
+    """Compute a waste's row of costs from the row `beneath`, which is for the same waste without its top card.
+
+    The loop goes backwards in time, starting from the empty stock.
+    """
     costs, drawn, best = memo.costs, memo.drawn, IMPOSSIBLE
     for stock in range(STOCK + 1):
         if costs[beneath, stock] < best and contains(drawn[stock], waste):

@@ -1,4 +1,4 @@
-"""How a turn of Windmill ends, and hints for its search."""
+"""Tells the search which Windmill moves reveal a card, and how to recognise endgames and lost positions."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ from solitaire_env.games.windmill.rules import AUTO, CARDS, DRAW
 
 @jitable
 def turns_up(table: Table, legal: int) -> int:
-    """A draw does. So does a play from the reserve, if its gap is refilled from the stock."""
+    """Return the legal moves that reveal a card: a draw, and any reserve play whose gap is refilled from the stock."""
     refills_from_stock = table.refill == AUTO and table.waste_size == 0 and table.stock_size > 0
     return legal & (only(DRAW) | (FROM_RESERVE if refills_from_stock else 0))
 
@@ -26,7 +26,10 @@ FROM_RESERVE = only(rules.RESERVE_TO_CENTRE) | rules.reserve_to_corner(sum(map(o
 
 @jitable
 def begin_move(table: Table, deck: np.ndarray, action: int) -> None:
-    """A play from the reserve that turns up a card is much like leaving the gap open, and then drawing."""
+    """Play a revealing move up to the point where its card is revealed.
+
+    A reserve play is made with its gap left open, because refilling the gap from the stock is much like a draw.
+    """
     if action != DRAW:
         table.refill = rules.OPTIONAL
         rules.apply(table, deck, action)
@@ -34,7 +37,7 @@ def begin_move(table: Table, deck: np.ndarray, action: int) -> None:
 
 @jitable
 def is_jammed(unused: Any, table: Table) -> bool:
-    """With the stock empty, the game is lost if digging the waste out would hold more cards than the sails can."""
+    """Return True if, with the stock empty, digging out the waste would need more than the reserve's eight places."""
     free, free_count = BOTH_PACKS, CARDS
     for depth in range(table.waste_size - 1, -1, -1):
         free, free_count = free - one(rank_of(table.waste[depth])), free_count - 1
