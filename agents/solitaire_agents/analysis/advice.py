@@ -1,4 +1,4 @@
-"""An agent's chances of winning after each move, from the public table alone."""
+"""Estimates the win probability after each legal move, using only the public game state."""
 
 import warnings
 from typing import Any
@@ -16,18 +16,25 @@ from solitaire_env import SimulatorBatch
 from solitaire_env.core.errors import BadOutputError, InputError
 from solitaire_env.core.ruleset import Ruleset, read_tables
 
-CHUNK = 32  # Tables at a time, so that a search's memory does not grow with the batch.
+CHUNK = 32  # The number of tables searched at a time, so that memory use does not grow with the batch.
 
 
 def advise(position: Any, agent: Any = None, progress: bool = True) -> Any:
-    """The chance of winning after each legal move, as `{action: chance}`. With no doubt left, it is exact.
+    """Estimate the win probability after each legal move of a position.
 
-    position: a single env, a table, a `Simulator` or a position's text. For a batch, give an array or a list of
-        those, or a `SimulatorBatch`. The result then has a row for each and a column for each action, with NaN for
-        the illegal ones.
-    agent: one that has `chances(tables)`, such as `search_agent` gives, or its name. The default is the expert
-        for the position's rules. If there is none, that is refused.
-    progress: show a bar if a batch takes over a second.
+    The estimate uses no hidden card. It is exact once the order of the hidden cards no longer matters.
+
+    Args:
+        position: A single env, a table (the public game state), a `Simulator`, or a position written as text. For a
+            batch, pass a list of these, an array of tables, or a `SimulatorBatch`.
+        agent: The agent that estimates the probabilities, or its name. It must have a `chances(tables)` method, as the
+            experts and the result of `search_agent` do. The default is the shipped expert for the position's rules, and
+            `InputError` is raised if there is no such expert.
+        progress: Whether to show a progress bar when a batch takes more than a second.
+
+    Returns:
+        For one position, a dict from each legal action to its win probability. For a batch, an array with one row per
+        position and one column per action, with NaN for illegal actions.
     """
     if isinstance(position, SimulatorBatch):
         position = position.tables
@@ -44,13 +51,13 @@ def advise(position: Any, agent: Any = None, progress: bool = True) -> Any:
 
 
 def has_adviser(ruleset: Ruleset) -> bool:
-    """Whether the game has an expert that states its chances under these rules."""
+    """Return whether the game has an expert that can estimate win probabilities under these rules."""
     expert = shipped_agent(strongest(ruleset), ruleset)
     return hasattr(expert, "chances") and not other_rules_note(expert, ruleset)
 
 
 def adviser(ruleset: Ruleset, given: Any) -> Any:
-    """The agent that is to state the chances."""
+    """Return the agent that will estimate win probabilities: `given`, or the game's expert if `given` is None."""
     agent = shipped_agent(strongest(ruleset), ruleset) if given is None else as_agent(given, ruleset)
     if given is None and not hasattr(agent, "chances"):
         raise InputError(
@@ -68,7 +75,10 @@ def adviser(ruleset: Ruleset, given: Any) -> Any:
 
 
 def move_chances(ruleset: Ruleset, tables: np.ndarray, agent: Any, progress: bool = False) -> np.ndarray:
-    """Exact where no doubt is left, and else the agent's."""
+    """Return the win probability after each action, with one row per table and NaN for illegal actions.
+
+    The solver gives exact results where the order of the hidden cards no longer matters. The agent estimates the rest.
+    """
     endgames = endgames_of(kit_for(ruleset), ruleset)
 
     def advise_on(start: int) -> tuple[np.ndarray, int]:

@@ -1,4 +1,4 @@
-"""Splits a game's outcome into what the choices gave away and what the cards brought."""
+"""Reviews a recorded episode, separating the player's errors from the luck of the cards."""
 
 import bisect
 import html
@@ -21,46 +21,57 @@ from solitaire_env.core.ruleset import Ruleset
 from solitaire_env.records import replay_record
 
 HINDSIGHT_BUDGET = 3_000_000
-"""The solver's, for each position that it is asked about."""
+"""The solver's budget for each position that it checks while looking for the move that lost the game."""
 
 
 @dataclass(frozen=True, eq=False)
 class Review:
-    """Made by `review`. `start - sum(errors) + sum(luck)` is 1 for a won game and 0 for a lost one."""
+    """The analysis of one episode, as returned by `review`. Print it for a summary.
+
+    For a finished episode, `start - sum(errors) + sum(luck)` equals the result: 1 for a win and 0 for a loss.
+    """
 
     start: float
-    """The chance of winning at the start."""
+    """The win probability before the first move."""
     errors: np.ndarray
-    """For each move, the chance that the choice gave away."""
+    """For each move, the win probability of the best move minus that of the move played. It is never negative."""
     luck: np.ndarray
-    """For each move, the chance that the cards brought."""
+    """For each move, the change in win probability caused by the card that it revealed, or 0 if it revealed none."""
     best_actions: np.ndarray
-    """For each move, the one with the best chance."""
+    """For each move, the action that had the highest win probability."""
     lost_at: int | None
-    """Hindsight: the index of the move after which the solver, seeing every card, proves the game lost.
+    """The index of the first move after which the solver, seeing every card, proves that the game is lost.
 
-    -1 if it was lost from the start. None if the game was won, or is not proved lost.
+    It is -1 if the game could not be won from the start, and None if the game was won or is not proved lost.
     """
     _story: Story = field(repr=False)
 
     @property
     def chances(self) -> np.ndarray:
-        """The chance of winning at the start, and after each move."""
+        """The win probability before the first move and after each move."""
         return self._story.chances.copy()
 
     def plot(self) -> Any:
-        """A Matplotlib figure of the chance through the game."""
+        """Plot the win probability at each move. This needs the `plot` extra.
+
+        Returns:
+            A Matplotlib figure.
+        """
         with extra("plot"):
             from solitaire_agents.plots import draw_review
         return draw_review(self.chances, self.errors, self.lost_at)
 
     def as_html(self) -> str:
-        """One page that steps through the game, and needs nothing else to open."""
+        """Build a web page that steps through the episode.
+
+        Returns:
+            The HTML of a self-contained page, which works offline.
+        """
         return review_page(self._story, self)
 
     def _repr_html_(self) -> str:
         page = html.escape(self.as_html())
-        # As high as the window allows, less the notebook's own bars.
+        # Make the frame as tall as the window allows, leaving room for the notebook's toolbars.
         size = "width: 100%; height: clamp(400px, 100vh - 180px, 760px); border: 0"
         return f'<iframe title="A game review" srcdoc="{page}" sandbox="allow-scripts" style="{size}"></iframe>'
 
@@ -69,9 +80,17 @@ class Review:
 
 
 def review(record: GameRecord, agent: Any = None) -> Review:
-    """Judge each move of anyone's game by what the player could know. Only `lost_at` uses the hidden cards.
+    """Review a recorded episode: find the player's errors, and separate them from luck.
 
-    agent: who states the chances, as for `advise`.
+    Each move is judged only by what the player could see at the time. Only `Review.lost_at` uses the hidden cards.
+
+    Args:
+        record: One episode, as yielded by `read_games`. It may have been played by any agent or by a person.
+        agent: The agent that estimates the win probabilities, or its name, as in `advise`. The default is the shipped
+            expert for the episode's rules.
+
+    Returns:
+        A `Review`, with the error and the luck of every move.
     """
     if not isinstance(record, GameRecord):
         raise InputError(f"review takes one GameRecord, such as next(read_games(path)), not a {type(record).__name__}")
@@ -94,9 +113,10 @@ def review(record: GameRecord, agent: Any = None) -> Review:
 
 
 def _back_up(ruleset: Ruleset, tables: np.ndarray, of_moves: np.ndarray) -> np.ndarray:
-    """Return each position's chance, which is its best move's.
+    """Return each position's win probability, which is that of its best move. This also updates `of_moves` in place.
 
-    A move that turned up no card involved no luck, so in `of_moves` it is given the chance of the position after it.
+    A move that revealed no card involved no luck, so its entry in `of_moves` is replaced by the win probability of the
+    position that followed it.
     """
     of_positions = np.where(ruleset.legal(tables) == 0, is_won(tables), of_moves.max(axis=1))
     turned_up = np.diff(tables["unseen"].sum(axis=1)) != 0
@@ -108,9 +128,9 @@ def _back_up(ruleset: Ruleset, tables: np.ndarray, of_moves: np.ndarray) -> np.n
 
 
 def _hindsight(ruleset: Ruleset, deck: np.ndarray, tables: np.ndarray) -> tuple[int | None, int | None]:
-    """The move that lost the game, and one that the solver wins by instead.
+    """Return the index of the move that lost the game, and an action that would have won instead. Either may be None.
 
-    A game that is lost stays lost, so bisect for the first position that the solver proves so.
+    Once a game is lost it stays lost, so a binary search finds the first position that the solver proves lost.
     """
     if is_won(tables[-1]):
         return None, None

@@ -1,4 +1,4 @@
-"""A review in words, for its text and its page alike."""
+"""Puts a review into words. Both the printed summary and the web page use these sentences."""
 
 from typing import Any, NamedTuple
 
@@ -11,25 +11,27 @@ from solitaire_env.core.ruleset import Ruleset
 from solitaire_env.notation import notation_of
 
 LEAST_SHOWN = 0.0005
-"""Less than this would be shown as 0.0 points."""
+"""Smaller differences in win probability are not reported, because they would round to 0.0 percentage points."""
 SHOWN_ERRORS = 5
 SHOWN_SWINGS, LEAST_SHOWN_SWING = 3, 0.02
 
 
 class Story(NamedTuple):
-    """What is told of a game beside a `Review`'s figures."""
+    """The details of an episode that are needed to describe it, beyond the public fields of `Review`."""
 
     ruleset: Ruleset
     record: GameRecord
     tables: np.ndarray
     chances: np.ndarray
-    """For each table, its best move's."""
+    """The win probability of each position, which is that of its best move."""
     move_chances: np.ndarray
-    """A row for each table, with -1 for the illegal moves."""
+    """The win probability after each action, with one row per position and -1 for illegal actions."""
     judge: str
+    """The name of the agent that estimated the win probabilities."""
     caveat: str | None
+    """A warning that the judge was trained on other rules, or None."""
     rescue: int | None
-    """A move that keeps the win, in place of the one that lost it."""
+    """An action that would have kept the game winnable in place of the losing move, or None if none was found."""
 
     @property
     def beginning(self) -> str:
@@ -37,11 +39,11 @@ class Story(NamedTuple):
 
     @property
     def shows_suits(self) -> bool:
-        """Where suits play no part, those of a typed position may have been made up."""
+        """Whether to show suits. They are hidden for a typed position whose suits the parser may have invented."""
         return self.record.position is None or notation_of(self.ruleset).suits_matter
 
     def describe(self, move: int, action: int | None = None) -> str:
-        """That action at this point of the game, by default the one that was played."""
+        """Describe in words an action at the given move of the episode. The default is the action that was played."""
         return self.ruleset.game.describe(
             self.tables[move], int(self.record.actions[move] if action is None else action)
         )
@@ -83,14 +85,16 @@ class Story(NamedTuple):
         ]
 
     def swing(self, move: int) -> str:
-        """The chance before and after that move's cards were seen."""
+        """Return text that gives the win probability before and after the move's cards were revealed."""
         return f"{self.move_chances[move, self.record.actions[move]]:.1%} to {self.chances[move + 1]:.1%}"
 
     def turned_up(self, move: int) -> str:
+        """Return the names of the cards that the move revealed."""
         cards = np.flatnonzero(self.tables["unseen"][move] != self.tables["unseen"][move + 1]).tolist()
         return " and ".join(card_label(card) if self.shows_suits else rank_label(rank_of(card)) for card in cards)
 
     def hindsight(self, review: Any) -> list[str]:
+        """Return the sentences that say where the solver proves the game lost, and what would have won instead."""
         move = review.lost_at
         if move is None:
             return []
@@ -106,15 +110,17 @@ class Story(NamedTuple):
 
 
 def points(chance: float) -> str:
+    """Format a probability as percentage points."""
     return f"{100 * chance:.1f}"
 
 
 def costliest(review: Any) -> list[int]:
+    """Return the indices of the moves with the largest errors, largest first."""
     return _largest(review.errors, SHOWN_ERRORS, LEAST_SHOWN)
 
 
 def luckiest(review: Any) -> list[int]:
-    """The moves with the largest swings, either way."""
+    """Return the indices of the moves with the most luck, good or bad, largest first."""
     return _largest(np.abs(review.luck), SHOWN_SWINGS, LEAST_SHOWN_SWING)
 
 

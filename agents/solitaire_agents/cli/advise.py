@@ -50,11 +50,11 @@ def add_commands(commands: Any) -> None:
 
 
 def run_advise(args: argparse.Namespace) -> None:
-    """Show a position as it was understood, and each move with its chance of winning."""
+    """Show the win probability after each legal move of a position that you type in."""
     table = parse_position(read_position_file(args.file), args.game, **read_pairs(args.rules))
     ruleset = ruleset_of(as_array(table))
     board = draw_text(ruleset, table).replace("\nThe start\n", "\n")
-    if not notation_of(ruleset).suits_matter:  # They may have been made up.
+    if not notation_of(ruleset).suits_matter:  # The parser may have invented the suits, so hide them.
         board = re.sub(f"[{SUIT_MARKS}]", " ", board)
     print(f"{ruleset.env_id} {describe_rules(ruleset.options)}\n\n{board}", flush=True)
     chances = advise(table, args.agent)
@@ -65,7 +65,7 @@ def run_advise(args: argparse.Namespace) -> None:
 
 
 def run_review(args: argparse.Namespace) -> None:
-    """Show what a saved game's choices gave away, and what its cards brought."""
+    """Review a saved game: find its mistakes, and separate them from luck."""
     check_new_files(args.plot, args.html)
     check_suffix(args.html, "text/html")
     plot_kind = check_plot(args.plot)

@@ -1,4 +1,7 @@
-"""A review as one HTML page. Its script draws from each table's layout, so it knows no game and no hidden card."""
+"""Renders a review as one self-contained HTML page.
+
+The page's script draws the board from each table's layout, so it has no game-specific code and sees no hidden card.
+"""
 
 import dataclasses
 import json
@@ -17,11 +20,11 @@ from solitaire_env.rendering.scene import cards_at, status
 
 FOLDER = Path(__file__).parent
 GLOSSARY = {"start the stock again": "turn the rest of the stock, and then turn the waste over to make a new one"}
-"""A page explains those of these phrases that its moves use."""
+"""Phrases that may need explaining. A page explains a phrase only if one of its moves uses the phrase."""
 
 
 def review_page(story: Story, review: Any) -> str:
-    """Every figure is put into words here, so that none is rounded a second time by the script."""
+    """Return the page's HTML. Every displayed number is formatted here, so that the script never rounds one again."""
     ruleset = story.ruleset
     layout = ruleset.game.layout(story.tables[0])
     frames = [_frame(story, review, move) for move in range(len(story.tables))]
@@ -42,7 +45,7 @@ def review_page(story: Story, review: Any) -> str:
         "hindsightHeading": _hindsight_heading(story, review),
         "lostAt": review.lost_at,
     }
-    # With no < in it, nothing in the data can end its script element.
+    # Escape every <, so that no text in the data can close the script element.
     text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
     page, style, board, script = (
         (FOLDER / name).read_text("utf-8") for name in ("review.html", "review.css", "board.js", "review.js")
@@ -51,13 +54,16 @@ def review_page(story: Story, review: Any) -> str:
 
 
 def _hindsight_heading(story: Story, review: Any) -> str:
-    """Unless the solver has a win before that move, the game may have been lost sooner."""
+    """Return the heading of the hindsight section.
+
+    If the solver found no win just before the losing move, the heading says that the game may have been lost sooner.
+    """
     is_decided = story.rescue is not None or review.lost_at == -1
     return "Hindsight: where the game was lost" if is_decided else "Hindsight: lost by this move, or sooner"
 
 
 def _game_name(ruleset: Ruleset) -> str:
-    """Solitaire/EagleWing-v0 gives Eagle Wing."""
+    """Turn an env id into a title: "Solitaire/EagleWing-v0" becomes "Eagle Wing"."""
     name = re.sub(r".*/|-v\d+$", "", ruleset.env_id)
     return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
 
@@ -78,7 +84,7 @@ def _error_row(story: Story, review: Any, move: int) -> list[str]:
 
 
 def _frame(story: Story, review: Any, move: int) -> dict[str, Any]:
-    """The board before that move, and what is said of the move."""
+    """Return the data for one step of the page: the board before the move, and the comments on the move."""
     table = story.tables[move]
     layout = story.ruleset.game.layout(table)
     verdict = _verdict(story, review, move) if move < len(review.errors) else _last_verdict(story)
@@ -93,7 +99,7 @@ def _frame(story: Story, review: Any, move: int) -> dict[str, Any]:
 
 
 def _choices(story: Story, move: int, named: dict[str, int]) -> list[dict[str, Any]]:
-    """The best first. Of those that show the same chance, the one that the verdict prefers leads."""
+    """List the legal moves, best first. Among moves that round to the same figure, the recommended move comes first."""
     chances, preferred = story.move_chances[move], named.get("better", named.get("played"))
     legal = np.flatnonzero(chances >= 0).tolist()
     return [
@@ -108,6 +114,7 @@ def _choices(story: Story, move: int, named: dict[str, int]) -> list[dict[str, A
 
 
 def _verdict(story: Story, review: Any, move: int) -> dict[str, Any]:
+    """Return the comments shown beside the board for one move, and the moves to mark on the board."""
     actions = {"played": story.record.actions[move]}
     if review.errors[move] >= LEAST_SHOWN:
         actions["better"] = review.best_actions[move]
@@ -152,9 +159,12 @@ def _shown(story: Story, move: int, action: int) -> dict[str, Any]:
 
 
 def _routes(story: Story, move: int, action: int) -> list[list[int]]:
-    """The move's own route, and that of the card on top of it, if the move sends that one elsewhere."""
+    """Return the arrows to draw for an action, each as `[card, source spot, target spot]`.
+
+    There is a second arrow if the action also sends the card lying on top of the moved card to a different spot.
+    """
     game: Any = story.ruleset.game
-    # A game that takes another's rules but has its own layout would get routes between the wrong spots.
+    # If a game reuses another game's rules with a new layout, the inherited routes would join the wrong spots.
     if not hasattr(game, "route") or game.route.__module__ != game.layout.__module__:
         return []
     card, source, target = route = [*map(int, game.route(story.tables[move], action))]
@@ -164,5 +174,5 @@ def _routes(story: Story, move: int, action: int) -> list[list[int]]:
     cover = fan[fan.index(card) + 1]
     _, _, tables = replay_record(dataclasses.replace(story.record, actions=[*story.record.actions[:move], action]))
     places = [place for place, spot in enumerate(game.layout(tables[-1]).spots) if cover in cards_at(spot)]
-    has_left = len(places) == 1 and places[0] not in (source, target)  # With two packs, a twin leaves it in doubt.
+    has_left = len(places) == 1 and places[0] not in (source, target)  # Two packs can hold the same card twice.
     return [route, [cover, source, places[0]]] if has_left else [route]

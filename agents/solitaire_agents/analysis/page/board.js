@@ -1,4 +1,4 @@
-// Draws one frame's board, and marks moves on it. Lengths are in units that the style sheet scales to fit.
+// Draws the board at one move of the game, and marks moves on it. The style sheet scales these lengths to fit the screen.
 const NO_CARD = 0, FACE_DOWN = -1;
 const WIDTH = 64, STEP_X = 74, STEP_Y = 106, CAPTION_ROOM = 4, FACE_DOWN_STEP = 7, FACE_UP_STEP = 27;
 const RANKS = " A 2 3 4 5 6 7 8 9 10 J Q K".split(" ");
@@ -10,7 +10,7 @@ const BOWS = { played: 60, better: 40, hindsight: -40 }, BARB = 11; // In pixels
 const byId = (id) => document.getElementById(id);
 const game = JSON.parse(byId("data").textContent);
 const rank = (card) => RANKS[card % 16];
-const suit = (card) => (game.showsSuits ? "♣♦♥♠"[card >> 4] + "\ufe0e" : ""); // As a letter, and not as an emoji.
+const suit = (card) => (game.showsSuits ? "♣♦♥♠"[card >> 4] + "\ufe0e" : ""); // U+FE0E stops the suit being drawn as an emoji.
 const colour = (card) => (game.showsSuits && [1, 2].includes(card >> 4) ? "red" : "black");
 const spokenSuit = (card) => (game.showsSuits ? ` of ${SPOKEN_SUITS[card >> 4]}` : "");
 const spoken = (card) => (SPOKEN_RANKS[rank(card)] ?? rank(card)) + spokenSuit(card);
@@ -30,7 +30,7 @@ function emptied(id) {
   return byId(id);
 }
 
-// Makes room for the longest fan and the fullest piles of the whole game, so that the board never changes its size.
+// Sizes the board for the longest column and the fullest piles of the whole game, so that its size never changes.
 function sizeBoard({ places, frames }) {
   const bottom = ([cards], place) => (places[place].y + 1) * STEP_Y + sum(cards.slice(0, -1).map(fanStep));
   const rows = (frame) => sum(Object.values(frame.piles).map((cards) => cards.length && Math.ceil((cards.length + 2) / TILES_A_ROW)));
@@ -87,7 +87,7 @@ function drawPile(piles, name, cards, playable) {
   }
 }
 
-// Outlines the card that moves, and points from it to where it goes. A card deep in a pile is marked in that pile's list.
+// Outlines the card that moves, and draws an arrow to its destination. A buried card is marked in its pile's list.
 function markMove(places, kind, [card, source, target], hasArrow) {
   const spots = byId("board").children, itself = `[data-card="${card}"]`;
   const topOf = (place) => [...spots[place].querySelectorAll(".card")].at(-1);
@@ -97,7 +97,7 @@ function markMove(places, kind, [card, source, target], hasArrow) {
   if (hasArrow) drawArrow(kind, middleOf(moving), middleOf(topOf(target)));
 }
 
-// Below a card's name, so that an arrow does not hide it. Of a covered card, only the name shows.
+// Returns the point on a card where an arrow starts or ends. The point avoids the card's name, so the name stays readable.
 function middleOf(element) {
   const felt = byId("felt").getBoundingClientRect(), box = element.getBoundingClientRect();
   const isCovered = element.nextElementSibling?.matches(".card"), isTile = element.matches(".tile");
@@ -105,7 +105,7 @@ function middleOf(element) {
   return [box.left - felt.left + across * box.width, box.top - felt.top + down * box.height];
 }
 
-// It is bowed, so that it passes beside the captions between two piles, and beside another kind's arrow.
+// Draws a curved arrow. The curve keeps it clear of the captions between two piles, and of the other arrows.
 function drawArrow(kind, [fromX, fromY], [toX, toY]) {
   const across = Math.atan2(toY - fromY, toX - fromX) - Math.PI / 2, bow = BOWS[kind];
   const [viaX, viaY] = [(fromX + toX) / 2 + bow * Math.cos(across), (fromY + toY) / 2 + bow * Math.sin(across)];

@@ -1,8 +1,8 @@
-// Steps through the game. The address names the move that is shown.
+// Steps through the game. The URL's fragment, such as #move-7, says which move is shown.
 const last = game.frames.length - 1;
 const LABELS = { played: "Played", better: "Better", hindsight: "Wins in hindsight" };
 const addressOf = (move) => `#move-${move + 1}`;
-const hasAddress = location.protocol !== "about:"; // In a notebook's frame, Back belongs to the notebook.
+const hasAddress = location.protocol !== "about:"; // Inside a notebook's iframe, leave the browser history alone.
 let shown = 0;
 
 function show(move) {
@@ -20,7 +20,7 @@ function show(move) {
   for (const end of ["x1", "x2"]) marker.setAttribute(end, shown);
 }
 
-// Only a link of the summary adds to the history, so that Back still leads to where the reader came from.
+// Stepping replaces the current history entry, so Back does not retrace every move. Only jumpTo adds an entry.
 function stepTo(move) {
   show(move);
   if (hasAddress) location.replace(addressOf(shown));
@@ -51,7 +51,7 @@ function tellMove(parent, kind, move) {
   line.append(` ${move.words}`);
 }
 
-// All the verdicts lie unseen under the one that is shown, so its row fits the longest at any size of text.
+// Stacks an invisible copy of every move's verdict under the visible one, so the row is always tall enough for the longest.
 function sizeVerdict() {
   for (const { verdict } of game.frames) tell(add(byId("verdicts"), "div", { class: "unseen" }), verdict);
 }
@@ -68,7 +68,7 @@ function listChoices(choices) {
   }
 }
 
-// Returns the marker of the move that is shown. It is drawn first, so that an error's bar lies over it.
+// Draws the win probability chart, and returns the line that marks the current move. Error bars are drawn over that line.
 function drawCurve() {
   const curve = byId("curve"), margin = last / 100 || 1;
   curve.setAttribute("viewBox", `${-margin} -0.05 ${last + 2 * margin} 1.1`);
@@ -120,7 +120,7 @@ function listen() {
     }
   };
   window.onhashchange = () => location.hash === addressOf(shown) || showAddressed();
-  window.onresize = () => show(shown); // The arrows are measured from the screen.
+  window.onresize = () => show(shown); // Redraw the arrows, whose coordinates are in pixels.
 }
 
 document.title = game.title;
