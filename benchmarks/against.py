@@ -1,6 +1,7 @@
-"""This code against another checkout's, on what users wait for: `python benchmarks/against.py FOLDER`.
+"""Compare this checkout's speed with another checkout's: `python benchmarks/against.py FOLDER`.
 
-The two take turns, each in a new process, so that a change in the machine's pace hits both. Linux, on an idle machine.
+The two checkouts are timed alternately, each in a new process, so that changes in the machine's speed affect both
+equally. Run it on an idle Linux machine.
 """
 
 import argparse
@@ -32,7 +33,7 @@ FIRST_USES = {
 
 
 def seconds_of(work, tries=3):
-    """The least of several tries after a first, since other jobs can only add time."""
+    """Return the shortest CPU time of several runs, after one warm-up run. Interference can only add time."""
     times = []
     for _ in range(1 + tries):
         started = time.process_time()

@@ -1,6 +1,7 @@
-"""An expert's stated chances, against what then happens: `python benchmarks/calibration.py TABLE`.
+"""Check an expert's win probabilities against its actual results: `python benchmarks/calibration.py TABLE`.
 
-With `--split validation`, it also fits the correction that the kit calls `edge`.
+TABLE names a game and its rules, as in results.py. With `--split validation`, the script also fits the expert's
+calibration term, `Effort.edge`.
 """
 
 import argparse
@@ -18,14 +19,16 @@ from solitaire_agents import advise, evaluate, load_agent, load_value
 from solitaire_env import read_games
 from solitaire_env.records import replay_record
 
-# A share of all positions: a fixed number from each game would favour the short games, which are the lost ones.
+# Sample a fixed share of all positions. A fixed number per episode would overweight short episodes, which are losses.
 SAMPLED_SHARES = {"windmill": 1 / 12, "klondike": 1 / 25}
 
 
 def results_less_luck(ruleset, tables, won, value):
-    """For each position: the game's result, less what the later cards brought beyond the mean of all that could come.
+    """Return, for each position, the episode's result (1 or 0) minus the luck of the cards revealed after it.
 
-    Whatever `value` says, that luck is 0 on average. So the mean is that of the results, with far less noise.
+    A card's luck is the value after that card minus the mean value over all the cards that could have appeared. Luck
+    averages 0 for any `value` function, so subtracting it keeps the mean of the results and removes much of their
+    noise.
     """
     turning = np.flatnonzero(np.diff(tables["unseen"].sum(axis=1)))
     luck = np.zeros(len(tables) - 1)
@@ -37,7 +40,11 @@ def results_less_luck(ruleset, tables, won, value):
 
 
 def sample_positions(games_file, count, expert, share):
-    """For each sampled position: the best stated chance, the cards hidden, its game, and its result."""
+    """Sample positions from the expert's saved episodes, and return four arrays with one entry per position.
+
+    The arrays hold the win probability of the best move, the number of hidden cards, the index of the episode, and the
+    episode's result minus its luck.
+    """
     rng, sampled = np.random.default_rng(0), []
     records = (record for record in read_games(games_file) if record.agent == expert.version)
     for game, record in enumerate(islice(records, count)):
@@ -49,7 +56,11 @@ def sample_positions(games_file, count, expert, share):
 
 
 def tenths(stated, games, won):
-    """Each tenth's mean stated chance, its share of wins, and the 95% margin of their difference, by whole games."""
+    """Split the positions into ten groups by predicted win probability, and yield a row for each group.
+
+    A row holds the mean prediction, the actual win rate, and the 95% margin of error of their difference. The margin
+    treats each episode, not each position, as an independent sample.
+    """
     for inside in np.array_split(stated.argsort(kind="stable"), 10):
         misses = won[inside] - stated[inside]
         by_game = np.bincount(games[inside], misses - misses.mean())
@@ -57,6 +68,8 @@ def tenths(stated, games, won):
 
 
 def fitted_edge_change(stated, hidden, won):
+    """Return the change to `Effort.edge` that minimises the log loss of the predictions."""
+
     def log_loss(change):
         chances = expit(logit(stated) + change * np.maximum(hidden - 1, 0)).clip(1e-6, 1 - 1e-6)
         return -(won * np.log(chances) + (1 - won) * np.log(1 - chances)).mean()

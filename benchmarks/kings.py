@@ -1,4 +1,7 @@
-"""What `ppo` loses in Windmill if the first four Kings must go to the corners at once: `python benchmarks/kings.py`."""
+"""Measure how much Windmill's `ppo` agent loses if it must play the first four Kings to the corners immediately.
+
+Usage: python benchmarks/kings.py
+"""
 
 from collections import Counter
 

@@ -1,4 +1,4 @@
-"""The tables of docs/results.md: `python benchmarks/results.py TABLE [--retrained DIR]`."""
+"""Reproduce a results table of docs/results.md: `python benchmarks/results.py TABLE [--retrained DIR]`."""
 
 import argparse
 from itertools import pairwise
@@ -19,7 +19,7 @@ TABLES = {
     "klondike": ("klondike", {}, 10_000),
     "klondike-draw1": ("klondike", {"draw": 1}, 5000),
 }
-# Each shipped agent, from the weakest up, with the recipe of its network.
+# The shipped agents of each results table, weakest first, with the recipe that trains each agent's network.
 AGENTS = {
     "eagle-wing": {"ppo-v0": "eagle-wing", "expert-v0": None},
     "windmill": {"cardnet-v0": "windmill-cardnet", "ppo-v2": "windmill-sparse"}
@@ -31,11 +31,11 @@ AGENTS = {
     "windmill-auto-runs": {"expert-auto-runs-v0": "windmill-value-auto-runs"},
     "klondike-draw1": {"expert-draw1-v1": "klondike-value-draw1-v1"},
 }
-ROLLOUT_DEALS = {"windmill": 4000, "klondike": 1000}  # It is slow, and so plays fewer.
+ROLLOUT_DEALS = {"windmill": 4000, "klondike": 1000}  # The rollout agent is slow, so it plays fewer deals.
 
 
 def report(game, rules, agents, deals, save_games=None):
-    evaluate(game, agents, 4, rules=rules)  # So that loading the compiled code is not timed.
+    evaluate(game, agents, 4, rules=rules)  # Warm up, so that loading the compiled code is not timed.
     results = evaluate(game, agents, deals, rules=rules, progress=True, save_games=save_games)
     times = ", ".join(f"{name} {1000 * result.seconds / deals:.3g}" for name, result in results.items())
     print(f"{results}\nCPU milliseconds per episode: {times}", flush=True)

@@ -1,4 +1,7 @@
-"""Time and peak memory as the deals grow tenfold: `python benchmarks/scale.py`. Linux, on an idle machine."""
+"""Measure how the time and peak memory of `evaluate` and `solve` change with ten times as many deals.
+
+Run `python benchmarks/scale.py` on an idle Linux machine.
+"""
 
 import os
 import subprocess
@@ -17,7 +20,7 @@ JOBS = {
 
 
 def measure(line):
-    """Run a `solitaire-rl` command, and return its seconds and its peak memory in MB."""
+    """Run a `solitaire-rl` command, and return its duration in seconds and its peak memory in MB."""
     started = time.perf_counter()
     process = subprocess.Popen([COMMAND, *line.split()], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
@@ -29,6 +32,6 @@ def measure(line):
 if __name__ == "__main__":
     rows = []
     for job, counts in JOBS.items():
-        measure(f"{job} --deals {counts[0]}")  # Fills Numba's cache, also with what only hard deals need.
+        measure(f"{job} --deals {counts[0]}")  # Warm up Numba's cache, including the code for hard deals.
         rows += [[f"`{job}`", count, *measure(f"{job} --deals {count}")] for count in counts]
     print(tabulate(rows, ["Command", "Deals", "Seconds", "Peak MB"], "github", floatfmt=".1f", intfmt=","))

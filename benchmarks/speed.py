@@ -1,4 +1,7 @@
-"""Steps a second beside other environments, in one run: `python benchmarks/speed.py`. Linux, on an idle machine."""
+"""Measure our envs' steps per second, and compare them with other libraries' envs in the same run.
+
+Run `python benchmarks/speed.py` on an idle Linux machine.
+"""
 
 import argparse
 import os
@@ -29,7 +32,7 @@ def median_with_interval(values):
 
 
 def compare(label, ours, peer_name, peer, repeats):
-    """The two take turns, so that a change in the machine's pace hits both."""
+    """Time two workloads and return a row of results. They alternate, so that changes in machine speed affect both."""
     if peer is None:
         return [label, "", peer_name, "missing", ""]
     ours(), peer()
@@ -73,7 +76,7 @@ def two_threads():
         return lambda: evaluate(env_id, "heuristic", 2**16, bound="none", threads=threads)["heuristic"].games
 
     def solving(env_id, threads):
-        # With a small budget no single hard deal outlasts all the others.
+        # A small budget stops one hard deal from keeping a thread busy after all the other deals are done.
         deals, budget = (2**16, None) if "EagleWing" in env_id else (96, 200_000)
         return lambda: len(solve(env_id, deals, budget=budget, threads=threads).won)
 

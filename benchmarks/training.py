@@ -1,6 +1,7 @@
-"""The quick recipes over several seeds: their time to a target on validation deals, and what they win on test deals.
+"""Time the quick training recipes over several seeds.
 
-`python benchmarks/training.py`, on an idle Linux machine with two cores.
+The script reports how long each run takes to reach a target win rate on validation deals, and its final win rate on
+test deals. Run `python benchmarks/training.py` on an idle Linux machine with two cores.
 """
 
 import argparse
@@ -24,7 +25,7 @@ def timed_run(recipe, seed, folder):
     seconds, memory = measure(f"train {recipe} --seed {seed} --out {folder}")
     metrics = read_metrics(RunFolder(folder))
     reached = np.min(metrics["seconds"][metrics["validation_win_rate"] >= TARGETS[recipe]], initial=np.inf)
-    # The run's own clock starts after the imports, and was last read when the metrics were last written.
+    # The run's clock starts after the imports. Recover their duration from when metrics.csv was last saved.
     imports = (folder / "metrics.csv").stat().st_mtime - started - metrics["seconds"][-1]
     return [recipe, seed, f"{TARGETS[recipe]:.0%}", reached + imports, seconds, memory]
 
@@ -35,7 +36,7 @@ if __name__ == "__main__":
     parser.add_argument("--recipes", nargs="+", choices=TARGETS, default=list(TARGETS))
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
-        # The recipes take turns, so that a change in the machine's pace hits both.
+        # Alternate the recipes, so that changes in the machine's speed affect them all equally.
         rows = [
             timed_run(recipe, seed, Path(temporary, recipe, f"seed-{seed}"))
             for seed in range(args.seeds)

@@ -1,7 +1,8 @@
-"""The stored bounds of Windmill's other rule sets: `python benchmarks/verdicts.py FOLDER`.
+"""Compute the stored solver results for Windmill's non-default rules: `python benchmarks/verdicts.py FOLDER`.
 
-Every game with `refill=auto` can be played with `refill=optional`, and every game without `corner_runs` can be played
-with it. So a win holds under looser rules, a loss under stricter ones, and only the other deals need solving.
+Any sequence of moves that is legal with `refill=auto` can also be played with `refill=optional`, and any that is legal
+without `corner_runs` can be played with it. So a deal that is won stays won under looser rules, and a deal that is lost
+stays lost under stricter rules. Only the remaining deals need to be solved.
 """
 
 import json

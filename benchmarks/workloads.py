@@ -1,6 +1,7 @@
-"""Timed work for speed.py. Each function prepares its work, and returns a function that does it and counts the steps.
+"""The workloads that speed.py times.
 
-Random legal actions are recorded first and then replayed, so that no env is charged for choosing them.
+Each function does its set-up, and returns a function that runs the workload and returns the number of steps taken.
+Random legal actions are recorded in advance and then replayed, so that the time to choose them is not measured.
 """
 
 import gymnasium as gym
@@ -57,6 +58,7 @@ def replaying(envs, steps):
 
 
 def filling(env_id, size, steps=400):
+    """Return a workload that only allocates and fills observation-sized arrays, as a limit on any env's speed."""
     shape = (size, find_ruleset(env_id).observer().size)
 
     def run():
@@ -79,7 +81,7 @@ def greedy_games(env_id, games=10_000):
 
 
 def planning(env_id, size=1024, repeats=100):
-    """Children with their standard observations, of positions from all through random games."""
+    """Return a workload that expands positions from random episodes, and computes their children's observations."""
     envs, rng, tables = gym.make_vec(env_id, 16), np.random.default_rng(0), []
     _, info = envs.reset(seed=0)
     for _ in range(400):

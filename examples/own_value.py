@@ -1,6 +1,8 @@
-"""A plain PyTorch network learns Windmill's chances from its own games, and then plays through our search.
+"""Train a plain PyTorch value network on Windmill by self-play, and then evaluate it with `search_agent`.
 
-python examples/own_value.py [SECONDS] [DEALS]
+Usage: python examples/own_value.py [SECONDS] [DEALS]
+
+SECONDS is the CPU time to train for (default 240), and DEALS is the number of test deals to play (default 1000).
 """
 
 import sys
@@ -37,7 +39,10 @@ def value(tables):
 
 
 def move_chances(shaping):
-    """Each move's mean over the cards that it may turn up. While `shaping` lasts, a loss is worth something."""
+    """Return each action's win probability, averaged over the cards that the action could reveal.
+
+    Wins are rare early in training, so while `shaping` is above 0, a lost episode gets credit for the cards it placed.
+    """
     children, parents, actions, odds = SimulatorBatch.sample(envs.tables).outcomes()
     ends = np.maximum(children.won, shaping * (children.foundation_cards / 104) ** 2)
     means = np.where(envs.action_masks(), 0.0, -np.inf)
@@ -48,7 +53,7 @@ def move_chances(shaping):
 
 
 def fit(observations, targets, rate):
-    """Muon for the hidden layers' matrices, which learns far faster here, and Adam for the rest."""
+    """Update the hidden layers' matrices with Muon, which learns much faster here, and the other weights with Adam."""
     network.zero_grad()
     nn.functional.binary_cross_entropy_with_logits(network(observations)[:, 0], targets).backward()
     adam.param_groups[0]["lr"] = rate
@@ -56,14 +61,14 @@ def fit(observations, targets, rate):
     for weight, momentum in momenta.items():
         step = weight.grad.lerp(momentum.lerp_(weight.grad, 0.2), 0.8)
         step /= step.norm() + 1e-7
-        for _ in range(5):  # This takes every singular value to near 1.
+        for _ in range(5):  # Newton-Schulz iterations, which bring every singular value close to 1.
             gram = step @ step.T
             step = 3.4445 * step + (2.0315 * gram @ gram - 4.775 * gram) @ step
         weight.data.mul_(1 - 0.1 * rate).sub_(step, alpha=0.2 * rate * weight.shape[1] ** 0.5)
 
 
 observations, _ = envs.reset(seed=0)
-move_chances(1)  # The first call compiles.
+move_chances(1)  # The first call compiles the game, so make it before starting the clock.
 started = time.process_time()
 while (done := (time.process_time() - started) / seconds) < 1:
     steps = []
@@ -75,7 +80,8 @@ while (done := (time.process_time() - started) / seconds) < 1:
         steps.append((observations, means.max(axis=1), chances(observations), ~(ended | explores)))
         observations = following
 
-    # A target is the best move's mean, plus how wrong the network proved later. So it holds no luck of the draw.
+    # As in TD(lambda), each target is the best action's value plus the decayed prediction errors of the later steps.
+    # Those values average over all the possible cards, so the targets contain little noise from the luck of the draw.
     targets, surprise = [], 0
     for _, best, guess, goes_on in reversed(steps):
         targets.insert(0, best + TRACE * goes_on * surprise)

@@ -1,4 +1,9 @@
-"""Where an agent loses its points, by stage and kind of move: `python examples/where_points_go.py [AGENT] [DEALS]`."""
+"""Show where an agent loses win probability in Windmill, by stage of the game and by kind of move.
+
+Usage: python examples/where_points_go.py [AGENT] [DEALS]
+
+Each cell of the output is the mean cost of the agent's errors per episode, in percentage points.
+"""
 
 import re
 import sys

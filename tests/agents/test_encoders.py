@@ -1,4 +1,4 @@
-"""Stored weights depend on every input that their encoder writes."""
+"""Checks that no encoder's output ever changes, because stored weights depend on every input that it writes."""
 
 import hashlib
 

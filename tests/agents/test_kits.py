@@ -1,4 +1,4 @@
-"""What the agents and the solver make of a user's game."""
+"""Tests how the agents and the solver handle a user's own game, with and without a kit."""
 
 import shutil
 

@@ -39,7 +39,7 @@ Column 7: ?? ?? ?? ?? ?? ?? JH
 
 @pytest.mark.parametrize(("first", "is_freed"), [("AS", 1), ("JC", 0)])
 def test_a_chain_is_followed_from_a_foundation_through_an_empty_column_to_a_blocker(first, is_freed):
-    """The Ace lets the Two leave its column, the King goes there, takes the Queen, and that takes the Jack."""
+    """Playing the Ace and the Two empties a column. The King moves there, then the Queen onto it, then the Jack."""
     ((_, taken, played),) = prospects(np.array([parse_position(POSITION.format(first))]))
     two, jack = read_cards("2S JD")
     assert has(played, two) == has(taken, jack) == is_freed

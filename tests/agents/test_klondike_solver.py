@@ -1,4 +1,4 @@
-"""Each thing that Klondike's solver relies on, against a search that does without it."""
+"""Checks each shortcut that Klondike's solver relies on, against a search that does not use the shortcut."""
 
 import functools
 
@@ -21,7 +21,7 @@ DEALS = 1000
 
 @functools.cache
 def decided_without_pruning(draw):
-    """Positions from all through random games, with their decks and verdicts."""
+    """Return the ruleset, and positions from all stages of random episodes, with their decks and unpruned verdicts."""
     ruleset, rng = find_ruleset(KLONDIKE, {"draw": draw}), np.random.default_rng(0)
     decks = ruleset.numbered_decks(range(DEALS))
     tables, found = ruleset.deal(decks), []
@@ -70,7 +70,7 @@ def test_what_is_lost_one_by_one_is_lost_by_threes():
 
 @pytest.mark.parametrize("draw", [3, 1])
 def test_positions_with_one_key_have_moves_to_the_same_keys(draw):
-    """So they play alike to the end."""
+    """By induction, two positions with the same key then have the same result."""
     ruleset, tables, decks, _ = decided_without_pruning(draw)
     tables, decks, merged = tables[::40], decks[::40], 0
     for _ in range(6):

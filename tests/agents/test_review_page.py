@@ -1,4 +1,4 @@
-"""The review's page, in a real browser."""
+"""Tests the review's web page in a real browser."""
 
 import dataclasses
 import itertools
@@ -64,7 +64,7 @@ def tab():
 
 @pytest.fixture
 def page(tab):
-    """Blank, on a phone, and offline. It must raise no error, and ask for nothing but pages."""
+    """Yield a blank, offline, phone-sized page. Afterwards, check that it raised no error and requested no resource."""
     tab.goto("about:blank")
     tab.set_viewport_size(PHONE)
     errors, requests = [], []
@@ -87,7 +87,7 @@ def short_hindsight():
 
 @pytest.fixture(scope="module")
 def reviews(tmp_path_factory):
-    """For each game: a record, its review, and the address of its page."""
+    """Return, for each game, a recorded episode, its review, and the URL of the review's page."""
     folder, made = tmp_path_factory.mktemp("pages"), {}
     for env_id in SHIPPED_GAMES:
         (record,) = games_of(env_id, "greedy", [4 if env_id == KLONDIKE else 13], folder)
@@ -99,7 +99,7 @@ def reviews(tmp_path_factory):
 
 
 def one_draw(chances):
-    """The review of a draw from a typed position, by a judge who gives these chances for it and 0.1 for the rest."""
+    """Review an episode that consists of one draw. The judge gives the first move's actions `chances`, or else 0.1."""
 
     class Judge(Agent):
         def chances(self, tables):
@@ -147,7 +147,7 @@ def at_each_move(page, moves, look):
 
 
 def contrast(*colours):
-    """As WCAG 2 defines it."""
+    """Return the contrast ratio of two colours, as WCAG 2 defines it."""
     channels = np.array([re.findall(r"\d+", colour)[:3] for colour in colours], float) / 255
     linear = np.where(channels <= 0.04045, channels / 12.92, ((channels + 0.055) / 1.055) ** 2.4)
     dark, light = sorted(linear @ [0.2126, 0.7152, 0.0722])
@@ -435,7 +435,7 @@ def test_a_screen_reader_gets_the_cards_and_the_tables_headers(page, reviews):
 
 def test_a_notebook_steps_through_a_game_with_no_routes_and_keeps_its_own_history(page, tmp_path):
     record = dataclasses.replace(games_of(CARPET, "greedy", [0], tmp_path)[0], agent=NAME)
-    page.context.new_cdp_session(page).send("Page.resetNavigationHistory")  # Its length stops growing at 50.
+    page.context.new_cdp_session(page).send("Page.resetNavigationHistory")  # history.length is capped at 50.
     page.set_content(review(record, search_agent(lambda tables: tables["foundation_cards"] / 53))._repr_html_())
     frame, visited = page.frame_locator("iframe"), page.evaluate("history.length")
     frame.locator("#next").click()

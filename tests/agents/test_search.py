@@ -1,4 +1,4 @@
-"""The compiled search against brute force, which recurses in Python and runs the network in plain NumPy."""
+"""Checks the compiled search against a brute-force search, which recurses in Python and runs the network in NumPy."""
 
 import numpy as np
 import pytest
@@ -44,7 +44,10 @@ class BruteForce:
         return expit(narrow @ self.arrays["third"] + self.arrays["third_bias"][0])
 
     def move_chances(self, table, depth, put_off=(), is_pruned=True):
-        """The network may overrate a pointless move, so this leaves out those that the game's hints rule out."""
+        """Return each move's win probability, skipping the moves that the game's hints prune.
+
+        The real search skips those moves too, and including them would matter because the network may overrate them.
+        """
         self.left -= 1
         if self.left < 0:
             raise TooLargeError
@@ -63,7 +66,7 @@ class BruteForce:
         return chances
 
     def small_positions(self, tables, depth):
-        """Each one that is in doubt and can be searched whole, with its moves' chances."""
+        """Yield each undecided position that is small enough to search fully, with its moves' win probabilities."""
         for table in tables[tables["unseen"].sum(axis=1) > 8]:
             self.left = self.most_positions
             try:
@@ -89,7 +92,7 @@ def test_a_value_is_the_best_ending_of_the_turn_and_the_agent_heads_for_it(env_i
     chosen = np.array([chances[agent.choose(table)] for table, chances in cases])
     assert len(cases) >= 10
     assert (values < best + 1e-4).all()
-    assert np.isclose(values, best, atol=1e-4).mean() >= 0.9  # It leaves out lines that look far worse.
+    assert np.isclose(values, best, atol=1e-4).mean() >= 0.9  # The real search skips unpromising lines.
     assert np.isclose(chosen, best, atol=1e-4).mean() >= 0.9
 
 
@@ -102,6 +105,6 @@ def test_advice_is_the_mean_of_those_over_the_next_card(env_id, rules, tmp_path)
     thorough = network_agent(weights, NETWORK, effort=Effort(whole_turn, whole_turn))
     for _ in range(2):
         table, chances = next(cases)
-        # Brute force meets a position by every way to it, so in Klondike it scores a few more moves that were put off.
+        # Brute force reaches a position by every possible path, so in Klondike it scores a few extra delayed moves.
         assert advise(table, thorough) == pytest.approx(chances, abs=1e-3 if env_id == KLONDIKE else 1e-4)
-        assert advise(table, NETWORK) == pytest.approx(chances, abs=0.01)  # It leaves out lines that look far worse.
+        assert advise(table, NETWORK) == pytest.approx(chances, abs=0.01)  # The real search skips unpromising lines.

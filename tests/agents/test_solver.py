@@ -52,7 +52,7 @@ def test_every_won_verdict_replays_to_a_win(env_id, rules, tmp_path):
 
 
 def can_win(ruleset, tables, deck, failed):
-    """A search that prunes nothing and knows no symmetry."""
+    """Return whether the position can be won, by a search that uses no pruning and no symmetry."""
     position = tables.copy()
     position[["moves", "last_action", "last_card"]] = 0
     if position.tobytes() in failed:
@@ -96,7 +96,7 @@ def test_playing_at_once_until_the_body_opens_loses_no_eagle_wing_deal(refill):
 
 
 def test_a_deal_that_is_won_only_if_a_play_is_held_back_is_not_called_lost():
-    """Under required refill a gap obliges the player, so playing every card at once loses some winnable deals."""
+    """With `refill="required"`, a gap must be filled, so playing every card at once loses some winnable deals."""
     ruleset = find_ruleset(EAGLE_WING)
     won = solve(EAGLE_WING, 60_000, "validation").won
     decks = ruleset.numbered_decks(np.array(deal_numbers("validation", 60_000))[won])
@@ -118,9 +118,9 @@ def test_eagle_wing_from_the_deal_agrees_with_a_search_that_prunes_nothing():
 @pytest.mark.slow
 @pytest.mark.parametrize(("env_id", "deals", "expected"), [(EAGLE_WING, 200_000, 0.0627), (CARPET, 1500, 0.87558)])
 def test_winnability_agrees_with_figures_from_elsewhere(env_id, deals, expected):
-    """Carpet's is from Blake and Gent (JAIR 85, 2026), Table 2.
+    """Carpet's figure is from Blake and Gent (JAIR 85, 2026), Table 2.
 
-    Eagle Wing's is from 5,000,000 deals of an exhaustive search that was written apart from this package.
+    Eagle Wing's figure is from an exhaustive search of 5,000,000 deals, written independently of this package.
     """
     bound = solve(env_id, deals)
     assert not bound.unknown.any()

@@ -1,4 +1,4 @@
-"""Our value networks as functions, and the search over a user's."""
+"""Tests `load_value`, and `search_agent` with a user's value function."""
 
 import gymnasium as gym
 import numpy as np
@@ -51,7 +51,7 @@ def test_value_means_the_network_for_the_tables_rules():
 
 
 def expectimax(table, depth, value):
-    """Each move's chance, by plain recursion."""
+    """Return each move's win probability, computed by plain recursion."""
     children, _, actions, odds = SimulatorBatch.sample(table).outcomes()
     chances = {}
     for child, ended, won, action, share in zip(
