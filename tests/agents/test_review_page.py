@@ -382,6 +382,12 @@ def test_the_first_choice_agrees_with_the_verdict(chances, remark, first, page):
     assert rows(page, "choices")[1][0] == first
 
 
+def test_luck_that_rounds_to_zero_has_no_minus_sign():
+    game = one_draw({DRAW: 0.1001})
+    assert game.luck.sum() < 0
+    assert "by +0.0 points" in str(game)
+
+
 def test_a_position_typed_without_suits_shows_none(page):
     game = one_draw({DRAW: 0.5})
     page.set_content(game.as_html())

@@ -62,9 +62,8 @@ class Story(NamedTuple):
         lines = self.summary(review)
         for move in costliest(review):
             lines.append(f"Move {move + 1} cost {points(review.errors[move])} percentage points: {self.describe(move)}")
-            lines.append(
-                f"    better, for a {self.chances[move]:.1%} win probability: {self.describe(move, review.best_actions[move])}"
-            )
+            better = self.describe(move, review.best_actions[move])
+            lines.append(f"    better, for a {self.chances[move]:.1%} win probability: {better}")
         for move in luckiest(review):
             swing = self.swing(move)
             lines.append(
@@ -79,7 +78,7 @@ class Story(NamedTuple):
         return [
             f"{self.outcome}. At the {self.beginning}, {self.judge} put the win probability at {review.start:.1%}.",
             given_away if costliest(review) else "The player made no error.",
-            f"The luck of the cards changed the win probability by {100 * review.luck.sum():+.1f} points.",
+            f"The luck of the cards changed the win probability by {100 * review.luck.sum():+z.1f} points.",
             "A point is one percentage point of win probability.",
             *([f"Note: {self.caveat}."] if self.caveat else []),
         ]
@@ -111,7 +110,7 @@ class Story(NamedTuple):
 
 def points(chance: float) -> str:
     """Format a probability as percentage points."""
-    return f"{100 * chance:.1f}"
+    return f"{100 * chance:z.1f}"
 
 
 def costliest(review: Any) -> list[int]:

@@ -122,7 +122,7 @@ def _verdict(story: Story, review: Any, move: int) -> dict[str, Any]:
         actions["hindsight"] = story.rescue
     remark = _cost_in_words(story, review, move)
     if abs(review.luck[move]) >= LEAST_SHOWN and story.turned_up(move):
-        remark += f" Luck of the {story.turned_up(move)}: {100 * review.luck[move]:+.1f}."
+        remark += f" Luck of the {story.turned_up(move)}: {100 * review.luck[move]:+z.1f}."
     return {
         "where": f"Move {move + 1} of {len(review.errors)}: {story.chances[move]:.1%} to win",
         "remark": remark,
