@@ -51,6 +51,10 @@ def test_files_as_people_save_them_give_the_same_deals(tmp_path, text):
         ("notes,deal\nhard,1,2\n", "line 2: the row has 3 cells, and the header 2"),
         ('deal,notes\n1,"hard\n2,easy\n', "line 3: its quotes do not match"),
         ("deal,notes\n1,\n#NV,hard\n", "line 3: .* a spreadsheet's error"),
+        ("13\ndeal\n14\n", "line 2: 'deal' is neither"),
+        (f"{' '.join(PACK)}\ndeal\n14\n", "line 2: 'deal' is neither"),
+        ("notes,deal\nhard,13\nnotes,deal\neasy,14\n", "line 3: 'deal' is neither"),
+        ("My deals\ndeal\nseven\n14\n", "line 3: 'seven' is neither"),
         ("1\n#2\n", "line 2: '#2' is neither"),
         (" ".join(PACK[1:]), f"line 1: .*missing: {PACK[0]}"),
         ("AC KD\n1\n", "line 1: 'AC KD' is neither"),
@@ -76,8 +80,32 @@ def test_a_column_with_a_gap_as_pandas_writes_it_and_pysols_names_are_read(tmp_p
 
 
 def test_the_line_that_is_taken_for_a_title_is_named(tmp_path):
-    with pytest.warns(UserWarning, match="line 2: 'deal' was taken for a title"):
-        assert len(read(tmp_path, "\ndeal\n13\n")) == 1
+    with pytest.warns(UserWarning, match="line 2: 'Hard ones' was taken for a title"):
+        assert len(read(tmp_path, "\nHard ones\n13\n")) == 1
+
+
+@pytest.mark.parametrize("table", ["deal\n13\n7\n", ",deal\n0,13\n1,7\n", "notes,deal\ndeal,13\neasy,7\n"])
+@pytest.mark.parametrize(
+    "above",
+    [
+        "",
+        "sep=,\n",
+        '\ufeff"sep=,"\r\n',
+        "My deals\n",
+        "Deals\n",
+        "Deals, March\n",
+        "sep=,\n2024 results,,\nExported on,2024-03-01\n,,\n\n",
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_titles_and_excels_sep_line_above_the_header_change_nothing(tmp_path, above, table):
+    assert read(tmp_path, above + table) == RULESET.numbered_decks([13, 7]).tolist()
+
+
+@pytest.mark.parametrize("text", ["sep=;\n13\n7\n", "sep=|\nnotes|deal\na, b|13\n|7\n", "sep=|\n|deal\n0|13\n1|7\n"])
+@pytest.mark.filterwarnings("error")
+def test_excels_sep_line_names_the_separator(tmp_path, text):
+    assert read(tmp_path, text) == RULESET.numbered_decks([13, 7]).tolist()
 
 
 @needs_posix

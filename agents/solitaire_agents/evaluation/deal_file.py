@@ -3,8 +3,8 @@
 import csv
 import re
 import warnings
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +14,11 @@ from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import PathLike, read_lines
 
 MAX_BYTES = 2**30
-_COMMAS = str.maketrans(";\t", ",,")
+MAX_LINES_ABOVE_HEADER = 1000
+_SEPARATORS = ",;\t"
+_SEP_LINE = re.compile(r'"?sep=([^"\w])"?[,;\t]*', re.IGNORECASE)  # Excel's way to name a file's separator.
+_NUMBER = re.compile(r"\d+(\.\d+)?(e\+?\d+)?", re.IGNORECASE)
+_HALF_A_PACK = 26
 _TITLE = re.compile(r"(?![ATJQK][CDHS]\b)[^\d♣♦♥♠]+", re.IGNORECASE)  # No digit, and no card at its start.
 
 
@@ -25,23 +29,83 @@ def read_deal_file(path: PathLike) -> Iterator[tuple[int, str]]:
     if Path(path).expanduser().is_file() and next(islice(lines, MAX_LISTED_DEALS + 1, None), None):
         raise InputError(f"{path} has more than the limit of {MAX_LISTED_DEALS:,} deals")
 
-    is_first, has_index, has_begun = True, False, False
     numbered = read_lines(path, MAX_BYTES, strip=" \n")  # A tab at either end stands beside an empty cell.
-    for number, line in numbered:
+    top = list(islice(numbered, MAX_LINES_ABOVE_HEADER + 1))
+    separators = _SEPARATORS
+    if top and (named := _SEP_LINE.fullmatch(top[0][1])):
+        separators, top = "".join(dict.fromkeys(named[1] + separators)), top[1:]
+    header = _find_header(top, separators)
+    below = (line for line in chain(top, numbered) if header is None or line[0] > header.line)
+    if header and header.has_other_names:
+        yield from _read_column(header, (line for _, line in below), path)
+    else:
+        yield from _read_list(header, below, path, separators)
+
+
+class _Header(NamedTuple):
+    """A row of column names, exactly one of which is `deal` or `deals`."""
+
+    line: int
+    separator: str
+    columns: int
+    deal_column: int
+    has_other_names: bool
+
+
+def _find_header(lines: Sequence[tuple[int, str]], separators: str) -> _Header | None:
+    """Return the last header above the first deal. An earlier one is a title, such as "Deals, March"."""
+    header = None
+    for number, line in lines:
+        if line.lstrip().startswith("# "):
+            continue
+        cells = [cell for cell in _split(_without_pysol_marks(line).partition(" #")[0], separators) if cell]
+        # Below a header, the deal may be in any column. Above one, a title may well end with a year.
+        is_deal = any(map(_names_a_deal, cells if header else cells[:1])) or _may_be_a_pack(cells)
+        found = _read_header(number, line, separators)
+        if is_deal and (header or not found):
+            break
+        header = found or header
+    return header
+
+
+def _names_a_deal(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell) or pysol.PREFIX.match(cell))
+
+
+def _may_be_a_pack(cells: Sequence[str]) -> bool:
+    return sum(len(word) <= len("10C") for word in " ".join(cells).split()) >= _HALF_A_PACK
+
+
+def _read_header(number: int, line: str, separators: str) -> _Header | None:
+    for separator in separators:
+        names = [
+            cell.strip().lower() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        ]
+        places = [place for place, name in enumerate(names) if name in ("deal", "deals")]
+        if len(places) == 1:
+            return _Header(number, separator, len(names), places[0], sum(map(bool, names)) > 1)
+    return None
+
+
+def _read_list(
+    header: _Header | None, lines: Iterable[tuple[int, str]], path: PathLike, separators: str
+) -> Iterator[tuple[int, str]]:
+    """Read a file that has one deal on each line. A pack may be spread over the line's cells."""
+    may_be_title = header is None
+    # pandas and R write a first column that numbers the rows, and give it no name.
+    has_index = header is not None and header.deal_column > 0
+    for number, line in lines:
         where = f"{path}, line {number}"
-        if not has_begun and (header := _read_header(line)):
-            yield from _read_column(header, (line for _, line in numbered), path, number)
-            return
-        cells = _cells(pysol.PREFIX.sub("pysol:", line), where)  # PySolFC shows a # before its numbers.
+        cells = _cells(line, where, separators)
         filled = [cell for cell in cells if cell]
         if not filled:
             continue
-        if is_first and _TITLE.fullmatch(" ".join(filled)):
+        if may_be_title and _TITLE.fullmatch(" ".join(filled)):
             warnings.warn(f"{where}: {' '.join(filled)[:40]!r} was taken for a title", stacklevel=2)
-            has_index = not cells[0] and len(filled) == 1  # As pandas and R write the column that numbers the rows.
-            is_first = False
+            has_index = not cells[0] and len(filled) == 1
+            may_be_title = False
             continue
-        is_first, has_begun = False, True
+        may_be_title = False
         if has_index and cells[0]:
             if len(cells) == 1:
                 raise InputError(f"{where}: the row {cells[0][:40]!r} has no deal in the title's column")
@@ -56,32 +120,12 @@ def read_deal_file(path: PathLike) -> Iterator[tuple[int, str]]:
             yield number, " ".join(filled)
 
 
-class _Header(NamedTuple):
-    separator: str
-    columns: int
-    deal_column: int
-
-
-def _read_header(line: str) -> _Header | None:
-    """That of a table with a column called deal, among others that have names."""
-    if line.lstrip().startswith("# "):
-        return None
-    for separator in ",;\t":
-        names = [
-            cell.strip().lower() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-        ]
-        places = [place for place, name in enumerate(names) if name in ("deal", "deals")]
-        if len(places) == 1 and sum(map(bool, names)) > 1:
-            return _Header(separator, len(names), places[0])
-    return None
-
-
-def _read_column(header: _Header, lines: Iterator[str], path: PathLike, lines_above: int) -> Iterator[tuple[int, str]]:
+def _read_column(header: _Header, lines: Iterator[str], path: PathLike) -> Iterator[tuple[int, str]]:
     """The other columns may hold anything, even a line break within quotes."""
     rows = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
     try:
         for row in rows:
-            number = lines_above + rows.line_num
+            number = header.line + rows.line_num
             is_comment = len(row) == 1 and row[0].startswith("# ")
             if is_comment or not any(map(str.strip, row)):
                 continue
@@ -89,16 +133,26 @@ def _read_column(header: _Header, lines: Iterator[str], path: PathLike, lines_ab
                 raise InputError(
                     f"{path}, line {number}: the row has {len(row)} cells, and the header {header.columns}"
                 )
-            cells = _cells(pysol.PREFIX.sub("pysol:", row[header.deal_column]), f"{path}, line {number}")
+            cells = _cells(row[header.deal_column], f"{path}, line {number}", _SEPARATORS)
             if any(cells):  # Otherwise it is a gap in the column.
                 yield number, " ".join(filter(None, cells))
     except csv.Error as error:
-        raise InputError(f"{path}, line {lines_above + rows.line_num}: its quotes do not match: {error}") from None
+        raise InputError(f"{path}, line {header.line + rows.line_num}: its quotes do not match: {error}") from None
 
 
-def _cells(line: str, where: str) -> list[str]:
+def _without_pysol_marks(line: str) -> str:
+    """PySolFC shows a # before its numbers, which must not be taken for a comment."""
+    return pysol.PREFIX.sub("pysol:", line)
+
+
+def _split(line: str, separators: str) -> list[str]:
+    with_commas = line.translate(str.maketrans(dict.fromkeys(separators, ",")))
+    return [cell.replace('"', " ").strip() for cell in next(csv.reader([with_commas]), [])]
+
+
+def _cells(line: str, where: str, separators: str) -> list[str]:
     """A line's cells, up to any comment."""
-    cells = [cell.replace('"', " ").strip() for cell in next(csv.reader([line.translate(_COMMAS)]), [])]
+    cells = _split(_without_pysol_marks(line), separators)
     for place, cell in enumerate(cells):
         if _is_error(cell):
             raise InputError(f"{where}: {cell[:40]!r} looks like a spreadsheet's error; start a comment with '# '")
