@@ -8,8 +8,8 @@ import pytest
 
 from helpers import WINDMILL, greedy
 from solitaire_agents import evaluate
-from solitaire_agents.evaluation import statistics
-from solitaire_agents.evaluation.statistics import compare, win_interval
+from solitaire_agents.evaluation import statistics, table
+from solitaire_agents.evaluation.statistics import Comparison, compare, win_interval
 
 NAMES = ["=cmd|x", "[a_b] & <i>50%</i> $\\x$\nnext"]
 
@@ -82,3 +82,9 @@ def test_the_plot_goes_from_the_strongest_down_and_has_a_legend(report):
     assert widths == sorted(widths, reverse=True) != widths[::-1]
     assert len(reach.get_legend().texts) == len(report)
     assert plot._repr_png_().startswith(b"\x89PNG")
+
+
+def test_a_difference_that_rounds_to_zero_has_no_minus_sign():
+    tiny = Comparison(-1e-5, (-2e-5, -1e-6), None)
+    assert table.difference_cell("greedy", tiny).text == "+0.00 (+0.00 to +0.00)"
+    assert "-0.00" not in str(tiny)

@@ -30,7 +30,7 @@ class Comparison:
 
     def __str__(self) -> str:
         low, high = self.interval
-        points = f"{100 * self.difference:+.2f} points ({100 * low:+.2f} to {100 * high:+.2f})"
+        points = f"{100 * self.difference:+z.2f} points ({100 * low:+z.2f} to {100 * high:+z.2f})"
         return f"{points}: {doubt(self)}" if low <= 0 <= high else points
 
 

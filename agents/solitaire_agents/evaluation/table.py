@@ -63,12 +63,12 @@ def difference_cell(reference: str, comparison: Comparison | None) -> Cell:
     if comparison is None:
         return Cell(title, "", dict.fromkeys(names))
     shares = (comparison.difference, *comparison.interval)
-    text = "{:+.2f} ({:+.2f} to {:+.2f})".format(*(100 * share for share in shares))
+    text = "{:+z.2f} ({:+z.2f} to {:+z.2f})".format(*(100 * share for share in shares))
     return Cell(title, text, dict(zip(names, shares, strict=True)))
 
 
 def percent_range(ends: Sequence[float]) -> str:
-    return " to ".join(dict.fromkeys(f"{end:.2%}" for end in ends))
+    return " to ".join(dict.fromkeys(f"{end:z.2%}" for end in ends))
 
 
 def render(rows: Sequence[Sequence[Cell]], kind: str, notes: Sequence[str] = ()) -> str:
