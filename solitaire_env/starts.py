@@ -59,7 +59,13 @@ def _fitting_table(ruleset: Ruleset, position: Any) -> np.void:
         theirs, ours = (f"{one.env_id} {describe_rules(one.options)}".strip() for one in (own, ruleset))
         raise InputError(f"the position is one of {theirs}, not of {ours}")
     tables["env_tag"] = ruleset.tag
+    as_new_episodes(tables)
     return tables[0]
+
+
+def as_new_episodes(tables: np.ndarray) -> None:
+    """Clear each table's move counter and last move, in place, since an episode that starts there has made no move."""
+    tables[["moves", "last_action", "last_card"]] = 0
 
 
 def read_start(ruleset: Ruleset, given: Any) -> Start:

@@ -62,9 +62,7 @@ class Deals:
         if isinstance(self.items, range):
             decks = self.decks(ruleset)
             return Games(ruleset.deal(decks), decks)
-        games = begin(ruleset, pool_of(ruleset, self.items), game_seeds(self.seed, self.places, _DEALING_STREAM))
-        games.tables[["moves", "last_action", "last_card"]] = 0
-        return games
+        return begin(ruleset, pool_of(ruleset, self.items), game_seeds(self.seed, self.places, _DEALING_STREAM))
 
     def __str__(self) -> str:
         if "split" in self.about:
