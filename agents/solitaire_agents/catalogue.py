@@ -101,12 +101,18 @@ def as_agent(given: Any, ruleset: Ruleset, adapting: Adapting = Adapting()) -> A
 
 
 def check_observation_is_used(observation: ObservationChoice | None, agents: Iterable[Agent]) -> None:
-    if observation is not None and all(agent._reads() != observation for agent in agents):
-        name = repr(observation) if isinstance(observation, str) else name_of(observation)
+    read = [agent._reads() for agent in agents]
+    if observation is not None and observation not in read:
+        own = " and ".join(dict.fromkeys(map(_observation_text, read)))
         raise InputError(
-            f"no agent would be shown the observation {name}: shipped agents, runs and models read their own. "
-            "To show a trained network another, call load_network's module in a function of your own"
+            f"no agent would be shown the observation {_observation_text(observation)}. Shipped agents, runs and "
+            f"models read their own{f' (here, {own})' if own else ''}, so leave the observation out. To show a trained "
+            "network another observation, call the module from load_network in a function of your own"
         )
+
+
+def _observation_text(observation: ObservationChoice) -> str:
+    return repr(observation) if isinstance(observation, str) else name_of(observation)
 
 
 def is_shipped(given: object, ruleset: Ruleset) -> bool:
@@ -210,6 +216,12 @@ def _load(name: PathLike, ruleset: Ruleset, trust: bool) -> Any:
     if not isinstance(name, str) or path.name != name:
         raise InputError(f"unknown agent {str(name)!r}: there is no run's folder or weight file at that path")
     raise InputError(_no_such_agent(name, ruleset))
+
+
+def shipped_names() -> list[str]:
+    """Return the names of the baselines, and every kind of agent that ships for at least one game."""
+    kinds = (model.kind for kit in shipped_kits().values() for model in every_model(kit))
+    return list(dict.fromkeys([*BASELINES, *kinds]))
 
 
 def _no_such_agent(name: str, ruleset: Ruleset) -> str:

@@ -213,3 +213,18 @@ def test_choose_and_watch_show_a_function_the_observation_that_it_reads(cli):
     assert sizes == {832}
     Path("on_cards.py").write_text("def act(seen, masks):\n    return masks.argmax(axis=1) + seen.shape[1] - 832")
     assert cli("watch windmill --agent on_cards:act --observation cards").code == 0
+
+
+@pytest.mark.parametrize("name", ["heuristic", "rollout", "ppo", "expert", greedy])
+def test_an_agent_that_is_handed_an_observation_names_choose(name):
+    agent, (observation, _) = load_agent(name, EAGLE_WING), gym.make(EAGLE_WING).reset(seed=0)
+    with pytest.raises(AttributeError, match=r"choose\(env\)"):
+        agent.predict(observation)
+    with pytest.raises(ValueError, match=r"choose\(env\)"):
+        agent.act(observation)
+    assert not hasattr(agent, "predict")
+
+
+def test_an_observation_that_no_agent_reads_is_rejected_with_the_right_one():
+    with pytest.raises(ValueError, match=r"no agent would be shown the observation 'cards'.*'features'"):
+        load_agent("ppo-v1", WINDMILL, observation="cards")

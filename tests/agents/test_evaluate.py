@@ -75,7 +75,7 @@ def test_an_agents_randomness_follows_the_seed_and_the_place_but_not_the_deal():
     [
         (lambda observations, masks: np.ones(len(masks), int), r"'mine' chose an illegal action: action 1 \(park\)"),
         (lambda observations, masks: np.full(len(masks), 99), "'mine' chose an illegal action.*outside"),
-        (lambda observations, masks: 0, "'mine' returns must be 3 whole numbers"),
+        (lambda observations, masks: 0, "'mine' returned a single number, but must return 3"),
         (lambda observations, masks: (greedy(None, masks), None), r"'mine' must return only the actions.*add \[0\]"),
         (lambda observations, masks: [0, [0, 0], 0], "'mine' returns must be 3 whole numbers"),
     ],
@@ -210,3 +210,16 @@ def test_a_group_may_have_numbers_for_keys_or_a_members_name_and_is_compared_by_
     assert report.compare("heuristic", "greedy").difference == pytest.approx(
         report["heuristic"].win_rate - report["greedy"].win_rate
     )
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        lambda observation: 0,
+        lambda observation, mask: int(np.flatnonzero(mask)[0]),
+        lambda observation, mask: next(action for action in range(19) if mask[action]),
+    ],
+)
+def test_a_function_of_one_observation_is_told_that_it_receives_a_batch(policy):
+    with pytest.raises(ValueError, match="receives a batch"):
+        evaluate(WINDMILL, policy, 50)

@@ -17,6 +17,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnvW
 from helpers import KLONDIKE, SHIPPED_GAMES, WINDMILL, games_of, greedy, json_lines, needs_posix, referee, tables_of
 from solitaire_agents import evaluate, load_sb3_model, make_sb3_vec_env
 from solitaire_agents.catalogue import as_agent
+from solitaire_agents.networks.reading import table_bytes
 from solitaire_agents.sb3.live_model import looks_unchanged
 from solitaire_env import InputError, with_mask
 from solitaire_env.core.registry import find_ruleset
@@ -357,7 +358,7 @@ def test_a_model_without_masks_is_warned_of_its_illegal_actions():
         (lambda: {"env": gym.make(KLONDIKE)}, "env plays .*Klondike"),
         (lambda: {"env": gym.make("CartPole-v1")}, "env must be Solitaire/Windmill"),
         (lambda: {"env": gym.make_vec(WINDMILL, 2)}, "an SB3 VecEnv"),
-        (lambda: {"env": gym.make(WINDMILL, observation="cards")}, "wrap it as in training"),
+        (lambda: {"env": gym.make(WINDMILL, observation="cards")}, "observation='standard'.*wrap it as in training"),
         (lambda: {"env": {"yours": gym.make(WINDMILL)}}, "env names 'yours'"),
         (lambda: {"env": gym.make(WINDMILL), "cluster": "nowhere"}, "not both"),
     ],
@@ -401,7 +402,7 @@ def test_a_saved_model_whose_last_observations_were_changed_is_refused(tmp_path)
 )
 def test_a_saved_model_whose_space_is_not_ours_is_refused_with_the_way_round(make, cause, tmp_path):
     MaskablePPO("MlpPolicy", make(), **TINY).save(tmp_path / "model.zip")
-    with pytest.raises(InputError, match=f"{cause}.*pass env="):
+    with pytest.raises(InputError, match=f"{cause}.*pass env=.*object with .*predict"):
         evaluated(tmp_path / "model.zip", trust=True)
     assert len(evaluated(tmp_path / "model.zip", trust=True, env=make())) == DEALS
 
@@ -411,3 +412,35 @@ def test_a_model_travels_to_a_cluster_without_its_buffers():
     parcel = cloudpickle.dumps(as_agent(model, find_ruleset(WINDMILL)))
     assert len(parcel) < model.rollout_buffer.observations.nbytes / 20
     assert evaluated(pickle.loads(parcel)) == evaluated(model)
+
+
+def test_a_saved_model_whose_table_observation_has_no_bounds_plays(tmp_path):
+    """Release 1.5 gave that space to every model that read the table."""
+    model = MaskablePPO("MlpPolicy", make_sb3_vec_env(WINDMILL, 4, observation=table_bytes), **TINY).learn(256)
+    model.save(tmp_path / "model.zip")
+    assert evaluated(tmp_path / "model.zip", trust=True) == evaluated(model)
+
+
+def test_a_sparse_model_in_an_env_with_another_observation_names_the_table():
+    model = MaskablePPO("MlpPolicy", make_sb3_vec_env(WINDMILL, 1, observation="table"), **TINY)
+    with pytest.raises(InputError, match="observation='table'"):
+        evaluated(model, env=gym.make(WINDMILL))
+
+
+@pytest.mark.parametrize("convert", [lambda observations: observations, torch.as_tensor])
+def test_a_bare_torch_network_is_sent_to_save_network(convert):
+    class Network(torch.nn.Linear):
+        def forward(self, observations, masks):
+            logits = super().forward(convert(observations))
+            return logits, logits[:, 0]
+
+    with pytest.raises(InputError, match="save_network"):
+        evaluated(Network(263, 19))
+
+
+def test_a_torch_module_that_maps_arrays_to_actions_plays_as_a_function():
+    class Greedy(torch.nn.Module):
+        def forward(self, observations, masks):
+            return greedy(observations, masks)
+
+    assert evaluated(Greedy()) == evaluated("greedy")

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from solitaire_agents.catalogue import shipped_names
 from solitaire_agents.cli.arguments import (
     add_cluster,
     add_command,
@@ -25,7 +26,7 @@ from solitaire_env.core.files import check_new_files
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "evaluate", run_evaluate)
-    names = "random, greedy, heuristic, rollout, ppo, cardnet, value, expert, a run, module:object, or GROUP=RUN,..."
+    names = f"{', '.join(shipped_names())}, a run, module:object, or GROUP=RUN,..."
     add_list(parser, "--agents", "NAME", f"{names} (default: greedy random heuristic ppo)")
     _add_shared(parser, 10_000)
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="of the agents' randomness")

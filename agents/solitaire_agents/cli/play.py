@@ -26,9 +26,9 @@ from solitaire_agents.cli.arguments import (
 from solitaire_agents.cli.terminal import show_table, single_keys
 from solitaire_agents.core.agent import Agent, other_rules_note
 from solitaire_agents.core.console import pasteable
+from solitaire_agents.core.stateful import StatefulAgent
 from solitaire_agents.evaluation.deal_list import choose_deals
 from solitaire_agents.evaluation.evaluating import evaluate
-from solitaire_agents.networks.memory import MemoryAgent
 from solitaire_env import GameRecord
 from solitaire_env.core.cards import card_names
 from solitaire_env.core.checks import MAX_SEED, whole_number
@@ -157,7 +157,7 @@ class _Sitting:
             self.chances = advise(table, agent)
             action = max(reversed(legal), key=self.chances.__getitem__)
         else:
-            game = self.ruleset.replay(self.deck, self.actions, isinstance(agent, MemoryAgent), self.first)
+            game = self.ruleset.replay(self.deck, self.actions, isinstance(agent, StatefulAgent), self.first)
             with blaming("the agent that gives hints"):
                 *_, action = map(agent.choose, game)  # One with a memory is shown the game from its start.
         if action not in legal:

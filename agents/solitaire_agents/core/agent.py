@@ -1,16 +1,19 @@
 """What an agent is, and what it is shown."""
 
+import inspect
+import sys
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
 from solitaire_agents.core.observing import ObservationChoice, observe
 from solitaire_env import Simulator, parse_position
 from solitaire_env.core.bits import below, lowest, size_of, splitmix, without
+from solitaire_env.core.checks import whole_numbers
 from solitaire_env.core.errors import BadOutputError, InputError
 from solitaire_env.core.game import Game, Table
 from solitaire_env.core.jit import UNBOUND, generic, jitable
@@ -23,6 +26,15 @@ policy: Any = UNBOUND
 A = TypeVar("A", bound="Agent")
 
 NOT_A_NUMBER = "the network returned NaN or infinity for a legal action"
+_USE_CHOOSE = (
+    "To get an action in an env loop, call agent.choose(env): an agent reads the env's public game state itself, "
+    "and takes no observation"
+)
+_RECEIVES_A_BATCH = (
+    "A policy receives a batch: observations and masks each have one row for each episode that is being played, "
+    "and it must return one action for each row. To use a function of one observation, call it in a loop: "
+    "lambda observations, masks: [f(o, m) for o, m in zip(observations, masks)]"
+)
 _AGENT_STREAM = 2**40  # Far from the outputs that the shuffle takes from the same generator.
 
 
@@ -77,6 +89,21 @@ class Positions:
         return ruleset_of(self.tables).masks(self.tables)
 
 
+def check_positions(positions: Any) -> None:
+    """Reject an observation that was passed to `act`, which is a natural first guess."""
+    if not hasattr(positions, "tables"):
+        raise InputError(f"act takes a batch of Positions, but got {type(positions).__name__}. {_USE_CHOOSE}")
+
+
+def checked_actions(who: str, answer: Any, count: int) -> np.ndarray:
+    """Return a policy's answer as an array of `count` actions. `who` names the policy in error messages."""
+    if isinstance(answer, tuple) and len(answer) == 2 and getattr(answer[0], "ndim", isinstance(answer[0], list)):
+        raise BadOutputError(f"{who} must return only the actions, but returned a pair, as predict does: add [0]")
+    if getattr(answer, "ndim", None) == 0 or isinstance(answer, int | float):
+        raise BadOutputError(f"{who} returned a single number, but must return {count}. {_RECEIVES_A_BATCH}")
+    return whole_numbers(f"what {who} returns", answer, count)
+
+
 class Newest:
     """A kind of shipped agent, which has a newest version for each set of rules."""
 
@@ -125,7 +152,16 @@ class Agent:
         legal = ruleset.legal_actions(tables)
         if not legal or (len(legal) == 1 and self.skip_forced and tables["moves"][0]):
             return max(legal, default=0)
-        return int(agent.act(Positions(tables, noise, np.zeros(1, np.int64), self._observation_in(env)))[0])
+        answer = agent.act(Positions(tables, noise, np.zeros(1, np.int64), self._observation_in(env)))
+        return int(checked_actions("the agent", answer, 1)[0])
+
+    if not TYPE_CHECKING:  # Otherwise mypy would accept any attribute.
+
+        def __getattr__(self, name):
+            # `predict` is not a method that raises, because `hasattr(x, "predict")` tells a model from an agent.
+            if name == "predict":
+                raise AttributeError(f"an Agent is not an SB3 model, and has no predict. {_USE_CHOOSE}")
+            return object.__getattribute__(self, name)
 
     def _observation_in(self, env: Any) -> ObservationChoice:
         return self.observation
@@ -180,6 +216,7 @@ class CompiledAgent(Agent):
         self.policy = policy
 
     def act(self, positions: Positions) -> np.ndarray:
+        check_positions(positions)
         actions = np.empty(len(positions.tables), np.int64)
         ruleset_of(positions.tables).kernel(ask_policy, policy=self.policy)(positions.tables, positions.noise, actions)
         return actions
@@ -204,14 +241,51 @@ class FunctionAgent(Agent):
     def __init__(
         self, function: Callable[[np.ndarray, np.ndarray], Any], observation: ObservationChoice | None
     ) -> None:
+        _check_takes_two_arguments(function)
         self.function = function
         self.observation = observation or "standard"
         self._named = observation
 
     def act(self, positions: Positions) -> np.ndarray:
-        return self.function(positions.observations, positions.masks)
+        check_positions(positions)
+        observations, masks = positions.observations, positions.masks
+        try:
+            answer = self.function(observations, masks)
+        except (TypeError, AttributeError) as error:
+            self._reject_if_torch_module(error)
+            error.add_note(_RECEIVES_A_BATCH)
+            raise
+        except (ValueError, IndexError) as error:
+            error.add_note(_RECEIVES_A_BATCH)
+            raise
+        if isinstance(answer, tuple):
+            self._reject_if_torch_module(None)
+        return answer
+
+    def _reject_if_torch_module(self, cause: Exception | None) -> None:
+        """Call this only after a failure, since a module that maps NumPy arrays to actions is a valid function."""
+        torch = sys.modules.get("torch")
+        if torch and isinstance(self.function, torch.nn.Module):
+            raise BadOutputError(
+                f"the torch module {type(self.function).__name__} cannot play as it is, because it does not map NumPy "
+                "observations and masks to actions. If it returns logits and values, write it to a file with "
+                "save_network(path, module, game, observation=...), and give that path as the agent"
+            ) from cause
 
     def _observation_in(self, env: Any) -> ObservationChoice:
         if self._named or self.observation != "standard":
             return self.observation
         return getattr(getattr(env, "unwrapped", None), "observation_name", "standard")
+
+
+def _check_takes_two_arguments(function: Callable[..., Any]) -> None:
+    try:
+        signature = inspect.signature(function, follow_wrapped=False)
+    except (TypeError, ValueError):  # Some built-in callables have no signature.
+        return
+    try:
+        signature.bind("observations", "masks")
+    except TypeError:
+        raise InputError(
+            f"a policy function must take (observations, masks), but this one takes {signature}. {_RECEIVES_A_BATCH}"
+        ) from None

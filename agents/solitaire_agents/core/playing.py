@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from solitaire_agents.core.agent import Agent, CompiledAgent, Positions, game_seeds
+from solitaire_agents.core.agent import Agent, CompiledAgent, Positions, checked_actions, game_seeds
 from solitaire_env.core import engine
 from solitaire_env.core.bits import splitmix
-from solitaire_env.core.checks import whole_numbers
 from solitaire_env.core.errors import InputError, blaming
 from solitaire_env.core.ruleset import IllegalMoveError, Ruleset, copy_of
 from solitaire_env.starts import Games
@@ -57,6 +56,4 @@ def play_games(
 def _ask(name: str, agent: Agent, positions: Positions) -> np.ndarray:
     with blaming(f"the agent {name!r}"):
         answer = agent.act(positions)
-    if isinstance(answer, tuple) and len(answer) == 2 and getattr(answer[0], "ndim", isinstance(answer[0], list)):
-        raise InputError(f"agent {name!r} must return only the actions, but gave a pair as predict does: add [0]")
-    return whole_numbers(f"what agent {name!r} returns", answer, len(positions.tables))
+    return checked_actions(f"agent {name!r}", answer, len(positions.tables))

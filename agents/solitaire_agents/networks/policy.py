@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from solitaire_agents.core.agent import Agent, Positions, best_legal_actions
+from solitaire_agents.core.agent import Agent, Positions, best_legal_actions, check_positions
 from solitaire_agents.core.observing import ObservationChoice, observe_as
-from solitaire_agents.networks.reading import ROW_SCALE, Reader, table_bytes
+from solitaire_agents.networks.reading import ROW_SCALE, Reader
 from solitaire_agents.networks.sparse import aligned
 from solitaire_agents.networks.spec import PolicySpec
 from solitaire_env.core.ruleset import Ruleset
@@ -45,6 +45,7 @@ class PolicyAgent(Agent):
         self.thread_safe = network.thread_safe
 
     def act(self, positions: Positions) -> np.ndarray:
+        check_positions(positions)
         actions = positions.masks.argmax(axis=1)
         choices = np.flatnonzero(positions.masks.sum(axis=1) > 1)
         if len(choices):
@@ -77,7 +78,7 @@ class _SparseNetwork(PolicyNetwork):
         self._layers = _read_layers(arrays)
         self._rows = aligned(arrays["sparse.rows"])
         self._reader = reader
-        self.observation = reader.observation or table_bytes
+        self.observation = reader.observation or "table"
 
 
 class SparsePositionNetwork(_SparseNetwork):

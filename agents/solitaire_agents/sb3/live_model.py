@@ -6,13 +6,12 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from solitaire_agents.core.agent import Agent, CompiledAgent, Positions, best_legal_actions
+from solitaire_agents.core.agent import CompiledAgent, Positions, best_legal_actions, check_positions, checked_actions
 from solitaire_agents.core.observing import ObservationChoice, observation_space, observe
 from solitaire_agents.core.parts import takes_argument
 from solitaire_agents.core.playing import play_games
+from solitaire_agents.core.stateful import StatefulAgent
 from solitaire_agents.games import kit_for
-from solitaire_agents.networks.reading import table_bytes
-from solitaire_env.core.checks import whole_numbers
 from solitaire_env.core.errors import BadOutputError, InputError
 from solitaire_env.core.game import MAX_MOVES
 from solitaire_env.core.observer import observations_of
@@ -24,13 +23,13 @@ PLAYED_GAMES = 64
 RARE_NUMBERS, RARE_SHARE = 3, 0.1
 """How many of a real observation's numbers may be too rare to have come up in those games."""
 _WAY_ROUND = (
-    "pass env= to evaluate, wrapped as in training; "
-    "or in a benchmark, yield a function (observations, masks) -> actions"
+    "pass env= to evaluate, with the same wrappers as in training. In a benchmark, yield an object with a predict "
+    "method that does the wrappers' work, and keeps anything that it must remember in the state that it returns"
 )
 _TRAINING_ONLY = ("env", "_vec_normalize_env", "rollout_buffer", "replay_buffer", "_logger", "_last_obs")
 
 
-class ModelAgent(Agent):
+class ModelAgent(StatefulAgent):
     def __init__(
         self, model: Any, ruleset: Ruleset, observation: ObservationChoice, best_legal: bool, skips_forced: bool | None
     ) -> None:
@@ -49,7 +48,7 @@ class ModelAgent(Agent):
             trained_on = env.get_attr("ruleset", 0)[0]
             self.env_id = trained_on.env_id
             self.trained_rules = trained_on.options
-        self.skip_forced = self._was_spared_forced_moves(env, ruleset) if skips_forced is None else skips_forced
+        self.skip_forced = self._skipped_forced_moves(ruleset) if skips_forced is None else skips_forced
         self._state: Any = None
         self._moves = 0
 
@@ -61,6 +60,7 @@ class ModelAgent(Agent):
 
     def act(self, positions: Positions) -> np.ndarray:
         """A model with a memory is asked about all its games until the last ends, so that its state keeps fitting."""
+        check_positions(positions)
         moves = positions.tables["moves"]
         goes_on = self._state is not None and moves.min() > self._moves
         if not goes_on:
@@ -72,11 +72,23 @@ class ModelAgent(Agent):
         self._observations, self._masks = self._observations.copy(), self._masks.copy()  # Its state may hold the last.
         self._observations[rows], self._masks[rows] = positions.observations, positions.masks
         starts = np.zeros(len(self._games), np.bool_) if goes_on else moves == 0
-        shown = self._input(self._observations, self._masks)
+        actions, self._state = self._predict(self._observations, self._masks, self._state, starts)
+        return actions[rows]
+
+    def _step(self, position: Positions, state: Any) -> tuple[int, Any]:
+        # A policy that is known to be recurrent would reject a missing state in its own words, which do not fit here.
+        is_start = not position.tables["moves"][0] or (state is None and is_recurrent(self.model))
+        actions, state = self._predict(position.observations, position.masks, state, np.array([is_start]))
+        return int(actions[0]), state
+
+    def _predict(
+        self, observations: np.ndarray, masks: np.ndarray, state: Any, starts: np.ndarray
+    ) -> tuple[np.ndarray, Any]:
+        shown = self._input(observations, masks)
         if self._normaliser:
             shown = self._normaliser.normalize_obs(shown)
-        actions, self._state = ask(self.model, shown, self._masks, self._state, starts)
-        return whole_numbers("the actions that predict returns", actions, len(self._games))[rows]
+        actions, state = ask(self.model, shown, masks, state, starts)
+        return checked_actions(f"{type(self.model).__name__}.predict", actions, len(starts)), state
 
     def _input(self, observations: np.ndarray, masks: np.ndarray) -> Any:
         if self._mask_key is None:
@@ -106,17 +118,16 @@ class ModelAgent(Agent):
             if not looks_unchanged(shown, ruleset, self.observation):
                 raise InputError(f"the model was trained behind a wrapper that changes its observations: {_WAY_ROUND}")
 
-    def _was_spared_forced_moves(self, env: Any, ruleset: Ruleset) -> bool:
-        """A memory depends on which positions it has been shown."""
-        if env is not None:
-            return bool(env.get_attr("skip_forced", 0)[0])
+    def _skipped_forced_moves(self, ruleset: Ruleset) -> bool:
+        """Return whether the model was trained with `skip_forced`. For a recurrent model, a guess will not do."""
+        skipped = trained_skip_forced(self.model)
         may_have_skipped = callable(self.observation) or not ruleset.observer(self.observation).needs_every_move
-        if may_have_skipped and (hasattr(self._policy, "lstm_actor") or hasattr(self._policy, "one_step")):
+        if skipped is None and may_have_skipped and is_recurrent(self.model):
             raise InputError(
-                "a recurrent model's memory depends on whether its env had skip_forced, and this one has no env: "
-                + _WAY_ROUND
+                "a recurrent model's hidden state depends on whether it was trained with skip_forced, and this model "
+                f"has no env to tell that from: {_WAY_ROUND}"
             )
-        return bool(getattr(self.model, "skip_forced", False))
+        return bool(skipped)
 
     def _fitting_observation(self, ruleset: Ruleset, preferred: ObservationChoice) -> ObservationChoice:
         """A game's observations differ in size, so a model's space tells which one it reads."""
@@ -125,20 +136,50 @@ class ModelAgent(Agent):
         whole = self.model.observation_space
         actions = getattr(getattr(self.model, "action_space", None), "n", ruleset.action_count)
         space = whole if self._observation_key is None else whole[self._observation_key]
-        for choice in (preferred, *observations_of(ruleset.game), table_bytes):
+        for choice in (preferred, *observations_of(ruleset.game)):
             ours = observation_space(choice, ruleset)
             if ours.shape == space.shape and actions == ruleset.action_count:
-                if isinstance(choice, str) and hasattr(self._policy, "obs_to_tensor") and ours != space:
+                has_known_bounds = isinstance(choice, str) and choice != "table"  # Sparse models store none for it.
+                if has_known_bounds and hasattr(self._policy, "obs_to_tensor") and ours != space:
                     raise InputError(f"the model was trained on observations that a wrapper rescaled: {_WAY_ROUND}")
                 return choice
+        shapes = ", ".join(f"{name!r} {shape}" for name, shape in observation_shapes(ruleset).items())
         raise InputError(
-            f"the model was trained for another game or observation than {ruleset.env_id} has. For your own, pass "
-            f"observation=; for stacked frames, {_WAY_ROUND}"
+            f"the model was trained for another game or observation: it has {actions} actions and reads the shape "
+            f"{space.shape}, but {ruleset.env_id} has {ruleset.action_count} actions and the observations {shapes}. "
+            f"For a custom observation, pass its function as observation=. For stacked frames, {_WAY_ROUND}"
         )
 
 
 def policy_of(model: Any) -> Any:
     return model.policy if hasattr(getattr(model, "policy", None), "obs_to_tensor") else model
+
+
+def is_recurrent(model: Any) -> bool:
+    """Return whether a model or policy is one of the recurrent kinds that we know: sb3-contrib's LSTM, or ours."""
+    policy = policy_of(model)
+    return hasattr(policy, "lstm_actor") or (_is_our_policy(policy) and bool(getattr(policy, "state_size", 0)))
+
+
+def _is_our_policy(policy: Any) -> bool:
+    """This goes by the name of the class's module, since importing the class would import torch."""
+    return any(kind.__module__.startswith("solitaire_agents.") for kind in type(policy).__mro__)
+
+
+def trained_skip_forced(model: Any) -> bool | None:
+    """Return the `skip_forced` that a model or its policy declares, or else that of its env. None means unknown."""
+    for holder in (model, policy_of(model)):
+        if (declared := getattr(holder, "skip_forced", None)) is not None:
+            return bool(declared)
+    env: Any = getattr(model, "env", None)
+    if hasattr(env, "env_is_wrapped") and not getattr(env.unwrapped, "closed", False) and env.has_attr("skip_forced"):
+        return bool(env.get_attr("skip_forced", 0)[0])
+    return None
+
+
+def observation_shapes(ruleset: Ruleset) -> dict[str, tuple[int, ...]]:
+    """Return the shape of each observation that `gym.make` offers for this game, by name."""
+    return {name: observation_space(name, ruleset).shape for name in observations_of(ruleset.game)}
 
 
 def ask(model: Any, shown: Any, masks: np.ndarray | None, state: Any, starts: np.ndarray) -> tuple[Any, Any]:
@@ -184,7 +225,7 @@ def _dict_keys(space: Any, ruleset: Ruleset) -> tuple[str | None, str | None]:
 def _readable_env(model: Any) -> Any:
     """The model's VecEnv, unless it has none, or its processes have been closed. An unknown wrapper is refused."""
     env: Any = getattr(model, "env", None)
-    if hasattr(model, "obs_to_tensor") and not hasattr(model, "values_and_log_probs"):  # Our own policies have that.
+    if hasattr(model, "obs_to_tensor") and not _is_our_policy(model):
         raise InputError(f"a bare policy has lost its env's wrappers and normaliser: give the model, or {_WAY_ROUND}")
     if not hasattr(env, "env_is_wrapped"):
         return None

@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from solitaire_agents.core.parts import takes_argument
 from solitaire_agents.core.playing import WholeGames
-from solitaire_agents.sb3.live_model import ask
+from solitaire_agents.sb3.live_model import ask, is_recurrent, observation_shapes, trained_skip_forced
 from solitaire_agents.sb3.normalisers import check_normalisers, frozen
 from solitaire_env.core.bits import members
 from solitaire_env.core.errors import InputError, blaming
@@ -33,7 +33,8 @@ class EnvPlayer(WholeGames):
         self._games = envs.unwrapped
         self._uses_masks = best_legal or takes_argument(model.predict, "action_masks")
         _check_rules(self._games, ruleset)
-        _check_spaces(model, envs)
+        _check_spaces(model, envs, ruleset)
+        _check_skip_forced(model, self._games)
         check_normalisers(model, envs)
         self.chunk_size = envs.num_envs
 
@@ -106,8 +107,21 @@ def _check_rules(games: Any, ruleset: Ruleset) -> None:
             raise InputError(f"env plays {theirs}, but the evaluation's rules are {ours}: make them the same")
 
 
-def _check_spaces(model: Any, envs: Any) -> None:
+def _check_spaces(model: Any, envs: Any, ruleset: Ruleset) -> None:
     for name in ("observation_space", "action_space"):
         own, given = getattr(model, name, None), getattr(envs, name)
         if own is not None and gym.spaces.flatdim(own) != gym.spaces.flatdim(given):
-            raise InputError(f"the model's {name} is {own}, but env has {given}: wrap it as in training")
+            fitting = [observation for observation, shape in observation_shapes(ruleset).items() if shape == own.shape]
+            advice = f"make env with observation={fitting[0]!r}, and " if fitting else ""
+            raise InputError(f"the model's {name} is {own}, but env has {given}: {advice}wrap it as in training")
+
+
+def _check_skip_forced(model: Any, games: Any) -> None:
+    """A hidden state depends on which positions the policy is shown, so the env must skip the same ones."""
+    has_state = is_recurrent(model) or hasattr(model, "skip_forced")
+    trained = trained_skip_forced(model) if has_state else None
+    if trained is not None and any(skips != trained for skips in games.get_attr("skip_forced")):
+        raise InputError(
+            f"the recurrent model was trained with skip_forced={trained}, but env has skip_forced={not trained}, "
+            f"which would change how the model plays: make env with skip_forced={trained}"
+        )
