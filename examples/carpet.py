@@ -46,6 +46,9 @@ OBSERVATION = observation_dtype(carpet=(4, KING), waste=(4, KING), foundation_si
 OBSERVATION_RANGE = (0.0, 1.0)
 
 
+# The rules
+
+
 @jitable
 def deal(table: Table, deck: np.ndarray) -> None:
     table.stock_size = STOCK
@@ -89,12 +92,20 @@ def is_hidden(table: Table, place: int) -> bool:
 
 
 @jitable
-def key(table: Table) -> np.uint64:
-    """The places are interchangeable."""
-    counts = int(table.stock_size)
-    for suit in range(4):
-        counts = counts << 4 | int(table.foundation_sizes[suit])
-    return pile_key(splitmix(splitmix(carpet_cards(table), 0), counts), table.waste)
+def needed(table: Table, suit: int) -> int:
+    return card_of(ACE + int(table.foundation_sizes[suit]), suit)
+
+
+@jitable
+def carpet_cards(table: Table) -> int:
+    """The set of cards on the carpet, with NO_CARD if it has a gap."""
+    cards = 0
+    for card in table.carpet:
+        cards |= only(card)
+    return cards
+
+
+# Observing, hashing, validating and pruning
 
 
 @jitable
@@ -109,6 +120,15 @@ def observe(table: Table, out: Any) -> None:
     for suit in range(4):
         out.foundation_sizes[suit] = table.foundation_sizes[suit] / KING
     out.stock_size = table.stock_size / STOCK
+
+
+@jitable
+def key(table: Table) -> np.uint64:
+    """The places are interchangeable."""
+    counts = int(table.stock_size)
+    for suit in range(4):
+        counts = counts << 4 | int(table.foundation_sizes[suit])
+    return pile_key(splitmix(splitmix(carpet_cards(table), 0), counts), table.waste)
 
 
 @jitable
@@ -139,18 +159,7 @@ def prune(table: Table, legal: int) -> int:
     return only(highest(legal)) if highest(legal) >= PLAY else legal
 
 
-@jitable
-def needed(table: Table, suit: int) -> int:
-    return card_of(ACE + int(table.foundation_sizes[suit]), suit)
-
-
-@jitable
-def carpet_cards(table: Table) -> int:
-    """The set of cards on the carpet, with NO_CARD if it has a gap."""
-    cards = 0
-    for card in table.carpet:
-        cards |= only(card)
-    return cards
+# Drawing and describing
 
 
 def layout(table: Table) -> Layout:
@@ -167,6 +176,9 @@ def describe(table: Table, action: int) -> str:
     if action == PARK:
         return f"{card_label(table.waste[0])} from the waste to a gap"
     return f"{card_label(needed(table, action - PLAY))} to its foundation"
+
+
+# Positions as text
 
 
 def write(table: Table) -> list[Any]:

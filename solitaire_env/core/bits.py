@@ -114,6 +114,12 @@ def is_single(bits: int) -> bool:
     return bits != 0 and bits & (bits - 1) == 0
 
 
+@jitable
+def append_bits(packed: int, value: int, width: int) -> int:
+    """Pack one more small number into an integer, in its lowest `width` bits."""
+    return packed << width | int(value)
+
+
 def members(bits: int) -> list[int]:
     return [member for member in range(highest(bits) + 1) if has(bits, member)]
 

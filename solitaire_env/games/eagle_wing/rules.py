@@ -105,55 +105,6 @@ def is_hidden(table: Table, place: int) -> bool:
 
 
 @jitable
-def key(table: Table) -> np.uint64:
-    """The wings are interchangeable."""
-    counts = int(table.redeals_left) << 16 | int(table.stock_size) << 10 | int(table.body_size) << 6
-    counts = (counts | int(table.body_card)) << 4 | int(table.base_rank)
-    for suit in range(4):
-        counts = counts << 4 | int(table.foundation_sizes[suit])
-    return pile_key(pile_key(splitmix(splitmix(wing_cards(table), 0), counts), table.waste), table.stock)
-
-
-@jitable
-def is_possible(table: Table) -> bool:
-    """Whether the piles match their sizes, and every card is in exactly one of them."""
-    seen_stock = 0 if is_first_pass(table) else table.stock_size
-    if not (
-        is_pile(table.waste, table.waste_size)
-        and is_pile(table.stock, seen_stock)
-        and 0 <= table.stock_size <= STOCK - table.waste_size
-        and 0 <= table.redeals_left <= table.redeals
-        and ACE <= table.base_rank <= KING
-        and 0 <= table.body_size <= BODY
-        and (is_card(table.body_card) if table.body_size == 1 else table.body_card == NO_CARD)
-    ):
-        return False
-    for wing in table.wings:
-        if not (is_card(wing) or (wing == GAP and table.body_size <= 1)):
-            return False
-    placed = 0
-    for suit in range(4):
-        size = table.foundation_sizes[suit]
-        if not 0 <= size <= KING or table.needs[suit] != card_of((table.base_rank + size - ACE) % KING + ACE, suit):
-            return False
-        placed += size
-    for card in PACK:
-        is_played = (rank_of(card) - table.base_rank) % KING < table.foundation_sizes[suit_of(card)]
-        copies = table.unseen[card] + is_played + (card == table.body_card)
-        if copies + copies_in(table.wings, card) + copies_in(table.waste, card) + copies_in(table.stock, card) != 1:
-            return False
-    return table.foundation_cards == placed
-
-
-@jitable
-def copies_in(places: np.ndarray, card: int) -> int:
-    copies = 0
-    for other in places:
-        copies += other == card
-    return copies
-
-
-@jitable
 def wing_cards(table: Table) -> int:
     """The set of cards on the wings, with GAP if one is empty."""
     cards = 0
@@ -220,3 +171,55 @@ def to_foundation(table: Table, card: int) -> None:
     table.needs[suit] = card_of(ACE, suit) if rank_of(card) == KING else card + 1
     table.foundation_sizes[suit] += 1
     table.foundation_cards += 1
+
+
+# Hashing and validating a table. These functions are not rules, and play never calls them.
+
+
+@jitable
+def key(table: Table) -> np.uint64:
+    """The wings are interchangeable."""
+    counts = int(table.redeals_left) << 16 | int(table.stock_size) << 10 | int(table.body_size) << 6
+    counts = (counts | int(table.body_card)) << 4 | int(table.base_rank)
+    for suit in range(4):
+        counts = counts << 4 | int(table.foundation_sizes[suit])
+    return pile_key(pile_key(splitmix(splitmix(wing_cards(table), 0), counts), table.waste), table.stock)
+
+
+@jitable
+def is_possible(table: Table) -> bool:
+    """Whether the piles match their sizes, and every card is in exactly one of them."""
+    seen_stock = 0 if is_first_pass(table) else table.stock_size
+    if not (
+        is_pile(table.waste, table.waste_size)
+        and is_pile(table.stock, seen_stock)
+        and 0 <= table.stock_size <= STOCK - table.waste_size
+        and 0 <= table.redeals_left <= table.redeals
+        and ACE <= table.base_rank <= KING
+        and 0 <= table.body_size <= BODY
+        and (is_card(table.body_card) if table.body_size == 1 else table.body_card == NO_CARD)
+    ):
+        return False
+    for wing in table.wings:
+        if not (is_card(wing) or (wing == GAP and table.body_size <= 1)):
+            return False
+    placed = 0
+    for suit in range(4):
+        size = table.foundation_sizes[suit]
+        if not 0 <= size <= KING or table.needs[suit] != card_of((table.base_rank + size - ACE) % KING + ACE, suit):
+            return False
+        placed += size
+    for card in PACK:
+        is_played = (rank_of(card) - table.base_rank) % KING < table.foundation_sizes[suit_of(card)]
+        copies = table.unseen[card] + is_played + (card == table.body_card)
+        if copies + copies_in(table.wings, card) + copies_in(table.waste, card) + copies_in(table.stock, card) != 1:
+            return False
+    return table.foundation_cards == placed
+
+
+@jitable
+def copies_in(places: np.ndarray, card: int) -> int:
+    copies = 0
+    for other in places:
+        copies += other == card
+    return copies

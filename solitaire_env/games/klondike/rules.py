@@ -99,48 +99,6 @@ def is_hidden(table: Table, place: int) -> bool:
     return place < len(DEALT_TO) and DEALT_TO[place, 0] < table.face_down[DEALT_TO[place, 1]]
 
 
-STOCK_KEYS = splitmix(np.zeros(1, np.uint64), np.arange(STOCK * CARD_CODES)).reshape(STOCK, CARD_CODES)
-BASE_KEYS = splitmix(np.ones(1, np.uint64), np.arange(COLUMNS * CARD_CODES)).reshape(COLUMNS, CARD_CODES)
-
-
-@jitable
-def key(table: Table) -> np.uint64:
-    """The columns are interchangeable, and it does not matter on which of two twins a card lies: see the docs."""
-    total, counts = np.uint64(0), places_within_reach(table)
-    for place in range(STOCK):
-        total += STOCK_KEYS[place, np.uint8(table.stock[place])]
-    for column in range(COLUMNS):
-        total += BASE_KEYS[np.uint8(table.face_down[column]), np.uint8(base_of(table, column))]
-    for suit in range(4):
-        counts = counts << 4 | int(table.foundation_sizes[suit])
-    return splitmix(total + splitmix(hidden_cards(table), 0), counts)
-
-
-@jitable
-def is_possible(table: Table) -> bool:
-    """Whether the piles match their sizes, the runs are runs, and every card is in exactly one place."""
-    if not (is_pile(table.stock, table.stock_size) and 0 <= table.turned <= table.stock_size):
-        return False
-    cards, count, placed = hidden_cards(table), table.stock_size, 0
-    for place in range(table.stock_size):
-        cards |= only(table.stock[place])
-    for column in range(COLUMNS):
-        run, size, face_down = table.runs[column], table.run_sizes[column], table.face_down[column]
-        if not (is_pile(run, size) and 0 <= face_down <= (column if size else 0)):
-            return False
-        for depth in range(size):
-            if depth and not has(TAKES[run[depth]], run[depth - 1]):
-                return False
-            cards |= only(run[depth])
-        count += size + face_down
-    for suit in range(4):
-        if not 0 <= table.foundation_sizes[suit] <= KING:
-            return False
-        placed += table.foundation_sizes[suit]
-    has_every_card = as_indices(cards | played_cards(table)) == only(CARDS) - 1
-    return has_every_card and count + placed == CARDS and table.foundation_cards == placed
-
-
 # Looking
 
 
@@ -320,3 +278,48 @@ def to_column(table: Table, column: int, card: int) -> None:
 def to_foundation(table: Table, card: int) -> None:
     table.foundation_sizes[suit_of(card)] += 1
     table.foundation_cards += 1
+
+
+# Hashing and validating a table. These functions are not rules, and play never calls them.
+
+
+STOCK_KEYS = splitmix(np.zeros(1, np.uint64), np.arange(STOCK * CARD_CODES)).reshape(STOCK, CARD_CODES)
+BASE_KEYS = splitmix(np.ones(1, np.uint64), np.arange(COLUMNS * CARD_CODES)).reshape(COLUMNS, CARD_CODES)
+
+
+@jitable
+def key(table: Table) -> np.uint64:
+    """The columns are interchangeable, and it does not matter on which of two twins a card lies: see the docs."""
+    total, counts = np.uint64(0), places_within_reach(table)
+    for place in range(STOCK):
+        total += STOCK_KEYS[place, np.uint8(table.stock[place])]
+    for column in range(COLUMNS):
+        total += BASE_KEYS[np.uint8(table.face_down[column]), np.uint8(base_of(table, column))]
+    for suit in range(4):
+        counts = counts << 4 | int(table.foundation_sizes[suit])
+    return splitmix(total + splitmix(hidden_cards(table), 0), counts)
+
+
+@jitable
+def is_possible(table: Table) -> bool:
+    """Whether the piles match their sizes, the runs are runs, and every card is in exactly one place."""
+    if not (is_pile(table.stock, table.stock_size) and 0 <= table.turned <= table.stock_size):
+        return False
+    cards, count, placed = hidden_cards(table), table.stock_size, 0
+    for place in range(table.stock_size):
+        cards |= only(table.stock[place])
+    for column in range(COLUMNS):
+        run, size, face_down = table.runs[column], table.run_sizes[column], table.face_down[column]
+        if not (is_pile(run, size) and 0 <= face_down <= (column if size else 0)):
+            return False
+        for depth in range(size):
+            if depth and not has(TAKES[run[depth]], run[depth - 1]):
+                return False
+            cards |= only(run[depth])
+        count += size + face_down
+    for suit in range(4):
+        if not 0 <= table.foundation_sizes[suit] <= KING:
+            return False
+        placed += table.foundation_sizes[suit]
+    has_every_card = as_indices(cards | played_cards(table)) == only(CARDS) - 1
+    return has_every_card and count + placed == CARDS and table.foundation_cards == placed

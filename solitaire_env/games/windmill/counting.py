@@ -25,6 +25,10 @@ from solitaire_env.core.jit import jitable
 SAILS, CORNERS, FULL_CENTRE = 8, 4, 52
 ONE_OF_EACH = sum(1 << 4 * rank for rank in range(ACE, KING + 1))
 BOTH_PACKS = 8 * ONE_OF_EACH
+TOP_BITS = 8 * ONE_OF_EACH
+"""The highest of each rank's four bits in a tally."""
+BORROW_BITS = 16 * ONE_OF_EACH
+"""For each rank, the bit that a subtraction borrows from if that rank's count would go below 0."""
 
 # IN_CENTRE[rank, size]: how many cards of that rank a centre of that size holds. Rows are padded to a vector's width,
 # with more cards than there are.
@@ -48,9 +52,15 @@ def count_in(tally: int, rank: int) -> int:
 
 
 @jitable
-def contains(tally: int, part: int) -> bool:
-    """Whether `tally` has at least as many of each rank as `part`: no rank's subtraction borrows from the next."""
-    return (tally ^ part ^ (tally - part)) & 16 * ONE_OF_EACH == 0
+def lowest_rank_in(tally: int) -> int:
+    return lowest(tally) // 4
+
+
+@jitable
+def contains(tally: int, wanted: int) -> bool:
+    """Return whether `tally` has at least as many cards of every rank as the tally `wanted`."""
+    borrows = tally ^ wanted ^ (tally - wanted)
+    return borrows & BORROW_BITS == 0
 
 
 @jitable
@@ -81,8 +91,8 @@ def first_rank_short_of(tally: int, copies: int) -> int:
 
     Adding 8 - copies to every count sets the top bit of just those that reach `copies`, so all are compared at once.
     """
-    is_short = ~(tally + (8 - copies) * ONE_OF_EACH) & 8 * ONE_OF_EACH
-    return lowest(is_short | one(KING + 1)) // 4
+    short_ranks = ~(tally + (8 - copies) * ONE_OF_EACH) & TOP_BITS
+    return lowest_rank_in(short_ranks | one(KING + 1))
 
 
 @jitable

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_env.core.bits import lowest, size_of
 from solitaire_env.core.cards import ACE, KING, rank_of
 from solitaire_env.core.game import Observation, Table, observation_dtype
 from solitaire_env.core.jit import jitable
@@ -22,6 +21,7 @@ from solitaire_env.games.windmill.counting import (
     one,
     unseen_tally,
 )  # fmt: skip
+from solitaire_env.games.windmill.rank_sets import counted_from, in_centre_order, missing_among_first, run_length
 from solitaire_env.games.windmill.rules import CARDS, GAP, corner_needs, reserve_ranks, reserve_tally
 
 TOP_CARDS, DIG_CARDS = 4, 3
@@ -119,21 +119,16 @@ def describe_jams_now(table: Table, free: int, corners: int, out: Any) -> None:
 def describe_bridges(table: Table, out: Any) -> None:
     """How far the reserve's cards would carry the foundations, and so how near the waste's top two are to a play."""
     reserve, needs = reserve_ranks(table), corner_needs(table)
-    two_laps = reserve >> ACE | reserve >> ACE << KING
-    for_centre = two_laps >> int(table.centre_size) % KING  # Member n: the rank n ahead is in reserve.
-    run = lowest(~for_centre)
-    out.centre_runs[0], out.centre_runs[1] = run / 2, lowest(~(for_centre >> run + 1)) / 2
+    for_centre = in_centre_order(reserve, int(table.centre_size))
+    run = run_length(for_centre)
+    out.centre_runs[0] = run / 2
+    out.centre_runs[1] = run_length(counted_from(for_centre, run + 1)) / 2
     for depth in range(min(table.waste_size, 2)):
         rank = rank_of(table.waste[depth])
         ahead, wait = standard.AHEAD[table.centre_size, rank], standard.corner_wait(needs, rank)
         put(out.missing[depth, 0], MISSING, missing_among_first(for_centre, ahead))
-        put(out.missing[depth, 1], MISSING, missing_among_first(reserve >> rank + 1, wait) if wait < KING else KING)
-
-
-@jitable
-def missing_among_first(members: int, count: int) -> int:
-    """How many of the numbers from 0 to `count` - 1 are not in the set."""
-    return size_of(~members & (1 << int(np.int64(count))) - 1)
+        for_corner = counted_from(reserve, rank + 1)
+        put(out.missing[depth, 1], MISSING, missing_among_first(for_corner, wait) if wait < KING else KING)
 
 
 FEATURES = Observation(OBSERVATION, standard.OBSERVATION_RANGE, observe)

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_env.core.bits import lowest
 from solitaire_env.core.cards import ACE, KING, NO_CARD, rank_of
 from solitaire_env.core.game import Table, observation_dtype
 from solitaire_env.core.jit import jitable
+from solitaire_env.games.windmill.rank_sets import counted_from, lowest_or, members_below
 from solitaire_env.games.windmill.rules import CORNERS, GAP, SAILS, STOCK, corner_needs
 
 TOP_CARDS, NEAR_CARDS, LONG_WAIT = 3, 10, 5
@@ -45,7 +45,7 @@ NEARNESS = np.array([1 / (1 + wait) for wait in range(KING)] + [0], np.float32)
 # These spare `observe` its conversions, and the branches that random play would mispredict.
 INDEX = np.array([max(rank - ACE, 0) for rank in range(16)], np.uint8)
 IS_CARD = np.array([ACE <= rank <= KING for rank in range(16)], np.float32)
-CAPPED_WAIT = np.array([lowest(needs | 1 << LONG_WAIT) for needs in range(1 << LONG_WAIT)], np.uint8)
+CAPPED_WAIT = np.array([lowest_or(needs, LONG_WAIT) for needs in range(1 << LONG_WAIT)], np.uint8)
 DEPTH_NEARNESS = np.array([1 - depth * (1 / NEAR_CARDS) for depth in range(NEAR_CARDS)], np.float32)
 # RUNS[a rank, the rank beneath it]: whether that is the next one up, and the next one down.
 RUNS = np.array([[(b == a % KING + 1, b == a - 1 != NO_CARD) for b in range(16)] for a in range(16)], np.float32)
@@ -54,7 +54,7 @@ RUNS = np.array([[(b == a % KING + 1, b == a - 1 != NO_CARD) for b in range(16)]
 @jitable
 def corner_wait(needs: int, rank: int) -> int:
     """How many cards a corner takes before one needs `rank`; KING if all have passed it."""
-    return lowest(needs >> rank | 1 << KING)
+    return lowest_or(counted_from(needs, rank), KING)
 
 
 @jitable
@@ -77,7 +77,7 @@ def observe(table: Table, out: Any) -> None:
 def describe_foundations(table: Table, ahead: np.ndarray, out: Any) -> None:
     out.centre_needs[np.uint8(table.centre_size) % np.uint8(KING)] = 1
     for corner in range(CORNERS):
-        need = KING - int(table.corner_sizes[corner]) & 15
+        need = rank_of(KING - int(table.corner_sizes[corner]))  # rank_of shows the compiler that it is not negative.
         out.corners_need[INDEX[need]] += IS_CARD[need]
         out.corner_tops_ahead[ahead[need + 1]] += IS_CARD[need + 1]
 
@@ -90,7 +90,8 @@ def describe_reserve(table: Table, ahead: np.ndarray, needs: int, out: Any) -> N
         count = IS_CARD[rank]  # An empty place adds 0 somewhere.
         out.reserve[INDEX[rank]] += count
         out.reserve_ahead[ahead[rank]] += count
-        out.reserve_corner_waits[CAPPED_WAIT[needs >> rank & len(CAPPED_WAIT) - 1]] += count * np.float32(1 / 2)
+        short_waits = members_below(counted_from(needs, rank), LONG_WAIT)
+        out.reserve_corner_waits[CAPPED_WAIT[short_waits]] += count * np.float32(1 / 2)
         gaps += rank == GAP
     out.gaps = gaps * (1 / 2)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from solitaire_env.core.bits import has, only, splitmix, without
+from solitaire_env.core.bits import append_bits, has, only, splitmix, without
 from solitaire_env.core.cards import (
     ACE,
     KING,
@@ -20,6 +20,7 @@ from solitaire_env.core.cards import (
 from solitaire_env.core.game import Option, Table, allow, pile_key, table_dtype, turn_up
 from solitaire_env.core.jit import jitable
 from solitaire_env.games.windmill.counting import CORNERS, FULL_CENTRE, IN_CENTRE, SAILS, count_in, one
+from solitaire_env.games.windmill.rank_sets import one_rank_higher
 
 PACKS = 2
 FIXED_CARDS = 1  # The centre's Ace.
@@ -119,48 +120,6 @@ def is_hidden(table: Table, place: int) -> bool:
 
 
 @jitable
-def key(table: Table) -> np.uint64:
-    """Suits play no part, and the sails are interchangeable, as are the corners."""
-    corners = 0
-    for corner in range(CORNERS):
-        corners += 1 << 3 * int(table.corner_sizes[corner])  # How many have each size, in three bits a size.
-    counts = int(table.stock_size) << 7 | int(table.centre_size) << 1 | int(table.restricted)
-    return pile_key(splitmix(splitmix(reserve_tally(table), 0), corners << 14 | counts), table.waste, RANK_BITS)
-
-
-@jitable
-def is_possible(table: Table) -> bool:
-    """Whether the piles match their sizes, and every card is in exactly one of them."""
-    if not (is_pile(table.waste, table.waste_size) and 1 <= table.centre_size <= FULL_CENTRE):
-        return False
-    on_corners = 0
-    for corner in range(CORNERS):
-        if not is_pile(table.corners[corner], table.corner_sizes[corner]):
-            return False
-        on_corners += table.corner_sizes[corner]
-    for card in table.reserve:
-        if card != NO_CARD and not is_card(card):
-            return False
-    unseen = 0
-    for rank in range(ACE, KING + 1):
-        in_stock, on_table = 0, IN_CENTRE[rank, table.centre_size] + count_in(reserve_tally(table), rank)
-        for suit in range(4):
-            in_stock += table.unseen[card_of(rank, suit)]
-        for corner in range(CORNERS):
-            on_table += table.corner_sizes[corner] > KING - rank
-        for depth in range(table.waste_size):
-            on_table += rank_of(table.waste[depth]) == rank
-        if in_stock != table.unseen_ranks[rank] or in_stock + on_table != 4 * PACKS:
-            return False
-        unseen += in_stock
-    counts_agree = (
-        table.stock_size == unseen <= STOCK - table.waste_size
-        and table.foundation_cards == table.centre_size + on_corners
-    )
-    return counts_agree and 0 <= table.restricted <= 1
-
-
-@jitable
 def reserve_to_corner(ranks: int) -> int:
     """The actions that play these ranks from the reserve to a corner."""
     return ranks << WASTE_TO_CORNER
@@ -183,7 +142,7 @@ def corner_needs(table: Table) -> int:
 @jitable
 def corner_tops(table: Table) -> int:
     """The set of ranks on top of the corners: each is one above what its corner needs."""
-    return corner_needs(table) << 1
+    return one_rank_higher(corner_needs(table))
 
 
 @jitable
@@ -266,3 +225,56 @@ def to_centre(table: Table, card: int) -> None:
     table.centre_size += 1
     table.foundation_cards += 1
     table.restricted = False
+
+
+# Hashing and validating a table. These functions are not rules, and play never calls them.
+
+
+@jitable
+def key(table: Table) -> np.uint64:
+    """Suits play no part, and the sails are interchangeable, as are the corners."""
+    counts = append_bits(corner_size_tally(table), table.stock_size, width=7)
+    counts = append_bits(counts, table.centre_size, width=6)
+    counts = append_bits(counts, table.restricted, width=1)
+    return pile_key(splitmix(splitmix(reserve_tally(table), 0), counts), table.waste, RANK_BITS)
+
+
+@jitable
+def corner_size_tally(table: Table) -> int:
+    """Return how many corners have each size, packed into one integer with three bits per size."""
+    tally = 0
+    for corner in range(CORNERS):
+        tally += 1 << 3 * int(table.corner_sizes[corner])
+    return tally
+
+
+@jitable
+def is_possible(table: Table) -> bool:
+    """Whether the piles match their sizes, and every card is in exactly one of them."""
+    if not (is_pile(table.waste, table.waste_size) and 1 <= table.centre_size <= FULL_CENTRE):
+        return False
+    on_corners = 0
+    for corner in range(CORNERS):
+        if not is_pile(table.corners[corner], table.corner_sizes[corner]):
+            return False
+        on_corners += table.corner_sizes[corner]
+    for card in table.reserve:
+        if card != NO_CARD and not is_card(card):
+            return False
+    unseen = 0
+    for rank in range(ACE, KING + 1):
+        in_stock, on_table = 0, IN_CENTRE[rank, table.centre_size] + count_in(reserve_tally(table), rank)
+        for suit in range(4):
+            in_stock += table.unseen[card_of(rank, suit)]
+        for corner in range(CORNERS):
+            on_table += table.corner_sizes[corner] > KING - rank
+        for depth in range(table.waste_size):
+            on_table += rank_of(table.waste[depth]) == rank
+        if in_stock != table.unseen_ranks[rank] or in_stock + on_table != 4 * PACKS:
+            return False
+        unseen += in_stock
+    counts_agree = (
+        table.stock_size == unseen <= STOCK - table.waste_size
+        and table.foundation_cards == table.centre_size + on_corners
+    )
+    return counts_agree and 0 <= table.restricted <= 1
