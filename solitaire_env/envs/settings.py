@@ -156,7 +156,12 @@ class WithSettings:
     @spec.setter
     def spec(self, spec: EnvSpec | None) -> None:
         """Gymnasium records the arguments as they were given, but `to_json` takes no range, array or table."""
-        self._spec = spec and dataclasses.replace(spec, kwargs=spec.kwargs | self._settings.arguments())
+        if spec is not None:
+            written = self._settings.arguments()
+            spec = dataclasses.replace(
+                spec, kwargs={name: written.get(name, given) for name, given in spec.kwargs.items()}
+            )
+        self._spec = spec
 
     @property
     def ruleset(self) -> Ruleset:

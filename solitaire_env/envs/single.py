@@ -1,6 +1,7 @@
 """One game as a Gymnasium env."""
 
 import operator
+from collections.abc import Iterable
 from typing import Any
 
 import gymnasium as gym
@@ -21,14 +22,111 @@ _FLOAT32, _INT8 = np.dtype(np.float32), np.dtype(np.int8)
 
 
 class SolitaireEnv(WithSettings, WarnsOfIllegalActions, gym.Env[np.ndarray, Any]):
-    """Made by `gym.make`. A copy keeps the hidden cards, so planning on one is cheating: use `Simulator`."""
+    """A solitaire card game as a Gymnasium env. Create one with `gym.make`.
+
+    ## Description
+
+    The player moves cards from the other piles to the piles called foundations, and wins by getting every card there.
+    Some cards are face down, and no observation reveals them. The package has three games, and you can add your own.
+    Their rules are in docs/eagle-wing.md, docs/windmill.md and docs/klondike.md.
+
+    | Env id                   | Actions        | "standard" observation   | Rule options (defaults)                  |
+    |--------------------------|----------------|--------------------------|------------------------------------------|
+    | `Solitaire/EagleWing-v0` | `Discrete(6)`  | `Box(-1.0, 4.5, (198,))` | `refill="required"`, `redeals=2`         |
+    | `Solitaire/Windmill-v0`  | `Discrete(19)` | `Box(0.0, 8.0, (263,))`  | `corner_runs=False`, `refill="optional"` |
+    | `Solitaire/Klondike-v0`  | `Discrete(56)` | `Box(0.0, 2.0, (268,))`  | `draw=3`                                 |
+
+    `copy.deepcopy` and `pickle` keep the hidden cards, so an agent that plans on a copy of the env is cheating. Plan
+    with `solitaire_env.Simulator` instead.
+
+    ## Action Space
+
+    The action space is `Discrete(n)`, and `action_names[action]` says what an action does. Only some actions are legal
+    in each position. Both `info["action_mask"]` and the method `action_masks()` say which. Use an algorithm that
+    respects this mask, such as sb3-contrib's MaskablePPO.
+
+    ## Observation Space
+
+    An observation is a flat `float32` `Box`, and `observation_parts` is a dict that names its slices. The `observation`
+    argument chooses among these:
+
+    - `"standard"`: the position, encoded for an MLP.
+    - `"features"` (Windmill and Klondike): the standard observation, followed by hand-engineered features.
+    - `"cards"`: a row of eight numbers for each card, with no engineered features.
+    - `"tops"` (Windmill): the position with only the top card of the waste pile, so that the agent must remember.
+    - `"table"`: the bytes of the public game state, which is what PPO with sparse input features reads.
+
+    ## Rewards
+
+    - With `reward="cards"`: 1/52 for each card that a step adds to the foundations, plus 1 for the step that wins.
+    - With `reward="win"`: 1 for the step that wins, and 0 for every other step.
+
+    ## Starting State
+
+    `reset` lays out a random deal, which is one shuffle of the cards. It never picks a deal that is reserved for
+    validation or testing. To choose the start, pass `options={"deal": number}`, `{"pack": cards}` or
+    `{"position": text}`. Add `"actions": [...]` to the options to start after those moves.
+
+    ## Episode End
+
+    - Termination: no move is legal. The episode is won if every card is on a foundation.
+    - Truncation: the episode reaches 1,000 steps. No sequence of legal moves is that long, so this happens only to a
+      policy that keeps choosing illegal actions. The env warns the first time.
+
+    ## Info
+
+    - `action_mask`: an `int8` array with 1 for each legal action. A finished episode allows only action 0, a no-op.
+    - `is_success`: whether the episode has been won.
+    - `foundation_cards`: how many cards are on the foundations.
+    - `illegal_action`: whether the env ignored the action because it was illegal.
+
+    ## Arguments
+
+        gym.make("solitaire_env:Solitaire/Klondike-v0", observation="features", reward="win", draw=1)
+
+    - `game`: the name of the module that defines the game. `gym.make` supplies it.
+    - `observation`: which observation to return. The default is `"standard"`. See Observation Space.
+    - `reward`: `"cards"` (the default) or `"win"`. See Rewards.
+    - `on_illegal`: what an illegal action does. With `"ignore"` (the default), the position stays as it is, the reward
+      is 0 and `info["illegal_action"]` is true. With `"raise"`, `step` raises a `ValueError` that lists the legal ones.
+    - `skip_forced`: if `True`, a step keeps playing for as long as exactly one move is legal, and returns the sum of
+      the rewards. A reset never skips a move. The default is `False`.
+    - `deals`: a list of deal numbers, packs of cards or positions, from which each episode's start is picked at random.
+      The default, `None`, means all training deals.
+    - `render_mode`: `None` (the default), `"ansi"` for text, `"rgb_array"` for an image, or `"human"` for a window.
+    - Any other keyword sets one of the game's rule options. The `rules` attribute gives their values.
+
+    ## Version History
+
+    - v0: the first version of each game.
+    """
 
     metadata = new_metadata()
     _illegal_actions = 0
     """How many actions the env has ignored in the current episode."""
 
-    def __init__(self, game: str, **options: Any) -> None:
-        self._settings = Settings(game, **options)
+    def __init__(
+        self,
+        game: str,
+        *,
+        observation: str = "standard",
+        reward: str = "cards",
+        on_illegal: str = "ignore",
+        skip_forced: bool = False,
+        deals: Iterable[Any] | None = None,
+        render_mode: str | None = None,
+        **rules: Any,
+    ) -> None:
+        self._settings = Settings(
+            game,
+            observation=observation,
+            reward=reward,
+            on_illegal=on_illegal,
+            skip_forced=skip_forced,
+            deals=deals,
+            render_mode=render_mode,
+            **rules,
+        )
         self._ruleset = ruleset = self._settings.ruleset
         observer = self._settings.observer
         self._step, self._observation_size = observer.kernel(step_single), observer.size

@@ -2,7 +2,7 @@
 
 import operator
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -23,7 +23,73 @@ from solitaire_env.envs.stepping import chain_deals
 
 
 class SolitaireVectorEnv(WithSettings, VectorEnv):
-    """Made by `gym.make_vec`. Results are the same on any number of `threads`."""
+    """A Gymnasium vector env that steps many episodes of one solitaire game at once. Create one with `gym.make_vec`.
+
+    ## Description
+
+    Each sub-env behaves like the env that `gym.make` returns, but one compiled call steps them all. The player wins by
+    moving every card to the piles called foundations. Stable-Baselines3 does not accept Gymnasium's vector envs, so
+    for SB3 use `solitaire_agents.make_sb3_vec_env` instead.
+
+    | Env id                   | Actions        | "standard" observation   | Rule options (defaults)                  |
+    |--------------------------|----------------|--------------------------|------------------------------------------|
+    | `Solitaire/EagleWing-v0` | `Discrete(6)`  | `Box(-1.0, 4.5, (198,))` | `refill="required"`, `redeals=2`         |
+    | `Solitaire/Windmill-v0`  | `Discrete(19)` | `Box(0.0, 8.0, (263,))`  | `corner_runs=False`, `refill="optional"` |
+    | `Solitaire/Klondike-v0`  | `Discrete(56)` | `Box(0.0, 2.0, (268,))`  | `draw=3`                                 |
+
+    ## Action Space
+
+    `step` takes one integer per sub-env, and `action_names[action]` says what an action does. Only some actions are
+    legal in each position. Both `infos["action_mask"]` and the method `action_masks()` say which, in a row per sub-env.
+
+    ## Observation Space
+
+    Observations are a `float32` array with a row per sub-env, and `observation_parts` is a dict that names the slices
+    of a row. The `observation` argument may be `"standard"`, `"cards"`, `"table"`, `"features"` (Windmill and Klondike)
+    or `"tops"` (Windmill). docs/environments.md describes each.
+
+    ## Rewards
+
+    - With `reward="cards"`: 1/52 for each card that a step adds to the foundations, plus 1 for the step that wins.
+    - With `reward="win"`: 1 for the step that wins, and 0 for every other step.
+
+    ## Starting State
+
+    Each sub-env starts from its own random training deal, which is one shuffle of the cards. `reset` takes one seed, or
+    a list with a seed per sub-env. The reset options `"deal"`, `"pack"`, `"position"` and `"actions"` choose the start,
+    and each holds either one value for all sub-envs or a list with a value per sub-env. The option `"reset_mask"`
+    resets only some of the sub-envs.
+
+    ## Episode End
+
+    - Termination: no move is legal. `infos["is_success"]` says whether the episode was won.
+    - Truncation: the episode reaches `max_episode_steps`. At the default limit, this happens only to a policy that
+      keeps choosing illegal actions. The env warns the first time that illegal actions cause a truncation.
+
+    ## Arguments
+
+        gym.make_vec("solitaire_env:Solitaire/Klondike-v0", 1024, observation="features", draw=1)
+
+    - `game`: the name of the module that defines the game. `gym.make_vec` supplies it.
+    - `num_envs`: the number of sub-envs.
+    - `max_episode_steps`: the step limit of an episode, or `None` for no limit. The default is 1,000.
+    - `autoreset_mode`: any `gym.vector.AutoresetMode`. The default is `NEXT_STEP`.
+    - `threads`: how many threads share the work of a step. It never changes the results. The default is 1.
+    - `observation`: which observation to return. The default is `"standard"`. See Observation Space.
+    - `reward`: `"cards"` (the default) or `"win"`. See Rewards.
+    - `on_illegal`: what an illegal action does. With `"ignore"` (the default), the position stays as it is, the reward
+      is 0 and `info["illegal_action"]` is true. With `"raise"`, `step` raises a `ValueError` that lists the legal ones.
+    - `skip_forced`: if `True`, a step keeps playing for as long as exactly one move is legal, and returns the sum of
+      the rewards. A reset never skips a move. The default is `False`.
+    - `deals`: a list of deal numbers, packs of cards or positions, from which each episode's start is picked at random.
+      The default, `None`, means all training deals.
+    - `render_mode`: `None` (the default), `"ansi"` for text, `"rgb_array"` for an image, or `"human"` for a window.
+    - Any other keyword sets one of the game's rule options. The `rules` attribute gives their values.
+
+    ## Version History
+
+    - v0: the first version of each game.
+    """
 
     metadata = new_metadata() | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
@@ -34,9 +100,25 @@ class SolitaireVectorEnv(WithSettings, VectorEnv):
         max_episode_steps: int | None = MAX_MOVES,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         threads: int = 1,
-        **options: Any,
+        *,
+        observation: str = "standard",
+        reward: str = "cards",
+        on_illegal: str = "ignore",
+        skip_forced: bool = False,
+        deals: Iterable[Any] | None = None,
+        render_mode: str | None = None,
+        **rules: Any,
     ) -> None:
-        self._settings = settings = Settings(game, **options)
+        self._settings = settings = Settings(
+            game,
+            observation=observation,
+            reward=reward,
+            on_illegal=on_illegal,
+            skip_forced=skip_forced,
+            deals=deals,
+            render_mode=render_mode,
+            **rules,
+        )
         mode = one_of("autoreset_mode", autoreset_mode, [*AutoresetMode, *(mode.value for mode in AutoresetMode)])
         self.autoreset_mode = AutoresetMode(mode)
         self._batch = Batch(settings, num_envs, max_episode_steps, threads)
