@@ -224,9 +224,11 @@ def test_resuming_a_path_that_is_missing_touches_no_run_of_its_name(cli):
 
 def test_a_games_name_lists_its_recipes_with_their_times(cli):
     for game in ("windmill", "Klondike", "eagle-wing"):
-        heading, *lines = cli(f"train {game}").err.splitlines()
+        done = cli(f"train {game}")
+        heading, *lines = done.out.splitlines()
+        assert (done.code, done.err) == (0, "")
         recipes = sorted(path.stem for path in (ROOT / "configs").glob(f"{game.lower()}*.toml"))
-        assert (heading.endswith("one of its recipes:"), [line.split()[0] for line in lines]) == (True, recipes)
+        assert (heading.startswith("Recipes for"), [line.split()[0] for line in lines]) == (True, recipes)
         assert all("minute" in line for line in lines)
     assert not list(Path().iterdir())
 
@@ -325,6 +327,7 @@ def test_a_run_starts_from_the_shipped_weights_or_from_another_runs(cli):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
+        ("windmill --seed 0", "Give one of its recipes"),
         ("nothing", "eagle-wing-quick"),
         ("windmil-sparse-quick", "did you mean windmill-sparse-quick?"),
         ("windmill-sparse", "is shipped/windmill-sparse"),

@@ -3,25 +3,31 @@
 import argparse
 import os
 import sys
+import threading
+import time
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
 import solitaire_env
 from solitaire_agents.cli import advise, benchmark, evaluate, play, train, watch
 from solitaire_agents.cli.arguments import Parser, run_command
+from solitaire_agents.cli.examples import PROGRAM
 from solitaire_agents.cli.terminal import spell_out_suits, stopping_on_sigterm
 from solitaire_agents.core.extras import WAIT_POLICY
 from solitaire_env.core.errors import InputError, MissingExtraError, is_the_users
 from solitaire_env.core.files import NameTakenWarning
 
 INTERRUPTED = 130
+THREAD_PATIENCE = 2
+"""The seconds for which an interrupted command waits for its threads."""
 _REFUSALS = (InputError, MissingExtraError, OSError, MemoryError)
 
 
 def make_parser() -> argparse.ArgumentParser:
-    parser = Parser("solitaire-rl", description="Train, compare and advise players of solitaire.")
+    parser = Parser(PROGRAM, description="Train, compare and advise players of solitaire.")
     parser.add_argument("--version", action="version", version=solitaire_env.__version__)
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for module in (train, evaluate, benchmark, advise, play, watch):
         module.add_commands(commands)
     return parser
@@ -36,7 +42,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _run(args)
     except KeyboardInterrupt as interrupt:
         _say(" ".join(["stopped.", *getattr(interrupt, "__notes__", ())]), start="\n")
-        os._exit(INTERRUPTED)  # A normal exit would wait for the threads that are in compiled code.
+        if args.command not in ("train", "benchmark"):  # These always wait, since callbacks may have files open.
+            _exit_if_threads_are_stuck()
+        sys.exit(INTERRUPTED)
     except _REFUSALS as error:
         if is_the_users(error):
             raise
@@ -45,6 +53,19 @@ def main(arguments: Sequence[str] | None = None) -> None:
         cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
         _say(" ".join([f"error: {cause}", *getattr(error, "__notes__", ())]))
         sys.exit(1)
+
+
+def _exit_if_threads_are_stuck() -> None:
+    """A normal exit waits for every thread, and a solver's thread may stay in compiled code for hours."""
+    threads = [thread for thread in threading.enumerate() if not thread.daemon and thread != threading.current_thread()]
+    deadline = time.monotonic() + THREAD_PATIENCE
+    with suppress(KeyboardInterrupt):
+        for thread in threads:
+            thread.join(max(deadline - time.monotonic(), 0))
+    if any(thread.is_alive() for thread in threads):
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(INTERRUPTED)
 
 
 def _run(args: argparse.Namespace) -> None:
@@ -64,4 +85,4 @@ def _run(args: argparse.Namespace) -> None:
 
 
 def _say(message: str, start: str = "") -> None:
-    print(f"{start}solitaire-rl: {message}", file=sys.stderr)
+    print(f"{start}{PROGRAM}: {message}", file=sys.stderr)

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from solitaire_agents.catalogue import Adapting, as_agent, check_observation_is_used
+from solitaire_agents.cli.examples import closing_help
+from solitaire_agents.cli.unknown_flags import explain_unknown
 from solitaire_agents.core.agent import Agent
 from solitaire_agents.core.parts import import_part, is_reference, looking_in
 from solitaire_env.core import pysol
@@ -21,6 +23,19 @@ from solitaire_env.starts import read_deal
 
 
 class Parser(argparse.ArgumentParser):
+    """The parser of the program, and of each of its commands."""
+
+    def format_help(self) -> str:
+        return super().format_help() + closing_help(self.prog.split()[-1])
+
+    def parse_known_args(self, *args: Any, **kwargs: Any) -> Any:
+        """Reject unknown arguments here. Argparse would leave them to the program's parser, and show its usage."""
+        parsed, unknown = super().parse_known_args(*args, **kwargs)
+        if unknown:
+            known = [name for action in self._actions for name in action.option_strings or [str(action.metavar)]]
+            self.error(explain_unknown(unknown, known))
+        return parsed, unknown
+
     def _check_value(self, action: argparse.Action, value: Any) -> None:
         """Argparse has no public way to word this refusal."""
         if action.choices is not None and value not in action.choices:

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from solitaire_agents.cli.arguments import add_cluster, add_command, add_list, add_rules, count, read_pairs
+from solitaire_agents.storage.run_folder import RunFolder
+from solitaire_agents.training.recipe_files import list_recipes
 from solitaire_agents.training.train import train
 from solitaire_env.core.errors import InputError
 
@@ -29,6 +31,9 @@ def add_commands(commands: Any) -> None:
 
 def run_train(args: argparse.Namespace) -> None:
     """Train an agent by a recipe, and evaluate it on test deals."""
+    if _asks_only_for_a_game(args) and (listed := list_recipes(args.config)):
+        print(f"Recipes for {args.config}. To train one, give its name instead of the game's:\n{listed}")
+        return
     flags = {"seed": args.seed, "total_steps": args.total_steps}
     overrides = read_pairs(args.set) | {key: value for key, value in flags.items() if value is not None}
     if args.rules and isinstance(overrides.setdefault("rules", {}), dict):  # The config refuses any other.
@@ -41,3 +46,12 @@ def run_train(args: argparse.Namespace) -> None:
     report = (trained[0] if isinstance(trained, list) else trained).report
     if report:
         print(report)
+
+
+def _asks_only_for_a_game(args: argparse.Namespace) -> bool:
+    """With any flag, the user expects training, so a game's name must be an error that a script can detect."""
+    has_lists = args.seeds or args.set or args.rules or args.module
+    has_values = any(value is not None for value in (args.out, args.seed, args.total_steps, args.cluster))
+    if args.config is None or has_lists or has_values or args.resume:
+        return False
+    return not (Path(args.config).is_file() or RunFolder(args.config).first_run())

@@ -1,8 +1,10 @@
 """What a seed's job is, wherever it runs."""
 
 from collections.abc import Callable, Generator, Mapping
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
+from solitaire_agents.parallel.stopping import IsStopping, deferred_stop
 from solitaire_agents.storage.run_folder import RunFolder
 
 POLL_SECONDS = 0.5
@@ -16,6 +18,8 @@ class Place(NamedTuple):
     """Of the terminal, for its progress bar. None if it is to show none."""
     check_in: Callable[[bool], None] = lambda has_saved: None
     """A job calls this often, and says whether it has just saved its work. On a cluster, that is then sent back."""
+    deferred_stop: Callable[[], AbstractContextManager[IsStopping]] = deferred_stop
+    """Surrounds work that Ctrl-C and SIGTERM must not cut short. The interruption is raised when the block ends."""
 
 
 Job = Callable[[Place], Any]

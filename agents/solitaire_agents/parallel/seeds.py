@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable
 from concurrent import futures
 from contextlib import closing, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import loky
@@ -17,6 +19,7 @@ from solitaire_agents.core.extras import WAIT_POLICY
 from solitaire_agents.parallel.cluster import Cluster
 from solitaire_agents.parallel.cluster_seeds import on_cluster
 from solitaire_agents.parallel.jobs import POLL_SECONDS, Finished, Job, Jobs, Place
+from solitaire_agents.parallel.stopping import WorkerStop, deferred_stop
 from solitaire_agents.parallel.workers import usable_cores
 from solitaire_agents.storage.run_folder import RunFolder
 from solitaire_env.core.checks import MAX_SEED, whole_number
@@ -82,39 +85,71 @@ def _explained(fault: BaseException, failed: str, advice: str) -> BaseException:
 
 
 def _in_processes(jobs: Jobs, progress: bool) -> Finished:
-    """Each job has an executor of its own, since one loses all its jobs if a process is killed."""
+    """Run each job in a process of its own, with at most one process per core.
+
+    Each job has a separate executor, because an executor loses all its jobs when one of its processes is killed.
+    After Ctrl-C or SIGTERM, no new job starts, and the running jobs are asked to stop and are waited for.
+    """
     waiting = list(jobs)
-    lines = list(range(usable_cores()))
-    # The seeds share the cores. A library reads these as it loads, so they hold for one that a job imports too.
+    free_lines = list(range(usable_cores()))
+    running: dict[Any, tuple[int, int, Any]] = {}
+    was_interrupted = False
+    with deferred_stop() as is_stopping, TemporaryDirectory() as temporary:
+        stop_file = Path(temporary, "stop")  # Windows has no signal that asks another process to stop.
+        try:
+            while waiting or running:
+                if is_stopping() or was_interrupted:
+                    waiting.clear()
+                    stop_file.touch()
+                while waiting and free_lines:
+                    seed = waiting.pop(0)
+                    line = free_lines.pop(0)
+                    pool = _new_process()
+                    future = pool.submit(_work_here, *jobs[seed], line if progress else None, stop_file, EXIT_PATIENCE)
+                    running[future] = seed, line, pool
+                finished = {}
+                # Without a timeout, Ctrl-C could not interrupt the wait on Windows.
+                for future in futures.wait(running, POLL_SECONDS, futures.FIRST_COMPLETED).done:
+                    seed, line, pool = running[future]
+                    pool.shutdown()  # An orderly exit keeps the job's printed lines, open files and exit handlers.
+                    del running[future]
+                    free_lines.insert(0, line)
+                    if isinstance(future.exception(), KeyboardInterrupt):
+                        was_interrupted = True
+                    else:
+                        finished[seed] = future
+                yield finished
+        finally:
+            for _, _, pool in running.values():
+                pool.shutdown(kill_workers=True)
+    if was_interrupted:
+        raise KeyboardInterrupt
+
+
+def _new_process() -> Any:
+    # The seeds share the cores. Libraries read these variables as they load, so a job's own imports obey them too.
     environment = {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     environment |= {WAIT_POLICY: os.environ.get(WAIT_POLICY, "PASSIVE"), "MPLBACKEND": "agg"}
-    running: dict[Any, tuple[int, int, Any]] = {}
-    try:
-        while waiting or running:
-            while waiting and lines:
-                seed = waiting.pop(0)
-                line = lines.pop(0)
-                pool = loky.ProcessPoolExecutor(1, initializer=_become_worker, initargs=(os.getpid(),), env=environment)
-                future = pool.submit(_work_here, *jobs[seed], line if progress else None, EXIT_PATIENCE)
-                running[future] = seed, line, pool
-            finished = {}
-            # Without a timeout, Ctrl-C could not interrupt the wait on Windows.
-            for future in futures.wait(running, POLL_SECONDS, futures.FIRST_COMPLETED).done:
-                seed, line, pool = running[future]
-                pool.shutdown()  # In order, so that its prints, open files and exit handlers are not lost.
-                del running[future]
-                finished[seed] = future
-                lines.insert(0, line)
-            yield finished
-    finally:
-        for _, _, pool in running.values():
-            pool.shutdown(kill_workers=True)
+    return loky.ProcessPoolExecutor(1, initializer=_become_worker, initargs=(os.getpid(),), env=environment)
 
 
-def _work_here(folder: RunFolder, job: Job, line: int | None, patience: float) -> Any:
+def _work_here(folder: RunFolder, job: Job, line: int | None, stop_file: Path, patience: float) -> Any:
+    """Run a job in the seed's process. The job is asked to stop as soon as `stop_file` exists."""
+    stop = WorkerStop()
+    is_done = threading.Event()
+
+    def watch_stop_file() -> None:
+        while not stop_file.exists():
+            if is_done.wait(POLL_SECONDS):
+                return
+        stop.request()
+
     try:
-        return job(Place(folder, line))
+        with stop.listening():
+            threading.Thread(target=watch_stop_file, daemon=True).start()
+            return job(Place(folder, line, deferred_stop=stop.deferred))
     finally:
+        is_done.set()
         # Python would wait for ever for a thread that the job left behind, and so would the other seeds.
         deadline = threading.Timer(patience, psutil.Process().kill)
         deadline.daemon = True

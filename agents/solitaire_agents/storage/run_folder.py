@@ -93,6 +93,11 @@ class RunFolder:
         self._checkpoints = self.path / "checkpoints"
         self._lock = self.path / ".lock"
 
+    @property
+    def name(self) -> str:
+        """The folder's name, even if its path is "." or ends in ".."."""
+        return Path(os.path.abspath(self.path)).name  # noqa: PTH100 (`resolve` would follow a link to another name.)
+
     def seed(self, seed: int) -> "RunFolder":
         return RunFolder(self.path / f"seed-{seed}")
 
@@ -164,6 +169,10 @@ class RunFolder:
     def checkpoints(self) -> list[Path]:
         """Those that the run wrote, the newest last."""
         return sorted(self._checkpoints.glob("[0-9]" * 15 + ".safetensors"))
+
+    def steps_taken(self) -> int:
+        """Return the step of the newest checkpoint, or 0 if there is none."""
+        return max((int(path.stem) for path in self.checkpoints()), default=0)
 
     def read_start(self) -> Weights | None:
         return Weights.read(self.start) if self.start.exists() else None
@@ -262,9 +271,14 @@ def read_weights(path: PathLike) -> Weights:
     raise FileNotFoundError(f"there is no run's folder or weight file at {run.path}")
 
 
-def last_default_folder(name: str) -> RunFolder:
-    names = _default_names(name)
-    return RunFolder([next(names), *itertools.takewhile(Path.exists, names)][-1])
+def only_default_folder(name: str) -> RunFolder:
+    """Return the one default folder of this name that exists, or runs/NAME if none does. Several raise `InputError`."""
+    pattern = re.compile(rf"{re.escape(name)}(-([2-9]|[1-9]\d+))?")
+    found = [path for path in Path("runs").glob("*") if pattern.fullmatch(path.name) and path.is_dir()]
+    if len(found) > 1:
+        listed = ", ".join(sorted(map(str, found), key=lambda text: (len(text), text)))
+        raise InputError(f"several runs could be meant: {listed}. Choose the one to resume with --out (out=)")
+    return RunFolder(found[0] if found else next(_default_names(name)))
 
 
 @contextmanager

@@ -24,6 +24,13 @@ class Recipe(NamedTuple):
     """What a benchmark's entry gives as its code."""
     run: RunFolder | None = None
     """The run whose config this is, if it is one's."""
+    is_shipped: bool = False
+    """Whether the recipe comes with this package."""
+
+    @property
+    def folder_name(self) -> str:
+        """The name of the default folder, under runs/, for a new run of this recipe."""
+        return (RunFolder(self.name).name if self.run else Path(self.name).stem) or "run"
 
 
 def find_recipe(given: PathLike) -> Recipe:
@@ -31,12 +38,12 @@ def find_recipe(given: PathLike) -> Recipe:
     if isinstance(given, str) and given in our_recipes():
         if path.is_file():
             raise InputError(f"{given!r} is both a shipped recipe and a file here: write ./{given}, or rename the file")
-        return Recipe(given, _read_toml(our_recipes()[given]), f"configs/{given}.toml")
+        return Recipe(given, _read_toml(our_recipes()[given]), f"configs/{given}.toml", is_shipped=True)
     if path.is_file():
         return Recipe(str(given), _read_toml(path), path.name)
     run = RunFolder(path).first_run()
     if run:
-        return Recipe(str(given), run.read_config(), path.name, run)
+        return Recipe(str(given), run.read_config(), RunFolder(path).name, run)
     raise FileNotFoundError(_no_recipe(str(given)))
 
 
@@ -52,17 +59,24 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid TOML: {error}") from None
 
 
+def list_recipes(game: str) -> str | None:
+    """Return a line for each quick recipe of a game, or None if `game` is not the name or env id of a game."""
+    env_id = SHORT_NAMES.get(game.lower(), game)
+    found = {name: path for name, path in _quick_recipes().items() if SHORT_NAMES[_read_toml(path)["game"]] == env_id}
+    width = max(map(len, found), default=0)
+    return "\n".join(f"  {name:{width}}  {_headline(path)}" for name, path in found.items()) or None
+
+
+def _quick_recipes() -> dict[str, Path]:
+    return {name: path for name, path in our_recipes().items() if "/" not in name}
+
+
 def _no_recipe(name: str) -> str:
-    quick = {name: path for name, path in our_recipes().items() if "/" not in name}
-    env_id = SHORT_NAMES.get(name.lower(), name)
-    for_the_game = {name: path for name, path in quick.items() if SHORT_NAMES[_read_toml(path)["game"]] == env_id}
-    if for_the_game:
-        width = max(map(len, for_the_game))
-        lines = (f"\n  {recipe:{width}}  {_headline(path)}" for recipe, path in for_the_game.items())
-        return f"{name} is a game. Give one of its recipes:{''.join(lines)}"
+    if listed := list_recipes(name):
+        return f"{name} is a game. Give one of its recipes:\n{listed}"
     if f"shipped/{name}" in our_recipes():
         return f"there is no recipe {name!r}: the long one that remakes our weights is shipped/{name}"
-    return f"there is no recipe, TOML file or run's folder {name!r}: {offer(name, quick)}"
+    return f"there is no recipe, TOML file or run's folder {name!r}: {offer(name, _quick_recipes())}"
 
 
 def _headline(path: Path) -> str:

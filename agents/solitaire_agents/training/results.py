@@ -1,7 +1,7 @@
 """What training gives back: each `Run`, a table on test deals, and learning curves."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +19,8 @@ from solitaire_agents.evaluation.report import Report
 from solitaire_agents.parallel.workers import torch_threads
 from solitaire_agents.storage.metrics import read_curve, read_metrics
 from solitaire_agents.storage.run_folder import NoRunError, RunFolder, read_weights
+from solitaire_env.core.errors import InputError
+from solitaire_env.core.files import PathLike
 
 if TYPE_CHECKING:
     from solitaire_agents.training.plan import Plan
@@ -46,15 +48,20 @@ def finish(plans: Mapping[RunFolder, "Plan"], folder: RunFolder, progress: bool)
     if report:
         folder.add_report(f"{report}\n", as_json_text(report.as_json()))
     if len(plans) > 1:
-        curves = plot_learning({folder.path.name: [run.path for run in plans]})
+        curves = plot_learning({folder.name: [run.path for run in plans]})
         folder.add_curves(curves.image("png"))
     return [Run(run.path, agent, read_metrics(run), report) for run, agent in agents.items()]
 
 
-def plot_learning(runs: Mapping[str, Any]) -> Any:
+def plot_learning(runs: Mapping[str, Any] | Iterable[Run | PathLike] | Run | PathLike) -> Any:
     """A Matplotlib figure of learning curves. Each name has a `Run` or a folder, or for a band, several of them."""
     with extra("plot"):
         from solitaire_agents.plots import draw_bands
+    if not isinstance(runs, Mapping):
+        listed = runs if isinstance(runs, Iterable) and not isinstance(runs, str) else [runs]
+        runs = {str(run.folder if isinstance(run, Run) else run): run for run in listed}
+    if not runs:
+        raise InputError('plot_learning got no runs: give at least one, as in plot_learning("runs/first")')
     curves = []
     for name, given in runs.items():
         folders = _folders(given)
@@ -65,7 +72,9 @@ def plot_learning(runs: Mapping[str, Any]) -> Any:
 
 def _folders(given: Any) -> list[RunFolder]:
     if not isinstance(given, str | os.PathLike | Run):
-        return [folder for part in given for folder in _folders(part)]
+        if not isinstance(given, Iterable):
+            raise InputError(f"plot_learning takes Run objects and runs' folders, not {given!r}")
+        return [folder for member in given for folder in _folders(member)]
     folder = RunFolder(given.folder if isinstance(given, Run) else given)
     if not (folder.seeds() or folder.metrics.is_file()):
         raise NoRunError(f"{str(given)!r} is not a run's folder with a metrics.csv; shipped agents have no curves")

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from solitaire_agents.core.console import on_interrupt, pasteable
@@ -14,7 +13,7 @@ from solitaire_agents.evaluation.groups import check_alike, stored_settings
 from solitaire_agents.parallel.cluster import open_cluster
 from solitaire_agents.parallel.jobs import Place
 from solitaire_agents.parallel.seeds import checked_seeds, run_seeds
-from solitaire_agents.storage.run_folder import RunFolder, last_default_folder, locked, new_default_folder
+from solitaire_agents.storage.run_folder import RunFolder, locked, new_default_folder, only_default_folder
 from solitaire_agents.training.recipe_files import Recipe, find_recipe
 from solitaire_agents.training.results import finish
 from solitaire_env.core.errors import InputError
@@ -81,7 +80,7 @@ def train(
             for run, plan in plans.items():
                 plan.store(run)  # All before any starts, so that resuming knows of those that had not.
             if progress:
-                print(f"Training in {folder.path}", flush=True)
+                print(_opening_line(folder, plans), flush=True)
             if is_single and not remote:  # It stays in this process, with the caller's own callback.
                 carry_out(plans[folder], on_metrics, Place(folder, line=0 if progress else None))
             else:
@@ -89,6 +88,13 @@ def train(
                 run_seeds(jobs, remote, progress, advice)
             runs = finish(plans, folder, progress)
     return runs[0] if is_single else runs
+
+
+def _opening_line(folder: RunFolder, plans: Plans) -> str:
+    if any(run.steps_taken() < plan.config.total_steps for run, plan in plans.items()):
+        return f"Training in {folder.path}"
+    steps = min(run.steps_taken() for run in plans)
+    return f"{folder.path} has already finished, after {steps:,} steps. To train for longer, raise --total-steps."
 
 
 def _resume_command(folder: RunFolder, config: Any) -> str:
@@ -103,11 +109,13 @@ def _new_run(
     recipe: PathLike | None, out: PathLike | None, seeds: Sequence[int] | None, given: dict[str, Any]
 ) -> Iterator[tuple[RunFolder, Plans]]:
     from solitaire_agents.training.plan import plan_new_run
+    from solitaire_agents.training.short_runs import fewer_deals
 
     if recipe is None:
         raise InputError(_NO_RECIPE)
-    plan = plan_new_run(find_recipe(recipe), given)
-    with new_default_folder(Path(recipe).stem) if out is None else nullcontext(RunFolder(out)) as folder:
+    found = find_recipe(recipe)
+    plan = plan_new_run(found, given | fewer_deals(found, given))
+    with new_default_folder(found.folder_name) if out is None else nullcontext(RunFolder(out)) as folder:
         yield folder, _for_each_seed(plan, folder, seeds, given, resume=False)
 
 
@@ -116,16 +124,19 @@ def _resumed_run(
     recipe: PathLike | None, out: PathLike | None, seeds: Sequence[int] | None, given: dict[str, Any]
 ) -> Iterator[tuple[RunFolder, Plans]]:
     from solitaire_agents.training.plan import compare_with_run, plan_new_run, plan_resumed_run
+    from solitaire_agents.training.short_runs import FEWEST_DEALS, fewer_deals
 
     folder, found = _folder_to_resume(recipe, out)
     seeds = seeds or list(folder.seeds())
     begun = folder.first_run()
     if begun:
         if found:
-            compare_with_run(found, begun, given)
+            # A shipped recipe's deal counts follow the `total_steps` of the first call, so they need no warning.
+            stored = begun.read_config() if found.is_shipped and "total_steps" in given else {}
+            compare_with_run(found, begun, {key: stored[key] for key in FEWEST_DEALS if key in stored} | given)
         plan = plan_resumed_run(begun, given, [folder.seed(seed) for seed in seeds] or [folder])
     elif found and folder.path.is_dir():  # An empty folder will do, so that a script can always resume.
-        plan = plan_new_run(found, given)
+        plan = plan_new_run(found, given | fewer_deals(found, given))
     else:
         raise FileNotFoundError(f"there is no run to resume in {folder.path}")
     yield folder, _for_each_seed(plan, folder, seeds, given, resume=True)
@@ -150,7 +161,7 @@ def _folder_to_resume(recipe: PathLike | None, out: PathLike | None) -> tuple[Ru
         return RunFolder(recipe), None
     if RunFolder(recipe).first_run():
         raise InputError(f"{recipe!r} is both a recipe and a run's folder here: say which run to resume, with --out")
-    return last_default_folder(Path(recipe).stem), found
+    return only_default_folder(found.folder_name), found
 
 
 def _for_each_seed(

@@ -97,28 +97,32 @@ class Trainer:
         learner, line = self.learner, self.place.line
         total = self.config.total_steps
         saved = time.monotonic()
+        is_saved = True
         with (
+            self.place.deferred_stop() as is_stopping,
             SummaryWriter(self.folder.tensorboard, purge_step=learner.steps + 1, flush_secs=10) as board,
             learner.learning(board),
             progress_bar(
-                self.folder.path.name, total, "steps", line is not None, initial=learner.steps, position=line
+                self.folder.name, total, "steps", line is not None, initial=learner.steps, position=line
             ) as bar,
         ):
-            while not learner.is_over:
+            while not (learner.is_over or is_stopping()):
                 row = self._update()
                 self.metrics.add(row)
                 for name, value in row.items():
                     board.add_scalar(name, value, learner.steps)
-                is_due = learner.is_over or time.monotonic() - saved >= self.config.checkpoint_seconds
-                if is_due:
+                is_saved = learner.is_over or time.monotonic() - saved >= self.config.checkpoint_seconds
+                if is_saved:
                     self._write_checkpoint()
                     board.flush()
                     saved = time.monotonic()
-                self.place.check_in(is_due)
+                self.place.check_in(is_saved)
                 if "validation_win_rate" in row:
                     rates = f"validation {row['validation_win_rate']:.2%} (heuristic {heuristic:.2%})"
                     bar.set_postfix_str(rates, refresh=False)
                 bar.update(min(learner.steps, total) - bar.n)
+            if not is_saved:  # A signal has ended the loop.
+                self._write_checkpoint()
 
     def _update(self) -> dict[str, Any]:
         """Learn once. The row of metrics has a validation if one is due, or if `on_metrics` stops the run."""
