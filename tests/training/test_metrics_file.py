@@ -51,3 +51,16 @@ def test_a_column_may_be_blank_in_every_row(monkeypatch):
     assert np.isnan([*run.metrics["train_win_rate"], *(row["train_win_rate"] for row in seen)]).all()
     assert [row["episodes"] for row in seen] == run.metrics["episodes"].tolist() == [2, 4]
     assert Path("run/learning-curve.png").exists()
+
+
+def test_a_metric_that_first_appears_late_gets_a_column(monkeypatch):
+    def update(self, share_done):
+        if share_done:
+            self.METRICS = (*TDLearner.METRICS, "late_loss")
+        return real(self, share_done) | ({"late_loss": 0.5} if share_done else {})
+
+    real = TDLearner.update
+    monkeypatch.setattr(TDLearner, "update", update)
+    run = train("windmill-value-quick", "run", on_metrics=(seen := []).append, **SMALL)
+    assert [row["late_loss"] for row in rows()] == ["", "0.5"]
+    assert seen[1]["late_loss"] == run.metrics["late_loss"][1] == 0.5

@@ -28,6 +28,9 @@ EXAMPLES = {
     },
     "benchmark": {
         "benchmark windmill-cards-4M windmill-cardnet-quick --out entry.json": "Benchmark a recipe",
+        "benchmark klondike-cards-4M klondike-quick --set ent_coef=0.05 --split validation --out variant.json": (
+            "Try a variant of a recipe on validation deals"
+        ),
         "benchmark klondike-cards-4M my_module:learn --out mine.json": "Benchmark your own training function",
     },
     "merge": {"merge seed-0.json seed-1.json --out entry.json": "Join two seeds into one entry"},

@@ -43,7 +43,16 @@ class MetricsFile:
         old_columns, rows = _read(self._path) if self._path.exists() else ([], [])
         self._columns = list(dict.fromkeys([*columns, *old_columns]))
         kept = (dict(zip(old_columns, row, strict=True)) for row in rows if float(row[0]) <= decisions)
-        self._lines = [",".join(self._columns) + "\n", *map(self._line, kept)]
+        self._lines = [self._header(), *map(self._line, kept)]
+
+    def add_columns(self, columns: Sequence[str]) -> None:
+        """Append any of these columns that the file lacks. They are blank in the earlier rows."""
+        new = [name for name in dict.fromkeys(columns) if name not in self._columns]
+        if new:
+            self._columns += new
+            blanks = "," * len(new)
+            self._lines = [self._header(), *(f"{line[:-1]}{blanks}\n" for line in self._lines[1:])]
+            self.write()
 
     def write(self) -> None:
         self._outbox.put(self._path, "".join(self._lines))
@@ -55,6 +64,9 @@ class MetricsFile:
                 file.write(self._lines[-1])
                 return
         self.write()
+
+    def _header(self) -> str:
+        return ",".join(self._columns) + "\n"
 
     def _line(self, row: Mapping[str, object]) -> str:
         return ",".join(str(row.get(name, "")) for name in self._columns) + "\n"

@@ -72,8 +72,7 @@ class Trainer:
         if learner.steps >= self.config.total_steps + learner.steps_an_update():
             raise InputError(f"total_steps is less than the {learner.steps:,} that the run has taken")
 
-        self.columns = (*learner.COUNTS, *COMMON_COLUMNS, *learner.METRICS)
-        self.metrics = MetricsFile(folder, self.columns, learner.steps)
+        self.metrics = MetricsFile(folder, self._columns(), learner.steps)
         self.best = Weights.read(folder.weights).about["validation_win_rate"] if folder.weights.exists() else -1.0
 
     def run(self) -> None:
@@ -138,6 +137,7 @@ class Trainer:
                 "begin a new run with start_from set to it, and a lower learning_rate"
             )
 
+        self.metrics.add_columns(self._columns())
         row = self._counts() | metrics
         is_validated = learner.is_over or learner.steps * validations // total > before * validations // total
         if is_validated:
@@ -149,7 +149,7 @@ class Trainer:
         return row
 
     def _may_go_on(self, on_metrics: Callable[[dict[str, float]], Any], row: dict[str, Any]) -> bool:
-        columns = (name for name in self.columns if name in row or name != "validation_win_rate")
+        columns = (name for name in self._columns() if name in row or name != "validation_win_rate")
         with blaming("on_metrics"):
             answer = on_metrics({name: row.get(name, np.nan) for name in columns} | {"seed": self.config.seed})
         return answer is not False and answer is not np.False_
@@ -168,6 +168,10 @@ class Trainer:
         config = self.config
         how: dict[str, Any] = {"rules": config.rules, "bound": "none", "threads": config.threads}
         return evaluate(config.game, {"run": agent}, config.validation_deals, "validation", **how)["run"].win_rate
+
+    def _columns(self) -> tuple[str, ...]:
+        """The current columns of metrics.csv. An update may add to `METRICS`, when a network returns a new loss."""
+        return (*self.learner.COUNTS, *COMMON_COLUMNS, *self.learner.METRICS)
 
     def _counts(self) -> dict[str, Any]:
         return self.learner.counts | {"seconds": round(time.monotonic() - self.started, 2)}
