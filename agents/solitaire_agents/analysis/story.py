@@ -63,7 +63,7 @@ class Story(NamedTuple):
         for move in costliest(review):
             lines.append(f"Move {move + 1} cost {points(review.errors[move])} percentage points: {self.describe(move)}")
             better = self.describe(move, review.best_actions[move])
-            lines.append(f"    better, for a {self.chances[move]:.1%} win probability: {better}")
+            lines.append(f"    better, for a win probability of {self.chances[move]:.1%}: {better}")
         for move in luckiest(review):
             swing = self.swing(move)
             lines.append(
