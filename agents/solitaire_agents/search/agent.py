@@ -12,7 +12,7 @@ from itertools import compress
 import numpy as np
 from scipy.special import expit, logit
 
-from solitaire_agents.core.agent import Agent, Positions, best_actions, check_chances, for_rules
+from solitaire_agents.core.agent import Agent, Positions, best_actions, check_chances, check_positions, for_rules
 from solitaire_agents.search.effort import Effort
 from solitaire_agents.search.endings import NO_MOVE, Endings
 from solitaire_agents.search.expectimax import Expectimax
@@ -35,6 +35,7 @@ class SearchAgent(Agent):
         """For each episode, the remaining moves of the chosen ending, as a map from position key to action."""
 
     def act(self, positions: Positions) -> np.ndarray:
+        check_positions(positions)
         tables = positions.tables
         ruleset = ruleset_of(tables)
         player = for_rules(self, ruleset)

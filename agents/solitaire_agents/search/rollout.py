@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from solitaire_agents.core.agent import Agent, Positions
+from solitaire_agents.core.agent import Agent, Positions, check_positions
 from solitaire_env.core.bits import has, is_single, splitmix, without
 from solitaire_env.core.engine import move, play_out, sample_deck
 from solitaire_env.core.game import Game, Table, is_won
@@ -35,6 +35,7 @@ class RolloutAgent(Agent):
         self.base_policy, self.most_samples = base_policy, most_samples
 
     def act(self, positions: Positions) -> np.ndarray:
+        check_positions(positions)
         ruleset = ruleset_of(positions.tables)
         actions = np.empty(len(positions.tables), np.int64)
         scores = np.zeros((ruleset.action_count, self.most_samples), np.int64)

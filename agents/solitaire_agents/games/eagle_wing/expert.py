@@ -6,7 +6,7 @@ no card is still hidden, so it chooses its moves with the solver.
 
 import numpy as np
 
-from solitaire_agents.core.agent import Agent, CompiledAgent, Positions, best_actions
+from solitaire_agents.core.agent import Agent, CompiledAgent, Positions, best_actions, check_positions
 from solitaire_agents.games.eagle_wing.solver import EagleWingSolver
 from solitaire_agents.search.depth_first import WON
 from solitaire_env.core.bits import splitmix
@@ -24,6 +24,7 @@ class EagleWingExpert(Agent):
     thread_safe = True
 
     def act(self, positions: Positions) -> np.ndarray:
+        check_positions(positions)
         tables = positions.tables
         actions = CompiledAgent(greedy).act(positions)
         endgames = np.flatnonzero(tables["body_size"] <= 1)
