@@ -1,4 +1,4 @@
-"""What an agent is, and what it is shown."""
+"""The `Agent` base class, the batch of positions that an agent is shown, and the simplest kinds of agent."""
 
 import inspect
 import sys
@@ -35,29 +35,35 @@ _RECEIVES_A_BATCH = (
     "and it must return one action for each row. To use a function of one observation, call it in a loop: "
     "lambda observations, masks: [f(o, m) for o, m in zip(observations, masks)]"
 )
-_AGENT_STREAM = 2**40  # Far from the outputs that the shuffle takes from the same generator.
+_AGENT_STREAM = 2**40  # Shuffles use the same generator's first outputs, so agents start far beyond those.
 
 
 def game_seeds(seed: int, places: range, stream: int = _AGENT_STREAM) -> np.ndarray:
-    """The seeds of an agent's randomness, or of another stream, in the games at these places of a list."""
+    """Return one seed for each episode, derived from `seed` and the episode's index in the list of deals.
+
+    `places` holds those indices. A different `stream` gives an independent set of seeds for another purpose.
+    """
     first = splitmix(np.array([seed], np.uint64), np.array([stream]))
     return np.asarray(splitmix(first, np.arange(places.start, places.stop)))
 
 
 def best_actions(scores: np.ndarray) -> np.ndarray:
-    """Each row's best action. Ties go the way of greedy."""
+    """Return the action with the highest score in each row. As with `greedy`, the highest number wins a tie."""
     return scores.shape[1] - 1 - scores[:, ::-1].argmax(axis=1)
 
 
 def best_legal_actions(scores: np.ndarray, masks: np.ndarray) -> np.ndarray:
-    """By a network's scores, of which those of illegal actions may be anything. Ties go to the first."""
+    """Return the legal action with the highest score in each row. The lowest-numbered action wins a tie.
+
+    The scores of illegal actions are ignored, so they may even be NaN.
+    """
     if np.isnan(scores[masks]).any():
         raise BadOutputError(NOT_A_NUMBER)
     return np.where(masks, scores, -np.inf).argmax(axis=1)
 
 
 def read_position(position: Any) -> tuple[Ruleset, np.ndarray]:
-    """The ruleset and the public table of a single env, a `Simulator`, a table or a text."""
+    """Return the ruleset and an array of one table, given a single env, a `Simulator`, a table or its text."""
     if isinstance(position, str):
         position = parse_position(position)
     holder: Any = position if isinstance(position, Simulator) else getattr(position, "unwrapped", None)
@@ -69,23 +75,27 @@ def read_position(position: Any) -> tuple[Ruleset, np.ndarray]:
 
 @dataclass(frozen=True)
 class Positions:
-    """A batch of public positions, with a row for each."""
+    """The batch of positions that `Agent.act` receives. Every array has one row for each episode being played.
+
+    It holds only public information, so an agent cannot see a hidden card.
+    """
 
     tables: np.ndarray
+    """The table (the public game state) of each episode, as a NumPy record array."""
     noise: np.ndarray
-    """64 random bits, new at every move."""
+    """64 random bits for each episode, new at every move. Seed any random choices of your agent from them."""
     games: np.ndarray
-    """The game's place in the list of deals."""
+    """The index of each episode in the list of deals being evaluated. Use it to keep data for each episode."""
     _observation: ObservationChoice = "standard"
 
     @cached_property
     def observations(self) -> np.ndarray:
-        """The one that the agent's `observation` names."""
+        """The observation of each table, of the kind that the agent's `observation` attribute names."""
         return observe(self._observation, self.tables)
 
     @cached_property
     def masks(self) -> np.ndarray:
-        """A bool for each action: whether it is legal."""
+        """The action mask of each table: one bool for each action, which is true if the action is legal."""
         return ruleset_of(self.tables).masks(self.tables)
 
 
@@ -105,7 +115,7 @@ def checked_actions(who: str, answer: Any, count: int) -> np.ndarray:
 
 
 class Newest:
-    """A kind of shipped agent, which has a newest version for each set of rules."""
+    """Finds the newest version of one kind of shipped agent, such as "expert", for any rule options, and caches it."""
 
     def __init__(self, kind: str, load: Callable[[str, Ruleset], "Agent"]) -> None:
         self.kind = kind
@@ -120,31 +130,56 @@ class Newest:
 
 
 class Agent:
-    """Maps a batch of public positions to actions. Subclass it and define `act`."""
+    """The base class of all agents. An agent maps a batch of public positions to actions.
+
+    To write your own, subclass `Agent` and define `act`. To play one env with any agent, call `choose(env)`.
+    """
 
     version: str | None = None
-    """The exact name that outputs record, such as ppo-v0."""
+    """The exact name that reports and saved games record for this agent, such as "ppo-v0"."""
     env_id: str | None = None
-    """The one game that it plays, if it cannot play any."""
+    """The id of the only game that this agent can play, or None if it can play any game."""
     trained_rules: dict[str, Any] | None = None
+    """The rule options that the agent was trained with, if any. A report notes when they differ from its own."""
     observation: ObservationChoice = "standard"
-    """What `positions.observations` holds: one of the game's by name, or a function of the tables."""
+    """What `positions.observations` holds: an observation's name, or a function from tables to observations."""
     chunk_size = 1024
-    """How many games to play side by side."""
+    """The largest number of episodes that `evaluate` passes to `act` in one batch."""
     thread_safe = False
+    """Whether `act` may be called from several threads at once, which lets `evaluate` use every core."""
     seed = 0
+    """The seed of the `positions.noise` that `choose` passes to `act`."""
     _choices = 0
     skip_forced = False
-    """Whether it is asked only where an env with `skip_forced` would ask it."""
+    """Whether forced moves (those with no alternative) are made without asking the agent.
+
+    As in an env with `skip_forced=True`, the agent is still asked for an episode's first move.
+    """
     newest_of: "Newest | None" = None
-    """Set for a shipped agent that was loaded by its kind, such as "expert", and not by its exact name."""
+    """Finds the right version for other rules, if the agent was loaded by kind ("expert") and not by exact name."""
 
     def act(self, positions: Positions) -> np.ndarray:
-        """Return one legal action for each position."""
+        """Return one legal action for each position in a batch. Subclasses must define this method.
+
+        Args:
+            positions: The positions to act in, with their observations and action masks.
+
+        Returns:
+            An integer array with one action for each position.
+        """
         raise NotImplementedError
 
     def choose(self, env: Any) -> int:
-        """Return an action for a single env, a table or a `Simulator`. Only the public table is read."""
+        """Return the agent's action in one position, as in `env.step(agent.choose(env))`.
+
+        The agent reads only the table (the public game state), so it sees no hidden card.
+
+        Args:
+            env: A single env in any wrappers, a table, a position's text or a `Simulator`.
+
+        Returns:
+            A legal action, or 0 if the episode has ended.
+        """
         ruleset, tables = read_position(env)
         agent = for_rules(self, ruleset)
         self._choices += 1
@@ -167,12 +202,15 @@ class Agent:
         return self.observation
 
     def _reads(self) -> ObservationChoice:
-        """The observation that its moves depend on."""
+        """Return the observation that the agent's policy really reads, which a network computes for itself."""
         return self.observation
 
 
 def for_rules(agent: A, ruleset: Ruleset) -> A:
-    """The agent that is to play these rules: itself, unless it stands for a kind. Another game is refused."""
+    """Return the agent that should play under `ruleset`, and raise `InputError` if `agent` is for another game.
+
+    The result is `agent` itself, unless it was loaded by kind (such as "expert") and another version fits these rules.
+    """
     if agent.env_id is not None and not (agent.env_id in GAMES and ruleset.follows(GAMES[agent.env_id])):
         raise InputError(f"{agent.version or 'the agent'} plays {agent.env_id}, not {ruleset.env_id}")
     if not callable(agent.observation):
@@ -184,30 +222,36 @@ def for_rules(agent: A, ruleset: Ruleset) -> A:
 
 
 def check_chances(agent: Agent, ruleset: Ruleset) -> None:
+    """Raise `InputError` if an agent was loaded by kind, and no version of it was trained on these rules."""
     if agent.newest_of and other_rules_note(agent, ruleset):
         raise InputError(
-            f"{other_rules_note(agent, ruleset)}, so as {agent.newest_of.kind!r} it gives no chances for "
-            f"{describe_rules(ruleset.options)}: give a value run on those rules or a search_agent, "
-            f"or name {agent.version} to get its chances anyway"
+            f"{other_rules_note(agent, ruleset)}, so {agent.newest_of.kind!r} gives no chances for "
+            f"{describe_rules(ruleset.options)}. To get win probabilities, pass a value network that was trained on "
+            f"these rules, or a search_agent. To use {agent.version} anyway, ask for it by that exact name"
         )
 
 
 def other_rules_note(agent: Agent, ruleset: Ruleset) -> str | None:
+    """Return a sentence that says the agent was trained on other rules than `ruleset`'s, or None if it was not."""
     if agent.trained_rules is None or agent.trained_rules == ruleset.options:
         return None
     return f"{agent.version or 'the agent'} was trained on other rules: {describe_rules(agent.trained_rules)}"
 
 
 def vouch_for_chances(agent: Agent, ruleset: Ruleset) -> None:
-    """Under other rules than its own, a network is refused, unless the user chose that very one."""
+    """Check that an agent's win probabilities apply to these rules.
+
+    An agent that was trained on other rules is rejected if it was loaded by kind. If the user named that exact version,
+    they get a warning instead.
+    """
     check_chances(agent, ruleset)
     note = other_rules_note(agent, ruleset)
     if note:
-        warnings.warn(f"{note}, so its chances may be far off", stacklevel=4)
+        warnings.warn(f"{note}, so its win probabilities may be far off", stacklevel=4)
 
 
 class CompiledAgent(Agent):
-    """Plays a jitable `(table, legal, noise) -> action`, so that whole games run in compiled code."""
+    """An agent whose policy is a jitable `(table, legal, noise) -> action`, so whole episodes run in compiled code."""
 
     chunk_size = 8192
     thread_safe = True
@@ -230,13 +274,17 @@ def ask_policy(tables: np.ndarray, noise: np.ndarray, actions: np.ndarray) -> No
 
 @jitable
 def random(table: Table, legal: int, noise: np.uint64) -> int:
+    """The policy that picks uniformly among the legal actions."""
     for _ in range(below(noise, size_of(legal))):
         legal = without(legal, lowest(legal))
     return lowest(legal)
 
 
 class FunctionAgent(Agent):
-    """A user's `(observations, masks) -> actions`. If no observation is named, an env shows it that env's own."""
+    """An agent that calls a user's function `(observations, masks) -> actions`.
+
+    If the user named no observation, `choose(env)` gives the function the kind of observation that `env` returns.
+    """
 
     def __init__(
         self, function: Callable[[np.ndarray, np.ndarray], Any], observation: ObservationChoice | None
@@ -263,7 +311,10 @@ class FunctionAgent(Agent):
         return answer
 
     def _reject_if_torch_module(self, cause: Exception | None) -> None:
-        """Call this only after a failure, since a module that maps NumPy arrays to actions is a valid function."""
+        """Explain a failed call, if the function is a torch module.
+
+        Modules are not rejected in advance, since one that maps NumPy arrays to actions is a valid policy function.
+        """
         torch = sys.modules.get("torch")
         if torch and isinstance(self.function, torch.nn.Module):
             raise BadOutputError(

@@ -1,4 +1,4 @@
-"""The optional libraries, which are imported only where they are used."""
+"""Imports the optional libraries (torch, SB3 and Matplotlib) late, so that playing does not need them."""
 
 import os
 import platform
@@ -15,9 +15,9 @@ WAIT_POLICY = "OMP_WAIT_POLICY"
 
 @contextmanager
 def extra(name: str) -> Iterator[None]:
-    """Surrounds the imports that need the extra "train" or "plot", and says what to install if it is missing.
+    """Wrap imports that need the "train" or "plot" extra, so that a missing library's error says what to install.
 
-    Matplotlib and torch each have a setting that only the environment can give, and only as they load.
+    This also imports Matplotlib and torch first, because each reads an environment variable at import that we adjust.
     """
     with needing(name):
         if "matplotlib" not in sys.modules:
@@ -28,7 +28,10 @@ def extra(name: str) -> Iterator[None]:
 
 
 def _import_matplotlib(extra: str) -> None:
-    """A notebook's child process inherits a backend that it may lack, and Matplotlib would then refuse to load."""
+    """Import Matplotlib, even if MPLBACKEND names a backend that is not installed.
+
+    A process that is started from a notebook inherits the notebook's backend, which would make the import fail.
+    """
     backend = os.environ.pop("MPLBACKEND", None)
     if backend:
         try:
@@ -39,7 +42,7 @@ def _import_matplotlib(extra: str) -> None:
 
 
 def _import_sleeping_torch() -> None:
-    """By default torch's threads spin while they wait, which is ruinous on a busy machine."""
+    """Import torch with idle threads set to sleep. By default they spin, which is very slow on a busy machine."""
     os.environ[WAIT_POLICY] = "PASSIVE"
     try:
         require("torch", "train")
@@ -48,7 +51,7 @@ def _import_sleeping_torch() -> None:
 
 
 def installed_versions() -> dict[str, str]:
-    """Of Python, and of those libraries that a run's results may depend on."""
+    """Return the versions of Python and of the installed libraries that can affect a run's results."""
     versions = {"python": platform.python_version(), "solitaire-env": solitaire_env.__version__}
     for name in ("gymnasium", "numba", "numpy", "sb3-contrib", "stable-baselines3", "torch", "jax"):
         with suppress(PackageNotFoundError):

@@ -1,4 +1,4 @@
-"""Has an agent play whole games."""
+"""Plays a batch of episodes to the end with one agent."""
 
 import numpy as np
 
@@ -11,19 +11,20 @@ from solitaire_env.starts import Games
 
 
 class WholeGames(Agent):
-    """An agent that sees its games through by itself, since it plays in an env of its own."""
+    """An agent that plays whole episodes itself, because it must step an env that the user provided."""
 
     def play(self, begun: Games, actions: np.ndarray) -> np.ndarray:
-        """As `play_games`."""
+        """Play each episode to its end, record its moves as `play_games` does, and return the final tables."""
         raise NotImplementedError
 
 
 def play_games(
     ruleset: Ruleset, name: str, agent: Agent, begun: Games, seed: int, places: range, actions: np.ndarray
 ) -> np.ndarray:
-    """Play each game to its end, and return the last tables. `actions` gets as many of each game's moves as fit.
+    """Play each episode to its end, and return the final tables.
 
-    `places` are the games' in the list of deals, which with `seed` decide the agent's randomness.
+    Each episode's moves are written to its row of `actions`, which may have no columns if they are not wanted. `places`
+    holds the episodes' indices in the list of deals. Those indices and `seed` determine the agent's randomness.
     """
     if isinstance(agent, WholeGames):
         return agent.play(begun, actions)

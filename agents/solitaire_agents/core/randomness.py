@@ -1,4 +1,4 @@
-"""The global generators of Python, NumPy and torch, which SB3 and most users' code draw from."""
+"""Isolates jobs' use of the global random generators of Python, NumPy and torch, which SB3 and user code draw from."""
 
 import random
 import sys
@@ -19,7 +19,10 @@ class _Generator(NamedTuple):
 
 
 class Randomness:
-    """A job's own states of those generators, so that no job's draws depend on another's, or on the caller's."""
+    """One job's private states of the global random generators.
+
+    They keep the job's random numbers independent of other jobs and of the caller.
+    """
 
     def __init__(self, seed: int) -> None:
         self._seed = seed % 2**32
@@ -27,7 +30,10 @@ class Randomness:
 
     @contextmanager
     def in_force(self) -> Iterator[None]:
-        """Go on from where the last such block ended. Jobs in other threads wait for their turn."""
+        """Swap this job's states into the global generators for a `with` block, and restore the caller's afterwards.
+
+        Each block continues from where the job's previous block ended. Jobs in other threads wait until it is over.
+        """
         with _IN_USE:
             callers = {name: generator.get_state() for name, generator in _generators().items()}
             for name, generator in _generators().items():
@@ -45,7 +51,7 @@ class Randomness:
 
 
 def _generators() -> dict[str, _Generator]:
-    """Torch's count only once it has been imported."""
+    """Return the global generators by name. Torch's are included only if torch has already been imported."""
     found = {
         "python": _Generator(random.getstate, random.setstate, random.seed),
         "numpy": _Generator(np.random.get_state, np.random.set_state, np.random.seed),
