@@ -1,7 +1,8 @@
-"""What a sparse network reads of a position.
+"""Encoders, which turn a position into the sparse input features that a network reads.
 
-An encoder has a numbered *input* for each fact that may hold, such as "a reserve card lies two ahead of the centre",
-and lists those that do. Weights depend on every detail of theirs, so a change is a new version beside the old.
+An encoder has a numbered *input* for each fact that may be true of a position, such as "a reserve card is two ranks
+above the centre". For a given position, it lists the inputs that are active (true). Trained weights depend on every
+detail of their encoder, so never change an encoder: add a new version beside the old one.
 """
 
 import math
@@ -19,22 +20,23 @@ MEMO_SIZE = 2**10
 
 
 class Encoder(NamedTuple):
-    """Lists the numbers of the inputs that hold in a position, for the value learner and for sparse PPO."""
+    """Turns a position into a list of active binary inputs, for the value network and for PPO with sparse features."""
 
     groups: Mapping[str, int]
-    """How many inputs each group has. They are numbered from 1, in this order."""
+    """The number of inputs in each named group. Inputs are numbered from 1, group by group in this order."""
     slots: int
-    """The most that one position can have."""
+    """The largest number of entries that `write` can produce for one position."""
     write: Callable[[Table, np.ndarray, np.ndarray], int]
-    """A jitable `(table, memo, out) -> count`, which writes a position's inputs to the start of `out`.
+    """A jitable `(table, memo, out) -> count` that writes a position's active inputs to `out[:count]`.
 
-    It is fastest if an input keeps its place in `out` from move to move, with 0 in the places not needed.
-    `memo` is 1,024 rows of four integers, all 0 at first, for results to keep between calls, or as scratch space.
+    The network is fastest if each input keeps its index in `out` from one move to the next, with 0 in unused entries.
+    `memo` is an array of 1,024 rows of four integers, initially 0. Use it to cache results between calls, or as scratch
+    space.
     """
 
     @property
     def rows(self) -> int:
-        """How many a network's first layer has: one for each input, and one for none."""
+        """The number of weight rows in a network's first layer: one for each input, and row 0 for "no input"."""
         return 1 + sum(self.groups.values())
 
     def __str__(self) -> str:
@@ -42,13 +44,26 @@ class Encoder(NamedTuple):
 
 
 class Numbering:
-    """Declares an encoder's groups in turn. A later version may go on `after` an earlier one's."""
+    """Assigns consecutive numbers to an encoder's inputs, one named group at a time.
+
+    Args:
+        after: An earlier version of the encoder. Its groups keep their numbers, and new groups follow them.
+    """
 
     def __init__(self, after: Encoder | None = None) -> None:
         self.groups = dict(after.groups) if after else {}
+        """The size of each group declared so far, by name. Pass it to `Encoder` as `groups`."""
 
     def group(self, name: str, *shape: int) -> np.ndarray:
-        """A table of that shape, which holds the numbers of the group's inputs."""
+        """Declare the next group of inputs.
+
+        Args:
+            name: The group's name.
+            *shape: The size of each of the group's dimensions. The group has one input for each combination.
+
+        Returns:
+            An array of that shape, which holds the number of each input.
+        """
         first = 1 + sum(self.groups.values())
         self.groups[name] = size = math.prod(shape)
         return np.arange(first, first + size, dtype=np.uint16).reshape(shape)
@@ -59,12 +74,29 @@ def new_memo() -> np.ndarray:
 
 
 def bands(*starts: int) -> tuple[np.ndarray, int]:
-    """A lookup table from a number to its band, and how many bands there are."""
+    """Make a lookup table that sorts the numbers 0 to 255 into consecutive ranges, called bands.
+
+    Args:
+        *starts: The lowest number of each band, in increasing order.
+
+    Returns:
+        An array that maps each number to the index of its band, and the number of bands.
+    """
     return (np.searchsorted(starts, np.arange(256), "right") - 1).astype(np.uint8), len(starts)
 
 
 @jitable
 def add(out: np.ndarray, count: int, number: int, holds: bool = True) -> int:
-    """Fill the next slot, and return how many are filled."""
+    """Append one input to an encoder's output. Call this from the encoder's `write` function.
+
+    Args:
+        out: The array of inputs that is being filled.
+        count: How many entries of `out` are filled so far.
+        number: The number of the input.
+        holds: Whether the input is active. If not, 0 is written instead, so that later inputs keep their indices.
+
+    Returns:
+        The new count, which is `count + 1`.
+    """
     out[np.uint64(count)] = number if holds else NO_INPUT
     return count + 1

@@ -1,4 +1,4 @@
-"""The agent that plays by a network with a memory. It keeps a state for each game."""
+"""The agent that plays with a recurrent network, and keeps one hidden state for each episode."""
 
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
@@ -12,6 +12,8 @@ from solitaire_env.core.errors import InputError
 
 
 class MemoryNetwork(ABC):
+    """A recurrent policy network, as `MemoryAgent` calls it: with NumPy arrays, one step at a time."""
+
     observation: ObservationChoice
 
     @property
@@ -20,20 +22,26 @@ class MemoryNetwork(ABC):
 
     @abstractmethod
     def step(self, tables: np.ndarray, starts: np.ndarray, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each table's logits, and its game's next state."""
+        """Return the logits for each table, and each episode's next hidden state.
+
+        `starts` is true where a table is the first of its episode. `state` has one row for each episode.
+        """
 
 
 class _Asked(NamedTuple):
-    """The games that `act` was last asked about."""
+    """The episodes that were in the last batch passed to `act`, with their move counts and hidden states."""
 
     rows: dict[int, int]
-    """By each game's place in the list of deals."""
+    """Maps an episode's index in the list of deals to its row in `moves` and `state`."""
     moves: np.ndarray
     state: np.ndarray
 
 
 class MemoryAgent(StatefulAgent):
-    """Plays the legal action with the highest logit. The network is shown forced moves only if it was in training."""
+    """Plays the legal action to which a recurrent network gives the highest logit.
+
+    `skip_forced` must be the value used in training, so that the network sees forced moves only if it saw them then.
+    """
 
     def __init__(self, network: MemoryNetwork, skip_forced: bool) -> None:
         self.network = network
@@ -44,7 +52,7 @@ class MemoryAgent(StatefulAgent):
         return self.network.observation
 
     def act(self, positions: Positions) -> np.ndarray:
-        """A game that goes on must have been among those of the call before."""
+        """Return an action for each position. An episode that is under way must have been in the previous batch."""
         check_positions(positions)
         asked = self._asked
         games, moves = positions.games.tolist(), positions.tables["moves"].copy()

@@ -1,4 +1,4 @@
-"""Policy networks in NumPy, and the agent that plays by one."""
+"""Feed-forward policy networks that run in NumPy, and the agent that plays with any feed-forward policy network."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -14,21 +14,23 @@ from solitaire_agents.networks.sparse import aligned
 from solitaire_agents.networks.spec import PolicySpec
 from solitaire_env.core.ruleset import Ruleset
 
-SPARSE_CHUNK = 512  # No slower than more, and a short validation then has work for two threads.
+SPARSE_CHUNK = 512  # As fast as larger chunks, and small enough to share a short validation between two threads.
 
 
 class PolicyNetwork(ABC):
+    """A feed-forward network that gives each action a logit."""
+
     observation: ObservationChoice
     chunk_size = Agent.chunk_size
     thread_safe = True
 
     @abstractmethod
     def logits(self, tables: np.ndarray) -> np.ndarray:
-        """A row for each table, and a column for each action. Those of illegal actions mean nothing."""
+        """Return one row of logits for each table. The logits of illegal actions are meaningless."""
 
 
 class ModuleNetwork(PolicyNetwork):
-    """One whose critic can be asked too."""
+    """A policy network backed by a torch module, whose critic's values are available as well."""
 
     spec: PolicySpec
 
@@ -37,7 +39,7 @@ class ModuleNetwork(PolicyNetwork):
 
 
 class PolicyAgent(Agent):
-    """Plays the legal action with the highest logit."""
+    """Plays the legal action to which a feed-forward network gives the highest logit."""
 
     def __init__(self, network: PolicyNetwork) -> None:
         self.network = network
@@ -58,7 +60,7 @@ class PolicyAgent(Agent):
 
 
 class DenseNetwork(PolicyNetwork):
-    """Reads an observation."""
+    """A multi-layer perceptron that reads an observation."""
 
     def __init__(self, arrays: Mapping[str, np.ndarray], ruleset: Ruleset, observation: ObservationChoice) -> None:
         self._layers = _read_layers(arrays)
@@ -82,7 +84,7 @@ class _SparseNetwork(PolicyNetwork):
 
 
 class SparsePositionNetwork(_SparseNetwork):
-    """Its first layer reads the position's inputs beside an observation."""
+    """A network whose first layer reads both an observation and the position's sparse input features."""
 
     def logits(self, tables: np.ndarray) -> np.ndarray:
         inputs, observations = self._reader.positions(tables)
@@ -92,7 +94,7 @@ class SparsePositionNetwork(_SparseNetwork):
 
 
 class SparseMovesNetwork(_SparseNetwork):
-    """Reads the inputs of each legal move's result, and gives that move its logit."""
+    """A network that computes each legal move's logit from the sparse input features of that move's result."""
 
     def logits(self, tables: np.ndarray) -> np.ndarray:
         ruleset = self._reader.ruleset
@@ -108,10 +110,13 @@ class _Layer(NamedTuple):
 
 
 def _read_layers(arrays: Mapping[str, np.ndarray]) -> list[_Layer]:
-    """In float64: float32's rounding differs with the batch's size, and now and then that would change a move."""
+    """Return the policy's layers, with float64 weights.
+
+    In float32, rounding depends on the batch size, and would occasionally change which move is chosen.
+    """
     layers = []
-    for part in ("shared", "policy"):
-        names = (f"{part}.{number}" for number in count())
+    for section in ("shared", "policy"):
+        names = (f"{section}.{number}" for number in count())
         for name in takewhile(lambda name: f"{name}.weight" in arrays, names):
             layers.append(_Layer(arrays[f"{name}.weight"].T.astype(np.float64), arrays[f"{name}.bias"]))
     return layers

@@ -1,8 +1,8 @@
-"""The value network: an afterstate's win probability, for any game.
+"""The value network, which estimates an afterstate's win probability in any game.
 
-An *afterstate* is a position in which a card is about to be turned up. The first layer is sparse. Afterstates that are
-scored one after another share most of their inputs, so an accumulator keeps that layer's sum, and only the rows that
-differ are exchanged, as in chess programs' NNUE networks.
+An *afterstate* is a position in which a card is about to be turned up. The network's first layer is sparse: it sums one
+row of weights for each active input. Afterstates that are scored one after another share most of their inputs. So an
+accumulator keeps that sum, and only the rows that differ are added and subtracted, as in chess engines' NNUE networks.
 """
 
 from collections.abc import Mapping
@@ -18,11 +18,14 @@ from solitaire_env.core.jit import UNBOUND, generic, jitable
 write_inputs: Any = UNBOUND
 
 NARROW = 32
-"""The width of the second layer."""
+"""The number of units in the second layer."""
 
 
 class Parameters(NamedTuple):
-    """Named as in weight files. Each matrix has a row for each of its inputs. The first one's row NO_INPUT stays 0."""
+    """The weights and biases of the three layers, under the names that weight files use.
+
+    Each matrix has one row for each input of its layer. Row `NO_INPUT` of `first` is always 0.
+    """
 
     first: np.ndarray
     first_bias: np.ndarray
@@ -33,24 +36,24 @@ class Parameters(NamedTuple):
 
 
 class Accumulator(NamedTuple):
-    """The first layer's sum for the last afterstate, with the rest of one thread's scratch space."""
+    """One thread's working memory: the first layer's sum for the afterstate last scored, and scratch arrays."""
 
     parameters: Parameters
     wanted: np.ndarray
-    """The inputs of the afterstate in question."""
+    """The active inputs of the afterstate that is being scored."""
     summed: np.ndarray
-    """Those that `wide` is the sum of."""
+    """The inputs whose rows are currently summed in `wide`."""
     summed_count: np.ndarray
     added: np.ndarray
     removed: np.ndarray
     wide: np.ndarray
-    """The first layer's units."""
+    """The values of the first layer's units, before the ReLU."""
     firing: np.ndarray
-    """The numbers of those that are above 0."""
+    """The indices of the first layer's units that are above 0."""
     narrow: np.ndarray
-    """The second layer's units."""
+    """The values of the second layer's units, before the ReLU."""
     memo: np.ndarray
-    """The encoder's."""
+    """The encoder's cache, which `Encoder.write` describes."""
 
 
 def read_parameters(arrays: Mapping[str, np.ndarray]) -> Parameters:
@@ -58,7 +61,7 @@ def read_parameters(arrays: Mapping[str, np.ndarray]) -> Parameters:
 
 
 class ValueNetwork(NamedTuple):
-    """A `Scorer` for the compiled search."""
+    """The value network in the form that the compiled search calls. It implements the `Scorer` protocol."""
 
     encoder: Encoder
     parameters: Parameters
@@ -68,8 +71,8 @@ class ValueNetwork(NamedTuple):
 
     def new_scratch(self) -> Accumulator:
         parameters = self.parameters
-        slots = self.encoder.slots + 1  # Rows are exchanged in pairs,
-        units = len(parameters.first_bias) + 4  # and added in fours.
+        slots = self.encoder.slots + 1  # One spare slot, because rows are exchanged in pairs.
+        units = len(parameters.first_bias) + 4  # Spare units, because their rows are added in fours.
         return Accumulator(
             parameters,
             wanted=np.zeros(slots, np.uint16),
@@ -86,7 +89,7 @@ class ValueNetwork(NamedTuple):
 
 @jitable
 def start_afresh(accumulator: Accumulator) -> None:
-    """Empty the sum, so that its rounding does not depend on what was scored before."""
+    """Reset the accumulator's sum, so that rounding errors do not depend on which afterstates were scored earlier."""
     for unit in range(len(accumulator.wide)):
         accumulator.wide[unit] = accumulator.parameters.first_bias[unit]
     for slot in range(accumulator.summed_count[0]):
@@ -96,7 +99,7 @@ def start_afresh(accumulator: Accumulator) -> None:
 
 @generic
 def log_odds(accumulator: Accumulator, afterstate: Table) -> float:
-    """The log odds of winning."""
+    """Return the network's estimate of the log odds of winning from an afterstate."""
     parameters = accumulator.parameters
     inputs = write_inputs(afterstate, accumulator.memo, accumulator.wanted)
     changes = list_changes(accumulator, inputs)
@@ -110,14 +113,14 @@ def log_odds(accumulator: Accumulator, afterstate: Table) -> float:
 
 @jitable
 def list_changes(accumulator: Accumulator, inputs: int) -> int:
-    """List the slots in which the wanted inputs differ from the summed ones, and return how many do."""
+    """Fill `added` and `removed` with the inputs that changed since the last afterstate, and return their number."""
     wanted = accumulator.wanted
     summed = accumulator.summed
-    changes = np.uint64(0)  # An unsigned index spares Numba's check for a negative one.
+    changes = np.uint64(0)  # With an unsigned index, Numba skips its check for negative indices.
     for slot in range(inputs, accumulator.summed_count[0]):
         wanted[slot] = NO_INPUT
     for slot in range(max(inputs, accumulator.summed_count[0])):
-        # Always written, and kept only if they differ: a branch here would be mispredicted.
+        # Write the pair every time, but advance only if it differs. An `if` here would often be mispredicted.
         accumulator.added[changes] = wanted[slot]
         accumulator.removed[changes] = summed[slot]
         changes += np.uint64(wanted[slot] != summed[slot])
@@ -130,7 +133,7 @@ def list_changes(accumulator: Accumulator, inputs: int) -> int:
 @jitable
 def exchange_rows(rows: np.ndarray, accumulator: Accumulator, changes: int) -> None:
     wide = accumulator.wide
-    for i in range(0, changes, 2):  # Two at a time, so that the sum is read and written half as often.
+    for i in range(0, changes, 2):  # Exchange two at a time, so that the sum is read and written half as often.
         new, old = rows[accumulator.added[i]], rows[accumulator.removed[i]]
         next_new, next_old = rows[accumulator.added[i + 1]], rows[accumulator.removed[i + 1]]
         for unit in range(len(wide)):
@@ -139,7 +142,7 @@ def exchange_rows(rows: np.ndarray, accumulator: Accumulator, changes: int) -> N
 
 @jitable
 def second_layer(parameters: Parameters, accumulator: Accumulator) -> None:
-    """Most of the first layer's units are below 0 and pass nothing on, so only the others' rows are added."""
+    """Compute the second layer. The ReLU zeroes most of the first layer's units, so their rows are skipped."""
     wide = accumulator.wide
     firing = accumulator.firing
     narrow = accumulator.narrow
@@ -150,7 +153,7 @@ def second_layer(parameters: Parameters, accumulator: Accumulator) -> None:
         count += wide[unit] > 0
     for unit in range(len(narrow)):
         narrow[unit] = parameters.second_bias[unit]
-    for i in range(0, count, 4):  # Four at a time. Those past the count get no weight.
+    for i in range(0, count, 4):  # Add four rows at a time. Any rows beyond `count` are multiplied by 0.
         row_a, row_b, row_c, row_d = rows[firing[i]], rows[firing[i + 1]], rows[firing[i + 2]], rows[firing[i + 3]]
         a = wide[firing[i]]
         b = wide[firing[i + 1]] * np.float32(i + 1 < count)
