@@ -1,4 +1,4 @@
-"""Reads deal files, as people type them and as spreadsheets save them."""
+"""Reads a deal file, which lists one deal on each line. It may be typed by hand or saved from a spreadsheet."""
 
 import csv
 import re
@@ -19,17 +19,17 @@ _SEPARATORS = ",;\t"
 _SEP_LINE = re.compile(r'"?sep=([^"\w])"?[,;\t]*', re.IGNORECASE)  # Excel's way to name a file's separator.
 _NUMBER = re.compile(r"\d+(\.\d+)?(e\+?\d+)?", re.IGNORECASE)
 _HALF_A_PACK = 26
-_TITLE = re.compile(r"(?![ATJQK][CDHS]\b)[^\d♣♦♥♠]+", re.IGNORECASE)  # No digit, and no card at its start.
+_TITLE = re.compile(r"(?![ATJQK][CDHS]\b)[^\d♣♦♥♠]+", re.IGNORECASE)  # Has no digit, and starts with no card.
 
 
 def read_deal_file(path: PathLike) -> Iterator[tuple[int, str]]:
-    """Yield the text of each deal, with its line's number."""
+    """Yield the line number and the text of each deal in a file. Comments, titles and the header are skipped."""
     lines = (line for _, line in read_lines(path, MAX_BYTES) if line.strip('",;\t ')[:1] not in ("", "#"))
-    # Counting is far quicker than reading. But a pipe can be read only once.
+    # Count the lines first, to reject a huge file quickly. A pipe can be read only once, so it is not counted.
     if Path(path).expanduser().is_file() and next(islice(lines, MAX_LISTED_DEALS + 1, None), None):
         raise InputError(f"{path} has more than the limit of {MAX_LISTED_DEALS:,} deals")
 
-    numbered = read_lines(path, MAX_BYTES, strip=" \n")  # A tab at either end stands beside an empty cell.
+    numbered = read_lines(path, MAX_BYTES, strip=" \n")  # Keep tabs: one at either end marks an empty cell.
     top = list(islice(numbered, MAX_LINES_ABOVE_HEADER + 1))
     separators = _SEPARATORS
     if top and (named := _SEP_LINE.fullmatch(top[0][1])):
@@ -101,27 +101,28 @@ def _read_list(
         if not filled:
             continue
         if may_be_title and _TITLE.fullmatch(" ".join(filled)):
-            warnings.warn(f"{where}: {' '.join(filled)[:40]!r} was taken for a title", stacklevel=2)
+            warnings.warn(f"{where}: {' '.join(filled)[:40]!r} was taken for a title, and skipped", stacklevel=2)
             has_index = not cells[0] and len(filled) == 1
             may_be_title = False
             continue
         may_be_title = False
         if has_index and cells[0]:
             if len(cells) == 1:
-                raise InputError(f"{where}: the row {cells[0][:40]!r} has no deal in the title's column")
-            if any(cells[1:]):  # Otherwise it is a gap in the column.
+                raise InputError(f"{where}: the row {cells[0][:40]!r} has a row number, but no cell in the deal column")
+            if any(cells[1:]):  # Skip a row whose deal is blank.
                 yield number, " ".join(filter(None, cells[1:]))
         elif len(filled) > 1 and filled[0].isdigit():
             raise InputError(
                 f"{where}: {line[:40]!r} is not one deal number, but {len(filled)} cells; "
-                "if the first numbers the rows, save the file without it (in pandas, index=False)"
+                "if the first cell is a row number, save the file without that column (in pandas, index=False), "
+                "or add a header that names the column of deals 'deal'"
             )
         else:
             yield number, " ".join(filled)
 
 
 def _read_column(header: _Header, lines: Iterator[str], path: PathLike) -> Iterator[tuple[int, str]]:
-    """The other columns may hold anything, even a line break within quotes."""
+    """Read the `deal` column of a table. The other columns may hold anything, even line breaks within quotes."""
     rows = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
     try:
         for row in rows:
@@ -131,10 +132,11 @@ def _read_column(header: _Header, lines: Iterator[str], path: PathLike) -> Itera
                 continue
             if len(row) <= header.deal_column or any(map(str.strip, row[header.columns :])):
                 raise InputError(
-                    f"{path}, line {number}: the row has {len(row)} cells, and the header {header.columns}"
+                    f"{path}, line {number}: the row has {len(row)} cells, but the header has {header.columns}; "
+                    "put quotes around any cell that contains the separator"
                 )
             cells = _cells(row[header.deal_column], f"{path}, line {number}", _SEPARATORS)
-            if any(cells):  # Otherwise it is a gap in the column.
+            if any(cells):  # Skip a row whose deal is blank.
                 yield number, " ".join(filter(None, cells))
     except csv.Error as error:
         raise InputError(f"{path}, line {header.line + rows.line_num}: its quotes do not match: {error}") from None
@@ -151,18 +153,25 @@ def _split(line: str, separators: str) -> list[str]:
 
 
 def _cells(line: str, where: str, separators: str) -> list[str]:
-    """A line's cells, up to any comment."""
+    """Return a line's cells without any trailing comment, and reject a cell that holds a spreadsheet error."""
     cells = _split(_without_pysol_marks(line), separators)
     for place, cell in enumerate(cells):
         if _is_error(cell):
-            raise InputError(f"{where}: {cell[:40]!r} looks like a spreadsheet's error; start a comment with '# '")
+            raise InputError(
+                f"{where}: {cell[:40]!r} looks like a spreadsheet's error value: correct the cell or, "
+                "if it is a comment, put a space after the #"
+            )
         before, mark, after = cell.partition("#")
-        if mark and not after[:1].isdigit():  # #12 may well mean deal 12, so it is no comment.
+        if mark and not after[:1].isdigit():  # "#12" probably means deal 12, so it is not a comment.
             return [*cells[:place], before.strip()]
     return cells
 
 
 def _is_error(cell: str) -> bool:
-    """In any language, it is a # and one word, which is in capitals or ends in ! or ?. A narrow column shows ###."""
+    """Return whether a cell looks like a spreadsheet error, such as #N/A or #REF!.
+
+    In every language, such an error is a # and one word that is in capitals or ends in ! or ?. A column that is too
+    narrow shows ### instead.
+    """
     is_in_capitals = cell.startswith("#") and " " not in cell and cell.isupper()
     return is_in_capitals or re.fullmatch(r"#(N/A.*|Error|\S+\s?[!?]|#{2,15})", cell) is not None

@@ -1,4 +1,4 @@
-"""The list of deals that an evaluation plays or the solver solves."""
+"""The list of deals that `evaluate` plays or `solve` solves."""
 
 import functools
 import hashlib
@@ -27,13 +27,20 @@ _DEALING_STREAM = 2**41
 
 @dataclass(frozen=True)
 class Deals:
+    """A list of deals and positions, or one chunk of such a list."""
+
     items: Sequence[Start]
     about: dict[str, Any]
+    """A description of the list, such as its split or its file, which JSON outputs record."""
     first_place: int = 0
+    """For a chunk, the index of its first item in the whole list."""
     seed: int = 0
-    """With a position's place, it deals the hidden cards."""
+    """Together with a position's index in the list, this seeds the shuffle of its hidden cards."""
     is_first: np.ndarray | None = None
-    """If a deal is listed more than once: whether each item is new. A position always is."""
+    """For each item, False if it repeats an earlier deal. None if no deal is repeated.
+
+    A position never counts as a repeat, since its hidden cards are shuffled again each time.
+    """
 
     def __len__(self) -> int:
         return len(self.items)
@@ -47,7 +54,7 @@ class Deals:
         return len(self) if self.is_first is None else int(np.count_nonzero(self.is_first))
 
     def once_each(self, values: np.ndarray) -> np.ndarray:
-        """Of a value for each item, those that count. Playing a deal again is no new evidence."""
+        """Given one value for each item, drop those of repeated deals, since replaying a deal adds no evidence."""
         return values if self.is_first is None else values[self.is_first]
 
     def chunks(self, size: int) -> Iterator["Deals"]:
@@ -82,9 +89,10 @@ def choose_deals(
     seed: int = 0,
     stated: Mapping[str, Any] | None = None,
 ) -> Deals:
-    """Take a count of a split's deals, a list of numbers, packs and positions, or a file's path.
+    """Make the list of deals from a count (of deals in `split`), a deal file's path, or a list.
 
-    `stated` are the rule options that the user gave, where the ruleset may have taken others by default.
+    A list may hold deal numbers, packs and positions. `stated` holds only the rule options that the user gave
+    explicitly. It is needed because some deals, such as PySolFC's, must not be played with an option's default.
     """
     if isinstance(deals, np.void) or (isinstance(deals, str) and ("\n" in deals or pysol.PREFIX.match(deals))):
         deals = [deals]
@@ -92,7 +100,7 @@ def choose_deals(
         count = whole_count("the number of deals", deals, 1, MAX_DEALS)
         return Deals(deal_numbers(split, count, start), {"count": count, "split": split, "start": int(start)})
     if (split, start) != ("test", 0):
-        raise InputError("split and start go with a number of deals, not with a file or a list")
+        raise InputError("split and start apply only when deals is a count: leave them out with a file or a list")
     stated = ruleset.options if stated is None else stated
     if isinstance(deals, str | Path):
         return _listed(ruleset, stated, read_deal_file(deals), f"{deals}, line", {"file": str(deals)}, seed)
@@ -132,7 +140,7 @@ def _listed(
 
 
 def _is_first(ruleset: Ruleset, items: list[Start]) -> np.ndarray:
-    """Where there are packs, a number is compared by its pack."""
+    """Return whether each item is the first of its deal. A number and a pack of the same deal count as repeats."""
     has_packs = any(isinstance(item, bytes) for item in items)
     numbers = [item for item in items if isinstance(item, int)] if has_packs else []
     packs = {number: deck.tobytes() for number, deck in zip(numbers, ruleset.numbered_decks(numbers), strict=True)}
@@ -148,11 +156,11 @@ def _is_first(ruleset: Ruleset, items: list[Start]) -> np.ndarray:
 
 def _read_deal(ruleset: Ruleset, stated: Mapping[str, Any], text: str) -> Start:
     if re.fullmatch(r"[-+\d\s.,;'eE]+", text):
-        # As pandas writes a column with a gap. A float holds only 15 digits for certain.
+        # pandas writes 13 as 13.0 in a column that has blanks. Such a float is exact only up to 15 digits.
         digits = re.fullmatch(r"\s*(\d{1,30})(\.0)?\s*", text)
         if not digits or (digits[2] and len(digits[1]) > 15):
             raise InputError(
-                f"{text[:40]!r} is not one deal number in plain digits (a spreadsheet must keep them as text)"
+                f"{text[:40]!r} is not one deal number in plain digits (in a spreadsheet, format the column as text)"
             )
         return read_start(ruleset, int(digits[1]))
     if "\n" not in text and not pysol.PREFIX.match(text) and len(re.findall(r"[^\s,;]+", text)) < ruleset.cards // 2:
@@ -162,5 +170,5 @@ def _read_deal(ruleset: Ruleset, stated: Mapping[str, Any], text: str) -> Start:
     if pysol.PREFIX.match(text):
         check_stated(ruleset, stated, text.strip()[:40])
     elif ":" in text:
-        parse_position(text, ruleset.env_id, **stated)  # It refuses a text that leaves the rules in doubt.
+        parse_position(text, ruleset.env_id, **stated)  # Raises if the text omits a rule option that must be stated.
     return read_start(ruleset, text)

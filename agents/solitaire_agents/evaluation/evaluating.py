@@ -1,4 +1,4 @@
-"""Plays agents on the same deals."""
+"""The `evaluate` function, which plays several agents on the same deals."""
 
 import dataclasses
 import os
@@ -62,28 +62,47 @@ def evaluate(
     trust: bool = False,
     env: Any = None,
 ) -> Report:
-    """Play every agent on the same deals, and compare each with the first. An illegal action stops it with an error.
+    """Play every agent on the same deals, and compare each agent's win rate with that of the first.
 
-    agents: `{name: agent}`, a list, or just one. An agent is a name, a run's folder or file, an `Agent`, an SB3
-        model, any object with its `predict`, or a callable `(observations, masks) -> actions`. A list or a dict
-        under one name is a group of runs, and so is a folder of several seeds. The default is "greedy",
-        "random", "heuristic" and "ppo".
-    deals: how many of `split` to play, from `start`; a list of deals and positions; or a deal file's path.
-    seed: of the agents' randomness, and of the hidden cards of each position.
-    bound: "auto" gives the clairvoyant bound if it is stored or quick, "solve" always, and "none" never.
-    threads, cluster, chunk_size: where and how the work is done. They change no result, but that a live torch
-        model's rounding, and so a rare move, may differ with the chunk's size.
-    observation: what callables are shown, by name or as a function of the tables. The default is "standard". Models
-        need only a function given. Other agents read their own, and it is refused if no agent reads it.
-    best_legal: let a model that knows no masks, such as a plain PPO or DQN, play its best legal action.
-    trust: open SB3's .zip files, which are pickles and can run any code.
-    env: a Gymnasium env or an SB3 `VecEnv`, wrapped as in training, through which the SB3 models and policies play
-        our deals; or a dict of those by the agents' names. It must have the evaluation's rules. It is reset and
-        stepped, its normalisers learn nothing meanwhile, and it is left open. Results are read from the game
-        inside it, and a game that a wrapper ends early is not won.
+    If an agent chooses an illegal action, the evaluation stops with an `InputError`.
+
+    Args:
+        env_id: The game, as a short name such as "windmill" or as a Gymnasium id.
+        agents: A dict from names to agents, a list of agents, or one agent. An agent may be a shipped agent's name, a
+            run's folder, a weight file, an `Agent`, an SB3 model, any object with an SB3-style `predict`, or a function
+            `(observations, masks) -> actions` that takes a batch. A list or dict of agents under one name is a group,
+            and so is a folder with several seeds: the report adds a row for the group's mean. The default is "greedy",
+            "random", "heuristic" and "ppo".
+        deals: The number of deals to play from `split`, a list of deals and positions, or the path of a deal file.
+        split: The set that a number of deals is taken from: "test", "validation" or "train".
+        seed: The seed of the agents' random choices, and of the hidden cards of any positions in `deals`.
+        start: How many deals to skip at the start of `split`.
+        rules: The game's rule options. Options that you leave out take their defaults.
+        bound: Whether to report the upper bound: the share of deals that are winnable with every card visible. "auto"
+            reports it if it is stored or quick to compute, "solve" always does, and "none" never does.
+        save_games: The path of a new JSON Lines file, to which every episode is written.
+        threads: The number of threads to use. The default is one for each core. Results do not depend on it.
+        cluster: The address of a Dask scheduler to run on. Results do not depend on it.
+        chunk_size: The number of deals that an agent plays in one batch. Results do not depend on it, except that a
+            torch model's rounding varies with the batch size, which may very occasionally change a move.
+        progress: Whether to show a progress bar.
+        observation: The observation that policy functions receive, as a name or as a function of the tables. The
+            default is "standard". An SB3 model needs this argument only if it was trained on a custom function. Other
+            agents read their own observation, and naming one that no agent reads raises `InputError`.
+        best_legal: Whether a model that does not support action masks, such as a plain PPO or DQN, should play its
+            highest-scoring legal action. Without this option or `env`, such a model is rejected.
+        trust: Whether to load SB3 .zip files. They contain pickles, so loading one can run any code.
+        env: A Gymnasium env or an SB3 `VecEnv` with the wrappers used in training, through which the SB3 models and
+            policies play the deals. Give a dict by agent name if the models need different envs. The env must have the
+            same rules as the evaluation and, for a recurrent model, the same `skip_forced` as in training. It is reset
+            and stepped, but not closed, and its normalisers are frozen meanwhile. Results are read from the game inside
+            the wrappers, and an episode that a wrapper ends early counts as a loss.
+
+    Returns:
+        A `Report`, which maps each agent's name to its `Result`. Print it to see the results table.
     """
     if env is not None and cluster is not None:
-        raise InputError("env stays in this process: give env or a cluster, not both")
+        raise InputError("an env cannot be sent to a cluster's workers: give env or cluster, not both")
     ruleset = find_ruleset(env_id, rules)
     seed = whole_number("seed", seed, 0, MAX_SEED)
     bound = one_of("bound", bound, BOUNDS)
@@ -105,7 +124,7 @@ def evaluate(
 
 
 def _players(agents: Any, ruleset: Ruleset, adapting: Adapting, env: Any) -> tuple[Players, dict[str, list[str]]]:
-    """Each agent with the exact name that outputs record, and each group's members."""
+    """Return two dicts by name: each agent with the exact name that outputs record, and each group's members."""
     if isinstance(agents, Mapping):
         entries = [(str(name), given) for name, given in agents.items()]
     else:
@@ -131,13 +150,13 @@ def _players(agents: Any, ruleset: Ruleset, adapting: Adapting, env: Any) -> tup
     check_observation_is_used(adapting.observation, (agent for agent, _ in players.values()))
     for name in groups.keys() & players.keys():
         warnings.warn(
-            f"{name!r} names both a group and an agent: here the group is {name + ' (group)'!r}", stacklevel=3
+            f"{name!r} names both a group and an agent: the report calls the group {name + ' (group)'!r}", stacklevel=3
         )
     return players, {f"{name} (group)" if name in players else name: members for name, members in groups.items()}
 
 
 def _members(name: str, given: Any, ruleset: Ruleset) -> list[tuple[str, Any]]:
-    """The one agent that is given under a name, or each of a group's."""
+    """Return the name and value of each member if `given` is a group, or else of the single agent."""
     if isinstance(given, str | os.PathLike) and not is_shipped(given, ruleset):
         runs = [run.path for run in RunFolder(given).seeds().values()]
         given = runs if len(runs) > 1 else next(iter(runs), given)
@@ -156,9 +175,9 @@ def _check_env_is_used(env: Any, players: Players, groups: dict[str, list[str]])
     if isinstance(env, Mapping):
         for name in env:
             if models.isdisjoint(groups.get(name, [name])):
-                raise InputError(f"env names {name!r}, which is no SB3 model among the agents")
+                raise InputError(f"env names {name!r}, but no SB3 model among the agents has that name")
     elif env is not None and not models:
-        raise InputError("env is for SB3 models, and there is none among the agents")
+        raise InputError("env is used only by SB3 models, and none of the agents is one: leave env out")
 
 
 def _name_of(given: Any, otherwise: str, ruleset: Ruleset) -> str:

@@ -1,4 +1,4 @@
-"""What evaluating and solving share: a checked request, its chunks, and its output files."""
+"""The work that `evaluate` and `solve` share: running a function over chunks of the deals, and writing output files."""
 
 import json
 import sys
@@ -25,21 +25,23 @@ FORMAT = 1
 MAX_CHUNK_SIZE = 2**16
 R = TypeVar("R")
 Work = Callable[[Deals], tuple[np.ndarray, str]]
-"""Gives a chunk's results, and its saved games."""
+"""A function that takes a chunk of deals, and returns one result for each deal and the text of the saved games."""
 
 
 @dataclass
 class Job:
+    """One call of `evaluate` or `solve` in progress, with its deals, its workers and its open output file."""
+
     deals: Deals
     workers: Threads | Cluster
     games_file: BinaryIO | None
     chunk_size: int | None
     progress: bool
     result: Any = None
-    """Set once all is done. If the saved games then cannot be written, the error carries it as `finished`."""
+    """The finished report. If the saved games then cannot be written, the `OSError` carries it as `finished`."""
 
     def run(self, name: str, function: Work, results: np.ndarray, chunk_size: int, thread_safe: bool = True) -> float:
-        """Fill `results`, which has a place for each deal. Return the seconds that it took of one core."""
+        """Run `function` on every chunk, store each deal's result in `results`, and return the total CPU seconds."""
         size = self.chunk_size or whole_number(f"{name}'s chunk_size", chunk_size, 1, sys.maxsize)
         done = 0
         all_seconds = 0.0
@@ -67,11 +69,12 @@ def open_job(
     chunk_size: int | None,
     progress: bool,
 ) -> Iterator[Job]:
+    """Check the options before any work starts, then open the workers and the file for saved games."""
     if chunk_size is not None:
         whole_number("chunk_size", chunk_size, 1, MAX_CHUNK_SIZE)
     check_new_files(save_games)
     if save_games is not None and "positions" in deals.about:
-        notation_of(ruleset)  # A saved game holds its position's text.
+        notation_of(ruleset)  # Raises if the game has no text form, which saving a position needs.
     with open_workers(threads, cluster) as workers:
         job = Job(deals, workers, None, chunk_size, progress)
         try:

@@ -1,4 +1,4 @@
-"""The figures of an evaluation."""
+"""`Report` and `Result`, which hold the results of `evaluate`."""
 
 import dataclasses
 import html
@@ -21,7 +21,10 @@ from solitaire_env.core.ruleset import Ruleset, describe_rules
 
 
 class Result:
-    """How one agent did. `won` and `cards` follow the list of deals. In all else, a repeated deal counts once."""
+    """One agent's results in an evaluation. Get it from a `Report` by the agent's name.
+
+    The arrays `won` and `cards` have one entry for each listed deal. Every other figure counts a repeated deal once.
+    """
 
     def __init__(
         self, ruleset: Ruleset, deals: Deals, agent: str, trained_rules: Any, cards: np.ndarray, seconds: float
@@ -29,63 +32,69 @@ class Result:
         self._all_cards = ruleset.cards
         self._cards = cards
         self.agent = agent
+        """The exact name of the agent that played, such as "expert-v2"."""
         self.trained_rules = trained_rules
+        """The rule options that the agent was trained with, or None if it has none."""
         self.games = deals.counted
+        """The number of episodes that count towards the win rate."""
         self.card_counts = np.zeros(ruleset.cards + 1, np.int64)
-        """How many games ended with each number of cards on the foundations."""
-        np.add.at(self.card_counts, deals.once_each(cards), 1)  # `bincount` would widen up to 100 million numbers.
+        """A histogram: entry n is the number of episodes that ended with n cards on the foundations."""
+        np.add.at(self.card_counts, deals.once_each(cards), 1)  # `bincount` would copy a huge array to int64.
         self.seconds = seconds
-        """Of one core, in all."""
+        """The CPU time that the agent's episodes took, in seconds, summed over all threads."""
 
     @property
     def won(self) -> np.ndarray:
-        """One bool for each deal."""
+        """A bool array that says whether the agent won each deal."""
         return self._cards == self._all_cards
 
     @property
     def cards(self) -> np.ndarray:
-        """The cards placed in each deal."""
+        """An integer array with the number of cards on the foundations at the end of each deal."""
         return self._cards.astype(np.int64)
 
     @property
     def wins(self) -> int:
-        """How many games were won."""
+        """The number of episodes that the agent won."""
         return int(self.card_counts[-1])
 
     @property
     def win_rate(self) -> float:
-        """The share of the games that were won."""
+        """The share of episodes that the agent won, from 0 to 1."""
         return self.wins / self.games
 
     @property
     def interval(self) -> Interval:
-        """Wilson's 95% interval of the win rate."""
+        """The 95% confidence interval of the win rate, as (low, high), by Wilson's method."""
         return wilson(self.wins, self.games)
 
     @property
     def mean_cards(self) -> float:
-        """The mean number of cards on the foundations at the end."""
+        """The mean number of cards on the foundations at the end of an episode."""
         return int(self.card_counts @ np.arange(len(self.card_counts))) / self.games
 
 
 class Standing(NamedTuple):
-    """An agent's figures, or a group's."""
+    """One row of a report: the figures of an agent, or of a group of runs."""
 
     name: str
     label: str
     result: Result | None
-    """None for a group."""
+    """The agent's results, or None if the row is for a group."""
     win_rate: float
     interval: Interval
     mean_cards: float
     share_of_winnable: Interval | None
     against_first: Comparison | None
     won_alone: tuple[int, int] | None
-    """How many deals this agent won and the first did not, and the other way round."""
+    """The number of deals that only this agent won, and the number that only the report's first agent won."""
 
 
 class Report(Mapping[str, Result]):
-    """Made by `evaluate`: each agent's `Result` by name. `str` gives the table, and `as_json` every figure."""
+    """The results of `evaluate`: a read-only mapping from each agent's name to its `Result`.
+
+    Print it to see the results table, or call `as_json` to get every figure.
+    """
 
     def __init__(
         self,
@@ -100,9 +109,10 @@ class Report(Mapping[str, Result]):
         self._ruleset, self._deals, self._seed = ruleset, deals, seed
         self._results, self._groups, self._wanted_bound = results, groups, wanted_bound
         self.bound = bound
+        """The solver's verdicts on the same deals, which give the upper bound, or None if they were not computed."""
         first = next(iter(results))
         self._first = next((group for group, runs in groups.items() if first in runs), first)
-        """What all others are compared with: the first agent, or the mean of its group."""
+        """The name of the first agent, or of its group if it has one. Every other row is compared with this row."""
 
     def __getitem__(self, name: str) -> Result:
         return self._results[name]
@@ -120,24 +130,49 @@ class Report(Mapping[str, Result]):
         return f"<p>{html.escape(self._heading())}</p>{table.render(self._rows(), 'html', self._notes())}"
 
     def compare(self, this: str, other: str) -> Comparison:
-        """How much more often `this` won than `other`. Either may be a group, whose seeds' luck then counts too."""
+        """Compare two win rates, deal by deal.
+
+        If either name is a group, its mean is used, and the interval also covers the variation between its seeds.
+
+        Args:
+            this: The name of an agent or group in the report.
+            other: The name of the agent or group to compare it with.
+
+        Returns:
+            The win rate of `this` minus that of `other`, with a 95% confidence interval.
+        """
         return statistics.compare(self._won(this), self._won(other))
 
     def as_table(self, kind: str) -> str:
-        """The table as "csv", "md" (Markdown) or "tex" (LaTeX)."""
+        """Format the results table for a file.
+
+        Args:
+            kind: "csv", "md" (Markdown) or "tex" (LaTeX).
+
+        Returns:
+            The table as text.
+        """
         return table.render(
             self._rows(), one_of("the kind of table", kind, table.KINDS), list(self._caveats().values())
         )
 
     def plot(self) -> Any:
-        """A Matplotlib figure of the win rates and of the cards placed."""
+        """Plot each agent's win rate, and how many cards it placed on the foundations. This needs the "plot" extra.
+
+        Returns:
+            A Matplotlib figure.
+        """
         title = f"{self._ruleset.env_id}, {self._deals.counted:,} {self._deals.about.get('split', 'listed')} deals"
         with extra("plot"):
             from solitaire_agents.plots import draw_evaluation
         return draw_evaluation(title, self._standings, self.bound)
 
     def as_json(self) -> dict[str, Any]:
-        """Every figure, as `--json` writes it."""
+        """Collect every figure in the report.
+
+        Returns:
+            A dict that can be saved as JSON. It is what `solitaire-rl evaluate --json` writes.
+        """
         return json_heading(self._ruleset, self._deals) | {
             "seed": self._seed,
             "first": self._first,
@@ -181,7 +216,7 @@ class Report(Mapping[str, Result]):
 
     def _won(self, name: str) -> np.ndarray:
         rows = [self._deals.once_each(run.won) for run in self._runs(name)]
-        return rows[0][None] if len(rows) == 1 else np.stack(rows)  # One agent may have 100 million deals.
+        return rows[0][None] if len(rows) == 1 else np.stack(rows)  # Avoid copying a row, which may be huge.
 
     def _heading(self) -> str:
         return f"{heading(self._ruleset, self._deals)}, seed {self._seed}"
@@ -203,7 +238,7 @@ class Report(Mapping[str, Result]):
         ]
 
     def _caveats(self) -> dict[str, str]:
-        """What a reader must know of an agent, whatever the kind of table."""
+        """Return a note, by name, for each agent that was trained on other rules. Every table format shows these."""
         return {
             name: f"{name} was trained on other rules: {describe_rules(result.trained_rules)}"
             for name, result in self.items()
@@ -220,7 +255,8 @@ class Report(Mapping[str, Result]):
             notes.append(bound_summary(self.bound))
         elif self._wanted_bound:
             notes.append(
-                'No clairvoyant bound is stored for these rules and deals: ask with --bound solve (bound="solve").'
+                "No clairvoyant bound is stored for these rules and deals. To compute the share that is winnable "
+                'with every card visible, add --bound solve (in Python, bound="solve").'
             )
         return notes
 

@@ -1,4 +1,8 @@
-"""95% intervals. They take `won`, an array of bools with a row for each seed and a column for each deal."""
+"""95% confidence intervals for win rates, and for differences between win rates.
+
+An argument named `won` is a bool array with one row for each seed (training run) and one column for each deal. A
+*margin* is the distance from an estimate to an end of its interval.
+"""
 
 import math
 from collections.abc import Sequence
@@ -6,26 +10,28 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-import scipy  # It loads `stats`, which is slow, only when that is used.
+import scipy  # This defers the slow import of scipy.stats until its first use.
 
 Interval: TypeAlias = tuple[float, float]
 
 RESAMPLES = 2000
-BLOCKS = 997  # A prime, so that a list of deals with a pattern in it is still spread evenly.
+BLOCKS = 997  # A prime, so that even a list of deals with a repeating pattern is spread evenly over the blocks.
 POWER_FACTOR = (1.96 + 0.84) / 1.96
-"""A difference must be this many margins for its interval to miss 0 in 80% of tries."""
+"""How many margins a true difference must measure for its interval to exclude 0 in 80% of experiments."""
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Made by `Report.compare`: one win rate less another, as shares of 1."""
+    """The difference between two win rates on the same deals. `Report.compare` returns it."""
 
     difference: float
+    """The first win rate minus the second, as a fraction: 0.05 means five percentage points."""
     interval: Interval
+    """The 95% confidence interval of the difference, as (low, high). It is significant if this excludes 0."""
     deals_needed: int | None
-    """If the interval holds 0: about how many deals would settle it, were the true difference the one seen.
+    """Roughly how many deals would make the difference significant, if the true difference is the one observed.
 
-    None if it is settled, or if more deals alone would not settle it.
+    It is None if the difference is significant already, or if more deals alone would not be enough.
     """
 
     def __str__(self) -> str:
@@ -35,7 +41,7 @@ class Comparison:
 
 
 def doubt(comparison: Comparison) -> str:
-    """In words, for one whose interval holds 0."""
+    """Describe a comparison that is not significant, and say what it would take to make it so."""
     if comparison.deals_needed:
         return f"not significant; about {comparison.deals_needed:,} deals would settle it"
     if comparison.difference:
@@ -44,7 +50,7 @@ def doubt(comparison: Comparison) -> str:
 
 
 def win_interval(won: np.ndarray) -> Interval:
-    """Of the mean win rate. It counts the luck of the deals and, with more than one, of the seeds."""
+    """Return the interval of the mean win rate, allowing for variation between deals and between any seeds."""
     seeds, deals = won.shape
     if seeds == 1:
         return wilson(int(np.count_nonzero(won)), deals)
@@ -53,7 +59,7 @@ def win_interval(won: np.ndarray) -> Interval:
 
 
 def compare(won: np.ndarray, other: np.ndarray) -> Comparison:
-    """Deal by deal."""
+    """Compare two mean win rates on the same deals, pairing the results deal by deal."""
     deals = won.shape[1]
     of_seeds = seeds_margin(won.mean(axis=1), other.mean(axis=1))
     if len(won) == len(other) == 1:
@@ -71,7 +77,7 @@ def compare(won: np.ndarray, other: np.ndarray) -> Comparison:
 
 
 def won_alone(won: np.ndarray, other: np.ndarray) -> tuple[int, int]:
-    """How many deals each of two agents won, and the other did not."""
+    """Return the number of deals that only the first of two agents won, and the number that only the second won."""
     return int(np.count_nonzero(won > other)), int(np.count_nonzero(other > won))
 
 
@@ -81,7 +87,10 @@ def wilson(wins: int, games: int) -> Interval:
 
 
 def paired_difference(both: int, only_this: int, only_other: int, games: int) -> Interval:
-    """This win rate less the other's, on the same deals: method 10 of Newcombe, Statist. Med. 17 (1998), 2635-2650."""
+    """Return the interval of one agent's win rate minus another's, when both played the same deals.
+
+    This is method 10 of Newcombe, Statist. Med. 17 (1998), 2635-2650.
+    """
     wins, other_wins = both + only_this, both + only_other
     neither = games - both - only_this - only_other
     rate, other = wins / games, other_wins / games
@@ -101,9 +110,10 @@ def paired_difference(both: int, only_this: int, only_other: int, games: int) ->
 
 
 def seeds_margin(*groups: Sequence[float] | np.ndarray) -> float:
-    """How far the luck of the seeds reaches: Student's margin for each group's mean win rate, added as squares.
+    """Return the margin that is due to variation between seeds. Each group holds one win rate for each seed.
 
-    For two groups that is Banerjee's interval (1960). Welch's is too narrow where a group has two or three seeds.
+    Student's t margins of the groups' means are combined as the root of their summed squares. For two groups, that
+    gives Banerjee's interval (1960). Welch's interval is too narrow when a group has only two or three seeds.
     """
     return math.hypot(
         *(scipy.stats.t.ppf(0.975, len(rates) - 1) * scipy.stats.sem(rates) for rates in groups if len(rates) > 1)
@@ -111,15 +121,16 @@ def seeds_margin(*groups: Sequence[float] | np.ndarray) -> float:
 
 
 def _block_wins(won: np.ndarray) -> np.ndarray:
-    """The mean seed's wins in each block. Deal n is in block n % BLOCKS."""
+    """Return the number of wins in each block of deals, averaged over the seeds. Deal n is in block n % BLOCKS."""
     blocks = range(min(won.shape[1], BLOCKS))
     return np.array([np.count_nonzero(won[:, block::BLOCKS]) for block in blocks]) / len(won)
 
 
 def _deals_margins(block_wins: np.ndarray, deals: int) -> Interval:
-    """How far below and above a mean win rate, or a difference of two, the luck of the deals reaches.
+    """Return the lower and upper margins that are due to the sample of deals, for a win rate or a difference.
 
-    It bootstraps blocks of deals in place of single ones, which gives the same spread in a time that does not grow.
+    The bootstrap resamples blocks of deals instead of single deals. That gives the same spread, and its cost does not
+    grow with the number of deals.
     """
     block_sizes = np.array([len(range(block, deals, BLOCKS)) for block in range(len(block_wins))])
     margins = np.zeros(2)
@@ -133,19 +144,22 @@ def _deals_margins(block_wins: np.ndarray, deals: int) -> Interval:
             random_state=0,
         ).confidence_interval
         margins = np.abs(np.array(ends) - block_wins.sum() / deals)
-    # Where nearly all deals went alike, no resample can show what a rare one would do.
+    # If nearly all deals had the same result, resampling underestimates the margin. Use that of 0 wins as a floor.
     below, above = np.maximum(margins, wilson(0, deals)[1])
     return float(below), float(above)
 
 
 def _joint_interval(estimate: float, of_deals: Interval, of_seeds: float, least: float) -> Interval:
-    """The two kinds of luck are independent, so their margins add as squares."""
+    """Combine the margins due to deals and to seeds. The two are independent, so their squares add."""
     below, above = (math.hypot(margin, of_seeds) for margin in of_deals)
     return max(estimate - below, least), min(estimate + above, 1)
 
 
 def _deals_needed(difference: float, interval: Interval, of_seeds: float, deals: int) -> int | None:
-    """About how many deals would show a true difference of this size four times in five. None if no number would."""
+    """Estimate how many deals would detect a true difference of this size with 80% power.
+
+    Return None if the variation between seeds is too large for any number of deals to be enough.
+    """
     room = (difference / POWER_FACTOR) ** 2 - of_seeds**2
     if room <= 0:
         return None

@@ -1,4 +1,4 @@
-"""Any table of win rates, as text, HTML, CSV, Markdown or LaTeX. In each, a user's words stay plain text."""
+"""Formats a table of win rates as text, HTML, CSV, Markdown or LaTeX, escaping any names that the user chose."""
 
 import csv
 import html
@@ -12,11 +12,11 @@ from tabulate import tabulate
 from solitaire_agents.evaluation.statistics import Comparison, Interval
 
 KINDS = ("csv", "md", "tex")
-"""Those that are written to files."""
+"""The formats that can be written to a file."""
 
 _LATEX = str.maketrans(
     {mark: f"\\{mark}" for mark in "&%$#_{}"}
-    | {mark: f"{{{mark}}}" for mark in "[]*"}  # At a row's start, these would be options of the line break before it.
+    | {mark: f"{{{mark}}}" for mark in "[]*"}  # LaTeX would read these as options of the previous row's \\.
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 )
@@ -24,7 +24,7 @@ _LATEX = str.maketrans(
 
 class _Style(NamedTuple):
     grid: str
-    """Tabulate's name for it."""
+    """The name of this table format in the tabulate library."""
     escape: Callable[[str], str]
     before_a_note: str
 
@@ -38,7 +38,11 @@ _STYLES = {
 
 
 class Cell(NamedTuple):
-    """People are shown `text` under `title`, unless no row has any. A CSV file has `values` instead, by their names."""
+    """One cell of a results table.
+
+    In every format but CSV, `text` is shown in the column headed `title`, and a column with no text is left out. A CSV
+    file has one column for each key of `values` instead.
+    """
 
     title: str = ""
     text: str = ""
@@ -72,7 +76,7 @@ def percent_range(ends: Sequence[float]) -> str:
 
 
 def render(rows: Sequence[Sequence[Cell]], kind: str, notes: Sequence[str] = ()) -> str:
-    """All rows have the same titles. A CSV file has no place for `notes`."""
+    """Format the rows in the format `kind`, with `notes` below the table except in CSV. All rows share their titles."""
     if kind == "csv":
         return _as_csv(rows)
     style = _STYLES[kind]
@@ -94,7 +98,7 @@ def _as_csv(rows: Sequence[Sequence[Cell]]) -> str:
 
 
 def _no_formula(value: Any) -> Any:
-    """A spreadsheet would run text that starts with one of these marks."""
+    """Put an apostrophe before text that a spreadsheet would otherwise run as a formula."""
     return re.sub(r"^(?=\s*[-=+@])", "'", _one_line(value)) if isinstance(value, str) else value
 
 

@@ -1,4 +1,7 @@
-"""Runs the solver over a list of deals. Its verdicts are the clairvoyant bound."""
+"""Runs the solver over a list of deals, to find how many are winnable with every card visible.
+
+That share is an upper bound on any agent's win rate. Reports call it the clairvoyant bound.
+"""
 
 import json
 from collections.abc import Iterable
@@ -20,50 +23,63 @@ from solitaire_env.core.registry import GAMES, find_ruleset
 from solitaire_env.core.ruleset import Ruleset
 from solitaire_env.records import VERDICTS, game_line, listed_moves
 
-LETTERS = "LW?"  # In the order of the verdicts' numbers.
+LETTERS = "LW?"  # Indexed by the verdicts LOST, WON and UNKNOWN.
 MAX_LETTERS = 100_000
 
 
 class Winnability:
-    """Made by `solve`. `won`, `lost` and `unknown` have one bool for each listed deal. A repeated one counts once."""
+    """The solver's verdict on each deal in a list: won, lost or unknown. `solve` returns it.
+
+    The arrays `won`, `lost` and `unknown` have one entry for each listed deal. `counts` and `interval` count a repeated
+    deal once.
+    """
 
     def __init__(self, ruleset: Ruleset, deals: Deals, budget: int, verdicts: np.ndarray, seconds: float = 0.0) -> None:
         self._ruleset, self._deals = ruleset, deals
         self._verdicts = verdicts
         self.budget = budget
+        """The largest number of positions that the solver could visit for one deal."""
         self.seconds = seconds
-        """Of one core, in all."""
+        """The CPU time that solving took, in seconds, summed over all threads. It is 0 for stored verdicts."""
 
     @property
     def won(self) -> np.ndarray:
-        """The deals for which a win was found."""
+        """A bool array that is true for each deal for which the solver found a win."""
         return self._verdicts == WON
 
     @property
     def lost(self) -> np.ndarray:
-        """The deals that are proved lost."""
+        """A bool array that is true for each deal that the solver proved impossible to win."""
         return self._verdicts == LOST
 
     @property
     def unknown(self) -> np.ndarray:
-        """The deals on which the budget ran out."""
+        """A bool array that is true for each deal on which the solver used up its budget without a verdict."""
         return self._verdicts == UNKNOWN
 
     @property
     def counts(self) -> dict[str, int]:
-        """How many deals have each verdict."""
+        """The number of deals with each verdict, under the keys "won", "lost" and "unknown"."""
         verdicts = self._deals.once_each(self._verdicts)
         codes = {"won": WON, "lost": LOST, "unknown": UNKNOWN}
         return {name: int(np.count_nonzero(verdicts == code)) for name, code in codes.items()}
 
     @property
     def interval(self) -> Interval:
-        """The 95% interval of the winnable share. Unknown deals count against both ends."""
+        """The 95% confidence interval of the share of deals that are winnable, as (low, high).
+
+        Unknown deals count as lost for the low end, and as won for the high end.
+        """
         surely, at_most = _winnable(self)
         return wilson(surely, self._deals.counted)[0], wilson(at_most, self._deals.counted)[1]
 
     def as_json(self) -> dict[str, Any]:
-        """Every figure and, unless the deals are very many, a letter for each."""
+        """Collect the counts, the interval and each deal's verdict.
+
+        Returns:
+            A dict that can be saved as JSON. Its "verdicts" has one letter for each deal (W for won, L for lost and ?
+            for unknown), or is None if there are more than 100,000 deals.
+        """
         is_short = len(self._deals) <= MAX_LETTERS
         letters = "".join(LETTERS[code] for code in self._verdicts) if is_short else None
         return json_heading(self._ruleset, self._deals) | bound_figures(self) | {"verdicts": letters}
@@ -73,7 +89,10 @@ class Winnability:
 
 
 def share_of_winnable(bound: Winnability, deals: Deals, won: np.ndarray) -> Interval | None:
-    """A player's, at least and at most. An unknown deal that it won is winnable."""
+    """Return the lowest and highest possible share of the winnable deals that an agent won.
+
+    It is a range because the solver may have left some deals unknown. Any of those that the agent won is winnable.
+    """
     wins = int(np.count_nonzero(won))
     surely = int(np.count_nonzero(won | deals.once_each(bound.won)))
     _, at_most = _winnable(bound)
@@ -92,7 +111,10 @@ def bound_summary(bound: Winnability) -> str:
 
 
 def stored_bound(ruleset: Ruleset, deals: Deals) -> Winnability | None:
-    """From the verdicts that ship, one letter for each of the first test deals, as `solve --json` writes them."""
+    """Look the deals up in the verdicts that ship with the game, and return None unless all of them are there.
+
+    The shipped files were written by `solve --json`, and cover the first test deals.
+    """
     folder = kit_for(ruleset).pretrained
     for path in sorted(folder.glob("verdicts*.json")) if folder else ():
         stored = json.loads(path.read_text("utf-8"))
@@ -107,7 +129,7 @@ def stored_bound(ruleset: Ruleset, deals: Deals) -> Winnability | None:
 
 
 def _winnable(bound: Winnability) -> tuple[int, int]:
-    """How many deals are, at least and at most."""
+    """Return the lowest and the highest possible number of winnable deals."""
     counts = bound.counts
     return counts["won"], counts["won"] + counts["unknown"]
 
@@ -127,9 +149,25 @@ def solve(
     progress: bool = False,
     seed: int = 0,
 ) -> Winnability:
-    """Find which deals can be won with every card in view, visiting at most `budget` positions for each.
+    """Find out which deals can be won by a player who sees every card, including the hidden ones.
 
-    The other arguments are those of `evaluate`.
+    Args:
+        env_id: The game, as a short name such as "windmill" or as a Gymnasium id.
+        deals: The number of deals to solve from `split`, a list of deals and positions, or the path of a deal file.
+        split: The set that a number of deals is taken from: "test", "validation" or "train".
+        start: How many deals to skip at the start of `split`.
+        rules: The game's rule options. Options that you leave out take their defaults.
+        budget: The largest number of positions to visit for one deal, after which its verdict is unknown. The default
+            depends on the game.
+        save_games: The path of a new JSON Lines file, to which each deal's verdict and any winning moves are written.
+        threads: The number of threads to use. The default is one for each core.
+        cluster: The address of a Dask scheduler to run on.
+        chunk_size: The number of deals that are handed to a thread or worker at a time.
+        progress: Whether to show a progress bar.
+        seed: The seed of the hidden cards of any positions in `deals`.
+
+    Returns:
+        The verdict on each deal, and the share of deals that are winnable.
     """
     ruleset = find_ruleset(env_id, rules)
     solver = kit_for(ruleset).make_solver(ruleset, budget)
