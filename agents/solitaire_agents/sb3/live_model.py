@@ -1,4 +1,8 @@
-"""Plays an object that has SB3's `predict` on our batch. A model is only read, and refused if that leaves doubt."""
+"""Plays an SB3 model, or any object with an SB3-style `predict`, on our own tables instead of through its env.
+
+The model's env is inspected, but never stepped or copied. If we cannot be sure of reproducing the observations that the
+model was trained on, the model is rejected, and the error says how to evaluate it.
+"""
 
 import copy
 from typing import Any
@@ -20,8 +24,9 @@ from solitaire_env.records import listed_moves
 from solitaire_env.starts import Games
 
 PLAYED_GAMES = 64
+"""How many episodes `looks_unchanged` plays, to learn which values a real observation can hold."""
 RARE_NUMBERS, RARE_SHARE = 3, 0.1
-"""How many of a real observation's numbers may be too rare to have come up in those games."""
+"""How many values `looks_unchanged` may fail to recognise: a fixed number, plus a share of the non-zero values."""
 _WAY_ROUND = (
     "pass env= to evaluate, with the same wrappers as in training. In a benchmark, yield an object with a predict "
     "method that does the wrappers' work, and keeps anything that it must remember in the state that it returns"
@@ -30,10 +35,12 @@ _TRAINING_ONLY = ("env", "_vec_normalize_env", "rollout_buffer", "replay_buffer"
 
 
 class ModelAgent(StatefulAgent):
+    """An agent that calls a model's `predict`, and carries any hidden state that `predict` returns."""
+
     def __init__(
         self, model: Any, ruleset: Ruleset, observation: ObservationChoice, best_legal: bool, skips_forced: bool | None
     ) -> None:
-        """`skips_forced` is None unless the caller knows how the model was trained."""
+        """Check the model. If `skips_forced` is None, it is read from the model or from the model's env."""
         self.model = model
         self._policy = policy_of(model)
         env = _readable_env(model)
@@ -53,13 +60,17 @@ class ModelAgent(StatefulAgent):
         self._moves = 0
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy for a cluster leaves out what only training needs."""
+        """Leave the model's env and buffers out of a pickle, since a cluster's workers need them only to train."""
         model = copy.copy(self.model)
         vars(model).update(dict.fromkeys(vars(model).keys() & {*_TRAINING_ONLY}))
         return vars(self) | {"model": model}
 
     def act(self, positions: Positions) -> np.ndarray:
-        """A model with a memory is asked about all its games until the last ends, so that its state keeps fitting."""
+        """Return an action for each position.
+
+        Episodes drop out of `positions` as they end, but we cannot drop rows from a model's hidden state. So a stateful
+        model is given the whole original batch at every step, and its actions for finished episodes are ignored.
+        """
         check_positions(positions)
         moves = positions.tables["moves"]
         goes_on = self._state is not None and moves.min() > self._moves
@@ -69,14 +80,15 @@ class ModelAgent(StatefulAgent):
             self._observations, self._masks = positions.observations, positions.masks
         self._moves = moves.min()
         rows = np.searchsorted(self._games, positions.games)
-        self._observations, self._masks = self._observations.copy(), self._masks.copy()  # Its state may hold the last.
+        # Copy before writing, since the model may have kept the previous arrays in its hidden state.
+        self._observations, self._masks = self._observations.copy(), self._masks.copy()
         self._observations[rows], self._masks[rows] = positions.observations, positions.masks
         starts = np.zeros(len(self._games), np.bool_) if goes_on else moves == 0
         actions, self._state = self._predict(self._observations, self._masks, self._state, starts)
         return actions[rows]
 
     def _step(self, position: Positions, state: Any) -> tuple[int, Any]:
-        # A policy that is known to be recurrent would reject a missing state in its own words, which do not fit here.
+        # Our recurrent `predict` raises if it gets no state in mid-episode. Let `choose` give a clearer error.
         is_start = not position.tables["moves"][0] or (state is None and is_recurrent(self.model))
         actions, state = self._predict(position.observations, position.masks, state, np.array([is_start]))
         return int(actions[0]), state
@@ -107,11 +119,12 @@ class ModelAgent(StatefulAgent):
             )
         if not best_legal:
             raise InputError(
-                f"a {kind} ignores masks: to play its best legal action, add --best-legal (best_legal=True)"
+                f"a {kind} ignores masks, so it may choose illegal actions. To have it play its highest-scoring "
+                "legal action, add --best-legal (in Python, best_legal=True)"
             )
 
     def _check_last_observations(self, ruleset: Ruleset) -> None:
-        """A model with no env keeps no wrappers, only what they showed it last."""
+        """Reject a model without an env if the last observations that it stored were changed by a wrapper."""
         last = getattr(self.model, "_last_original_obs" if self._normaliser else "_last_obs", None)
         if last is not None and isinstance(self.observation, str):
             shown = last[self._observation_key] if self._observation_key else last
@@ -119,7 +132,7 @@ class ModelAgent(StatefulAgent):
                 raise InputError(f"the model was trained behind a wrapper that changes its observations: {_WAY_ROUND}")
 
     def _skipped_forced_moves(self, ruleset: Ruleset) -> bool:
-        """Return whether the model was trained with `skip_forced`. For a recurrent model, a guess will not do."""
+        """Return whether the model was trained with `skip_forced`. Reject a recurrent model if that is unknown."""
         skipped = trained_skip_forced(self.model)
         may_have_skipped = callable(self.observation) or not ruleset.observer(self.observation).needs_every_move
         if skipped is None and may_have_skipped and is_recurrent(self.model):
@@ -130,7 +143,7 @@ class ModelAgent(StatefulAgent):
         return bool(skipped)
 
     def _fitting_observation(self, ruleset: Ruleset, preferred: ObservationChoice) -> ObservationChoice:
-        """A game's observations differ in size, so a model's space tells which one it reads."""
+        """Return the observation whose shape matches the model's space. A game's observations all differ in size."""
         if not hasattr(self.model, "observation_space"):
             return preferred
         whole = self.model.observation_space
@@ -139,7 +152,9 @@ class ModelAgent(StatefulAgent):
         for choice in (preferred, *observations_of(ruleset.game)):
             ours = observation_space(choice, ruleset)
             if ours.shape == space.shape and actions == ruleset.action_count:
-                has_known_bounds = isinstance(choice, str) and choice != "table"  # Sparse models store none for it.
+                has_known_bounds = (
+                    isinstance(choice, str) and choice != "table"
+                )  # Older models have an unbounded table.
                 if has_known_bounds and hasattr(self._policy, "obs_to_tensor") and ours != space:
                     raise InputError(f"the model was trained on observations that a wrapper rescaled: {_WAY_ROUND}")
                 return choice
@@ -156,13 +171,13 @@ def policy_of(model: Any) -> Any:
 
 
 def is_recurrent(model: Any) -> bool:
-    """Return whether a model or policy is one of the recurrent kinds that we know: sb3-contrib's LSTM, or ours."""
+    """Return whether a model or policy is known to be recurrent: sb3-contrib's LSTM, or our recurrent policy."""
     policy = policy_of(model)
     return hasattr(policy, "lstm_actor") or (_is_our_policy(policy) and bool(getattr(policy, "state_size", 0)))
 
 
 def _is_our_policy(policy: Any) -> bool:
-    """This goes by the name of the class's module, since importing the class would import torch."""
+    """Return whether this package defines the policy's class. An `isinstance` test would need to import torch."""
     return any(kind.__module__.startswith("solitaire_agents.") for kind in type(policy).__mro__)
 
 
@@ -183,7 +198,10 @@ def observation_shapes(ruleset: Ruleset) -> dict[str, tuple[int, ...]]:
 
 
 def ask(model: Any, shown: Any, masks: np.ndarray | None, state: Any, starts: np.ndarray) -> tuple[Any, Any]:
-    """The model's actions and its next state. Given masks, one that knows none plays its best legal action."""
+    """Return the model's actions and its next hidden state.
+
+    If `masks` is given but the model does not support masks, its highest-scoring legal actions are returned.
+    """
     if masks is not None and not takes_argument(model.predict, "action_masks"):
         scores, state = _scores(policy_of(model), shown, state, starts)
         return best_legal_actions(scores.detach().cpu().numpy(), masks.astype(np.bool_)), state
@@ -196,7 +214,7 @@ def ask(model: Any, shown: Any, masks: np.ndarray | None, state: Any, starts: np
 
 
 def _scores(policy: Any, shown: Any, state: Any, starts: np.ndarray) -> tuple[Any, Any]:
-    """How much a model that knows no masks likes each action, and its next state."""
+    """Return each action's logit or Q-value under a policy that does not support masks, and its next hidden state."""
     policy.set_training_mode(False)
     tensor = policy.obs_to_tensor(shown)[0]
     if hasattr(policy, "q_net"):
@@ -208,47 +226,61 @@ def _scores(policy: Any, shown: Any, state: Any, starts: np.ndarray) -> tuple[An
         like = policy.action_net.weight
         state = state or (like.new_zeros(lstm.num_layers, len(starts), lstm.hidden_size),) * 2
         chances, state = policy.get_distribution(tensor, state, like.new_tensor(starts))
-        return chances.distribution.logits, tuple(part.detach() for part in state)
+        return chances.distribution.logits, tuple(half.detach() for half in state)
     return policy.get_distribution(tensor).distribution.logits, None
 
 
 def _dict_keys(space: Any, ruleset: Ruleset) -> tuple[str | None, str | None]:
-    """The observation's key and the mask's, for a model that was trained on `with_mask`."""
+    """Return the keys of the observation and the mask in a `with_mask` Dict space, or two Nones for any other space."""
     if not isinstance(space, gym.spaces.Dict):
         return None, None
-    masks = [key for key, part in space.items() if part.shape == (ruleset.action_count,)]
+    masks = [key for key, subspace in space.items() if subspace.shape == (ruleset.action_count,)]
     if len(space) != 2 or len(masks) != 1:
-        raise InputError(f"the model reads a Dict that with_mask does not give for {ruleset.env_id}: {_WAY_ROUND}")
+        raise InputError(
+            f"the model reads a Dict observation that is not the one with_mask gives for {ruleset.env_id}: {_WAY_ROUND}"
+        )
     return next(key for key in space if key not in masks), masks[0]
 
 
 def _readable_env(model: Any) -> Any:
-    """The model's VecEnv, unless it has none, or its processes have been closed. An unknown wrapper is refused."""
+    """Return the model's VecEnv, or None if it has none or its subprocesses are closed.
+
+    Raise `InputError` if the env has a wrapper that we do not know to be harmless.
+    """
     env: Any = getattr(model, "env", None)
     if hasattr(model, "obs_to_tensor") and not _is_our_policy(model):
-        raise InputError(f"a bare policy has lost its env's wrappers and normaliser: give the model, or {_WAY_ROUND}")
+        raise InputError(
+            "a bare policy does not record which wrappers or normaliser it was trained with: "
+            f"give the whole model, or {_WAY_ROUND}"
+        )
     if not hasattr(env, "env_is_wrapped"):
         return None
-    from solitaire_agents.sb3.wrappers import unknown_wrapper  # An object that only has `predict` needs no torch.
+    # Imported late, so that a plain object with `predict` can be played without torch.
+    from solitaire_agents.sb3.wrappers import unknown_wrapper
 
     unknown = unknown_wrapper(env)
     if unknown:
-        raise InputError(f"the model's env has {unknown}, which may change what it sees or does: {_WAY_ROUND}")
+        raise InputError(
+            f"the model's env has {unknown}, a wrapper that may change observations or actions: {_WAY_ROUND}"
+        )
     return None if getattr(env.unwrapped, "closed", False) else env
 
 
 def looks_unchanged(shown: np.ndarray, ruleset: Ruleset, name: str) -> bool:
-    """Each part of a real observation has few possible values."""
+    """Return whether observations look like the env's own, and not like the output of a wrapper.
+
+    Each slice of a real observation takes only a few distinct values, so a wrapper's changes show up as new values.
+    """
     real = observe(name, _played_tables(ruleset))
     strange = sum(
-        np.count_nonzero(~np.isin(shown[:, part], np.append(real[:, part], 0)))
-        for part in ruleset.observer(name).parts().values()
+        np.count_nonzero(~np.isin(shown[:, columns], np.append(real[:, columns], 0)))
+        for columns in ruleset.observer(name).parts().values()
     )
     return bool(strange <= RARE_NUMBERS + RARE_SHARE * np.count_nonzero(shown))
 
 
 def _played_tables(ruleset: Ruleset) -> np.ndarray:
-    """Of the heuristic's games, which reach every stage."""
+    """Return every table of some episodes played by the heuristic, which reaches every stage of the game."""
     decks = ruleset.numbered_decks(range(PLAYED_GAMES))
     actions = np.full((PLAYED_GAMES, MAX_MOVES + 1), -1, np.int8)
     heuristic = CompiledAgent(kit_for(ruleset).heuristic)
@@ -257,28 +289,29 @@ def _played_tables(ruleset: Ruleset) -> np.ndarray:
 
 
 def _normaliser_of(model: Any) -> Any:
-    """The model's `VecNormalize`. SB3 saves it apart, so a loaded model may have lost it."""
+    """Return the model's `VecNormalize`, if any. SB3 saves it separately, so a loaded model may have lost it."""
     normaliser = model.get_vec_normalize_env() if hasattr(model, "get_vec_normalize_env") else None
     if normaliser is not None:
         return normaliser
     if was_normalised(model):
         raise InputError(
-            "the model was trained under VecNormalize, whose statistics are not in it: in Python, "
+            "the model was trained under VecNormalize, whose statistics SB3 saves in a separate file: in Python, "
             "pass env=VecNormalize.load(FILE, envs) to evaluate"
         )
     return None
 
 
 def was_normalised(model: Any) -> bool:
-    """Whether a `VecNormalize` changed the observations that it last learned from."""
+    """Return whether the last observations that the model stored in training had passed through `VecNormalize`."""
     raw, shown = getattr(model, "_last_original_obs", None), getattr(model, "_last_obs", None)
-    if shown is None:  # It was loaded with an env. Only off-policy models keep raw observations in any case.
+    if shown is None:
+        # Loading with an env clears `_last_obs`. An on-policy model has `raw` only if it used VecNormalize.
         return raw is not None and not hasattr(model, "replay_buffer")
     return raw is not None and not all(map(_looks_raw, _arrays(raw), _arrays(shown)))
 
 
 def _looks_raw(raw: np.ndarray, shown: np.ndarray) -> bool:
-    """Two raw observations share values, such as 1. A normalised one has none of them but 0."""
+    """Return whether `shown` is unnormalised, in which case it shares non-zero values, such as 1, with `raw`."""
     return bool(np.isin(raw[raw != 0], shown).any())
 
 

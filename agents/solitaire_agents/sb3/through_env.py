@@ -1,6 +1,7 @@
-"""Plays a model through the user's own env, as SB3's `evaluate_policy` would, but on our deals.
+"""Plays a model through the user's own env, as SB3's `evaluate_policy` would, but on the evaluation's deals.
 
-The game inside the env is told its deal, and notes the actions that reach it. So no wrapper can change a figure.
+The innermost env is told which deal to play, and records the actions that reach it. Results are computed from those
+actions, so a wrapper that alters rewards or infos cannot affect them.
 """
 
 import warnings
@@ -22,10 +23,12 @@ from solitaire_env.core.ruleset import Ruleset, copy_of, describe_rules
 from solitaire_env.starts import Games
 
 MOST_STEPS = 10 * MAX_MOVES
-"""For an env with no step limit. A wrapper may take several steps for one move."""
+"""The step limit for an env that has none of its own. It allows for wrappers that take several steps per move."""
 
 
 class EnvPlayer(WholeGames):
+    """The agent that `evaluate(env=...)` makes from an SB3 model or policy."""
+
     def __init__(self, model: Any, env: Any, ruleset: Ruleset, best_legal: bool) -> None:
         self._model = model
         self._ruleset = ruleset
@@ -51,7 +54,7 @@ class EnvPlayer(WholeGames):
         return tables
 
     def _play_side_by_side(self, games: list[Games]) -> list[list[int]]:
-        """One game in each of the first envs. Return the actions that reached each."""
+        """Play one episode in each of the first `len(games)` envs, and return the actions that reached each env."""
         envs = self._envs
         try:
             for place, game in enumerate(games):
@@ -71,18 +74,23 @@ class EnvPlayer(WholeGames):
         finally:
             taken = self._games.env_method("set_game", None, indices=range(len(games)))
         if not all(taken):
-            raise InputError("a wrapper of env= kept a game from being played: each reset must reach the game inside")
+            raise InputError(
+                "a wrapper of env stopped a deal from being played: every wrapper must pass reset and step on "
+                "to the env inside it"
+            )
         return taken
 
 
 def _make_moves(ruleset: Ruleset, games: Games, game: int, steps: list[int], skips_forced: bool) -> list[int]:
-    """Take the steps on that game's table as the env did. Return the moves that they made, the forced ones too."""
+    """Replay an env's recorded actions on the table at index `game`. Return the moves made, including forced ones."""
     row = np.array([game])
     moves = []
     legal = ruleset.legal_actions(games.tables[row])
     for action in steps:
         if legal and action not in legal:
-            warnings.warn("the model chose illegal actions: if it knows no masks, add best_legal=True", stacklevel=2)
+            warnings.warn(
+                "the model chose illegal actions: if it does not support masks, add best_legal=True", stacklevel=2
+            )
         while action in legal:
             moves.append(action)
             legal = members(int(ruleset.move(games.tables, games.decks, row, np.array([action]))[0]))
@@ -100,7 +108,7 @@ def _as_vec_env(env: Any) -> Any:
 
 def _check_rules(games: Any, ruleset: Ruleset) -> None:
     if not games.has_attr("ruleset"):
-        raise InputError(f"env must be {ruleset.env_id}, in any wrappers")
+        raise InputError(f"env must be {ruleset.env_id}, with or without wrappers, but it is not one of our envs")
     for own in games.get_attr("ruleset"):
         if not own.follows(ruleset.game) or own.options != ruleset.options:
             theirs, ours = (f"{one.env_id} {describe_rules(one.options)}".strip() for one in (own, ruleset))
@@ -117,7 +125,10 @@ def _check_spaces(model: Any, envs: Any, ruleset: Ruleset) -> None:
 
 
 def _check_skip_forced(model: Any, games: Any) -> None:
-    """A hidden state depends on which positions the policy is shown, so the env must skip the same ones."""
+    """Reject an env whose `skip_forced` differs from that of a recurrent model's training.
+
+    A hidden state depends on which positions the policy is shown, so the model would play differently.
+    """
     has_state = is_recurrent(model) or hasattr(model, "skip_forced")
     trained = trained_skip_forced(model) if has_state else None
     if trained is not None and any(skips != trained for skips in games.get_attr("skip_forced")):

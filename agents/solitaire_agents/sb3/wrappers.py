@@ -1,4 +1,4 @@
-"""Reads which wrappers a model's env has. It never steps, resets or copies one."""
+"""Inspects the wrappers of a model's env, without stepping, resetting or copying the env."""
 
 import re
 from collections.abc import Iterator
@@ -25,14 +25,14 @@ _KNOWN: tuple[type, ...] = (
     gym.wrappers.RecordVideo,
     gym.wrappers.RenderCollection,
     gym.wrappers.TimeLimit,
-    # These two change what a model is shown, and we show it the same.
+    # These two do change observations, but `ModelAgent` reproduces their changes.
     vec_env.VecNormalize,
     MaskObservation,
 )
 
 
 def unknown_wrapper(envs: Any) -> str | None:
-    """The name of one that may change what a model sees or does, if a VecEnv has any."""
+    """Return the name of a wrapper in a VecEnv that may change observations or actions, or None if there is none."""
     unknown = [type(layer).__name__ for layer in layers(envs) if not _leaves_play_alone(type(layer))]
     base = envs.unwrapped
     if type(base) is vec_env.DummyVecEnv:
@@ -41,7 +41,7 @@ def unknown_wrapper(envs: Any) -> str | None:
                 env = env.env
             unknown += [] if isinstance(env, SolitaireEnv) else [type(env).__name__]
     elif type(base) is vec_env.SubprocVecEnv:
-        # Only their names come back from another process, as in <Monitor<TimeLimit<SolitaireEnv<ID>>>>.
+        # From a subprocess we can get only the wrappers' names, as in <Monitor<TimeLimit<SolitaireEnv<ID>>>>.
         nested = "" if base.closed else " ".join(base.env_method("__str__"))
         known = {kind.__name__ for kind in (*_KNOWN, *_subclasses(gym.RewardWrapper)) if _leaves_play_alone(kind)}
         unknown += [name for name in re.findall(r"<(\w+)(?=[< ])", nested) if name not in {*known, "SolitaireEnv"}]
@@ -51,7 +51,7 @@ def unknown_wrapper(envs: Any) -> str | None:
 
 
 def layers(envs: Any) -> Iterator[Any]:
-    """The wrappers around a VecEnv, the outermost first."""
+    """Yield the `VecEnvWrapper`s around a VecEnv, from the outermost inwards."""
     while isinstance(envs, vec_env.VecEnvWrapper):
         yield envs
         envs = envs.venv

@@ -1,4 +1,4 @@
-"""Opens SB3's .zip files."""
+"""Loads a model from an SB3 .zip file, without being told which algorithm saved it."""
 
 from pathlib import Path
 from typing import Any
@@ -9,12 +9,12 @@ from stable_baselines3.common.save_util import load_from_zip_file
 
 from solitaire_env.core.errors import InputError
 
-# A policy's class tells which can load it. PPO also stands for A2C and TRPO, which have the same policies.
+# The policy's class shows which algorithm can load a file. PPO also loads A2C and TRPO, which share its policies.
 _ALGORITHMS: tuple[Any, ...] = (MaskablePPO, RecurrentPPO, QRDQN, DQN, PPO)
 
 
 def load_zip(path: Path) -> Any:
-    """This unpickles the file."""
+    """Load the model in a .zip file. This unpickles the file, so call it only if the user trusts the file."""
     try:
         policy = (load_from_zip_file(path, device="cpu")[0] or {}).get("policy_class")
     except ValueError:
@@ -22,4 +22,7 @@ def load_zip(path: Path) -> Any:
     for algorithm in _ALGORITHMS:
         if isinstance(policy, type) and issubclass(policy, tuple(algorithm.policy_aliases.values())):
             return algorithm.load(path, device="cpu")
-    raise InputError(f"{path} is no SB3 model of a kind that is known here: load it in Python, and evaluate that")
+    raise InputError(
+        f"{path} is not a saved MaskablePPO, RecurrentPPO, PPO, A2C, TRPO, DQN or QRDQN model: "
+        "load it yourself in Python, and pass the model to evaluate"
+    )
