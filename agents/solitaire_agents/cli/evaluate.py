@@ -26,26 +26,53 @@ from solitaire_env.core.files import check_new_files
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "evaluate", run_evaluate)
-    names = f"{', '.join(shipped_names())}, a run, module:object, or GROUP=RUN,..."
-    add_list(parser, "--agents", "NAME", f"{names} (default: greedy random heuristic ppo)")
-    _add_shared(parser, 10_000)
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="of the agents' randomness")
-    parser.add_argument(
-        "--bound", choices=BOUNDS, default="auto", help="auto shows it if it is stored or quick to solve"
+    agents = (
+        "the agents to evaluate (default: greedy random heuristic ppo). Each is a shipped agent "
+        f"({', '.join(shipped_names())}), a run's folder, a weight file, module:object for your own code, "
+        "or LABEL=RUN,RUN,... for a group of runs whose mean is reported too"
     )
-    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the results as png, svg, pdf or jpg")
-    parser.add_argument("--table", type=Path, metavar="FILE", help="write the table as csv, md or tex")
+    add_list(parser, "--agents", "NAME", agents)
+    _add_shared(parser, 10_000)
+    parser.add_argument(
+        "--seed", type=int, default=0, metavar="N", help="random seed for the agents' choices (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--bound",
+        choices=BOUNDS,
+        default="auto",
+        help="whether to report the share of deals that are winnable with every card visible: auto (the default) does "
+        "if that is stored or quick to compute, solve always does, and none never does",
+    )
+    parser.add_argument(
+        "--plot", type=Path, metavar="FILE", help="plot the results in a new .png, .svg, .pdf or .jpg file"
+    )
+    parser.add_argument(
+        "--table", type=Path, metavar="FILE", help="write the results table to a new .csv, .md or .tex file"
+    )
     add_observation(parser)
-    parser.add_argument("--best-legal", action="store_true", help="play a model that knows no masks, such as a DQN")
-    parser.add_argument("--trust", action="store_true", help="open SB3's .zip files, which can run any code")
+    parser.add_argument(
+        "--best-legal",
+        action="store_true",
+        help="have a model without action masks, such as a DQN, play its highest-scoring legal action",
+    )
+    parser.add_argument(
+        "--trust",
+        action="store_true",
+        help="allow loading SB3 .zip files, which contain pickles and so can run any code",
+    )
 
     parser = add_command(commands, "solve", run_solve)
     _add_shared(parser, 1000)
-    parser.add_argument("--budget", type=count, metavar="N", help="the most positions to visit for one deal")
+    parser.add_argument(
+        "--budget",
+        type=count,
+        metavar="N",
+        help="give up on a deal after visiting N positions (the default depends on the game)",
+    )
 
 
 def run_evaluate(args: argparse.Namespace) -> None:
-    """Play agents on the same deals, and compare each with the first."""
+    """Play agents on the same deals, and compare each agent's win rate with that of the first."""
     check_new_files(args.json, args.save_games, args.plot, args.table)
     plot_kind = check_plot(args.plot)
     table_kind = check_table(args.table)
@@ -60,7 +87,7 @@ def run_evaluate(args: argparse.Namespace) -> None:
 
 
 def run_solve(args: argparse.Namespace) -> None:
-    """Find which deals can be won with every card in view."""
+    """Find out which deals can be won by a player who sees every card."""
     check_new_files(args.json, args.save_games)
     deliver(
         lambda: solve(args.game, budget=args.budget, **_shared(args)),
@@ -72,16 +99,36 @@ def _add_shared(parser: argparse.ArgumentParser, default_deals: int) -> None:
     add_game(parser)
     deals = parser.add_mutually_exclusive_group()
     deals.add_argument(
-        "--deals", type=count, default=default_deals, metavar="N", help="how many (default: %(default)s)"
+        "--deals", type=count, default=default_deals, metavar="N", help="the number of deals (default: %(default)s)"
     )
-    deals.add_argument("--deal-file", type=Path, metavar="FILE", help="one deal a line: a number or a pack")
-    add_list(deals, "--deal", "N", "just these: each a number, or pysol:N")
-    parser.add_argument("--split", choices=SPLITS, default="test", help="which deals (default: %(default)s)")
-    parser.add_argument("--start", type=count, default=0, metavar="K", help="skip the split's first K deals")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="write every figure")
-    parser.add_argument("--save-games", type=Path, metavar="FILE", help="write the games as JSON Lines")
-    parser.add_argument("--threads", type=int, metavar="N", help="default: one for each core")
-    parser.add_argument("--chunk-size", type=count, metavar="N", help="deals in one piece of work")
+    deals.add_argument(
+        "--deal-file",
+        type=Path,
+        metavar="FILE",
+        help="use the deals in this file, which has a deal number or a whole pack on each line",
+    )
+    add_list(deals, "--deal", "N", "use only these deals: each is a deal number, or pysol:N for PySolFC's deal N")
+    parser.add_argument(
+        "--split",
+        choices=SPLITS,
+        default="test",
+        help="the set that --deals takes its deals from (default: %(default)s)",
+    )
+    parser.add_argument("--start", type=count, default=0, metavar="K", help="skip the first K deals of the split")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="write all the results to a new JSON file")
+    parser.add_argument(
+        "--save-games",
+        type=Path,
+        metavar="FILE",
+        help="save every episode's moves to a new JSON Lines file, which replay can show",
+    )
+    parser.add_argument("--threads", type=int, metavar="N", help="the number of threads (default: one for each core)")
+    parser.add_argument(
+        "--chunk-size",
+        type=count,
+        metavar="N",
+        help="the number of deals that a thread or cluster worker takes at a time",
+    )
     add_cluster(parser)
 
 

@@ -1,4 +1,4 @@
-"""The `play` command."""
+"""The `play` command, with which a person plays in the terminal."""
 
 import argparse
 import re
@@ -47,16 +47,34 @@ def add_commands(commands: Any) -> None:
     parser = add_command(commands, "play", run_play)
     add_game(parser)
     start = parser.add_mutually_exclusive_group()
-    start.add_argument("--deal", type=deal_name, metavar="N", help="a number, or pysol:N (default: a random one)")
-    start.add_argument("--position", metavar="FILE", help="a position as text; its hidden cards are dealt at random")
-    parser.add_argument("--seed", type=int, metavar="N", help="deals those of a position (default: a random one)")
-    parser.add_argument("--agent", metavar="NAME", help="who gives hints (default: expert)")
+    start.add_argument(
+        "--deal",
+        type=deal_name,
+        metavar="N",
+        help="the deal to play: a deal number, or pysol:N for PySolFC's deal N (default: a random deal)",
+    )
+    start.add_argument(
+        "--position",
+        metavar="FILE",
+        help="start from the position written in this text file, with its hidden cards shuffled",
+    )
+    parser.add_argument(
+        "--seed", type=int, metavar="N", help="random seed for the hidden cards of --position (default: a random seed)"
+    )
+    parser.add_argument(
+        "--agent",
+        metavar="NAME",
+        help="the agent that gives hints: a shipped agent, a run's folder, a weight file or module:object "
+        "(default: expert)",
+    )
     add_observation(parser)
-    parser.add_argument("--skip-forced", action="store_true", help="let moves with no alternative play themselves")
+    parser.add_argument(
+        "--skip-forced", action="store_true", help="make a move automatically when it is the only legal one"
+    )
 
 
 def run_play(args: argparse.Namespace) -> None:
-    """Play a game in the terminal."""
+    """Play a game yourself in the terminal, with hints and undo."""
     ruleset = chosen_ruleset(args)
     seed = secrets.randbelow(10_000) if args.seed is None else whole_number("--seed", args.seed, 0, MAX_SEED)
     if args.position is None:
@@ -82,16 +100,18 @@ def run_play(args: argparse.Namespace) -> None:
 
 
 class _Sitting:
+    """One interactive episode: the moves made so far, and the keys that act on them."""
+
     def __init__(
         self, ruleset: Ruleset, name: str, start: Any, seed: int, hinter: Agent | None, skips_forced: bool
     ) -> None:
-        """`start` is a deal or a table."""
+        """`start` is a deal or a position's table. `hinter` gives the hints; None means the strongest shipped agent."""
         self.ruleset, self.name, self.start, self.seed = ruleset, name, start, seed
         self.hinter, self.skips_forced = hinter, skips_forced
         self.first, (self.deck,) = choose_deals(ruleset, [start], seed=seed).games(ruleset)
         self.actions: list[int] = []
         self.choices: list[int] = []
-        """How many moves had been made before each of the player's own."""
+        """For each move that the player chose, the number of moves before it. Undo goes back to these points."""
         self.message, self.opinions = "", ""
         self.chances: dict[int, float] = {}
 
@@ -157,9 +177,10 @@ class _Sitting:
             self.chances = advise(table, agent)
             action = max(reversed(legal), key=self.chances.__getitem__)
         else:
-            game = self.ruleset.replay(self.deck, self.actions, isinstance(agent, StatefulAgent), self.first)
+            # An agent that may have a hidden state is shown every position from the start, and any other only the last.
+            shown = self.ruleset.replay(self.deck, self.actions, isinstance(agent, StatefulAgent), self.first)
             with blaming("the agent that gives hints"):
-                *_, action = map(agent.choose, game)  # One with a memory is shown the game from its start.
+                *_, action = map(agent.choose, shown)
         if action not in legal:
             return "Hint: none, since the agent chose an illegal move"
         note = other_rules_note(agent, self.ruleset)
@@ -168,7 +189,7 @@ class _Sitting:
 
     def review(self) -> str:
         if not has_adviser(self.ruleset):
-            return "This game has no expert to review it under these rules."
+            return "A review needs an expert agent, and this game has no expert for these rules."
         print("Reviewing...", flush=True)
         ruleset = self.ruleset
         won = bool(is_won(self.tables[0]))
@@ -194,6 +215,7 @@ class _Sitting:
 
 
 def _second_opinions(ruleset: Ruleset, start: Any, seed: int) -> str:
+    """Return two sentences that say how the solver and the strongest agent do on the same deal."""
     name = strongest(ruleset)
     report = evaluate(
         ruleset.env_id, {name: shipped_agent(name, ruleset)}, [start], seed=seed, rules=ruleset.options, bound="solve"

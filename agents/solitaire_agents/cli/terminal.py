@@ -1,4 +1,4 @@
-"""The terminal: tables in colour, single keys and signals."""
+"""Terminal input and output for the commands: drawing the board in colour, reading single keys, and signals."""
 
 import codecs
 import io
@@ -23,7 +23,7 @@ _COLOURS = {"♦♥": "38;5;160;48;5;231", "♣♠": "38;5;16;48;5;231", "#": "3
 
 
 def spell_out_suits() -> None:
-    """Where the output's encoding has no suit marks, as in a Windows pipe, print their letters."""
+    """Print suits as letters if standard output cannot encode the suit symbols, as in a pipe on Windows."""
 
     def letters(error: Any) -> tuple[str, int]:
         marks = error.object[error.start : error.end]
@@ -36,7 +36,7 @@ def spell_out_suits() -> None:
 
 @contextmanager
 def stopping_on_sigterm() -> Iterator[None]:
-    """Slurm and Kubernetes end a job with SIGTERM. Treat it as Ctrl-C, which cleans up."""
+    """Treat SIGTERM, with which Slurm and Kubernetes stop a job, as Ctrl-C, so that the command cleans up."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -48,7 +48,10 @@ def stopping_on_sigterm() -> Iterator[None]:
 
 
 def show_table(ruleset: Ruleset, table: Table, title: str, beside: Sequence[str] | None = None) -> None:
-    """Draw a table in place of the one before. With lines to go `beside` it, the board is drawn compactly."""
+    """Draw the board, replacing the previous one in a terminal.
+
+    If `beside` is given, the board is drawn compactly, with those lines to its right.
+    """
     text = (
         f"{title}\n\n{draw_text(ruleset, table)}"
         if beside is None
@@ -73,7 +76,10 @@ def _coloured(text: str) -> str:
 
 @contextmanager
 def single_keys() -> Iterator[Iterator[str]]:
-    """Give the keys as they are pressed, until the input ends. From a pipe, and on Windows, they come line by line."""
+    """Provide an iterator over the keys that the user presses, which stops at the end of the input.
+
+    From a pipe, and on Windows, the keys arrive only once a whole line has been entered.
+    """
     if not (sys.stdin.isatty() and os.name == "posix"):
         yield (key for line in sys.stdin for key in line.strip())
         return
@@ -90,7 +96,7 @@ def single_keys() -> Iterator[Iterator[str]]:
 
 def _pressed_keys() -> Iterator[str]:
     while typed := os.read(sys.stdin.fileno(), 1024).decode(errors="replace"):
-        for key in re.findall(r"\x1b[\[O][\d;]*.|[^\r\n]", typed):  # An arrow or a function key is one key.
+        for key in re.findall(r"\x1b[\[O][\d;]*.|[^\r\n]", typed):  # An escape sequence counts as one key.
             if key == "\x04":  # Ctrl-D
                 return
             yield key
