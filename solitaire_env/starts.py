@@ -1,4 +1,4 @@
-"""What a game can start from: a deal, by its number, its PySolFC name or its pack; or a position."""
+"""Reads what an episode can start from: a deal (given as a number, a PySolFC name or a pack), or a position."""
 
 import functools
 from collections.abc import Iterable, Sequence
@@ -14,30 +14,37 @@ from solitaire_env.core.ruleset import Ruleset, describe_rules, read_table
 from solitaire_env.notation import parse_position
 
 Start: TypeAlias = int | bytes | np.void
-"""A deal's number, a deck, or a position's table."""
+"""What an episode starts from: a deal number, the bytes of a deck, or the table of a position."""
 
 
 class Games(NamedTuple):
+    """A batch of episodes: the public table and the hidden deck of each."""
+
     tables: np.ndarray
     decks: np.ndarray
 
 
 class Pool(NamedTuple):
-    """A deck for each start. A position's hidden cards are dealt anew for each game."""
+    """A list of starts in array form, from which episodes are begun.
+
+    A position's hidden cards are shuffled again for each episode that starts from it.
+    """
 
     decks: np.ndarray
+    """One deck for each start."""
     positions: np.ndarray
-    """Empty if all are deals. Otherwise there is a table for each start, which is all zeros for a deal."""
+    """One table for each start, all zeros where the start is a deal. The array is empty if every start is a deal."""
 
 
 def read_deal(ruleset: Ruleset, deal: Any) -> int | bytes:
+    """Check a deal number and return it, or return the deck of a deal that is named `pysol:N`."""
     if isinstance(deal, str) and pysol.PREFIX.match(deal):
         return pysol.pysol_deck(ruleset, deal).tobytes()
     return whole_number("a deal number", deal, 0, LAST_DEAL)
 
 
 def read_position(ruleset: Ruleset, position: Any) -> np.void:
-    """From a text or a table, which must have these rules."""
+    """Return the table that an episode starts with, given a position's text or table under the same rules."""
     if isinstance(position, str):
         return _read_once(ruleset, position)
     if isinstance(position, np.void):
@@ -47,7 +54,7 @@ def read_position(ruleset: Ruleset, position: Any) -> np.void:
 
 @functools.lru_cache(1024)
 def _read_once(ruleset: Ruleset, position: str | bytes, dtype: np.dtype | None = None) -> np.void:
-    """A position may be listed many times, to be played with other hidden cards."""
+    """Read a position through a cache, since a list may repeat it to have it played with different hidden cards."""
     if isinstance(position, str):
         return parse_position(position, ruleset.env_id, **ruleset.options)
     return _fitting_table(ruleset, np.frombuffer(position, dtype)[0])
@@ -57,7 +64,7 @@ def _fitting_table(ruleset: Ruleset, position: Any) -> np.void:
     own, tables = read_table(position)
     if not ruleset.follows(own.game) or own.options != ruleset.options:
         theirs, ours = (f"{one.env_id} {describe_rules(one.options)}".strip() for one in (own, ruleset))
-        raise InputError(f"the position is one of {theirs}, not of {ours}")
+        raise InputError(f"the position is one of {theirs}, not of {ours}: use the same game and rule options for both")
     tables["env_tag"] = ruleset.tag
     as_new_episodes(tables)
     return tables[0]
@@ -69,7 +76,7 @@ def as_new_episodes(tables: np.ndarray) -> None:
 
 
 def read_start(ruleset: Ruleset, given: Any) -> Start:
-    """An item of a list of deals. A position's text has labels, so a colon tells it from a pack."""
+    """Read one item of a list of deals. A string with a colon is a position's text, since a pack has no colon."""
     is_text = isinstance(given, str)
     if is_text and pysol.PREFIX.match(given):
         return read_deal(ruleset, given)
@@ -93,7 +100,7 @@ def pool_of(ruleset: Ruleset, starts: Sequence[Start]) -> Pool:
 
 
 def begin(ruleset: Ruleset, pool: Pool, noise: np.ndarray) -> Games:
-    """A game for each start of a pool. Its `noise` deals a position's hidden cards."""
+    """Begin one episode from each start in a pool. `noise` seeds the shuffle of each position's hidden cards."""
     tables, decks = ruleset.deal(pool.decks), pool.decks.copy()
     if len(rows := np.flatnonzero(pool.positions["cards_in_game"])):
         tables[rows] = pool.positions.take(rows)

@@ -1,4 +1,4 @@
-"""The one place that turns a name, a path or a user's object into an agent."""
+"""Turns whatever a user gives as an agent (a name, a path, a function or a model) into an `Agent`."""
 
 import os
 from collections.abc import Iterable
@@ -27,20 +27,20 @@ from solitaire_env.core.ruleset import Ruleset
 
 BASELINES = ("random", "greedy", "heuristic", "rollout")
 YARDSTICKS = ("greedy", "random", "heuristic")
-"""The quick baselines, which a trained agent is set beside."""
+"""The baselines that are fast enough to be evaluated beside every trained agent."""
 
 
 @dataclass(frozen=True)
 class Adapting:
-    """How to play users' functions and models. `evaluate` explains each."""
+    """Options for wrapping a user's function or model as an agent. Most are arguments of `evaluate`; see there."""
 
     observation: ObservationChoice | None = None
     best_legal: bool = False
     trust: bool = False
     skips_forced: bool | None = None
-    """Whether they were trained with `skip_forced`, if the caller knows."""
+    """Whether the function or model was trained with `skip_forced`, or None if the caller does not know."""
     env: Any = None
-    """The user's, for a model to play through."""
+    """The user's env, through which an SB3 model is to play."""
 
 
 def load_agent(
@@ -51,14 +51,24 @@ def load_agent(
     observation: ObservationChoice | None = None,
     network: type | None = None,
 ) -> Agent:
-    """Load a shipped agent, a run's folder, a weight file or `package.module:object`.
+    """Load an agent by name or path. Play it in an env with `env.step(agent.choose(env))`.
 
-    seed: of the agent's randomness in `choose`.
-    rules: rule options. A name such as "expert" means the newest version for the rules of each table that it is shown,
-        or else for the default rules.
-    observation: what a function is shown, as for `evaluate`. By default, `choose(env)` shows it that env's.
-        Any other agent reads its own, and refuses another.
-    network: for a run or a weight file, the class that trained it, if that no longer has the name that is stored.
+    Args:
+        name: The name of a shipped agent, such as "heuristic" or "expert"; a run's folder; a weight file; or a
+            reference of the form `package.module:object` to your own function, `Agent` or model.
+        env_id: The game, as a short name such as "windmill" or as a Gymnasium id.
+        seed: The seed of any random choices that the agent makes in `choose`.
+        rules: The game's rule options. A name such as "expert" loads the newest version that was trained on these
+            rules, or else the newest for the default rules. `choose` switches version if it is given an env with other
+            rules.
+        observation: The observation that a policy function receives, as a name or a function of the tables. By default,
+            `choose(env)` gives the function that env's observation. Other agents read the observation that they were
+            built for, and naming a different one raises `InputError`.
+        network: The torch module class that a run or weight file was trained with. It is needed only if the class can
+            no longer be found under the name that the file stores.
+
+    Returns:
+        The agent.
     """
     ruleset = find_ruleset(env_id, rules)
     given: Any = name
@@ -72,7 +82,7 @@ def load_agent(
 
 
 def as_agent(given: Any, ruleset: Ruleset, adapting: Adapting = Adapting()) -> Agent:
-    """Take a name, a path, an `Agent` or its class, an object with `predict`, or `(observations, masks) -> actions`."""
+    """Convert a name, a path, an `Agent` or its class, an object with `predict`, or a function to an `Agent`."""
     if is_shipped(given, ruleset):
         given = shipped_agent(given.lower(), ruleset)
     elif isinstance(given, str | os.PathLike):
@@ -96,11 +106,15 @@ def as_agent(given: Any, ruleset: Ruleset, adapting: Adapting = Adapting()) -> A
         agent = FunctionAgent(given, adapting.observation)
         agent.skip_forced = bool(adapting.skips_forced)
     else:
-        raise InputError(f"{given!r} is not an agent's name, an Agent, an object with predict or a callable")
+        raise InputError(
+            f"{given!r} is not an agent: give an agent's name, a path, an Agent, an object with a predict method, "
+            "or a function (observations, masks) -> actions"
+        )
     return for_rules(agent, ruleset)
 
 
 def check_observation_is_used(observation: ObservationChoice | None, agents: Iterable[Agent]) -> None:
+    """Raise `InputError` if the user named an observation that none of the agents reads."""
     read = [agent._reads() for agent in agents]
     if observation is not None and observation not in read:
         own = " and ".join(dict.fromkeys(map(_observation_text, read)))
@@ -116,25 +130,25 @@ def _observation_text(observation: ObservationChoice) -> str:
 
 
 def is_shipped(given: object, ruleset: Ruleset) -> bool:
-    """Whether a user's word names a shipped agent. A `Path` never does, nor a string with a separator."""
+    """Return whether `given` is the name of a shipped agent. A `Path`, or a string with a slash, never is."""
     if not (isinstance(given, str) and _is_taken(given, ruleset)):
         return False
     if RunFolder(given).holds_runs():
         raise InputError(
             f"{given!r} is both a shipped agent and a run's folder here: write ./{given} for the run, "
-            "or else rename the folder"
+            "or rename the folder to use the shipped agent"
         )
     return True
 
 
 def path_text(path: os.PathLike[str], ruleset: Ruleset) -> str:
-    """A path as text, which is never taken for a shipped agent's name."""
+    """Return a path as a string, with "./" in front if it would otherwise be read as a shipped agent's name."""
     text = os.fspath(path)
     return f"./{text}" if _is_taken(text, ruleset) else text
 
 
 def shipped_agent(name: str, ruleset: Ruleset) -> Agent:
-    """A baseline, or a model by its exact name or its kind."""
+    """Load a baseline, or a shipped model by its exact name (such as "expert-v2") or its kind (such as "expert")."""
     if name in BASELINES:
         return _baseline(name, ruleset)
     kit = kit_for(ruleset)
@@ -150,13 +164,15 @@ def shipped_agent(name: str, ruleset: Ruleset) -> Agent:
 
 
 def strongest(ruleset: Ruleset) -> str:
+    """Return the name of the strongest kind of agent that ships for this game."""
     return "expert" if models_named("expert", ruleset) else "rollout"
 
 
 def find_weights(source: PathLike, ruleset: Ruleset, reads: tuple[str, str] | None = None) -> Weights:
-    """Read a run's folder, a weight file, or the newest shipped network that `source` means.
+    """Read the weights of a run's folder, a weight file, or the newest shipped network that `source` names.
 
-    reads: an observation and a `sparse`. The versions of "ppo" differ in those, and it then means one that has them.
+    The versions of "ppo" read different inputs. If `reads` is given, as the values of the config keys `observation` and
+    `sparse`, then "ppo" means the newest version that was trained with those values.
     """
     name = str(source).lower()
     models = [model for model in models_named(name, ruleset) if model.weights] if is_shipped(source, ruleset) else []
@@ -172,7 +188,7 @@ def find_weights(source: PathLike, ruleset: Ruleset, reads: tuple[str, str] | No
         ):
             return weights
     names = ", ".join(model.name for model in models)
-    raise InputError(f"no {source} ships for that observation and `sparse`: choose from {names}")
+    raise InputError(f"no {source} ships for that observation and `sparse` setting: name one of the versions {names}")
 
 
 def _is_taken(name: str, ruleset: Ruleset) -> bool:
@@ -187,12 +203,12 @@ def _baseline(name: str, ruleset: Ruleset) -> Agent:
     if heuristic is not greedy:
         agent.env_id = ruleset.env_id
     elif name == "heuristic":
-        agent.version = "greedy"  # So that every output says what really played.
+        agent.version = "greedy"  # This game has no heuristic, so reports should say that greedy played instead.
     return agent
 
 
 def _load(name: PathLike, ruleset: Ruleset, trust: bool) -> Any:
-    """What a path or a reference leads to."""
+    """Load the agent, SB3 model or user's object that a path or a `package.module:object` reference points to."""
     path = Path(name).expanduser()
     runs = [run.path for run in RunFolder(path).seeds().values()]
     if runs:
@@ -200,7 +216,8 @@ def _load(name: PathLike, ruleset: Ruleset, trust: bool) -> Any:
     if path.is_file() and path.suffix.lower() == ".zip":
         if not trust:
             raise InputError(
-                f"SB3 unpickles {name}, which can run any code: if you trust it, evaluate it with --trust (trust=True)"
+                f"SB3 unpickles {name} to load it, which can run any code. If you trust the file, "
+                "evaluate it with --trust (in Python, trust=True)"
             )
         with extra("train"):
             from solitaire_agents.sb3.zips import load_zip
@@ -234,11 +251,14 @@ def _no_such_agent(name: str, ruleset: Ruleset) -> str:
         return f"the agent {name!r} ships only for {' and '.join(games)}, not for {ruleset.env_id}"
     kinds = [model.kind for model in every_model(kit_for(ruleset))]
     choices = offer(name, [*BASELINES, *kinds])
-    return f"unknown agent {name!r}: {choices}, or give a run's folder, a file or package.module:object"
+    return f"unknown agent {name!r}: {choices}, or give a run's folder, a weight file or package.module:object"
 
 
 def _plays_by_predict(given: Any) -> bool:
-    """A callable is called instead, unless it is an SB3 policy or its `predict` takes masks."""
+    """Return whether to play an object through its `predict` method.
+
+    An object that is also callable is called instead, unless it is an SB3 policy or its `predict` takes masks.
+    """
     if not hasattr(given, "predict"):
         return False
     return not callable(given) or hasattr(given, "observation_space") or takes_argument(given.predict, "action_masks")
