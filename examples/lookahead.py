@@ -1,6 +1,7 @@
-"""Improves a trained network by looking ahead in batches: `python examples/lookahead.py [DEALS]`.
+"""Improve a trained network by looking ahead with batched simulations, and compare it with the network alone.
 
-Each legal move is tried on the same samples of the unseen cards, and the network then plays every sample to its end.
+Run it with `python examples/lookahead.py [DEALS]`. The agent samples several shuffles of the unseen cards, tries each
+legal move on every sample, and lets the network play each sample to its end.
 """
 
 import sys
@@ -17,23 +18,30 @@ class Lookahead(Agent):
     chunk_size = 16
 
     def __init__(self, network, samples=24, last_cards=25, margin=2.0):
-        """It looks ahead once the stock is down to `last_cards`, and overrules the network for `margin` more cards."""
+        """Wrap the agent `network`, and look ahead once the stock has at most `last_cards` cards left.
+
+        Each move is tried on `samples` shuffles. The network's own move is overruled only by a move that puts at least
+        `margin` more cards on the foundations, on average.
+        """
         self.network, self.samples, self.last_cards, self.margin = network, samples, last_cards, margin
 
     def act(self, positions: Positions) -> np.ndarray:
         actions = self.network.act(positions)
+        # Look ahead only where there is a choice, late in the episode.
         rows = np.flatnonzero((positions.masks.sum(axis=1) > 1) & (positions.tables["stock_size"] <= self.last_cards))
         if len(rows):
             games = SimulatorBatch.sample(positions.tables[rows], np.random.default_rng(positions.noise), self.samples)
+            # Make every legal move on every sample. `parents` says which sample each child came from.
             children, parents, moves = games.expand()
             scores = np.where(positions.masks[rows], 0.0, -np.inf)
+            # A move's score is its mean result over the samples.
             np.add.at(scores, (parents // self.samples, moves), self.play_out(children) / self.samples)
             scores[np.arange(len(rows)), actions[rows]] += self.margin
             actions[rows] = scores.argmax(axis=1)
         return actions
 
     def play_out(self, games: SimulatorBatch) -> np.ndarray:
-        """The cards that the network places in each game."""
+        """Let the network finish every simulated episode, and return the number of foundation cards in each."""
         cards, rows = games.foundation_cards, np.arange(len(games))
         while len(games):
             games.step(self.network.act(Positions(games.tables, np.zeros(len(games), np.uint64), rows)))

@@ -1,6 +1,7 @@
-"""Monte Carlo tree search over public positions: `python examples/mcts.py [DEALS]` compares it with greedy.
+"""Monte Carlo tree search for Windmill, compared with the greedy agent.
 
-Each simulation deals the unseen cards anew, so the search never learns a hidden card.
+Run it with `python examples/mcts.py [DEALS]`. Each round of simulations shuffles the unseen cards again, so the search
+never learns where a hidden card really is.
 """
 
 import math
@@ -14,26 +15,27 @@ from solitaire_env import Simulator
 
 
 def search(table, rng, simulations=200, exploration=4.0, expand_after=30):
-    """Return the action whose simulations placed the most cards."""
+    """Return the action whose simulations put the most cards on the foundations, on average."""
     root = Simulator.sample(table, rng)
     actions = root.legal_actions()
     if len(actions) == 1:
         return actions[0]
-    placed = defaultdict(lambda: defaultdict(list))  # By position, then by action: what each simulation reached.
+    # placed[position][action] lists the final number of foundation cards in each simulation that took that action.
+    placed = defaultdict(lambda: defaultdict(list))
 
-    def promise(results, visits):
+    def ucb(results, visits):
         return sum(results) / len(results) + exploration * math.sqrt(math.log(visits) / len(results))
 
     for _ in range(simulations // len(actions)):
         sample = Simulator.sample(table, rng)
-        for first in actions:  # The root's actions share each sample, so that luck cancels out between them.
+        for first in actions:  # Try every first move on the same shuffle, so that their luck is the same.
             game, path = sample.copy(), [placed[root.key()][first]]
             game.step(first)
             while len(path[-1]) > expand_after and (legal := game.legal_actions()):
                 tried = placed[game.key()]
                 untried = [action for action in legal if not tried[action]]
                 visits = sum(map(len, tried.values()))
-                action = untried[-1] if untried else max(legal, key=lambda a: promise(tried[a], visits))
+                action = untried[-1] if untried else max(legal, key=lambda a: ucb(tried[a], visits))
                 path.append(tried[action])
                 game.step(action)
             cards = game.playout()

@@ -1,6 +1,7 @@
-"""Record the expert's games as a Minari dataset, masks included, and load it: `python examples/minari_dataset.py`.
+"""Record the expert's episodes as a Minari dataset, with their action masks, and load the dataset again.
 
-Minari stores it under MINARI_DATASETS_PATH, by default in ~/.minari, and will not overwrite it.
+Run it with `python examples/minari_dataset.py`. Minari stores the dataset under MINARI_DATASETS_PATH (by default in
+~/.minari). It does not overwrite a dataset, so delete the old one before you run this again.
 """
 
 import gymnasium as gym
@@ -21,7 +22,7 @@ for seed in range(10):
 env.create_dataset(DATASET, algorithm_name=agent.version, description="Windmill, played without seeing hidden cards")
 
 for episode in minari.load_dataset(DATASET):
-    masks = episode.infos["action_mask"]  # One more than there are actions: the last is the finished game's.
+    masks = episode.infos["action_mask"]  # There is one mask for each action, and one for the final position.
     legal = masks[np.arange(len(episode)), episode.actions]
     print(
         f"game {episode.id}: {len(episode)} moves, {legal.sum()} of them legal; won: {episode.infos['is_success'][-1]}"

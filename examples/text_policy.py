@@ -1,4 +1,7 @@
-"""A policy that plays Klondike from text alone, as a language model would: `python examples/text_policy.py [DEALS]`."""
+"""A policy that plays Klondike from a text prompt alone, as a language model would.
+
+Run it with `python examples/text_policy.py [DEALS]`.
+"""
 
 import sys
 
@@ -9,7 +12,10 @@ from solitaire_env import describe_move, position_text
 
 
 def answer(prompt):
-    """Your language model goes here. This stand-in likes to uncover a face-down card, or to play to a foundation."""
+    """Return the number of the chosen move, as text. Replace this function with a call to your language model.
+
+    This stand-in prefers a move from a column that has face-down cards, and then a move to a foundation.
+    """
     position, _, choices = prompt.partition("Which move? Answer with its number.\n")
     covering = [line.split(":")[0].lower() for line in position.splitlines() if "??" in line]
     moves = [line.split(". ") for line in choices.splitlines()]

@@ -1,4 +1,7 @@
-"""Tianshou collects games with a policy that obeys the mask: `python examples/tianshou_collector.py`."""
+"""Collect episodes with Tianshou, using a policy that respects the action mask.
+
+Run it with `python examples/tianshou_collector.py`.
+"""
 
 import gymnasium as gym
 from tianshou.algorithm.modelfree.dqn import DiscreteQLearningPolicy
@@ -10,7 +13,7 @@ from solitaire_env import with_mask
 
 
 def make():
-    """With on_illegal="raise", a single illegal move would end this script."""
+    """Make an env with the mask inside its observation. on_illegal="raise" proves that the policy respects the mask."""
     return with_mask(gym.make("solitaire_env:Solitaire/Windmill-v0", on_illegal="raise"), "obs", "mask", bool)
 
 

@@ -1,4 +1,7 @@
-"""A TorchRL rollout whose policy obeys the mask: `python examples/torchrl_rollout.py`."""
+"""Run a TorchRL rollout with a policy that respects the action mask.
+
+Run it with `python examples/torchrl_rollout.py`.
+"""
 
 import gymnasium as gym
 import torch
@@ -8,7 +11,7 @@ from torchrl.modules import MaskedCategorical, ProbabilisticActor
 
 from solitaire_env import with_mask
 
-# With on_illegal="raise", a single illegal move would end this script.
+# on_illegal="raise" turns any illegal action into an error, which proves that the policy respects the mask.
 game = gym.make("solitaire_env:Solitaire/Windmill-v0", on_illegal="raise")
 env = GymWrapper(with_mask(game, "observation", "action_mask", bool), categorical_action_encoding=True)
 env.set_seed(0)
