@@ -1,4 +1,4 @@
-"""Train an agent: the same as `solitaire-rl train`."""
+"""Train an agent. `python train.py ARGS` does the same as `solitaire-rl train ARGS`."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""`python -m solitaire_agents` is the `solitaire-rl` command, for where that is not on the path."""
+"""Runs the `solitaire-rl` command as `python -m solitaire_agents`, for when the command is not on the PATH."""
 
 from solitaire_agents.cli import main
 

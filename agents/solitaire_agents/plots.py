@@ -1,4 +1,4 @@
-"""Every figure that we draw. Import it within `extra("plot")`."""
+"""Draws all of the package's Matplotlib figures. Import this module inside `with extra("plot")`."""
 
 import io
 import textwrap
@@ -14,19 +14,20 @@ from solitaire_agents.storage.metrics import Curve
 from solitaire_env.core.errors import InputError
 
 LEGEND_WIDTH = 80  # In characters.
-# Agents' names are users' text, in which a $ must not start a formula.
+# Users choose the agents' names, so a $ in a label must not start a Matplotlib formula.
 _STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "legend.frameon": False}
 styled = mpl.rc_context(_STYLE)
-"""A decorator for the functions that draw."""
+"""A decorator that applies the package's Matplotlib style while a function draws."""
 
 
 class Plot(Figure):
-    """A figure that a notebook shows even if pyplot has never been used."""
+    """A Matplotlib figure that a notebook can display even if pyplot has never been imported."""
 
     def __init__(self, figsize: Any = None, **options: Any) -> None:
         super().__init__(figsize, **{"layout": "constrained", **options})
 
     def image(self, kind: str) -> bytes:
+        """Return the figure as the bytes of an image file. `kind` is the file type, such as "png"."""
         content = io.BytesIO()
         self.savefig(content, format=kind, dpi=130)
         return content.getvalue()
@@ -37,7 +38,11 @@ class Plot(Figure):
 
 @styled
 def draw_evaluation(title: str, standings: Sequence[Any], bound: Any) -> Plot:
-    """A report's `Standing`s, with the strongest agent at the top, and its `Winnability` or None."""
+    """Draw each agent's win rate, with the best agent at the top, and how many cards its episodes placed.
+
+    `standings` holds a report's `Standing` for each agent. `bound` is the `Winnability` that gives the upper bound, or
+    None.
+    """
     rows = sorted(standings, key=lambda row: -row.win_rate)
     plot = Plot((11, max(3.4, 1.2 + 0.35 * len(rows))))
     plot.suptitle(title)
@@ -53,18 +58,18 @@ def draw_evaluation(title: str, standings: Sequence[Any], bound: Any) -> Plot:
             at_least = np.cumsum(row.result.card_counts[::-1])[::-1] / row.result.games
             curves[row.label] = reach.plot(at_least, color=colour, drawstyle="steps-pre")[0]
     if bound:
-        rates.axvspan(*bound.interval, color="0.75", zorder=0, label="clairvoyant bound")
+        rates.axvspan(*bound.interval, color="0.75", zorder=0, label="upper bound (every card visible)")
         rates.legend(loc="lower right", bbox_to_anchor=(1, 0.98))
     rates.set_yticks(range(len(rows)), [row.label for row in rows])
     rates.invert_yaxis()
-    # The figures stand in a column of their own, where neither a bar nor the bound can cover them.
+    # The win rates are printed in a separate column, so that neither a bar nor the upper bound covers them.
     column = rates.secondary_yaxis("right")
     column.set_yticks(range(len(rows)), [f"{row.win_rate:.2%}" for row in rows])
     column.tick_params(length=0)
     column.spines[:].set_visible(False)
     rates.set(xlabel="win rate, with 95% interval", xlim=(0, None))
     rates.xaxis.set_major_formatter(PercentFormatter(1))
-    reach.set(xlabel="cards on the foundations", ylabel="games that got this far", xlim=(0, None), ylim=(0, 1.02))
+    reach.set(xlabel="cards on the foundations", ylabel="episodes that got this far", xlim=(0, None), ylim=(0, 1.02))
     reach.yaxis.set_major_formatter(PercentFormatter(1))
     reach.legend(curves.values(), curves, loc="upper left", bbox_to_anchor=(1, 1))
     return plot
@@ -72,14 +77,18 @@ def draw_evaluation(title: str, standings: Sequence[Any], bound: Any) -> Plot:
 
 @styled
 def draw_review(chances: np.ndarray, errors: np.ndarray, lost_at: int | None) -> Plot:
+    """Draw the win probability over one episode, and mark how much of it each mistake lost.
+
+    `lost_at` is the index of the move after which the solver proved the episode lost, or None.
+    """
     plot = Plot((8, 4))
     axes = plot.subplots()
-    axes.plot(chances, color="C0", label="the chance of winning")
+    axes.plot(chances, color="C0", label="win probability")
     moves = np.flatnonzero(errors)
-    axes.vlines(moves + 1, chances[moves] - errors[moves], chances[moves], "C3", lw=3, label="given away by a choice")
+    axes.vlines(moves + 1, chances[moves] - errors[moves], chances[moves], "C3", lw=3, label="lost by a mistake")
     if lost_at is not None:
         axes.axvline(lost_at + 1, color="0.4", linestyle=":", label="proved lost, in hindsight")
-    axes.set(xlabel="move", ylabel="chance of winning", ylim=(-0.02, 1.02))
+    axes.set(xlabel="move", ylabel="win probability", ylim=(-0.02, 1.02))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     plot.legend(loc="outside lower center", ncols=3)
     return plot
@@ -87,8 +96,9 @@ def draw_review(chances: np.ndarray, errors: np.ndarray, lost_at: int | None) ->
 
 @styled
 def draw_run(title: str, training: Curve, validation: Curve, baselines: Mapping[str, float]) -> Plot:
+    """Draw one run's training and validation win rates, with a dashed line for each baseline's win rate."""
     plot, axes = _new_plot(title, "decisions")
-    axes.plot(*training, color="C0", alpha=0.3, linewidth=0.8, label="training games, exploring")
+    axes.plot(*training, color="C0", alpha=0.3, linewidth=0.8, label="training episodes (with exploration)")
     axes.plot(*validation, color="C0", marker="o", label="validation deals")
     for place, (name, rate) in enumerate(baselines.items(), 1):
         axes.axhline(rate, color=f"C{place}", linestyle="--", label=name)
@@ -100,15 +110,16 @@ def draw_run(title: str, training: Curve, validation: Curve, baselines: Mapping[
 def draw_bands(
     title: str, groups: Sequence[tuple[str, Sequence[Any]]], unit: str, baselines: Mapping[str, float]
 ) -> Plot:
-    """Each group's mean, in a band from its worst run to its best. A run is its steps and its win rates.
+    """Draw the mean learning curve of each group of runs, inside a band from its worst run to its best.
 
-    It counts only over the steps that it covers.
+    Each item of `groups` is a name and a list of curves. A curve is an array of steps and an array of win rates. A run
+    counts towards the mean only between its first and last validation.
     """
     plot, axes = _new_plot(title, unit)
     lines, labels = [], []
     for name, curves in groups:
         if not curves or not all(len(steps) for steps, _ in curves):
-            raise InputError(f"{name} has no curve yet: each of its runs needs a validation")
+            raise InputError(f"{name} has no curve yet: train each of its runs until its first validation")
         steps = np.unique(np.concatenate([steps for steps, _ in curves]))
         rates = np.array([np.interp(steps, x, y, left=np.nan, right=np.nan) for x, y in curves])
         lines += axes.plot(steps, np.nanmean(rates, axis=0), marker=".")
@@ -122,7 +133,7 @@ def draw_bands(
 
 
 def _add_legend(plot: Plot, lines: list[Any], labels: list[str]) -> None:
-    """Below the axes. The figure grows to hold it."""
+    """Add a legend below the axes, and enlarge the figure to make room for it."""
     legend = plot.legend(lines, [textwrap.fill(label, LEGEND_WIDTH) for label in labels], loc="outside lower center")
     width, height = np.array(legend.get_window_extent().size) / plot.dpi
     plot.set_size_inches(max(plot.get_figwidth(), width + 0.3), plot.get_figheight() + height)

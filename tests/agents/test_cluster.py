@@ -1,4 +1,4 @@
-"""On a real Dask scheduler with worker processes, bound to 127.0.0.1."""
+"""Evaluating, training and benchmarking on a real Dask cluster, whose processes listen only on 127.0.0.1."""
 
 import asyncio
 import json
@@ -118,7 +118,7 @@ def test_a_benchmark_gives_the_same_entry_on_a_cluster_and_records_the_workers_v
     assert there.versions["python"] == sys.version.split()[0]
 
 
-# Last of those that train, since a new worker would have to import torch again.
+# Keep this after the other training tests: it kills a worker, and the new worker has to import torch again.
 def test_a_run_whose_worker_is_lost_goes_on_from_a_checkpoint_that_is_already_here(address, tmp_path):
     def deadly(locals_, globals_):
         steps = locals_["self"].num_timesteps

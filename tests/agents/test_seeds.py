@@ -1,4 +1,4 @@
-"""The processes in which seeds run. The other tests of seeds run them in turn, in their own process."""
+"""Seeds that run in separate processes. All other tests run their seeds one after another, inside pytest."""
 
 import atexit
 import json
@@ -40,7 +40,7 @@ def test_a_process_ends_in_order_but_not_at_the_pleasure_of_a_thread_that_was_le
 @pytest.mark.slow
 def test_a_seed_that_raises_or_is_killed_ends_no_other_even_on_one_core(monkeypatch):
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # As a container's quota does.
-    with pytest.raises(OSError, match=r"seed 0 failed, and so did seed 1: .*killed.*To go on, do this"):
+    with pytest.raises(OSError, match=r"seed 0 failed, and so did seed 1: .*killed.*To continue, do this"):
         run(lambda _: psutil.Process().kill(), lambda _: 1 / 0, lambda place: (place.folder.path / "done").touch())
     assert Path("done").exists()
 

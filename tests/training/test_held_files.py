@@ -28,7 +28,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*cannot be written for now")
 
 @pytest.fixture
 def hold(monkeypatch, tmp_path):
-    """Holds the files whose names match, and returns what lets go of them. Windows does it for real."""
+    """A function that locks matching files as Windows does, and returns a function that releases them."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("solitaire_agents.storage.run_folder.PATIENCE", 0)
     held = {}

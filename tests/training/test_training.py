@@ -91,7 +91,7 @@ def test_training_learns(cli, monkeypatch):
 
 @pytest.mark.slow
 def test_a_run_goes_on_after_a_real_kill(cli):
-    cli(f"{TINY} --out first")  # A process's first run starts so slowly that the other could end meanwhile.
+    cli(f"{TINY} --out first")  # Warm up, or the subprocess could finish while this process imports torch.
     process = subprocess.Popen([*COMMAND, *f"train windmill-quick --total-steps 30720 --out run {SMALL}".split()])
     while not checkpoints("run")[1:]:
         assert process.poll() is None
@@ -171,7 +171,7 @@ def test_the_hint_after_ctrl_c_quotes_the_folder(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_a_run_goes_on_from_its_folder_alone(cli, monkeypatch):
-    """Its recipe, its deal file and its start have all gone, and the user is somewhere else."""
+    """The recipe, the deal file and the `start_from` run are deleted, and the working directory changes."""
     cli(f"{TINY} test_deals=0 shared_layers=[7] --out start")
     Path("deals.txt").write_text(f"{2**40}\n{2**41}\n")
     Path("mine.toml").write_text('game = "windmill"\ntrain_deals = "deals.txt"\nstart_from = "start"')

@@ -86,7 +86,7 @@ def test_it_stops_when_it_diverges(tmp_path):
 
 @pytest.mark.parametrize("refill", ["optional", "auto"])
 def test_the_inputs_that_play_keeps_are_those_of_the_ending_that_it_chose(refill):
-    """With λ = 0 and no exploration, a turn's target is the chance of the next one's ending."""
+    """With λ = 0 and no exploration, a turn's target is the win probability of the next turn's ending."""
     ruleset, network = find_ruleset(WINDMILL, {"refill": refill}), guiding_network()
     self_play = SelfPlay(ruleset, KIT.turns, KIT.hints, Breadth(32), exploration=0.0, td_lambda=0.0)
     inputs, targets, _ = self_play.play(network, ruleset.numbered_decks([1]), np.zeros(1, np.uint64), 0)

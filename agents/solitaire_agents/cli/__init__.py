@@ -1,4 +1,4 @@
-"""The `solitaire-rl` command."""
+"""The entry point of the `solitaire-rl` command: parses the command line, runs a subcommand and reports errors."""
 
 import argparse
 import os
@@ -21,11 +21,11 @@ from solitaire_env.core.files import NameTakenWarning
 INTERRUPTED = 130
 THREAD_PATIENCE = 2
 """The seconds for which an interrupted command waits for its threads."""
-_REFUSALS = (InputError, MissingExtraError, OSError, MemoryError)
+_EXPECTED_ERRORS = (InputError, MissingExtraError, OSError, MemoryError)
 
 
 def make_parser() -> argparse.ArgumentParser:
-    parser = Parser(PROGRAM, description="Train, compare and advise players of solitaire.")
+    parser = Parser(PROGRAM, description="Train and evaluate reinforcement learning agents for solitaire games.")
     parser.add_argument("--version", action="version", version=solitaire_env.__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for module in (train, evaluate, benchmark, advise, play, watch):
@@ -34,29 +34,36 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """A refusal gets one line. A fault in the user's code, or in ours, keeps its traceback."""
+    """Run the command line, which is `sys.argv` unless `arguments` is given.
+
+    Rejected input and file errors print a short message and exit with status 1. An exception from the user's own code,
+    or from a bug in this package, keeps its traceback. Ctrl-C and SIGTERM exit with status 130.
+    """
     args = make_parser().parse_args(arguments)
-    os.environ.setdefault(WAIT_POLICY, "PASSIVE")  # Before a module of the user's imports torch.
+    os.environ.setdefault(WAIT_POLICY, "PASSIVE")  # Set this before any --module can import torch.
     spell_out_suits()
     try:
         _run(args)
     except KeyboardInterrupt as interrupt:
         _say(" ".join(["stopped.", *getattr(interrupt, "__notes__", ())]), start="\n")
-        if args.command not in ("train", "benchmark"):  # These always wait, since callbacks may have files open.
+        if args.command not in ("train", "benchmark"):  # These two always exit normally, to flush open files.
             _exit_if_threads_are_stuck()
         sys.exit(INTERRUPTED)
-    except _REFUSALS as error:
+    except _EXPECTED_ERRORS as error:
         if is_the_users(error):
             raise
         if isinstance(error, BrokenPipeError):
-            os._exit(1)  # The reader, such as `head`, has seen enough.
+            os._exit(1)  # The program that reads our output, such as `head`, has closed the pipe.
         cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
         _say(" ".join([f"error: {cause}", *getattr(error, "__notes__", ())]))
         sys.exit(1)
 
 
 def _exit_if_threads_are_stuck() -> None:
-    """A normal exit waits for every thread, and a solver's thread may stay in compiled code for hours."""
+    """End the process at once if other threads are still running after `THREAD_PATIENCE` seconds.
+
+    A normal exit waits for every thread, and a solver's thread may stay in compiled code for hours.
+    """
     threads = [thread for thread in threading.enumerate() if not thread.daemon and thread != threading.current_thread()]
     deadline = time.monotonic() + THREAD_PATIENCE
     with suppress(KeyboardInterrupt):
@@ -69,6 +76,7 @@ def _exit_if_threads_are_stuck() -> None:
 
 
 def _run(args: argparse.Namespace) -> None:
+    """Run the subcommand, and print each warning as one line."""
     warned: set[type[Warning]] = set()
 
     def show_warning(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
@@ -81,7 +89,7 @@ def _run(args: argparse.Namespace) -> None:
         run_command(args)
         sys.stdout.flush()
     if NameTakenWarning in warned:
-        sys.exit(1)  # A script must not go on to read the other program's file.
+        sys.exit(1)  # An output had to take another name, so a script must not read the file that it asked for.
 
 
 def _say(message: str, start: str = "") -> None:

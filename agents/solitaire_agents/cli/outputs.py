@@ -1,4 +1,4 @@
-"""A command's result: printed, and written to the files that were asked for."""
+"""Prints a subcommand's result, and writes it to the output files that the user asked for."""
 
 import mimetypes
 from collections.abc import Callable
@@ -13,7 +13,10 @@ from solitaire_env.core.files import create_file
 
 
 def check_plot(path: Path | None) -> str | None:
-    """Return the plot's file type. Call it before the work, which a missing library would otherwise waste."""
+    """Return the file type of a plot, or None if there is no path. An unsupported type is rejected.
+
+    Call this before the work starts, so that a missing Matplotlib is reported before any time is spent.
+    """
     if path is None:
         return None
     with extra("plot"):
@@ -22,20 +25,25 @@ def check_plot(path: Path | None) -> str | None:
 
 
 def check_table(path: Path | None) -> str | None:
-    """Return the table's file type."""
+    """Return the file type of a results table, or None if there is no path. An unsupported type is rejected."""
     return None if path is None else one_of("a table's file type", path.suffix.lower().removeprefix("."), table.KINDS)
 
 
 def check_suffix(path: Path | None, media_type: str) -> None:
-    """Refuse a name that promises another kind of file."""
+    """Reject a file name whose extension belongs to another file type than `media_type`."""
     if path and mimetypes.guess_type(path.name)[0] not in (None, media_type):
         raise InputError(
-            f"{path} is named as another kind of file: end it with {mimetypes.guess_extension(media_type)}"
+            f"{path} has the extension of another kind of file: end it with {mimetypes.guess_extension(media_type)}"
         )
 
 
 def deliver(work: Callable[[], Any], *files: tuple[Path | None, Callable[[Any], str | bytes]]) -> None:
-    """Do the work, write each file that has a path, and print the result. No failed output costs the others."""
+    """Call `work`, write its result to the output files, and print the result.
+
+    Each item of `files` is a path (or None, to skip it) and a function that turns the result into the file's content.
+    If one file cannot be written, the other files are still written and the result is still printed. The first error is
+    then raised.
+    """
     faults: list[Exception] = []
     try:
         result = work()

@@ -1,4 +1,4 @@
-"""Runs seeds on a Dask cluster. Each one's folder travels to its worker, and back at every checkpoint."""
+"""Runs seeds on a Dask cluster. Each seed's folder is copied to its worker, and copied back at every checkpoint."""
 
 import threading
 import time
@@ -14,12 +14,20 @@ from solitaire_agents.storage.run_folder import RunFolder
 from solitaire_env.core.checks import require
 
 PARCEL_PATIENCE = 60
-"""In seconds. Dask would wait for ever for a variable that has been deleted."""
-_ONE_AT_A_TIME = threading.Lock()  # A process has one torch generator, and a lost worker's job may come to a busy one.
+"""How many seconds to wait for a Dask variable. With no timeout, Dask would wait for ever for a deleted one."""
+_ONE_AT_A_TIME = threading.Lock()
+"""Makes the jobs in one worker take turns, because they would share torch's random generator.
+
+A worker can get a second job when Dask moves the job of a lost worker to it.
+"""
 
 
 class _Mailbox:
-    """A seed's folder, as a variable on the scheduler. If its worker is lost, the next one goes on from there."""
+    """Stores a copy of one seed's folder in a variable on the scheduler.
+
+    The client and the worker exchange the folder through this copy. If the worker is lost, another worker resumes from
+    it.
+    """
 
     def __init__(self, name: str, client: Any) -> None:
         variable = require("distributed", "cluster").Variable
@@ -34,6 +42,7 @@ class _Mailbox:
         self._stamp.set(self._seen)
 
     def fetch_news(self, folder: RunFolder) -> None:
+        """Update `folder` from the scheduler's copy, if that copy has changed since it was last sent or fetched."""
         stamp = self._stamp.get(timeout=PARCEL_PATIENCE)
         if stamp != self._seen:
             folder.unpack(self._parcel.get(timeout=PARCEL_PATIENCE))
@@ -45,7 +54,7 @@ class _Mailbox:
 
 
 def on_cluster(jobs: Jobs, cluster: Cluster) -> Finished:
-    """Each worker gets one job at a time, however many threads it has."""
+    """Run the jobs on the cluster's workers. Each worker runs one job at a time, however many threads it has."""
     client = cluster.client
     submit = cluster.submitter(_work_there)
     folders = {seed: folder for seed, (folder, _) in jobs.items()}
@@ -73,6 +82,7 @@ def on_cluster(jobs: Jobs, cluster: Cluster) -> Finished:
 
 
 def _work_there(task: tuple[Job, str]) -> Any:
+    """Run one seed's job on a Dask worker, in a temporary copy of the seed's folder."""
     job, name = task
     mailbox = _Mailbox(name, require("distributed", "cluster").get_client())
     with _ONE_AT_A_TIME, TemporaryDirectory() as path:

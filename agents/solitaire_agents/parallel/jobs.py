@@ -1,4 +1,4 @@
-"""What a seed's job is, wherever it runs."""
+"""The types that describe one seed's job, whether it runs in this process, in another process or on a cluster."""
 
 from collections.abc import Callable, Generator, Mapping
 from contextlib import AbstractContextManager
@@ -11,18 +11,23 @@ POLL_SECONDS = 0.5
 
 
 class Place(NamedTuple):
-    """Where a job runs."""
+    """What a job is told about where it runs."""
 
     folder: RunFolder
+    """The folder in which the job writes its files."""
     line: int | None
-    """Of the terminal, for its progress bar. None if it is to show none."""
+    """The terminal line on which the job shows its progress bar, or None for no bar."""
     check_in: Callable[[bool], None] = lambda has_saved: None
-    """A job calls this often, and says whether it has just saved its work. On a cluster, that is then sent back."""
+    """A function that the job calls often, passing True if it has just written a checkpoint.
+
+    On a cluster, the call sends the checkpoint back to the client, and stops the job if it has been cancelled.
+    """
     deferred_stop: Callable[[], AbstractContextManager[IsStopping]] = deferred_stop
     """Surrounds work that Ctrl-C and SIGTERM must not cut short. The interruption is raised when the block ends."""
 
 
 Job = Callable[[Place], Any]
 Jobs = Mapping[int, tuple[RunFolder, Job]]
+"""The folder and the job of each seed, by seed."""
 Finished = Generator[dict[int, Any], None, None]
-"""Yields, now and then, the futures that have just finished, by their seeds."""
+"""A generator that runs jobs. It regularly yields the futures of the jobs that have just finished, by seed."""

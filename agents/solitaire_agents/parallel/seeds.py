@@ -1,4 +1,4 @@
-"""The one way to run seeds, for `train` and `benchmark` alike. Each has a process and a folder of its own."""
+"""Runs several seeds in parallel, for both `train` and `benchmark`. Each seed has its own process and folder."""
 
 import os
 import signal
@@ -27,16 +27,17 @@ from solitaire_env.core.errors import InputError, is_the_users
 
 MAX_SEEDS = 1000
 EXIT_PATIENCE = 120
-"""In seconds, for a process's exit handlers and threads, once its job is done."""
+"""How many seconds a seed's process may take to exit after its job is done, before it is killed."""
 
 
 def checked_seeds(seeds: Any) -> list[int]:
+    """Return the seeds as a list. Anything but a sequence of distinct whole numbers raises `InputError`."""
     if isinstance(seeds, str) or not hasattr(seeds, "__len__"):
         raise InputError(f"give the seeds as a list, not as {seeds!r}")
     whole_number("the number of seeds", len(seeds), 1, MAX_SEEDS)
     checked = [whole_number("a seed", seed, 0, MAX_SEED) for seed in seeds]
     if len(set(checked)) < len(checked):
-        raise InputError("the seeds list one twice")
+        raise InputError(f"the seeds {checked} include the same seed twice: give each seed once")
     return checked
 
 
@@ -47,9 +48,11 @@ def run_seeds(
     advice: str,
     on_result: Callable[[Any], None] = lambda _: None,
 ) -> None:
-    """Run each seed's job in its folder, which the caller has locked.
+    """Run each seed's job in its folder, and call `on_result` with each job's result as it arrives.
 
-    If any fail, the others finish first. The first fault is then raised, with their seeds and the `advice`.
+    The caller must have locked the folders. If a job fails, the other jobs still finish. The error of the lowest failed
+    seed is then raised, with the list of failed seeds and with `advice`, which completes the sentence "To continue,
+    ...". Ctrl-C and SIGTERM stop every job, and then raise in the caller.
     """
     faults: dict[int, BaseException] = {}
     with closing(on_cluster(jobs, cluster) if cluster else _in_processes(jobs, progress)) as waiting:
@@ -66,14 +69,15 @@ def run_seeds(
         seeds = sorted(faults)
         failed = f"seed {seeds[0]} failed" + "".join(f", and so did seed {seed}" for seed in seeds[1:])
         others = "The other seeds have finished. " if len(faults) < len(jobs) else ""
-        raise _explained(faults[seeds[0]], failed, f"{others}To go on, {advice}.")
+        raise _explained(faults[seeds[0]], failed, f"{others}To continue, {advice}.")
 
 
 def _explained(fault: BaseException, failed: str, advice: str) -> BaseException:
+    """Return the error to raise for a failed seed. An error from the user's code keeps its class and gets a note."""
     if not is_the_users(fault):
         if isinstance(fault, TerminatedWorkerError):
             return ChildProcessError(f"{failed}: its process was killed, perhaps for lack of memory. {advice}")
-        if isinstance(fault, futures.BrokenExecutor):  # The real error's traceback is the text of its cause.
+        if isinstance(fault, futures.BrokenExecutor):  # Loky stores the real traceback as the cause's text.
             cause = str(fault.__cause__ or fault).strip().strip('"').strip().splitlines()[-1]
             return ChildProcessError(f"{failed}: its job or its result could not be unpickled: {cause}. {advice}")
         if type(fault).__name__ == "KilledWorker":
@@ -150,14 +154,17 @@ def _work_here(folder: RunFolder, job: Job, line: int | None, stop_file: Path, p
             return job(Place(folder, line, deferred_stop=stop.deferred))
     finally:
         is_done.set()
-        # Python would wait for ever for a thread that the job left behind, and so would the other seeds.
+        # If the job left a thread running, this process would never exit, and would block the remaining seeds.
         deadline = threading.Timer(patience, psutil.Process().kill)
         deadline.daemon = True
         deadline.start()
 
 
 def _become_worker(parent_id: int) -> None:
-    """The parent deals with Ctrl-C. If it is killed outright it can tell nobody, so each process watches it."""
+    """Set up a seed's process: ignore Ctrl-C, which the parent handles, and exit when the parent dies.
+
+    A parent that is killed cannot tell its children, so a thread in each child watches the parent.
+    """
 
     def follow_parent() -> None:
         with suppress(psutil.NoSuchProcess):

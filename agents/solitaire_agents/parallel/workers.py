@@ -1,4 +1,4 @@
-"""Where chunks of work run: on this machine's threads, or on a Dask cluster."""
+"""Runs chunks of work in parallel, on this machine's threads or on a Dask cluster."""
 
 import sys
 import threading
@@ -18,11 +18,15 @@ from solitaire_env.core.errors import InputError
 T = TypeVar("T")
 R = TypeVar("R")
 
-CHUNKS_AHEAD = 8  # For each thread: enough to work on past a slow chunk, and few enough to keep memory flat.
+CHUNKS_AHEAD = 8
+"""The number of chunks queued per thread: enough that one slow chunk idles no thread, and few enough to save memory."""
 
 
 class _OneThreadEach:
-    """Holds NumPy to one thread until the last job that asked has ended. The limit is the whole process's."""
+    """A context manager that limits NumPy's BLAS library to one thread.
+
+    The limit applies to the whole process, so it is lifted only when the last job that entered has left.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -45,6 +49,8 @@ ONE_THREAD_EACH = _OneThreadEach()
 
 
 class Threads:
+    """A pool of threads on this machine, with the same methods as `Cluster`."""
+
     def __init__(self, count: int) -> None:
         self.pool = ThreadPoolExecutor(count)
         self._count = count
@@ -59,14 +65,18 @@ class Threads:
 def map_chunks(
     workers: Threads | Cluster, function: Callable[[T], R], chunks: Iterable[T], thread_safe: bool = True
 ) -> Iterator[R]:
-    """Yield the results in order. What is not thread-safe runs in this thread, or as copies on a cluster."""
+    """Call `function` on each chunk in parallel, and yield the results in the order of the chunks.
+
+    If `function` is not thread-safe, it runs in the calling thread instead. On a cluster it still runs in parallel,
+    because each task gets a copy of it.
+    """
     if not thread_safe and isinstance(workers, Threads):
         for chunk in chunks:
             yield function(chunk)
         return
     submit = workers.submitter(function)
     pending: deque[Any] = deque()
-    with ONE_THREAD_EACH:  # The chunks keep the cores busy; NumPy's own threads would only compete.
+    with ONE_THREAD_EACH:  # The chunks already use every core, so NumPy's threads would slow them down.
         try:
             for chunk in chunks:
                 pending.append(submit(chunk))
@@ -81,6 +91,7 @@ def map_chunks(
 
 @contextmanager
 def open_workers(threads: int | None = None, cluster: str | None = None) -> Iterator[Threads | Cluster]:
+    """Yield the cluster at the given address, or else a pool of threads. The default is one thread per core."""
     if cluster is not None:
         if threads is not None:
             raise InputError("give threads or a cluster, not both")
@@ -97,7 +108,7 @@ def open_workers(threads: int | None = None, cluster: str | None = None) -> Iter
 
 @contextmanager
 def torch_threads(count: int) -> Iterator[None]:
-    """Torch keeps threads of its own, if it has been imported. The caller's number comes back afterwards."""
+    """Set the number of threads that torch uses inside the block. This does nothing if torch is not imported."""
     torch = sys.modules.get("torch")
     if torch is None:
         yield
@@ -111,5 +122,5 @@ def torch_threads(count: int) -> Iterator[None]:
 
 
 def usable_cores() -> int:
-    """In a container, that is its quota."""
+    """Return the number of CPU cores that this process may use. In a container, this is the container's quota."""
     return int(loky.cpu_count())

@@ -1,4 +1,4 @@
-"""A run's folder. No other module knows which files it has."""
+"""Manages the folder of a training run. This is the only module that knows the names of the files in it."""
 
 import io
 import itertools
@@ -30,18 +30,24 @@ from solitaire_env.core.files import (
 )
 
 PATIENCE = 0.5
-"""In seconds: enough for most virus scanners. A run must not stand still for a viewer."""
+"""How many seconds to keep trying to replace a file that another program has open.
+
+This is long enough for most virus scanners, and short enough that an open viewer does not stall training.
+"""
 FORMAT = 2
 KEPT_CHECKPOINTS = 2
 _OUTPUTS = re.compile(
     r"run\.json|metrics\.csv|weights\.(json|safetensors)|start\.safetensors|learning-curve\.png"
     r"|checkpoints/\d{15}\.safetensors|tensorboard/events\.out\.tfevents\.[^/\\]+"
 )
-"""The files that travel to a cluster and back."""
+"""Matches the files that training writes. When a run trains on a cluster, these are copied there and back."""
 
 
 class Outbox:
-    """Writes files, or keeps them for later. On Windows, a file that a viewer holds open cannot be written."""
+    """Writes files, and keeps in memory any that cannot be written yet, to try again later.
+
+    On Windows, a file cannot be replaced while another program, such as Excel, has it open.
+    """
 
     def __init__(self) -> None:
         self.waiting: dict[Path, str | bytes] = {}
@@ -63,18 +69,22 @@ class Outbox:
                 del self.waiting[path]
 
     def empty(self) -> None:
-        """What is still held gets its new content beside it, with a warning."""
+        """Write all waiting files. If a file is still locked, save its new content under another name, and warn."""
         self.try_again()
         while self.waiting:
             create_file(*self.waiting.popitem())
 
 
 class NoRunError(FileNotFoundError, InputError):
-    """Callers catch it as either."""
+    """A path holds no training run. The error can be caught as `FileNotFoundError` or as `InputError`."""
 
 
 class RunFolder:
-    """It may not exist yet, or may hold a folder for each seed in place of a run of its own."""
+    """The paths and files of one training run.
+
+    The folder need not exist yet. When several seeds are trained together, the top folder has no run of its own, and
+    holds one `seed-N` folder for each seed.
+    """
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path).expanduser()
@@ -83,11 +93,11 @@ class RunFolder:
         self.tensorboard = self.path / "tensorboard"
         self.curve = self.path / "learning-curve.png"
         self.start = self.path / "start.safetensors"
-        """A copy of the weights of `start_from`, until there is a checkpoint."""
+        """A copy of the weights that `start_from` names. It is deleted once the first checkpoint is written."""
         self.pool = self.path / "train-deals.safetensors"
-        """The decks of a `train_deals` file."""
+        """A copy of the decks in the `train_deals` file, so that the run can resume without that file."""
         self.entry = self.path / "entry.json"
-        """A benchmark's result for this seed, until all its seeds have finished."""
+        """This seed's benchmark result. It is kept here until all of the benchmark's seeds have finished."""
         self.outbox = Outbox()
         self._record = self.path / "run.json"
         self._checkpoints = self.path / "checkpoints"
@@ -95,41 +105,43 @@ class RunFolder:
 
     @property
     def name(self) -> str:
-        """The folder's name, even if its path is "." or ends in ".."."""
+        """The folder's real name, even when its path is written as `.` or `..`."""
         return Path(os.path.abspath(self.path)).name  # noqa: PTH100 (`resolve` would follow a link to another name.)
 
     def seed(self, seed: int) -> "RunFolder":
         return RunFolder(self.path / f"seed-{seed}")
 
     def seeds(self) -> dict[int, "RunFolder"]:
-        """Those that it holds, from the lowest."""
+        """Return the `seed-N` folders inside this folder, by seed, in increasing order."""
         found = (re.fullmatch(r"seed-(0|[1-9]\d*)", path.name) for path in self.path.glob("seed-*") if path.is_dir())
         numbers = [] if self.weights.exists() else sorted(int(match[1]) for match in found if match)
         return {seed: self.seed(seed) for seed in numbers}
 
     def is_recorded(self) -> bool:
+        """Return whether a run has started in this folder, which means that run.json exists."""
         return self._record.exists()
 
     def first_run(self) -> "RunFolder | None":
-        """Itself, or the first of its seeds, if any has begun."""
+        """Return this folder if it holds a run, or else its first seed folder that does, or else None."""
         return next((run for run in (self, *self.seeds().values()) if run.is_recorded()), None)
 
     def has_weights(self) -> bool:
-        """To go on from."""
+        """Return whether the folder has weights to train from: a checkpoint, or the copy of `start_from`."""
         return self.start.exists() or bool(self.checkpoints())
 
     def holds_runs(self) -> bool:
         return self.is_recorded() or self.weights.exists() or bool(self.seeds())
 
     def is_empty(self) -> bool:
+        """Return whether the folder holds nothing but its lock file and any half-written files from a crash."""
         return not self.path.exists() or not set(self.path.iterdir()) - {self._lock, *self._leftovers()}
 
     def check_empty(self) -> None:
         if not self.is_empty():
-            raise FileExistsError(f"{self.path} is not empty: choose another --out, or go on with --resume")
+            raise FileExistsError(f"{self.path} is not empty: choose another --out, or continue its run with --resume")
 
     def remove_if_empty(self) -> None:
-        """Unless another job is using it."""
+        """Delete the folder if it is empty and no other job has locked it."""
         with suppress(OSError, InputError):
             if self.path.exists() and self.is_empty():
                 with self.locked():
@@ -139,13 +151,13 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keep other jobs out. The system lets go of the lock if the process dies."""
+        """Lock the folder against other jobs. The operating system releases the lock if this process dies."""
         self.path.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self._lock)
         try:
             lock.acquire(timeout=0)
         except Timeout:
-            raise InputError(f"another run is using {self.path}") from None
+            raise InputError(f"another run is using {self.path}: wait for it to end, or choose another --out") from None
         try:
             yield
         finally:
@@ -157,7 +169,10 @@ class RunFolder:
         return dict(self._read_record()["config"])
 
     def write_config(self, config: dict[str, Any], begins: bool = False) -> None:
-        """The process that `begins` to train adds its libraries' versions."""
+        """Write the config to run.json.
+
+        The process that does the training passes `begins=True`, which also records the versions of its libraries.
+        """
         record = self._read_record() if self.is_recorded() else {"versions": {}}
         versions = installed_versions()
         if begins and not record["versions"]:
@@ -167,7 +182,7 @@ class RunFolder:
         self.outbox.put(self._record, json.dumps(record | {"format": FORMAT, "config": config}, indent=2) + "\n")
 
     def checkpoints(self) -> list[Path]:
-        """Those that the run wrote, the newest last."""
+        """Return the paths of the checkpoints that training wrote, oldest first. Renamed copies are ignored."""
         return sorted(self._checkpoints.glob("[0-9]" * 15 + ".safetensors"))
 
     def steps_taken(self) -> int:
@@ -178,13 +193,17 @@ class RunFolder:
         return Weights.read(self.start) if self.start.exists() else None
 
     def read_checkpoint(self) -> Weights | None:
+        """Return the newest checkpoint, or None if the run has not written one yet."""
         files = self.checkpoints()
         if not files and self.weights.exists():
-            raise FileNotFoundError(f"{self.path} has no checkpoint left: begin a new run with start_from")
+            raise FileNotFoundError(
+                f"{self.path} has no checkpoint left, so it cannot resume. "
+                f"To train its weights further, start a new run with start_from={self.path}"
+            )
         try:
             return Weights.read(files[-1]) if files else None
         except InputError as error:
-            advice = f"; it is left as it is. Move it away to go on from {files[-2].name}" if len(files) > 1 else ""
+            advice = f". Move that file away to resume from the older {files[-2].name}" if len(files) > 1 else ""
             raise InputError(f"the checkpoint {error}{advice}") from None
 
     def write_checkpoint(self, checkpoint: Weights) -> None:
@@ -198,18 +217,22 @@ class RunFolder:
         self._add_file("report.txt", text.encode())
 
     def add_curves(self, image: bytes) -> None:
-        """Those of all its seeds."""
+        """Save the PNG image that shows the learning curves of all the seeds."""
         self._add_file("learning-curves.png", image)
 
     def _add_file(self, name: str, content: bytes) -> None:
-        """A run that goes on makes its reports again. Each goes beside the earlier ones, unless it is one of them."""
+        """Write a report or a plot without overwriting an earlier version.
+
+        A resumed run makes these files again. New content gets a numbered name, such as report-2.txt. Content that is
+        already stored is not written twice.
+        """
         names = numbered_names(self.path / name)
         path = next(path for path in names if not path.exists() or path.read_bytes() == content)
         if not path.exists():
             create_file(path, content)
 
     def pack(self) -> bytes:
-        """To be sent to another machine."""
+        """Return the run's files as a zip archive, to be sent to another machine."""
         parcel = io.BytesIO()
         with zipfile.ZipFile(parcel, "w", strict_timestamps=False) as archive:
             for path in filter(self._is_output, sorted(self.path.rglob("*"))):
@@ -217,9 +240,10 @@ class RunFolder:
         return parcel.getvalue()
 
     def unpack(self, parcel: bytes) -> None:
+        """Update this folder from an archive that `pack` made."""
         self.outbox.try_again()
         with zipfile.ZipFile(io.BytesIO(parcel)) as archive:
-            # The checkpoints come first, so that a folder that is cut short can still be resumed.
+            # Sorting puts the checkpoints first, so that the run can resume even if unpacking is interrupted.
             for name in sorted(filter(_OUTPUTS.fullmatch, archive.namelist())):
                 (self.path / name).parent.mkdir(exist_ok=True)
                 write = _grow_file if name.startswith("tensorboard/") else self.outbox.put
@@ -230,7 +254,7 @@ class RunFolder:
         return _OUTPUTS.fullmatch(path.relative_to(self.path).as_posix()) is not None
 
     def _leftovers(self) -> list[Path]:
-        """Our half-written files, which a crash leaves."""
+        """Return the half-written temporary files that a crash of this package has left in the folder."""
         partials = (*self.path.glob("*.partial"), *self.path.glob("*/*.partial"))
         targets = {path: unfinished_target(path) for path in partials}
         return [path for path, target in targets.items() if target and (target == self.pool or self._is_output(target))]
@@ -246,7 +270,9 @@ class RunFolder:
             check_format(self._record, record["format"], FORMAT)
             return record | {name: {**record[name]} for name in ("config", "versions")}
         except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
-            raise InputError(f"{self._record} is damaged") from None
+            raise InputError(
+                f"{self._record} is damaged, so the run's config cannot be read: restore it from a backup"
+            ) from None
 
 
 @contextmanager
@@ -258,21 +284,28 @@ def locked(folders: Iterable[RunFolder]) -> Iterator[None]:
 
 
 def read_weights(path: PathLike) -> Weights:
-    """Read a weight file, such as a checkpoint, or the best weights in a run's folder."""
+    """Read a weight file, such as a checkpoint. Given a run's folder, read its weights.safetensors."""
     run = RunFolder(path)
     if run.path.is_file():
         return Weights.read(run.path)
     if run.weights.exists():
         return Weights.read(run.weights)
     if run.checkpoints():
-        raise FileNotFoundError(f"the run in {run.path} has not been validated yet: resume it, or give a checkpoint")
+        raise FileNotFoundError(
+            f"the run in {run.path} has not been validated yet, so it has no {run.weights.name}: "
+            "resume it, or give the path of a file in its checkpoints folder"
+        )
     if run.path.is_dir():
         raise FileNotFoundError(f"the folder {run.path} holds no run: it has no {run.weights.name}")
     raise FileNotFoundError(f"there is no run's folder or weight file at {run.path}")
 
 
 def only_default_folder(name: str) -> RunFolder:
-    """Return the one default folder of this name that exists, or runs/NAME if none does. Several raise `InputError`."""
+    """Return the folder to resume when the user names a recipe but no folder.
+
+    That is whichever of runs/NAME, runs/NAME-2 and so on exists, or runs/NAME if none does. If several exist,
+    `InputError` is raised, since only the user knows which was meant.
+    """
     pattern = re.compile(rf"{re.escape(name)}(-([2-9]|[1-9]\d+))?")
     found = [path for path in Path("runs").glob("*") if pattern.fullmatch(path.name) and path.is_dir()]
     if len(found) > 1:
@@ -283,7 +316,11 @@ def only_default_folder(name: str) -> RunFolder:
 
 @contextmanager
 def new_default_folder(name: str) -> Iterator[RunFolder]:
-    """It is made at once, since another run may start beside this one, and removed if it is left empty."""
+    """Create and yield the first of runs/NAME, runs/NAME-2 and so on that does not exist.
+
+    The folder is created at once, so that a run that starts at the same time gets another name. It is deleted if it is
+    still empty when the block ends.
+    """
     Path("runs").mkdir(exist_ok=True)
     path = claim(_default_names(name), Path.mkdir)
     try:
@@ -294,11 +331,14 @@ def new_default_folder(name: str) -> Iterator[RunFolder]:
 
 
 def _default_names(name: str) -> Iterator[Path]:
-    """runs/NAME, runs/NAME-2 and so on."""
+    """Yield runs/NAME, runs/NAME-2, runs/NAME-3 and so on."""
     return (Path("runs", name + (f"-{number}" if number > 1 else "")) for number in itertools.count(1))
 
 
 def _grow_file(path: Path, content: bytes) -> None:
-    """Add what is new. TensorBoard holds an event file open, so it would never see one that took its place."""
+    """Append the part of `content` that the file does not have yet.
+
+    TensorBoard keeps an event file open, so it would not notice if the file were replaced.
+    """
     with naming_faults(path), path.open("ab") as file:
         file.write(content[file.tell() :])

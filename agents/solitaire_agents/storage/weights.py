@@ -1,4 +1,7 @@
-"""Weight files: safetensors, with a description and a checksum in the header. Nothing is ever unpickled."""
+"""Reads and writes weight files, which are safetensors files with a description and a checksum in the header.
+
+Loading a weight file never unpickles anything.
+"""
 
 import functools
 import hashlib
@@ -16,10 +19,13 @@ from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import check_format, replace_file
 
 Put = Callable[[Path, str | bytes], None]
+"""A function that writes some content to a path."""
 
 FORMAT = 1
 OWN_LAYERS = ("extractor.", "network.")
-"""How the names of a torch module's arrays begin. Those may hold an infinite constant, such as a mask."""
+"""The name prefixes of the arrays that belong to a torch module. These arrays may contain infinity, as an attention
+mask does.
+"""
 _ADDED_KEYS = {
     "learner": "ppo",
     "observation": "standard",
@@ -33,15 +39,21 @@ _ADDED_KEYS = {
     "encoder": 1,
     "value_lambda": 0.0,
 }
+"""The config keys that files from early releases lack, each with the value that those releases used."""
 
 
 @dataclass(frozen=True)
 class Weights:
+    """The contents of a weight file."""
+
     arrays: dict[str, np.ndarray]
+    """The arrays, by name."""
     about: dict[str, Any]
+    """The description of the arrays, as JSON values: the game, the training config, the step count and so on."""
 
     @classmethod
     def read(cls, path: Path) -> "Weights":
+        """Read a weight file. A file that is damaged, too new or from a diverged run raises `InputError`."""
         try:
             with safe_open(path, "numpy") as file:
                 header = json.loads((file.metadata() or {})["solitaire"])
@@ -59,20 +71,22 @@ class Weights:
     def check_finite(self, source: object) -> None:
         for name, array in self.arrays.items():
             if (np.isnan(array) if name.startswith(OWN_LAYERS) else ~np.isfinite(array)).any():
-                raise InputError(f"{source} holds weights that are not finite: its training had diverged")
+                raise InputError(
+                    f"{source} holds weights that are not finite: its training diverged, so use an earlier checkpoint"
+                )
 
     def write(self, path: Path, put: Put = replace_file) -> None:
         header = {"format": FORMAT, "about": self.about, "checksum": self.checksum()}
         put(path, save(self.arrays, {"solitaire": json.dumps(header)}))
 
     def publish(self, path: Path, put: Put = replace_file) -> None:
-        """Write the weights and, beside them, their description as JSON for people to read."""
+        """Write the weight file, and a JSON copy of its description beside it for people to read."""
         self.write(path, put)
         put(path.with_suffix(".json"), json.dumps({"format": FORMAT, **self.about}, indent=2) + "\n")
 
     @property
     def config(self) -> dict[str, Any]:
-        """That of the run that trained them, with the keys that older files lack."""
+        """The config of the run that trained these weights. Keys that an older file lacks are filled in."""
         return _ADDED_KEYS | self.about["config"]
 
     def checksum(self) -> str:
@@ -83,4 +97,4 @@ class Weights:
 
 
 read_shipped = functools.cache(Weights.read)
-"""For files that never change."""
+"""Reads a weight file once and caches it. Use it only for files that never change, such as the shipped weights."""

@@ -1,4 +1,7 @@
-"""Tries the encoder and the turns of a user's game, since the compiled search and the sparse layer check nothing."""
+"""Checks the encoder and the turn functions of a custom game before training.
+
+The compiled search and the sparse input layer do not check array bounds, so a mistake would otherwise go unnoticed.
+"""
 
 from typing import Any
 
@@ -21,7 +24,11 @@ GAMES = 200
 
 
 def check_encoder(ruleset: Ruleset, encoder: Encoder, reads_any_position: bool = False) -> None:
-    """On every legal move of some random games. The value learner reads only those that turn up a card."""
+    """Try a custom game's encoder and `turns_up` on every legal move of some random episodes.
+
+    A fault raises `InputError`. The value learner encodes only the positions in which a card is about to be turned up.
+    Set `reads_any_position` for an algorithm that encodes other positions too.
+    """
     turns = kit_for(ruleset).turns
     if turns is None or not hasattr(ruleset.game, "KIT"):
         return
@@ -45,10 +52,14 @@ def check_encoder(ruleset: Ruleset, encoder: Encoder, reads_any_position: bool =
             most, highest = np.maximum((most, highest), more)
         if (turned_up != is_listed).any():
             raise InputError(
-                "the game's turns_up must give just the moves that turn up a card, and none may turn up two"
+                "the game's turns_up disagrees with its rules: it must return exactly the legal moves that turn up a "
+                "hidden card, and no move may turn up more than one card"
             )
         if most > encoder.slots or out[encoder.slots :].any() or highest >= encoder.rows:
-            raise InputError("the game's encoder does not keep within its slots and groups")
+            raise InputError(
+                f"the game's encoder does not keep within its slots and groups: it may write at most {encoder.slots} "
+                f"inputs for a position, each below {encoder.rows}. Fix its write function, or declare larger sizes"
+            )
         order = rng.permutation(len(parents))
         chosen = order[np.unique(parents[order], return_index=True)[1]]
         tables, decks = children.take(chosen), decks[parents[chosen]]
@@ -58,7 +69,11 @@ def check_encoder(ruleset: Ruleset, encoder: Encoder, reads_any_position: bool =
 def try_encoder(
     tables: np.ndarray, actions: np.ndarray, deck: np.ndarray, memo: np.ndarray, out: np.ndarray, is_listed: np.ndarray
 ) -> tuple[int, int]:
-    """Note which moves are said to turn up a card, and try the positions in which those have begun."""
+    """Set `is_listed` for each move that `turns_up` says turns up a card, and encode those moves' afterstates.
+
+    An afterstate is the position with the move made as far as the hidden card. `tables` is overwritten. The result is
+    that of `try_tables`.
+    """
     count = 0
     for i in range(len(tables)):
         is_listed[i] = has(turns_up(tables[i], game.legal(tables[i])), actions[i])
@@ -71,7 +86,7 @@ def try_encoder(
 
 @generic
 def try_tables(tables: np.ndarray, memo: np.ndarray, out: np.ndarray) -> tuple[int, int]:
-    """The most inputs that one of them has, and the highest."""
+    """Encode each table. Return the largest number of active inputs in one table, and the highest input index."""
     most = highest = 0
     for table in tables:
         count = write_inputs(table, memo, out)

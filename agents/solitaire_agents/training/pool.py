@@ -1,4 +1,4 @@
-"""The deals that a run keeps to, if its config has `train_deals`."""
+"""Chooses the fixed set of deals that a run trains on, when its config sets `train_deals`."""
 
 import numpy as np
 
@@ -10,12 +10,15 @@ from solitaire_env.core.deals import FIRST_TRAIN_DEAL
 from solitaire_env.core.errors import InputError
 
 USUAL_DEALS = 10_000
-"""How many of a split's deals an evaluation plays by default."""
+"""The number of deals that `evaluate` plays by default."""
 CHUNK = 2**16
 
 
 def train_pool(config: RunConfig, run: RunFolder | None = None) -> np.ndarray:
-    """Their decks; none if it may train on any. A run keeps its own copy of a file's."""
+    """Return the decks to train on. An empty array means that the run may use any training deal.
+
+    If `train_deals` names a file and `run` has stored a copy of that file's decks, the copy is used.
+    """
     ruleset = config.ruleset()
     if not config.train_deals:
         return ruleset.no_pool
@@ -26,14 +29,18 @@ def train_pool(config: RunConfig, run: RunFolder | None = None) -> np.ndarray:
     deals = choose_deals(ruleset, config.train_deals)
     if _has_held_out_deals(deals, config):
         raise InputError(
-            f"{config.train_deals} holds test or validation deals, whose figures would flatter the run: "
-            f"train deals begin at {FIRST_TRAIN_DEAL}"
+            f"{config.train_deals} holds test or validation deals, and training on them would inflate the run's "
+            f"results: use only training deals, whose numbers begin at {FIRST_TRAIN_DEAL}"
         )
     return deals.decks(ruleset)
 
 
 def _has_held_out_deals(deals: Deals, config: RunConfig) -> bool:
-    """A pack has no number, so it is compared with the deals that the run is likely to be judged on."""
+    """Return whether any of the deals is a test or validation deal.
+
+    A deal that is given as a list of cards has no number to check. It is compared with the first test and validation
+    deals instead, which are the ones that the run is likely to be evaluated on.
+    """
     if any(isinstance(deal, int) and deal < FIRST_TRAIN_DEAL for deal in deals.items):
         return True
     packs = {deal for deal in deals.items if isinstance(deal, bytes)}

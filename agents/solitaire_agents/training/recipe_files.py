@@ -1,4 +1,4 @@
-"""The one place that decides what a `recipe` is: one of ours by its name, a TOML file, or a run's folder."""
+"""Finds a recipe (a training config), which may be a shipped recipe's name, a TOML file or a run's folder."""
 
 import tomllib
 from pathlib import Path
@@ -12,18 +12,21 @@ from solitaire_env.core.registry import SHORT_NAMES
 
 MAX_BYTES = 2**20
 _HERE = Path(__file__).parent
-RECIPES = _HERE / "recipes" if (_HERE / "recipes").is_dir() else _HERE.parents[2] / "configs"  # In a clone.
+RECIPES = _HERE / "recipes" if (_HERE / "recipes").is_dir() else _HERE.parents[2] / "configs"
+"""The folder of the shipped recipes: inside the package when installed from a wheel, or configs/ in a clone."""
 
 
 class Recipe(NamedTuple):
+    """A training config that has been found and read, but not yet checked."""
+
     name: str
-    """As it was given."""
+    """The name or path of the recipe, as the user wrote it."""
     values: dict[str, Any]
-    """Its config keys."""
+    """The recipe's config keys and their values."""
     link: str
-    """What a benchmark's entry gives as its code."""
+    """Where the recipe can be found. A benchmark entry records this as the link to its code."""
     run: RunFolder | None = None
-    """The run whose config this is, if it is one's."""
+    """The run that the config was read from, or None if it came from a TOML file."""
     is_shipped: bool = False
     """Whether the recipe comes with this package."""
 
@@ -34,6 +37,7 @@ class Recipe(NamedTuple):
 
 
 def find_recipe(given: PathLike) -> Recipe:
+    """Read the recipe that `given` names: a shipped recipe, a TOML file or a run's folder."""
     path = Path(given).expanduser()
     if isinstance(given, str) and given in our_recipes():
         if path.is_file():
@@ -48,7 +52,11 @@ def find_recipe(given: PathLike) -> Recipe:
 
 
 def our_recipes() -> dict[str, Path]:
-    """By their places under configs/. The long ones, which remake the shipped weights, are shipped/NAME."""
+    """Return the file of each shipped recipe, by the recipe's name.
+
+    A name is the file's path under configs/, without ".toml". The long recipes, which reproduce the shipped weights,
+    are named shipped/NAME.
+    """
     return {path.relative_to(RECIPES).with_suffix("").as_posix(): path for path in sorted(RECIPES.rglob("*.toml"))}
 
 
@@ -72,13 +80,14 @@ def _quick_recipes() -> dict[str, Path]:
 
 
 def _no_recipe(name: str) -> str:
+    """Return the error message for a name that is not a recipe."""
     if listed := list_recipes(name):
         return f"{name} is a game. Give one of its recipes:\n{listed}"
     if f"shipped/{name}" in our_recipes():
-        return f"there is no recipe {name!r}: the long one that remakes our weights is shipped/{name}"
+        return f"there is no recipe {name!r}: the long recipe that reproduces the shipped weights is shipped/{name}"
     return f"there is no recipe, TOML file or run's folder {name!r}: {offer(name, _quick_recipes())}"
 
 
 def _headline(path: Path) -> str:
-    """Each quick recipe's first line says what it trains, and how long that takes."""
+    """Return the first line of a quick recipe, a comment that says what the recipe trains and how long it takes."""
     return path.read_text("utf-8").partition("\n")[0].removeprefix("# ")

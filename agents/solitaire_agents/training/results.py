@@ -1,4 +1,4 @@
-"""What training gives back: each `Run`, a table on test deals, and learning curves."""
+"""The results of training: the `Run` objects, the final report on test deals, and plots of learning curves."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -28,19 +28,22 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Run:
-    """Made by `train`."""
+    """A finished training run, as returned by `train`."""
 
     folder: Path
+    """The run's folder. `evaluate`, `load_agent` and `plot_learning` all accept this path."""
     agent: Agent
-    """It plays the weights that did best on validation deals."""
+    """The trained agent. It uses the weights that had the highest win rate on validation deals."""
     metrics: dict[str, np.ndarray]
-    """The columns of metrics.csv, with NaN for the blanks."""
+    """The columns of the run's metrics.csv, by name. Each array has one value per update, and NaN for a blank."""
     report: Report | None
-    """The last table, on test deals. Runs that were trained together share it."""
+    """The final comparison with the baselines on test deals, or None if `test_deals` is 0. Seeds that were trained
+    together share one report.
+    """
 
 
 def finish(plans: Mapping[RunFolder, "Plan"], folder: RunFolder, progress: bool) -> list[Run]:
-    """Test the runs that have been trained, and leave the report in `folder`."""
+    """Evaluate the trained runs on test deals, save the report in `folder`, and return a `Run` for each."""
     first = next(iter(plans.values()))
     with torch_threads(first.config.threads):
         agents = {run: network_agent(read_weights(run.path), run.path, parts=first.parts) for run in plans}
@@ -54,7 +57,16 @@ def finish(plans: Mapping[RunFolder, "Plan"], folder: RunFolder, progress: bool)
 
 
 def plot_learning(runs: Mapping[str, Any] | Iterable[Run | PathLike] | Run | PathLike) -> Any:
-    """A Matplotlib figure of learning curves. Each name has a `Run` or a folder, or for a band, several of them."""
+    """Plot the validation win rate of training runs against the number of steps.
+
+    Args:
+        runs: One run, a list of runs, or a dict from legend labels to runs. A run is a `Run` or the path of a run's
+            folder. To draw several seeds as one mean curve, in a band from the worst seed to the best, give the folder
+            that holds the seeds, or put a list of runs under one label in the dict.
+
+    Returns:
+        A Matplotlib `Figure`. Call its `savefig` method to write it to a file.
+    """
     with extra("plot"):
         from solitaire_agents.plots import draw_bands
     if not isinstance(runs, Mapping):
@@ -71,18 +83,22 @@ def plot_learning(runs: Mapping[str, Any] | Iterable[Run | PathLike] | Run | Pat
 
 
 def _folders(given: Any) -> list[RunFolder]:
+    """Return the folder of every run in `given`. A folder of seeds gives one folder per seed."""
     if not isinstance(given, str | os.PathLike | Run):
         if not isinstance(given, Iterable):
             raise InputError(f"plot_learning takes Run objects and runs' folders, not {given!r}")
         return [folder for member in given for folder in _folders(member)]
     folder = RunFolder(given.folder if isinstance(given, Run) else given)
     if not (folder.seeds() or folder.metrics.is_file()):
-        raise NoRunError(f"{str(given)!r} is not a run's folder with a metrics.csv; shipped agents have no curves")
+        raise NoRunError(
+            f"{str(given)!r} is not a run's folder with a metrics.csv. Give a folder that train wrote; "
+            "shipped agents have no learning curves"
+        )
     return list(folder.seeds().values()) or [folder]
 
 
 def _test(plan: "Plan", agents: dict[RunFolder, Agent], folder: RunFolder, progress: bool) -> Report | None:
-    """Compare the runs with the baselines on test deals."""
+    """Compare the runs with the baselines on test deals. Return None if the config has `test_deals = 0`."""
     config, ruleset = plan.config, plan.ruleset
     if not config.test_deals:
         return None
@@ -92,6 +108,6 @@ def _test(plan: "Plan", agents: dict[RunFolder, Agent], folder: RunFolder, progr
         players[path_text(folder.path, ruleset)] = next(iter(runs.values()))
     elif all(read_metrics(run)["decisions"].max(initial=0) >= config.total_steps for run in agents):
         players[path_text(folder.path, ruleset)] = runs
-    else:  # A run that was stopped early counts in no mean.
+    else:  # A seed stopped early, so a mean over the seeds would mislead. Report each seed separately.
         players |= runs
     return evaluate(config.game, players, config.test_deals, rules=config.rules, progress=progress)

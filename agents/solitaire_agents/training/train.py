@@ -1,4 +1,4 @@
-"""`train`: finds a run's folder, plans it or its seeds, and has them trained and tested."""
+"""Defines `train`, which chooses a run's folder, checks its config, and then has each seed trained and tested."""
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from solitaire_agents.training.plan import Plan
 
 Plans: TypeAlias = dict[RunFolder, "Plan"]
-"""One for a single run, or for each seed."""
-_NO_RECIPE = "give a recipe, such as windmill-sparse-quick, or --resume and a run's folder"
+"""The plan of each run to train, by its folder: one for a single run, or one per seed."""
+_NO_RECIPE = "there is nothing to train: give a recipe, such as windmill-sparse-quick, or --resume and a run's folder"
 
 
 def train(
@@ -38,30 +38,49 @@ def train(
     on_metrics: Callable[[dict[str, float]], Any] | None = None,
     **overrides: Any,
 ) -> Any:
-    """Train an agent, and return its `Run`; or with `seeds`, a list of one for each.
+    """Train an agent from a recipe (a TOML config file), and compare it with the baselines on test deals.
 
-    recipe: the name of one of ours, a TOML file, or a run's folder, whose config is then used again.
-    out: the run's folder; by default a new one under runs/. One that is not empty is never written over.
-    resume: go on from the last checkpoint in `out`, by the config that is stored there. Only `total_steps`,
-        `test_deals`, `threads`, `device` and `callback` may change. A part with no name, such as a lambda, must be
-        given again.
-    seeds: train a run for each, side by side, in `out`/seed-N. Each has a process of its own, and so its own copy of
-        a callback and of `on_metrics`. If one fails, the others finish.
-    cluster: the address of a Dask scheduler to train on. Each checkpoint comes back as it is made.
-    progress: show a bar, and say where the run is.
-    on_metrics: called after each update with its row of metrics.csv, and its `seed`. Only a row with a validation has
-        `validation_win_rate`. False stops the run.
-    overrides: any config key. For PPO, these five also take your own objects:
-        network: a torch module's class, with or without a memory, made as `network(inputs, actions, **network_kwargs)`.
-        features_extractor: a subclass of SB3's BaseFeaturesExtractor.
-        observation: `tables -> a float array with a row for each table`.
-        reward: `(tables before, tables after) -> one float each`.
-        callback: an SB3 callback, or a list of them. What it logs goes to TensorBoard.
+    The run's folder receives the config, the checkpoints, metrics.csv, and the weights that did best on validation
+    deals. Ctrl-C or SIGTERM lets the current update finish and writes a checkpoint. `train` then raises
+    `KeyboardInterrupt` (or `SystemExit`, for SIGTERM), and `resume=True` continues the run. A second signal stops the
+    run at once.
+
+    Args:
+        recipe: The name of a shipped recipe, such as "windmill-sparse-quick", or the path of a TOML file. A run's
+            folder also works, and means that run's config.
+        out: The run's folder. The default is a new folder under runs/, named after the recipe. A new run rejects a
+            folder that is not empty.
+        resume: Whether to continue from the last checkpoint in `out`, with the config that is stored there. Only
+            `total_steps`, `test_deals`, `threads`, `device` and `callback` may be overridden. A custom object that has
+            no importable name, such as a lambda, must be passed again.
+        seeds: Random seeds, to train one run for each in parallel, in the folders `out`/seed-N. Each seed runs in its
+            own process, with its own copy of any callback and of `on_metrics`. If one seed fails, the others finish
+            before the error is raised.
+        cluster: The address of a Dask scheduler to train on. Each checkpoint is copied back to `out` as soon as it is
+            written. On a cluster, Ctrl-C stops the run without writing a further checkpoint.
+        progress: Whether to print the run's folder and show a progress bar.
+        on_metrics: A function that is called after each update, with a dict of that update's row of metrics.csv and the
+            run's `seed`. The key `validation_win_rate` is present only if the update was followed by a validation. Any
+            other blank cell is NaN. If the function returns False, training ends early.
+        overrides: Config keys that replace the recipe's values, such as `total_steps=100_000`. Lowering a shipped
+            recipe's `total_steps` lowers its `validation_deals` and `test_deals` too, unless you pass them. For PPO,
+            five keys also accept your own Python objects.
+            `network` is a `torch.nn.Module` class, feed-forward or recurrent. It is created as `network(inputs,
+                actions, **network_kwargs)`. It may define `forward_train`, to add auxiliary losses to PPO's loss, and
+                `postprocess_rollout`, to compute training targets or new rewards from each rollout.
+            `features_extractor` is a subclass of SB3's `BaseFeaturesExtractor`.
+            `observation` is a function that takes an array of tables (public game states), and returns a float array
+                with one row per table.
+            `reward` is a function that takes the tables before and after a step, and returns one float per table.
+            `callback` is an SB3 callback, or a list of callbacks. The values that a callback logs go to TensorBoard.
+
+    Returns:
+        The finished `Run`. With `seeds`, or when resuming a folder of several seeds, a list with one `Run` per seed.
     """
     with extra("train"):
         from solitaire_agents.training.trainer import carry_out
     if not (on_metrics is None or callable(on_metrics)):
-        raise InputError(f"on_metrics must be a function of one row, not {on_metrics!r}")
+        raise InputError(f"on_metrics must be a function that takes a dict of metrics, not {on_metrics!r}")
     given = {key: value for key, value in overrides.items() if value is not None}
     if seeds is not None:
         seeds = checked_seeds(seeds)
@@ -74,14 +93,14 @@ def train(
         is_single = folder in plans
         new = [run for run in plans if not run.is_recorded()]
         advice = f"run {_resume_command(folder, config)} (in Python, resume=True)"
-        with locked(plans), on_interrupt(f"To go on from the last checkpoint, {advice}."):
+        with locked(plans), on_interrupt(f"To continue from the last checkpoint, {advice}."):
             for run in new:
-                run.check_empty()  # Another run may have come and gone before the lock was ours.
+                run.check_empty()  # Another run may have written here before this process took the lock.
             for run, plan in plans.items():
-                plan.store(run)  # All before any starts, so that resuming knows of those that had not.
+                plan.store(run)  # Store every seed's config first, so that a resume finds seeds that never started.
             if progress:
                 print(_opening_line(folder, plans), flush=True)
-            if is_single and not remote:  # It stays in this process, with the caller's own callback.
+            if is_single and not remote:  # Train in this process, so that the caller's callback is not copied.
                 carry_out(plans[folder], on_metrics, Place(folder, line=0 if progress else None))
             else:
                 jobs = {plan.config.seed: (run, partial(carry_out, plan, on_metrics)) for run, plan in plans.items()}
@@ -98,6 +117,7 @@ def _opening_line(folder: RunFolder, plans: Plans) -> str:
 
 
 def _resume_command(folder: RunFolder, config: Any) -> str:
+    """Return the shell command that resumes this run, with a --module flag for each custom module that it needs."""
     references = filter(is_reference, (getattr(config, key) for key in config.PARTS))
     modules = {name.rpartition(":")[0] for name in (config.game, *references)} - {"", "__main__"}
     flags = (word for module in sorted(modules) for word in ("--module", module))
@@ -108,6 +128,7 @@ def _resume_command(folder: RunFolder, config: Any) -> str:
 def _new_run(
     recipe: PathLike | None, out: PathLike | None, seeds: Sequence[int] | None, given: dict[str, Any]
 ) -> Iterator[tuple[RunFolder, Plans]]:
+    """Plan a new run, and yield its folder and the plan of each seed."""
     from solitaire_agents.training.plan import plan_new_run
     from solitaire_agents.training.short_runs import fewer_deals
 
@@ -123,6 +144,7 @@ def _new_run(
 def _resumed_run(
     recipe: PathLike | None, out: PathLike | None, seeds: Sequence[int] | None, given: dict[str, Any]
 ) -> Iterator[tuple[RunFolder, Plans]]:
+    """Plan the rest of an existing run from its stored config, and yield its folder and the plan of each seed."""
     from solitaire_agents.training.plan import compare_with_run, plan_new_run, plan_resumed_run
     from solitaire_agents.training.short_runs import FEWEST_DEALS, fewer_deals
 
@@ -131,19 +153,19 @@ def _resumed_run(
     begun = folder.first_run()
     if begun:
         if found:
-            # A shipped recipe's deal counts follow the `total_steps` of the first call, so they need no warning.
+            # `fewer_deals` may have lowered the stored deal counts, which is no reason to warn that they differ.
             stored = begun.read_config() if found.is_shipped and "total_steps" in given else {}
             compare_with_run(found, begun, {key: stored[key] for key in FEWEST_DEALS if key in stored} | given)
         plan = plan_resumed_run(begun, given, [folder.seed(seed) for seed in seeds] or [folder])
-    elif found and folder.path.is_dir():  # An empty folder will do, so that a script can always resume.
+    elif found and folder.path.is_dir():  # Start in an empty folder, so that a script can always pass --resume.
         plan = plan_new_run(found, given | fewer_deals(found, given))
     else:
-        raise FileNotFoundError(f"there is no run to resume in {folder.path}")
+        raise FileNotFoundError(f"there is no run to resume in {folder.path}: check the path, or leave out --resume")
     yield folder, _for_each_seed(plan, folder, seeds, given, resume=True)
 
 
 def _folder_to_resume(recipe: PathLike | None, out: PathLike | None) -> tuple[RunFolder, Recipe | None]:
-    """The folder, and any recipe that was given beside it."""
+    """Return the folder of the run to resume, and the recipe if the user gave one as well as a folder."""
     if recipe is None:
         if out is None:
             raise InputError(_NO_RECIPE)
@@ -153,7 +175,7 @@ def _folder_to_resume(recipe: PathLike | None, out: PathLike | None) -> tuple[Ru
     except FileNotFoundError:
         if out is None or not RunFolder(out).first_run():
             raise
-        warnings.warn(f"there is no recipe {recipe}, so {out} goes on by its own config", stacklevel=5)
+        warnings.warn(f"there is no recipe {recipe}, so {out} resumes with its stored config", stacklevel=5)
         return RunFolder(out), None
     if out is not None:
         return RunFolder(out), found
@@ -167,16 +189,19 @@ def _folder_to_resume(recipe: PathLike | None, out: PathLike | None) -> tuple[Ru
 def _for_each_seed(
     plan: "Plan", folder: RunFolder, seeds: Sequence[int] | None, given: dict[str, Any], resume: bool
 ) -> Plans:
-    """Without seeds, a single run has the folder to itself. Any folder that cannot take its run is refused."""
+    """Return the plan of each seed by its folder. Without seeds, the single run uses `folder` itself.
+
+    A folder is rejected if a new run would overwrite its files, or if it holds a run with another config.
+    """
     if seeds and "seed" in given:
-        raise InputError("give either one seed, or seeds as a list")
+        raise InputError("both seed and seeds were given: give either one seed, or seeds as a list")
     if seeds and folder.is_recorded():
         raise FileExistsError(f"{folder.path} is not empty: choose another --out")
     plans = {folder.seed(seed): plan.with_seed(seed) for seed in seeds} if seeds else {folder: plan}
     for run, own in plans.items():
         own.check_folder(run, resume, may_change=plan.config.CHANGEABLE)
 
-    # New seeds must be like those that the folder has already.
+    # New seeds must have the same settings as the seeds that are already in the folder.
     earlier = [run for seed, run in folder.seeds().items() if seed not in (seeds or ())]
     settings = {run.path: stored_settings(run.path) for run in earlier}
     check_alike(folder.path, settings | {run.path: own.config.as_json() for run, own in plans.items()})

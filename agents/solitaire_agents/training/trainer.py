@@ -1,4 +1,4 @@
-"""The training loop of every learner, with its validation, metrics and checkpoints."""
+"""The training loop that all algorithms share, with its validation, metrics and checkpoints."""
 
 import time
 from collections.abc import Callable
@@ -25,14 +25,17 @@ from solitaire_env.core.errors import InputError, blaming
 from solitaire_env.core.registry import GAMES, register_game
 
 DIVERGED = 1e8
-"""No weight of a network that still learns is near this. Past it, the next update gives NaN."""
+"""Training counts as diverged when a weight reaches this size.
+
+A network that is still learning has no weight anywhere near it, and beyond it the next update gives NaN.
+"""
 
 OnMetrics = Callable[[dict[str, float]], Any] | None
 
 
 def carry_out(plan: Plan, on_metrics: OnMetrics, place: Place) -> None:
-    """Train in a folder that is locked, from its last checkpoint if it has one."""
-    if plan.ruleset.env_id not in GAMES:  # In another process than the one that registered the user's game.
+    """Train one run in `place.folder`, from its last checkpoint if it has one. The caller must lock the folder."""
+    if plan.ruleset.env_id not in GAMES:  # A seed's process has not registered the user's custom game yet.
         register_game(plan.ruleset.game.__name__)
     try:
         Trainer(plan, on_metrics, place).run()
@@ -41,11 +44,15 @@ def carry_out(plan: Plan, on_metrics: OnMetrics, place: Place) -> None:
 
 
 def make_learner(plan: Plan, folder: RunFolder, checkpoint: Weights | None) -> Learner:
-    """With the checkpoint's weights, or else the folder's copy of those of `start_from`, or else new ones."""
+    """Create the run's learner, the object that implements its training algorithm.
+
+    The learner's weights come from the checkpoint if there is one, or else from the folder's copy of the `start_from`
+    weights. With neither, the weights are random.
+    """
     kind = LEARNERS[plan.config.learner]
     stored = checkpoint.about if checkpoint else {}
     counts = {name: stored.get(name, 0) for name in kind.COUNTS}  # An older release's checkpoint may lack a count.
-    seed = np.random.SeedSequence([counts["decisions"], 1, plan.config.seed])  # A resumed run gets fresh deals.
+    seed = np.random.SeedSequence([counts["decisions"], 1, plan.config.seed])  # Resuming gives new deals.
     learner = kind(plan.config, plan.parts, plan.pool, counts, seed)
     weights = checkpoint or folder.read_start()
     if weights:
@@ -54,7 +61,7 @@ def make_learner(plan: Plan, folder: RunFolder, checkpoint: Weights | None) -> L
 
 
 class Trainer:
-    """It writes nothing before `run`."""
+    """Runs the training loop: updates, validation, metrics and checkpoints. Creating a Trainer writes no files."""
 
     def __init__(self, plan: Plan, on_metrics: OnMetrics, place: Place) -> None:
         self.plan = plan
@@ -67,21 +74,26 @@ class Trainer:
         before = checkpoint.about if checkpoint else {}
         self.started = time.monotonic() - before.get("seconds", 0)
         self.cpu_seconds = before.get("cpu_seconds", 0.0)
-        """Of the updates alone."""
+        """The CPU time that the updates have taken. Validation and saving are not counted."""
         self.learner = learner = make_learner(plan, folder, checkpoint)
         if learner.steps >= self.config.total_steps + learner.steps_an_update():
-            raise InputError(f"total_steps is less than the {learner.steps:,} that the run has taken")
+            raise InputError(
+                f"total_steps = {self.config.total_steps:,} is less than the {learner.steps:,} steps that the run has "
+                "already taken: give a larger value"
+            )
 
         self.metrics = MetricsFile(folder, self._columns(), learner.steps)
         self.best = Weights.read(folder.weights).about["validation_win_rate"] if folder.weights.exists() else -1.0
 
     def run(self) -> None:
+        """Train until the run ends, and then draw its learning curve."""
         folder, config = self.folder, self.config
         folder.write_config(config.as_json(), begins=True)
         self.metrics.write()
         if not folder.checkpoints():
             self._write_checkpoint()
-        if config.start_from and self.best < 0 and not self.learner.steps:  # The start is the one to beat.
+        if config.start_from and self.best < 0 and not self.learner.steps:
+            # Validate the starting weights too, so that they are kept if training only makes them worse.
             self.metrics.add(self._counts() | self._validate())
         baselines = {name: self._win_rate(shipped_agent(name, self.plan.ruleset)) for name in YARDSTICKS}
 
@@ -93,6 +105,7 @@ class Trainer:
         folder.outbox.put(folder.curve, curve.image("png"))
 
     def _learn(self, heuristic: float) -> None:
+        """Run updates until the run ends or a signal stops it. `heuristic` is the win rate shown for comparison."""
         learner, line = self.learner, self.place.line
         total = self.config.total_steps
         saved = time.monotonic()
@@ -124,7 +137,10 @@ class Trainer:
                 self._write_checkpoint()
 
     def _update(self) -> dict[str, Any]:
-        """Learn once. The row of metrics has a validation if one is due, or if `on_metrics` stops the run."""
+        """Run one update, and return its row of metrics.
+
+        The row includes a validation if one is due, or if `on_metrics` ends the run with this update.
+        """
         learner = self.learner
         total, validations = self.config.total_steps, self.config.validations
         before = learner.steps
@@ -134,7 +150,7 @@ class Trainer:
         if not learner.largest_weight() < DIVERGED:
             raise InputError(
                 f"training diverged before step {learner.steps:,}. Its last good checkpoint is in {self.folder.path}: "
-                "begin a new run with start_from set to it, and a lower learning_rate"
+                "start a new run with a lower learning_rate, and with start_from set to that checkpoint's file"
             )
 
         self.metrics.add_columns(self._columns())
@@ -142,21 +158,24 @@ class Trainer:
         is_validated = learner.is_over or learner.steps * validations // total > before * validations // total
         if is_validated:
             row |= self._validate()
-        if self.on_metrics and not self._may_go_on(self.on_metrics, row):
+        if self.on_metrics and not self._should_continue(self.on_metrics, row):
             learner.wants_to_stop = True
             if not is_validated:
                 row |= self._validate()
         return row
 
-    def _may_go_on(self, on_metrics: Callable[[dict[str, float]], Any], row: dict[str, Any]) -> bool:
+    def _should_continue(self, on_metrics: Callable[[dict[str, float]], Any], row: dict[str, Any]) -> bool:
+        """Pass the row to `on_metrics`, and return whether training should continue."""
         columns = (name for name in self._columns() if name in row or name != "validation_win_rate")
         with blaming("on_metrics"):
             answer = on_metrics({name: row.get(name, np.nan) for name in columns} | {"seed": self.config.seed})
         return answer is not False and answer is not np.False_
 
     def _validate(self) -> dict[str, float]:
-        weights = self._weights(self.learner.counts)  # With no time in it, the same seed gives the same file.
-        with Randomness(self.config.seed).in_force(), torch_threads(self.config.threads):  # A network may be noisy.
+        """Measure the current weights on the validation deals, and save them if they are the best so far."""
+        weights = self._weights(self.learner.counts)  # No timings, so that the same seed gives the same file.
+        # A custom network may draw random numbers while it plays.
+        with Randomness(self.config.seed).in_force(), torch_threads(self.config.threads):
             rate = self._win_rate(network_agent(weights, self.folder.path, parts=self.plan.parts))
         score = {"validation_win_rate": rate}
         if rate >= self.best:

@@ -1,4 +1,7 @@
-"""The value learner: TD(λ) on the ends of turns, from the network's own games, for any game with an encoder."""
+"""The value learner, which trains a network to predict the win probability at the end of each turn.
+
+It uses TD(λ) on episodes that the network plays itself, and works for any game that has an encoder.
+"""
 
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -24,40 +27,70 @@ from solitaire_env.core.deals import random_train_deals
 from solitaire_env.core.errors import InputError
 
 TURNS_A_TASK = 1500
-"""Enough to make a task's overhead small, and few enough for the threads to finish together."""
+"""Roughly how many turns one self-play task plays.
+
+This is enough to make the overhead of a task small, and few enough that the threads finish at about the same time.
+"""
 
 
 @dataclass(frozen=True, config=STRICT)
 class TDConfig(RunConfig):
+    """The config keys of the value learner (`learner = "td"`), in addition to those of `RunConfig`."""
+
     SPEC: ClassVar = ValueSpec
 
     encoder: Count = 1
+    """The version of the game's encoder, which turns a position into the network's inputs. Windmill has versions 1 and
+    2, and Klondike has 1 to 3.
+    """
     width: Annotated[Count, Field(le=4096)] = 128
+    """The number of units in the network's first hidden layer. The second hidden layer always has 32."""
     n_games: Annotated[Count, Field(le=2**14)] = 128
+    """The number of complete episodes that are played for each update."""
     turn_positions: Annotated[Count, Field(le=2**14)] = 32
+    """The maximum number of positions that a training episode searches in one turn, to find the best way to end that
+    turn.
+    """
     exploration: Share = 0.005
+    """The share of training turns that end in a randomly chosen way instead of the best way."""
     shaped_games: Whole = 3000
+    """The number of episodes, at the start of training, in which a loss earns partial credit for the cards that it
+    placed. The credit fades linearly to zero. A run with `start_from` gives no such credit.
+    """
     td_lambda: Share = 0.7
+    """The λ of TD(λ). At 0, a turn's target is the network's estimate for the next turn. At 1, the target is the result
+    of the episode.
+    """
     batch_size: Annotated[Count, Field(le=2**17)] = 1024
+    """The number of turns in a minibatch."""
     learning_rate: Positive = 2e-3
+    """Adam's learning rate at the start of the run."""
     final_learning_rate: Amount = 0.0
+    """The learning rate at the end of the run. The rate moves linearly from `learning_rate` to this value."""
     weight_decay: Amount = 0.05
+    """The strength of the decoupled weight decay, as in AdamW."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         encoder_of(kit_for(self.ruleset()), self.encoder)
 
     def network_from(self, start: ValueSpec) -> dict[str, Any]:
-        """A run may move on to an encoder that only adds groups to the start's."""
+        """Return the `width` and `encoder` for a run that starts from the network `start`.
+
+        The run keeps its own, newer encoder only if that encoder just appends groups of inputs to the one that `start`
+        uses.
+        """
         wanted = f"{encoder_of(kit_for(self.ruleset()), self.encoder)} "
         adds_groups = wanted.startswith(f"{start.inputs} ")
         return {"width": start.width, "encoder": self.encoder if adds_groups else start.encoder}
 
 
 class TDLearner(Learner):
-    """While one thread fits the network to the last games, all that are free play the next, on a copy of it.
+    """Trains the value network by self-play.
 
-    No task reads what another writes, so the weights depend neither on the threads' number nor on their pace.
+    One thread fits the network to the last batch of episodes, while all the free threads play the next batch with a
+    copy of the network. No task reads what another task writes, so the trained weights do not depend on the number of
+    threads or on their timing.
     """
 
     Config = TDConfig
@@ -103,7 +136,7 @@ class TDLearner(Learner):
         batch = TrainingBatch(joined_bags(inputs), np.concatenate(targets), np.concatenate(won))
         turns = len(batch.targets)
         if not turns:
-            raise InputError("no game turned up a card: check turns_up in the game's kit")
+            raise InputError("no training episode turned up a hidden card: check turns_up in the game's kit")
         episodes = self.counts["episodes"] + len(batch.won)
         self.counts = {"decisions": self.counts["decisions"] + turns, "games": episodes, "episodes": episodes}
 
@@ -124,7 +157,7 @@ class TDLearner(Learner):
         return arrays | ({"adam/updates": np.array(self._optimiser.updates)} if with_optimiser else {})
 
     def import_arrays(self, arrays: dict[str, np.ndarray]) -> None:
-        """The inputs that a later encoder adds start with no effect."""
+        """Load the weights, and Adam's state if present. Inputs that only a newer encoder has get zero weights."""
         self._optimiser.updates = int(arrays.get("adam/updates", 0))
         for name, array in self._arrays("adam/updates" in arrays).items():
             array[...] = 0
@@ -142,11 +175,12 @@ class TDLearner(Learner):
         return ValueNetwork(self._encoder, Parameters(*map(aligned, self._optimiser.parameters)))
 
     def _play(self, network: ValueNetwork) -> list[Future[TrainingBatch]]:
+        """Start playing one update's episodes with `network`, and return a future for each chunk of episodes."""
         config = self.config
         games = self.counts["games"]
         decks = self._ruleset.numbered_decks(random_train_deals(self._rng, config.n_games), self._pool)
         seeds = self._rng.integers(2**64, size=config.n_games, dtype=np.uint64)
-        # A new network never wins, so at first a lost game is worth something for its cards.
+        # An untrained network never wins, so early in training a lost episode earns credit for the cards it placed.
         shaping = 1 - games / config.shaped_games if games < config.shaped_games and not config.start_from else 0.0
         size = max(TURNS_A_TASK // self._ruleset.cards, 1)
         return [
@@ -155,6 +189,7 @@ class TDLearner(Learner):
         ]
 
     def _fit(self, batch: TrainingBatch, order: np.ndarray, rate: float) -> float:
+        """Make one pass over the batch in the given order, and return the mean squared error."""
         minibatches = np.array_split(order, max(len(order) // self.config.batch_size, 1))
         with np.errstate(over="ignore", invalid="ignore"):  # The trainer reports divergence.
             losses = [self._optimiser.fit(batch.inputs.take(rows), batch.targets[rows], rate) for rows in minibatches]

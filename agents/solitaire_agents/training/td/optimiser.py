@@ -1,4 +1,7 @@
-"""Fits the value network to targets with Adam. Of its first layer, only the rows that a minibatch used are touched."""
+"""Fits the value network to its targets with Adam.
+
+The inputs are sparse, so a step updates only the rows of the first layer whose inputs occur in the minibatch.
+"""
 
 import math
 
@@ -12,7 +15,8 @@ from solitaire_env.core.jit import compiled
 
 MEAN_DECAY, SQUARE_DECAY = np.float32(0.9), np.float32(0.999)
 EPSILON = np.float32(1e-7)
-TINY = np.float32(1e-15)  # Keeps the averages of a unit that never fires out of the denormals, which are slow.
+TINY = np.float32(1e-15)
+"""Added to each gradient, so that Adam's averages for a dead unit do not become denormal floats, which are slow."""
 
 
 def new_parameters(encoder: Encoder, width: int, rng: np.random.Generator) -> Parameters:
@@ -24,6 +28,8 @@ def new_parameters(encoder: Encoder, width: int, rng: np.random.Generator) -> Pa
 
 
 class Optimiser:
+    """Computes the value network's gradients and applies Adam to its parameters, in NumPy."""
+
     def __init__(self, parameters: Parameters, weight_decay: float) -> None:
         self.parameters = parameters
         self._weight_decay = weight_decay
@@ -33,13 +39,17 @@ class Optimiser:
         self._row_gradients = aligned(0 * parameters.first)
 
     def fit(self, inputs: Bags, targets: np.ndarray, learning_rate: float) -> float:
-        """Take one step on the cross-entropy, and return the mean squared error from before it."""
+        """Take one gradient step on the cross-entropy loss, and return the mean squared error before the step."""
         gradients, used_rows, errors = self.gradients(inputs, targets)
         self._step(gradients, used_rows, learning_rate)
         return float(np.mean(errors**2))
 
     def gradients(self, inputs: Bags, targets: np.ndarray) -> tuple[Parameters, np.ndarray, np.ndarray]:
-        """Those of the mean cross-entropy; the first layer's rows that have any; and each chance less its target."""
+        """Backpropagate the mean cross-entropy loss of a minibatch.
+
+        Return the gradients, the indices of the first layer's rows that have a gradient, and each sample's error, which
+        is its predicted win probability minus its target.
+        """
         parameters = self.parameters
         wide = inputs.sums(parameters.first)
         np.maximum(np.add(wide, parameters.first_bias, out=wide), 0, out=wide)
@@ -81,7 +91,7 @@ def adam(
     rate: np.float32,
     shrink: np.float32,
 ) -> None:
-    """Update these rows, with decoupled weight decay, and clear their gradients."""
+    """Apply one Adam step with decoupled weight decay to the given rows, and reset their gradients to zero."""
     for row in rows:
         weight, gradient, mean, square = weights[row], gradients[row], means[row], squares[row]
         for unit in range(len(weight)):

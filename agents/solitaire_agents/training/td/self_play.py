@@ -1,4 +1,7 @@
-"""Games in which the network ends each turn the way that it likes best, and what they teach it."""
+"""Plays the value learner's training episodes, and computes their TD(λ) targets.
+
+In each turn, the network scores the possible *endings* (the ways to finish the turn), and the best one is played.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -19,31 +22,38 @@ from solitaire_env.core.ruleset import Ruleset
 
 game: Game = UNBOUND
 
-_PARTS = 2**20
+_DRAW_RANGE = 2**20
+"""The number of values in the random draw that decides whether a turn explores."""
 
 
 class Played(NamedTuple):
-    """A row for each turn that was played, game after game."""
+    """The record of a batch of episodes. It has one row per turn, and each episode's rows are consecutive."""
 
     inputs: Bags
-    """Those of the position in which it ended."""
+    """The network's inputs for the position in which each turn ended."""
     chances: np.ndarray
-    """The network's chance of winning from there."""
+    """The network's estimate of the win probability in that position."""
     best_chances: np.ndarray
-    """That of the turn's best ending, which is another where the game explored."""
+    """The win probability of each turn's best ending. It differs from `chances` only where the turn explored."""
     counts: np.ndarray
-    """How many rows each game has."""
+    """The number of rows that each episode has."""
 
 
 class TrainingBatch(NamedTuple):
+    """The training data from a batch of complete episodes: the network's inputs and its target for each turn."""
+
     inputs: Bags
     targets: np.ndarray
     won: np.ndarray
-    """One for each game."""
+    """Whether each episode was won."""
 
 
 class Kept(NamedTuple):
-    """A scorer's scratch space, with the best position's inputs so far, so that they need not be worked out again."""
+    """The scratch space of `Keeping`.
+
+    It holds the inputs and the score of the best position so far in this turn, so that the chosen position does not
+    have to be encoded a second time.
+    """
 
     accumulator: Accumulator
     slots: np.ndarray
@@ -52,7 +62,7 @@ class Kept(NamedTuple):
 
 
 class Keeping(NamedTuple):
-    """The value network, as a scorer that keeps those."""
+    """A scorer for the search that uses the value network, and remembers the inputs of the best position it scores."""
 
     network: ValueNetwork
 
@@ -65,6 +75,8 @@ class Keeping(NamedTuple):
 
 
 class SelfPlay(NamedTuple):
+    """The settings with which training episodes are played."""
+
     ruleset: Ruleset
     turns: Turns
     hints: Hints
@@ -73,7 +85,11 @@ class SelfPlay(NamedTuple):
     td_lambda: float
 
     def play(self, network: ValueNetwork, decks: np.ndarray, seeds: np.ndarray, shaping: float) -> TrainingBatch:
-        """Play these decks. A lost game is worth `shaping` times the square of the share of its cards placed."""
+        """Play one episode with each deck, and return the training data.
+
+        The outcome of a win is 1. The outcome of a loss is `shaping` times the square of the share of the cards that
+        reached the foundations.
+        """
         ruleset = self.ruleset
         tables = ruleset.deal(decks)
         room = int(tables["unseen"].sum())
@@ -87,7 +103,8 @@ class SelfPlay(NamedTuple):
         kernel = search_kernel(ruleset, self.turns, self.hints, scorer, play_turns)
         count = kernel(new_tree(ruleset, scorer, self.breadth), tables, decks, seeds, self.exploration, played)
 
-        # An endgame that stays undecided counts as lost. Left to the network's own guess, it learns to seek those.
+        # Once no card is hidden, the solver decides the result. An undecided endgame counts as a loss: if it were
+        # scored by the network's own estimate, the network would learn to steer towards such endgames.
         won = is_won(tables)
         endgames = np.flatnonzero(~tables["unseen"].any(axis=1))
         won[endgames] = QuickSolver(ruleset, self.hints).solve(tables.take(endgames), decks[endgames]).verdicts == WON
@@ -100,6 +117,7 @@ class SelfPlay(NamedTuple):
 
 @generic
 def score_and_keep(kept: Kept, table: Any) -> float:
+    """Return the network's log odds of winning from `table`, and store its inputs if it is the best so far."""
     found = log_odds(kept.accumulator, table)
     if found > kept.log_odds[0]:
         kept.log_odds[0] = found
@@ -113,7 +131,10 @@ def score_and_keep(kept: Kept, table: Any) -> float:
 def play_turns(
     tree: Tree, tables: np.ndarray, decks: np.ndarray, seeds: np.ndarray, exploration: float, played: Played
 ) -> int:
-    """Play on in `tables` until no card is left to turn up, or no way to one is found. Return the rows filled."""
+    """Play each episode in `tables` in place, record its turns in `played`, and return the number of rows filled.
+
+    An episode stops when it has no hidden card left, or when the search finds no way to turn one up.
+    """
     kept = tree.scratch
     found = tree.found[0]
     row = 0
@@ -126,7 +147,7 @@ def play_turns(
             if not found.endings:
                 break
             ending = best = tree.endings[found.best]
-            if below(splitmix(seeds[i], 2 * turn), _PARTS) < exploration * _PARTS:
+            if below(splitmix(seeds[i], 2 * turn), _DRAW_RANGE) < exploration * _DRAW_RANGE:
                 ending = tree.endings[below(splitmix(seeds[i], 2 * turn + 1), found.endings)]
                 if ending.action != NO_MOVE:
                     kept.log_odds[0] = -np.inf
@@ -148,11 +169,16 @@ def play_turns(
 
 @jitable
 def chance_from(log_odds: float) -> float:
+    """Convert log odds to a win probability."""
     return 1 / (1 + math.exp(-log_odds)) if log_odds > -CERTAIN else 0.0
 
 
 def lambda_returns(played: Played, outcomes: np.ndarray, td_lambda: float, targets: np.ndarray) -> None:
-    """Each turn's target is the next turn's best chance, plus `td_lambda` times the surprise that followed it."""
+    """Fill `targets` with the TD(λ) target of each turn.
+
+    The target of an episode's last turn is the outcome. The target of an earlier turn is the win probability of the
+    next turn's best ending, plus `td_lambda` times the next turn's error (its target minus its estimate).
+    """
     end = 0
     for i in range(len(outcomes)):
         start = end
