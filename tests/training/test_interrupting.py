@@ -104,6 +104,7 @@ def test_the_command_exits_normally_and_keeps_what_a_callback_wrote(seeds, send,
     out, err = process.communicate()
 
     assert (process.returncode, "--resume" in err, "Traceback" in err) == (130, True, False)
+    assert "training ended" in out
     steps = RunFolder("run/seed-0" if seeds else "run").steps_taken()
     assert out.endswith(f"row {steps}\ntraining ended\n")
     (log,) = Path().glob("log-*")  # A seed that was waiting for a core has not started.

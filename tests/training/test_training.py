@@ -348,7 +348,7 @@ def test_a_run_starts_from_the_shipped_weights_or_from_another_runs(cli):
         ("windmill-quick --set start_from=value-v1", "not trained by the ppo learner"),
         ("windmill-value-quick --set game=eagle-wing", "needs features"),
         ("klondike-moves-quick --set reward=cards", 'needs reward = "win"'),
-        ("windmill-sparse-quick --set encoder=9", "newest is 2"),
+        ("windmill-sparse-quick --set encoder=9", "encoder version for this game is 2"),
         ("windmill-quick --total-steps 0", "total_steps"),
         ("windmill-quick --seeds 1 1", "twice"),
         ("windmill-quick --resume", "no run to resume"),
