@@ -60,11 +60,6 @@ def check_fits(weights: Weights, source: object, parts: dict[str, Any]) -> None:
     network_of(read_spec(weights, source), weights, parts)
 
 
-def check_layers_fit(weights: Weights, source: object, parts: dict[str, Any]) -> None:
-    """As `check_fits`, but a network's code may have changed."""
-    check_fits(Weights(weights.arrays, weights.about | {"record": None}), source, parts)
-
-
 def with_class(weights: Weights, source: object, network: type | None) -> dict[str, Any]:
     """The parts that put a user's class, if one is given, in place of the one that the weights name."""
     keys = [key for key in ("network", "features_extractor") if weights.config.get(key)]

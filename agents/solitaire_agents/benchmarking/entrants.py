@@ -15,7 +15,7 @@ from solitaire_agents.core.agent import Agent
 from solitaire_agents.core.console import progress_bar
 from solitaire_agents.core.parts import import_part, name_of
 from solitaire_agents.core.randomness import Randomness
-from solitaire_agents.networks.record import Record
+from solitaire_agents.networks.fingerprint import StoredFingerprint
 from solitaire_agents.parallel.jobs import Place
 from solitaire_agents.storage.run_folder import RunFolder
 from solitaire_env.core.errors import InputError, blaming
@@ -40,7 +40,7 @@ class Entrant(Protocol):
     """The values for the fields of an entry that the user leaves out, such as its name."""
     overrides: dict[str, Any]
     """The config keys that the user overrode, with their values in the form that JSON stores."""
-    network_record: Record | None
+    network_record: StoredFingerprint | None
     """A fingerprint of the untrained network, which tells it apart from other code with the same name."""
 
     def check_folder(self, seed: int, folder: RunFolder) -> None:
@@ -53,7 +53,7 @@ class Entrant(Protocol):
 class FunctionEntrant:
     """Runs a user's function, which takes a `Trial` and yields or returns policies."""
 
-    network_record: Record | None = None
+    network_record: StoredFingerprint | None = None
 
     def __init__(self, learn: Any, track: Track) -> None:
         """`learn` is the function itself, or its name as `package.module:function`."""

@@ -14,7 +14,7 @@ from solitaire_agents.core.parts import is_reference
 from solitaire_agents.evaluation import statistics
 from solitaire_agents.evaluation.statistics import Comparison, Interval
 from solitaire_agents.evaluation.table import percent_range
-from solitaire_agents.networks.record import Record
+from solitaire_agents.networks.fingerprint import StoredFingerprint
 from solitaire_env.core.checks import offer
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import PathLike, check_new_files, create_file
@@ -53,7 +53,7 @@ class Entry:
     """
     runs: list[SeedRun] = field(repr=False)
     """The result of each seed, as a named tuple of `seed`, `steps`, `cpu_seconds`, `curve` and `won`."""
-    network_record: Record | None = field(default=None, repr=False)
+    network_record: StoredFingerprint | None = field(default=None, repr=False)
     """A fingerprint of the recipe's untrained network, used to detect that its code changed between seeds.
 
     It is None if the entry was made by a function, or by a recipe without a `network` or `features_extractor`.

@@ -16,7 +16,7 @@ import numpy as np
 
 from solitaire_agents.benchmarking.entry_fields import DESCRIPTION, SeedRun, checked_description
 from solitaire_agents.benchmarking.tracks import find_track
-from solitaire_agents.networks.record import Record
+from solitaire_agents.networks.fingerprint import read_fingerprint
 from solitaire_env.core.checks import MAX_SEED, whole_number
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.files import PathLike, check_format, read_text
@@ -82,7 +82,7 @@ def _read_fields(stored: dict[str, Any]) -> dict[str, Any]:
     seeds = [run.seed for run in runs]
     if not seeds or len(set(seeds)) < len(seeds):
         raise InputError(f"an entry must have at least one seed, and no seed twice, but this one has {seeds}")
-    network_record = Record.from_json(stored.get("network_record"))
+    network_record = read_fingerprint(stored.get("network_record"))
     return description | {"versions": dict(stored["versions"]), "runs": runs, "network_record": network_record}
 
 

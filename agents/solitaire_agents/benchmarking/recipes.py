@@ -10,6 +10,7 @@ from solitaire_agents.assembly import network_agent
 from solitaire_agents.benchmarking.entrants import Learned
 from solitaire_agents.benchmarking.entry_fields import MAX_NAME
 from solitaire_agents.benchmarking.tracks import Track
+from solitaire_agents.networks.fingerprint import read_fingerprint
 from solitaire_agents.networks.in_torch.arrays import without_optimiser
 from solitaire_agents.parallel.jobs import Place
 from solitaire_agents.storage.metrics import read_curve
@@ -18,7 +19,6 @@ from solitaire_agents.storage.weights import Weights
 from solitaire_agents.training.configs import config_of
 from solitaire_agents.training.plan import plan_new_run
 from solitaire_agents.training.ppo.config import PPOConfig
-from solitaire_agents.training.ppo.layers_check import record_of_code
 from solitaire_agents.training.recipe_files import Recipe, find_recipe
 from solitaire_agents.training.trainer import carry_out
 from solitaire_env.core.errors import InputError
@@ -78,8 +78,7 @@ class RecipeEntrant:
             "test_deals": 0,
         }
         self._plan = plan = plan_new_run(found, {**overrides, **fixed})
-        is_torch = requested.network or requested.features_extractor
-        self.network_record = record_of_code(plan.config, plan.parts) if is_torch else None
+        self.network_record = read_fingerprint(plan.about.get("method"))
 
         config = plan.config.as_json()
         hidden = (_NOT_RECORDED | (set() if requested.network else {"network", "network_kwargs"})) - overrides.keys()

@@ -1,21 +1,23 @@
-"""Refuses a group whose runs are not finished seeds of one experiment, since its mean and interval suppose that."""
+"""Rejects a group whose runs are not finished seeds of one experiment, since its mean and its interval assume that."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from solitaire_agents.networks.fingerprint import are_same_method
 from solitaire_agents.storage.run_folder import RunFolder
 from solitaire_agents.storage.weights import Weights
 from solitaire_env.core.errors import InputError
 
 _MAY_DIFFER = {"format", "game", "seed", "test_deals", "threads", "device", "callback", "checkpoint_seconds"}
+_METHOD = "the fingerprint of the method"
 _TOLD_BY_NUMBERS = {
     "reward_probe": "what the reward gives",
     "observation_probe": "what the observation gives",
     "train_deals_sha256": "what train_deals holds",
 }
-"""All lambdas have one name, and a file may have been edited."""
+"""These are compared by their contents, because all lambdas have the same name, and a file may have been edited."""
 
 
 def check_group(group: object, members: Iterable[Any]) -> None:
@@ -31,7 +33,7 @@ def check_group(group: object, members: Iterable[Any]) -> None:
 
 
 def check_seeds(group: object, runs: Sequence[Path]) -> None:
-    """They must be alike but for their seeds, which must all differ."""
+    """Require that the runs have the same settings, and that no two have the same seed."""
     if len(runs) < 2:
         return
     check_alike(group, {run: stored_settings(run) for run in runs})
@@ -42,7 +44,7 @@ def check_seeds(group: object, runs: Sequence[Path]) -> None:
             continue
         origin = weights.config.get("seed", weights.checksum())  # A network that was trained elsewhere has no seed.
         if origin in seen:
-            raise InputError(f"{seen[origin]} and {run} are one run, with the same seed: {group} must count it once")
+            raise InputError(f"{seen[origin]} and {run} are one run, with the same seed: list it only once in {group}")
         seen[origin] = run
 
 
@@ -50,8 +52,10 @@ def check_alike(group: object, settings: Mapping[Path, Mapping[str, Any]]) -> No
     known = [(run, own) for run, own in settings.items() if own]
     for run, own in known[1:]:
         first_run, first = known[0]
-        shared = [key for key in first if key in own and key not in _MAY_DIFFER]
+        shared = [key for key in first if key in own and key not in (*_MAY_DIFFER, _METHOD)]
         differences = [f"{key} ({first[key]!r} and {own[key]!r})" for key in shared if own[key] != first[key]]
+        if not (differences or are_same_method(first.get(_METHOD), own.get(_METHOD))):
+            differences = ["their network's code or its auxiliary losses"]
         if differences:
             raise InputError(
                 f"the runs of {group} are not seeds of one experiment, so keep them apart: "
@@ -60,13 +64,14 @@ def check_alike(group: object, settings: Mapping[Path, Mapping[str, Any]]) -> No
 
 
 def stored_settings(run: Path) -> dict[str, Any]:
-    """Empty if it has not begun."""
+    """Return all that seeds of one experiment must share, or an empty dict if the run has no weights yet."""
     weights = _last_weights(run)
     if weights is None:
         return {}
     told = {words: weights.about.get(key) for key, words in _TOLD_BY_NUMBERS.items()}
     rounded = {words: f"{value:.5g}" if isinstance(value, float) else value for words, value in told.items()}
-    return weights.config | {words: value for words, value in rounded.items() if value is not None}
+    facts = rounded | {_METHOD: weights.about.get("method")}
+    return weights.config | {words: value for words, value in facts.items() if value is not None}
 
 
 def _last_weights(run: Path) -> Weights | None:

@@ -1,4 +1,4 @@
-"""Turns a spec and its arrays into a network, if the game still gives what that was trained on."""
+"""Builds a network from its spec and its arrays, after checking that the game still gives the same inputs."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -23,7 +23,7 @@ Network: TypeAlias = ValueNetwork | PolicyNetwork | MemoryNetwork
 def make_network(
     spec: NetworkSpec, arrays: Mapping[str, np.ndarray], encoders: Sequence[Encoder], turns: Any, parts: dict[str, Any]
 ) -> Network:
-    """`encoders` and `turns` are those of the game's kit. `parts` has the user's objects that are at hand."""
+    """`encoders` and `turns` come from the game's kit. `parts` holds any custom components that the caller has."""
     if isinstance(spec, ValueSpec):
         return ValueNetwork(_encoder(spec, spec.encoder, encoders), read_parameters(arrays))
 
@@ -48,13 +48,13 @@ def _in_torch(
     if key in parts:
         return build(parts[key])
     reference = getattr(spec.shape, key)
-    # Only a record can tell one class from another of the same name.
-    return first_that_fits(reference, build) if spec.record else build(imported_part(reference))
+    # Only a fingerprint can tell one class from another of the same name.
+    return first_that_fits(reference, build) if spec.fingerprint else build(imported_part(reference))
 
 
 def _encoder(spec: ValueSpec | PolicySpec, version: int, encoders: Sequence[Encoder]) -> Encoder:
     if version > len(encoders) or str(encoders[version - 1]) != spec.inputs:
-        raise InputError(f"{spec.source} was trained on other features than {spec.ruleset.env_id} has")
+        raise InputError(f"{spec.source} was trained on other features than {spec.ruleset.env_id} has now")
     return encoders[version - 1]
 
 

@@ -1,10 +1,10 @@
-"""What a weight file says of its network, as typed records. No other code that plays reads a file's description."""
+"""Turns the description in a weight file into a typed `NetworkSpec`. The code that plays reads only the spec."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 from solitaire_agents.core.observing import Observed
-from solitaire_agents.networks.record import Record
+from solitaire_agents.networks.fingerprint import StoredFingerprint, read_fingerprint
 from solitaire_agents.storage.weights import Weights
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.registry import registered_ruleset
@@ -12,7 +12,7 @@ from solitaire_env.core.ruleset import Ruleset
 
 
 class PolicyShape(NamedTuple):
-    """The keys of a PPO config that shape its network. docs/training.md explains each."""
+    """The keys of a PPO config that determine its network. `PPOConfig` documents each of them."""
 
     observation: str
     sparse: str
@@ -29,12 +29,12 @@ class PolicyShape(NamedTuple):
 @dataclass(frozen=True)
 class NetworkSpec:
     KIND: ClassVar[str]
-    """The name that means the newest shipped one."""
+    """The agent name that stands for the newest shipped network of this kind."""
 
     source: str
-    """What messages call the file."""
+    """The name of the file in error messages."""
     ruleset: Ruleset
-    """The game and the rules that it was trained on."""
+    """The game and the rules that the network was trained on."""
 
     def check_game(self, ruleset: Ruleset) -> None:
         if not ruleset.follows(self.ruleset.game):
@@ -49,7 +49,7 @@ class ValueSpec(NetworkSpec):
 
     encoder: int
     inputs: str
-    """The encoder's groups, as they were in training."""
+    """The encoder's groups of inputs, as they were during training."""
     width: int
 
 
@@ -62,20 +62,20 @@ class PolicySpec(NetworkSpec):
     shape: PolicyShape
     observed: Observed
     inputs: str
-    """The encoder's groups, if it is sparse."""
+    """The encoder's groups of inputs, if the network reads sparse input features."""
     skip_forced: bool
-    """Whether it was spared forced moves in training, which a memory depends on."""
-    record: Record | None
-    """What it gave, if it has layers of the user's. Files from before release 1.5 have none."""
+    """Whether the training env skipped forced moves. A recurrent network's hidden state depends on that."""
+    fingerprint: StoredFingerprint | None
+    """Only a custom network or features extractor has a fingerprint, and only in files from release 1.5 or later."""
     not_a_chance: str
-    """Why its critic is not a chance of winning. It is empty if it is one."""
+    """The reason why the critic's output is not a win probability, or an empty string if it is one."""
 
 
 def read_spec(weights: Weights, source: object) -> NetworkSpec:
-    """The learner that wrote the file says what it holds."""
+    """Return a `PolicySpec` or a `ValueSpec`, depending on the learner that wrote the file."""
     about = weights.about
     if "config" not in about or weights.config["learner"] not in ("ppo", "td"):
-        raise InputError(f"{source} holds no network of a kind that this version plays")
+        raise InputError(f"{source} holds no network of a kind that this version can play")
     config = weights.config
     ruleset = registered_ruleset(about["env"], about["rules"])
     if config["learner"] == "td":  # Format 1 keeps a value network's inputs under the key "observation".
@@ -89,7 +89,7 @@ def read_spec(weights: Weights, source: object) -> NetworkSpec:
         observed,
         inputs=about.get("inputs", ""),
         skip_forced=config.get("skip_forced", True),
-        record=Record.from_json(about.get("record")),
+        fingerprint=read_fingerprint(about.get("record")),
         not_a_chance=_why_not_a_chance(config, about.get("decisions", 0)),
     )
 
@@ -98,7 +98,7 @@ def _why_not_a_chance(config: dict[str, Any], steps: int) -> str:
     if "reward" not in config:
         return "save_network does not know the reward that it was trained on"
     if config["reward"] != "win":
-        return f"it was trained on the reward {config['reward']!r}, and estimates the sum of that"
+        return f"it was trained on the reward {config['reward']!r}, and estimates the sum of that reward"
     if config["gamma"] != 1:
         return f"it was trained with the discount gamma = {config['gamma']}"
     if config.get("blunder_penalty") or steps < config.get("shaped_steps", 0):

@@ -52,7 +52,8 @@ def load_sb3_model(
     given |= {key: value for key, value in (("reward", reward), ("train_deals", train_deals)) if value is not None}
     config = overridden(name, weights.config, given)
     config.check_can_go_on_from(spec)
-    plan = checked_plan(config, given, train_pool(config, RunFolder(name) if train_deals is None else None), None)
+    pool = train_pool(config, RunFolder(name) if train_deals is None else None)
+    plan = checked_plan(config, given, pool, None, will_train=False)
     check_fits(weights, name, plan.parts)
     plan.check_same_training(weights, name, apart_from=given)
     return revive_model(config, plan.parts, plan.pool, weights)
@@ -99,9 +100,10 @@ def save_network(
 
         from solitaire_agents.networks.in_torch.arrays import check_storable, export_arrays
         from solitaire_agents.networks.in_torch.building import policy_around, spaces_of
-        from solitaire_agents.networks.in_torch.probing import probe_for, record_of
+        from solitaire_agents.networks.in_torch.fingerprinting import Probe, fingerprint_of
         from solitaire_agents.training.configs import overridden
         from solitaire_agents.training.plan import checked_plan
+        from solitaire_agents.training.ppo.layers_check import check_consistency
 
     check_new_files(path)
     if Path(path).suffix != ".safetensors":
@@ -115,14 +117,15 @@ def save_network(
     given |= {"network": type(network), "network_kwargs": network_kwargs or {}}
     whole = overridden("save_network", {}, given)
     ruleset = whole.ruleset()
-    plan = checked_plan(whole, given, ruleset.no_pool, None)
+    plan = checked_plan(whole, given, ruleset.no_pool, None, will_train=False)
+    check_consistency(whole, plan.parts, will_train=False)
 
     policy = policy_around(network, spaces_of(ruleset, observation))
     with blaming(part):
-        record = record_of(policy, probe_for(ruleset, observation))
+        fingerprint = fingerprint_of(policy, Probe(ruleset, observation))
     # The other keys would claim settings that it was never trained with.
     config = {key: whole.as_json()[key] for key in ("format", "game", "rules", "skip_forced", *PolicyShape._fields)}
-    weights = Weights(export_arrays(policy), plan.about | {"config": config, "record": record.as_json()})
+    weights = Weights(export_arrays(policy), plan.about | {"config": config, "record": fingerprint.as_json()})
     weights.check_finite("the network")
     try:
         check_fits(weights, path, plan.parts)
@@ -135,6 +138,12 @@ def save_network(
 
 
 def _weights(name: PathLike, env_id: str | None, reads: tuple[str, str] | None = None) -> Weights:
+    if Path(name).suffix.lower() == ".zip" and Path(name).expanduser().is_file():
+        raise InputError(
+            f"{name} is an SB3 .zip file, and opening one unpickles it, which this function never does. If you trust "
+            "the file, open it with sb3_contrib.MaskablePPO.load(path), or play it with evaluate(..., trust=True). To "
+            "train it further with our PPO loop, call load_sb3_model(RUN_FOLDER).load(path, env)"
+        )
     if env_id is not None:
         return find_weights(name, find_ruleset(env_id), reads)
     if isinstance(name, str) and not Path(name).expanduser().exists():

@@ -88,7 +88,7 @@ class Learner(ABC):
     Config: ClassVar[type[RunConfig]]
     COUNTS: ClassVar[tuple[str, ...]]
     """What it counts, beginning with "decisions", which are the steps of `total_steps`."""
-    METRICS: ClassVar[tuple[str, ...]]
+    METRICS: tuple[str, ...]
     """Its own columns of metrics.csv."""
 
     config: RunConfig
@@ -99,6 +99,11 @@ class Learner(ABC):
     @abstractmethod
     def check_and_describe(config: Any, parts: dict[str, Any]) -> dict[str, Any]:
         """Refuse whatever cannot work. Return what its weight files record, for networks/spec.py to read."""
+
+    @staticmethod
+    def check_training(config: Any, parts: dict[str, Any]) -> dict[str, Any]:
+        """Make the checks that matter only if the network is about to be trained. Return more facts to record."""
+        return {}
 
     @abstractmethod
     def __init__(

@@ -1,4 +1,4 @@
-"""A policy's weights and its optimiser's state as plain arrays, by the names in our files, and back."""
+"""Converts a policy's weights and its optimiser's state to and from the named arrays of our weight files."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,7 +16,7 @@ from solitaire_env.core.errors import InputError
 
 OPTIMISER = "adam/"
 EXTRA_STATE = "_extra_state"
-"""How torch's name for what `get_extra_state` returns ends. That may change its shape."""
+"""The suffix of the state_dict key for what `get_extra_state` returns. Such a tensor may change its shape."""
 
 
 def export_arrays(policy: Any, with_optimiser: bool = False) -> dict[str, np.ndarray]:
@@ -28,7 +28,7 @@ def export_arrays(policy: Any, with_optimiser: bool = False) -> dict[str, np.nda
             for name, tensor in tensors.items()
             for key, value in state.get(tensor, {}).items()
         }
-    return {name: tensor.detach().cpu().numpy().copy() for name, tensor in tensors.items()}
+    return {name: tensor.detach().cpu().resolve_conj().numpy().copy() for name, tensor in tensors.items()}
 
 
 def import_arrays(policy: Any, arrays: Mapping[str, np.ndarray]) -> None:
@@ -38,7 +38,7 @@ def import_arrays(policy: Any, arrays: Mapping[str, np.ndarray]) -> None:
     for name, tensor in ours.items():
         tensor.data.copy_(torch.tensor(arrays[name]))
     if isinstance(policy, OwnLayersPolicy):
-        state = policy.own_layers.state_dict()  # It carries its layers' versions, which torch's loading reads.
+        state = policy.own_layers.state_dict()  # This carries the layers' version numbers, which loading reads.
         state.update({name.partition(".")[2]: torch.tensor(arrays[name]) for name in own})
         policy.own_layers.load_state_dict(state)
     for name, array in arrays.items():
@@ -46,23 +46,29 @@ def import_arrays(policy: Any, arrays: Mapping[str, np.ndarray]) -> None:
             owner, _, key = name.removeprefix(OPTIMISER).rpartition("/")
             weight = tensors[owner]
             # Fused Adam pairs a weight with its averages by their order in memory, which `empty_like` keeps.
-            room = weight.new_empty((), dtype=torch.float32) if key == "step" else torch.empty_like(weight)
-            policy.optimizer.state[weight][key] = room.copy_(torch.tensor(array))
+            tensor = weight.new_empty((), dtype=torch.float32) if key == "step" else torch.empty_like(weight)
+            policy.optimizer.state[weight][key] = tensor.copy_(torch.tensor(array))
 
 
 def without_optimiser(arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     return {name: array for name, array in arrays.items() if not name.startswith(OPTIMISER)}
 
 
-def check_storable(module: nn.Module, part: str) -> None:
-    """A weight file holds only NumPy's arrays."""
+def check_storable(module: nn.Module, module_name: str) -> None:
+    """Reject a module whose state_dict does not fit into a weight file, which holds only NumPy arrays."""
     for name, value in module.state_dict().items():
         if not isinstance(value, Tensor):
-            raise InputError(f"{part} has a {type(value).__name__} as {name}, but its extra state must be one tensor")
+            raise InputError(
+                f"{module_name} has a {type(value).__name__} as {name}, but its extra state must be one tensor"
+            )
         if is_lazy(value):
-            raise InputError(f"{part} has the lazy weight {name}, which its forward never uses: remove it")
+            raise InputError(f"{module_name} has the lazy weight {name}, which its forward never uses: remove it")
         if value.dtype == torch.bfloat16:
-            raise InputError(f"{part} keeps {name} in bfloat16: keep it in float32, and train with bfloat16 = true")
+            raise InputError(
+                f"{module_name} keeps {name} in bfloat16: keep it in float32, and train with bfloat16 = true"
+            )
+        if value.dtype == torch.complex128:
+            raise InputError(f"{module_name} keeps {name} in complex128, which cannot be stored: use complex64")
 
 
 def _check_shapes(arrays: Mapping[str, np.ndarray], tensors: Mapping[str, Tensor]) -> None:
@@ -76,7 +82,7 @@ def _check_shapes(arrays: Mapping[str, np.ndarray], tensors: Mapping[str, Tensor
 
 
 def _own_tensors(policy: Any) -> dict[str, Tensor]:
-    """Those of the user's module."""
+    """Return the tensors of the user's module, if there is one."""
     if not isinstance(policy, OwnLayersPolicy):
         return {}
     prefix = "network." if isinstance(policy, ModulePolicy) else "extractor."
@@ -84,18 +90,18 @@ def _own_tensors(policy: Any) -> dict[str, Tensor]:
 
 
 def _our_tensors(policy: Any) -> dict[str, Tensor]:
-    """Our files' names for them do not follow SB3's."""
+    """Return the tensors of the layers that we built, under the names in our files, which differ from SB3's."""
     if isinstance(policy, ModulePolicy):
         return {}
     extractor = policy.features_extractor
-    parts: dict[str, list[nn.Module]] = {
+    sections: dict[str, list[nn.Module]] = {
         "shared": [] if isinstance(policy, OwnLayersPolicy) else [extractor],
         "policy": [policy.mlp_extractor.policy_net, policy.action_net],
         "value": [policy.mlp_extractor.value_net, policy.value_net],
     }
     tensors: dict[str, Tensor] = {"sparse.rows": extractor.rows} if isinstance(extractor, SparseLayers) else {}
-    for part, modules in parts.items():
+    for section, modules in sections.items():
         layers = [layer for module in modules for layer in module.modules() if isinstance(layer, nn.Linear)]
         for number, layer in enumerate(layers):
-            tensors |= {f"{part}.{number}.{name}": parameter for name, parameter in layer.named_parameters()}
+            tensors |= {f"{section}.{number}.{name}": parameter for name, parameter in layer.named_parameters()}
     return tensors

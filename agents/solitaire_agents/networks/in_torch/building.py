@@ -1,4 +1,4 @@
-"""Our policy networks in torch: the class and the layers that a shape gives."""
+"""Chooses the policy class and its arguments for a `PolicyShape`."""
 
 import math
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from torch import nn
 from solitaire_agents.core.observing import ObservationChoice, observation_space
 from solitaire_agents.core.randomness import Randomness
 from solitaire_agents.networks.in_torch.lean import LeanPolicy, SharedLayers
-from solitaire_agents.networks.in_torch.memory import MemoryPolicy, has_memory
+from solitaire_agents.networks.in_torch.memory import MemoryPolicy, is_recurrent
 from solitaire_agents.networks.in_torch.module import ModulePolicy
 from solitaire_agents.networks.in_torch.own_layers import ExtractorPolicy
 from solitaire_agents.networks.in_torch.sparse import MovesPolicy, SparseLayers
@@ -27,15 +27,13 @@ class Spaces(NamedTuple):
 
 
 class Blueprint(NamedTuple):
-    """What SB3 makes a policy from."""
+    """The class and the arguments from which SB3 builds a policy."""
 
     policy_class: Any
     policy_kwargs: dict[str, Any]
-    state_size: int = 0
-    """Of its memory, if it has one."""
 
     def build(self, spaces: Spaces, seed: int = 0) -> Any:
-        """A policy by itself. Its first weights use up none of the caller's draws."""
+        """Build the policy without a model. This leaves the global random generators as they were."""
         with Randomness(seed).in_force():
             return self.policy_class(*spaces, float, **self.policy_kwargs)
 
@@ -47,7 +45,7 @@ def spaces_of(ruleset: Ruleset, observation: ObservationChoice) -> Spaces:
 def blueprint_for(
     shape: PolicyShape, spaces: Spaces, own_layers: Any = None, reader: Reader | None = None
 ) -> Blueprint:
-    """`own_layers` is the class of its network or its features extractor."""
+    """`own_layers` is the class of the custom network or features extractor, if the shape names one."""
     if shape.network:
         return _module_blueprint(own_layers, shape.network_kwargs, spaces)
     widths = {"widths": tuple(shape.shared_layers)}
@@ -71,15 +69,17 @@ def blueprint_for(
 
 
 def policy_around(network: nn.Module, spaces: Spaces) -> Any:
-    """One that runs a module that has been made already."""
+    """Build a policy that runs an existing module."""
     return _module_blueprint(lambda *_: network, {}, spaces).build(spaces)
 
 
 def _module_blueprint(network_class: Any, network_kwargs: dict[str, Any], spaces: Spaces) -> Blueprint:
-    """Only a module that has been made can say whether it has a memory."""
-    with Randomness(0).in_force():
-        network = network_class(math.prod(spaces.observations.shape), int(spaces.actions.n), **network_kwargs)
+    """Only an instance can tell whether the module is recurrent, so this builds one."""
+    sizes = math.prod(spaces.observations.shape), int(spaces.actions.n)
     arguments = {"network_class": network_class, "network_kwargs": network_kwargs}
-    if not has_memory(network):
-        return Blueprint(ModulePolicy, arguments)
-    return Blueprint(MemoryPolicy, arguments, whole_number("state_size", network.state_size, 1, MAX_STATE_SIZE))
+    with Randomness(0).in_force():
+        network = network_class(*sizes, **network_kwargs)
+        if not is_recurrent(network, *sizes):
+            return Blueprint(ModulePolicy, arguments)
+    whole_number("state_size", network.state_size, 1, MAX_STATE_SIZE)
+    return Blueprint(MemoryPolicy, arguments)

@@ -1,60 +1,143 @@
-"""MaskablePPO's policy and buffer, made fast through its own extension points."""
+"""The contract between PPO's loop and every policy, with the plain MLP policy and the rollout buffer.
+
+Stored SB3 .zip files name the classes of this folder, so keep their names and their modules.
+"""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Mapping
 from contextlib import nullcontext
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 import torch
-from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer, MaskableRolloutBufferSamples
+from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
+from solitaire_agents.core.agent import NOT_A_NUMBER
+from solitaire_env.core.errors import BadOutputError, InputError
+
 MASKED_LOGIT = -1e8
 
 
-class SharedLayers(BaseFeaturesExtractor):
-    """The layers that the policy and the value function have in common."""
+class Outputs(NamedTuple):
+    """What a policy computes for some samples. A recurrent policy's samples are ordered by step, and then by env."""
 
-    def __init__(self, observation_space: gym.spaces.Box, widths: tuple[int, ...]) -> None:
-        sizes = [math.prod(observation_space.shape), *widths]
-        super().__init__(observation_space, sizes[-1])
-        self.layers = nn.Sequential(*(part for a, b in pairwise(sizes) for part in (nn.Linear(a, b), nn.ReLU(True))))
+    values: Tensor
+    """The critic's value of each sample."""
+    log_probs: Tensor
+    """One row per action and one column per sample, because torch is slow along short rows."""
+    state: Tensor | None = None
+    """A recurrent policy's hidden state after the last step, with one row per env."""
+    q_log_odds: Tensor | None = None
+    """If the critic scores actions: the log-odds of winning after each action, laid out as `log_probs` is."""
+    losses: Mapping[str, Tensor] = {}
+    """A custom network's auxiliary losses, by name."""
 
-    def forward(self, observations: Tensor) -> Tensor:
-        return self.layers(observations.flatten(1))
+    def log_probs_of(self, actions: Tensor) -> Tensor:
+        return self.log_probs.gather(0, actions[None])[0]
+
+    def entropy(self) -> Tensor:
+        return -(probabilities(self.log_probs) * self.log_probs).sum(0)
+
+    def critic(self, actions: Tensor) -> Tensor:
+        """Return what the value loss trains: the values, or the Q of these actions if the critic scores actions."""
+        if self.q_log_odds is None:
+            return self.values
+        # The gradient skips the sigmoid, so that PPO's squared error acts as a cross-entropy loss.
+        chosen = self.q_log_odds.gather(0, actions[None])[0]
+        return chosen - chosen.detach() + chosen.detach().sigmoid()
 
 
 class LeanPolicy(MaskableActorCriticPolicy):
-    """The stock policy's results with one softmax, where it builds and validates a distribution twice."""
+    """The base class of our policies. By itself it is SB3's MLP policy, without the cost of torch's distributions.
 
+    `reads` says which observation the policy needs, as the argument of `gym.make` is written, for error messages.
+    """
+
+    state_size = 0
+    """How many numbers the hidden state has for each env. It is 0 for a feed-forward policy."""
+    has_q_critic = False
+    """Whether the outputs include `q_log_odds`."""
+    has_training_hooks = False
+    """Whether a custom network defines `forward_train` or `postprocess_rollout`."""
     in_bfloat16 = False
-    """Whether the hidden layers multiply in bfloat16 while they train. The weights stay float32."""
+    """Whether the hidden layers multiply in bfloat16 during training. The weights stay in float32."""
+
+    def __init__(self, *arguments: Any, reads: str = "", **named: Any) -> None:
+        super().__init__(*arguments, **named)
+        self.reads = reads
+
+    # The contract with PPO's loop.
+
+    def run(self, obs: Tensor, masks: Any, starts: Tensor | None = None, state: Tensor | None = None) -> Outputs:
+        """Compute the outputs for `obs` and `masks`, which have one row per sample. Without masks, all is legal.
+
+        Only a recurrent policy reads `starts`, whose axes are step and env, and `state`, which has one row per env.
+        """
+        with self.precision():
+            policy, value = (latent.float() for latent in self.mlp_extractor(self.features_extractor(obs.float())))
+        logits = torch.addmm(self.action_net.bias[:, None], self.action_net.weight, policy.T)  # type: ignore[index,arg-type]
+        return Outputs(self.value_net(value).flatten(), masked(logits, masks).log_softmax(0))
+
+    def run_minibatch(self, batch: dict[str, Tensor]) -> Outputs:
+        """Compute the outputs, with any auxiliary losses, for one minibatch of an update."""
+        return self.run(batch["observations"], batch["masks"])
+
+    def bootstrap_values(self, obs: Tensor, masks: Any, starts: Tensor, state: Tensor | None) -> Tensor:
+        """Compute only the values, where a rollout or a truncated episode stops. The arguments are those of `run`."""
+        return self.predict_values(obs).flatten()
+
+    def postprocess(self, rollout: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Return the rollout, with whatever a custom network's `postprocess_rollout` adds to it."""
+        return rollout
+
+    def precision(self) -> Any:
+        return torch.autocast(self.device.type, torch.bfloat16) if self.in_bfloat16 else nullcontext()
+
+    # SB3's interface, for users' code.
 
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        values, log_probs = self.values_and_log_probs(obs, action_masks)
-        actions = sample(log_probs, deterministic)
-        return actions, values, log_probs.gather(0, actions[None])[0]
+        outputs = self.run(obs, action_masks)
+        actions = sample(outputs.log_probs, deterministic)
+        return actions, outputs.values[:, None], outputs.log_probs_of(actions)
 
     def evaluate_actions(self, obs: Tensor, actions: Tensor, action_masks: Any = None) -> tuple[Tensor, Tensor, Tensor]:
-        values, log_probs = self.values_and_log_probs(obs, action_masks)
-        return values, log_probs.gather(0, actions[None])[0], entropy(log_probs)
+        outputs = self.run(obs, action_masks)
+        return outputs.critic(actions)[:, None], outputs.log_probs_of(actions), outputs.entropy()
 
-    def values_and_log_probs(self, obs: Tensor, masks: Any) -> tuple[Tensor, Tensor]:
-        """The log-probabilities come with one row for each action: torch is slow along short rows."""
-        with self.precision():
-            policy, value = (part.float() for part in self.mlp_extractor(self.features_extractor(obs.float())))
-        logits = torch.addmm(self.action_net.bias[:, None], self.action_net.weight, policy.T)  # type: ignore[index,arg-type]
-        return self.value_net(value), masked(logits, masks).log_softmax(0)
+    def obs_to_tensor(self, observation: Any) -> Any:
+        if not isinstance(observation, dict):
+            self.check_observation_shape(np.shape(observation)[-len(self.observation_space.shape or ()) :])
+        return super().obs_to_tensor(observation)
 
-    def precision(self) -> Any:
-        return torch.autocast(self.device.type, torch.bfloat16) if self.in_bfloat16 else nullcontext()
+    def check_observation_shape(self, shape: tuple[int, ...] | None) -> None:
+        """SB3's own error gives only the shape, which does not tell a user which observation to ask for."""
+        if self.reads and shape != self.observation_space.shape:
+            raise InputError(
+                f"this model reads observations of shape {self.observation_space.shape}, not {shape}: "
+                f"make its env with observation={self.reads}"
+            )
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        return super()._get_constructor_parameters() | {"reads": self.reads}
+
+
+class SharedLayers(BaseFeaturesExtractor):
+    """The ReLU layers that the actor and the critic share."""
+
+    def __init__(self, observation_space: gym.spaces.Box, widths: tuple[int, ...]) -> None:
+        sizes = [math.prod(observation_space.shape), *widths]
+        super().__init__(observation_space, sizes[-1])
+        self.layers = nn.Sequential(*(layer for a, b in pairwise(sizes) for layer in (nn.Linear(a, b), nn.ReLU(True))))
+
+    def forward(self, observations: Tensor) -> Tensor:
+        return self.layers(observations.flatten(1))
 
 
 def masked(logits: Tensor, masks: Any) -> Tensor:
@@ -64,53 +147,41 @@ def masked(logits: Tensor, masks: Any) -> Tensor:
     return logits + (1 - allowed) * MASKED_LOGIT
 
 
-def sample(log_probs: Tensor, deterministic: bool) -> Tensor:
-    """Adding Gumbel noise and taking the largest samples from a softmax."""
+def sample(log_probs: Tensor, deterministic: bool = False) -> Tensor:
+    """Choose one action for each column. The largest entry after adding Gumbel noise is a sample of the softmax."""
     if deterministic:
         return log_probs.argmax(0)
     return (log_probs - torch.rand_like(log_probs).log_().neg_().log_().clamp(max=5)).argmax(0)
 
 
-def entropy(log_probs: Tensor) -> Tensor:
-    return -(log_probs.clamp(min=-50).exp() * log_probs).sum(0)  # exp is many times slower where it underflows.
+def probabilities(log_probs: Tensor) -> Tensor:
+    return log_probs.clamp(min=-50).exp()  # exp is many times slower where it underflows.
+
+
+def check_not_nan(log_probs: Tensor) -> Tensor:
+    if log_probs.isnan().any():
+        raise BadOutputError(NOT_A_NUMBER)
+    return log_probs
 
 
 class LeanBuffer(MaskableRolloutBuffer):
-    """Keeps its arrays between rollouts, and cuts minibatches without transposing them first.
+    """SB3's rollout storage, with the few more arrays that our loop needs. It reuses its arrays between rollouts."""
 
-    The critic's returns may have a larger λ than the advantages. Long returns carry a win back through a game
-    sooner, while short advantages leave out the luck of later draws.
-    """
-
-    def __init__(self, *arguments: Any, value_lambda: float = 0.0, **named: Any) -> None:
+    def __init__(self, *arguments: Any, value_lambda: float = 0.0, state_size: int = 0, **named: Any) -> None:
         super().__init__(*arguments, **named)
         self.value_lambda = value_lambda
+        self.dones = np.zeros((self.buffer_size, self.n_envs), bool)
+        self.critic_outputs = np.zeros((self.buffer_size, self.n_envs), np.float32)
+        """`Outputs.critic` of each action taken."""
+        self.first_state = torch.zeros(self.n_envs, state_size)
+        """Each env's hidden state before the rollout's first step."""
 
     def reset(self) -> None:
-        if not hasattr(self, "observations"):
+        if not hasattr(self, "observations") or self.generator_ready:  # SB3's own `get` reshapes the arrays.
             super().reset()
-        self.action_masks.fill(1)  # A rollout without masks does not write them.
+            self.action_masks = self.action_masks.astype(bool)
+        self.action_masks.fill(True)  # Stock MaskablePPO does not write the masks if it is told not to use them.
+        self.postprocessed: dict[str, Tensor] = {}
+        """The rollout as `LeanPolicy.postprocess` returned it, if the network has training hooks."""
         self.pos = 0
         self.full = False
-
-    def compute_returns_and_advantage(self, last_values: Tensor, dones: np.ndarray) -> None:
-        gae_lambda = self.gae_lambda
-        self.returns, self.advantages = self._estimates(last_values, dones, gae_lambda)
-        if self.value_lambda > gae_lambda:
-            advantages = self.advantages.copy()
-            self.returns, _ = self._estimates(last_values, dones, self.value_lambda)
-            self.advantages = advantages
-            self.gae_lambda = gae_lambda
-
-    def _estimates(self, last_values: Tensor, dones: np.ndarray, gae_lambda: float) -> tuple[np.ndarray, np.ndarray]:
-        """The returns and the advantages, by one λ."""
-        self.gae_lambda = gae_lambda
-        super().compute_returns_and_advantage(last_values, dones)
-        return self.returns, self.advantages
-
-    def get(self, batch_size: int | None = None) -> Iterator[MaskableRolloutBufferSamples]:  # type: ignore[override]
-        arrays = (self.observations, self.actions, self.values, self.log_probs, self.advantages, self.returns)
-        tensors = [torch.from_numpy(array).flatten(0, 1).to(self.device) for array in (*arrays, self.action_masks)]
-        order = torch.randperm(len(tensors[0])).to(self.device)
-        for rows in order.split(batch_size or len(order)):
-            yield MaskableRolloutBufferSamples(*(tensor.index_select(0, rows) for tensor in tensors))

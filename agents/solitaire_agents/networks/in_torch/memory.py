@@ -1,23 +1,37 @@
-"""MaskablePPO on a module with a memory. A minibatch is some envs' whole rollouts, from the state that each had."""
+"""The policy around a recurrent custom network, which also takes the episode starts and a hidden state."""
 
 import inspect
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
-from sb3_contrib.common.maskable.buffers import MaskableRolloutBufferSamples
 from torch import Tensor, nn
 
-from solitaire_agents.core.agent import NOT_A_NUMBER
-from solitaire_agents.networks.in_torch.lean import LeanBuffer, sample
-from solitaire_agents.networks.in_torch.module import ModulePolicy, are_equal, as_inputs, as_results
-from solitaire_env.core.errors import BadOutputError, InputError
+from solitaire_agents.networks.in_torch.lean import LeanBuffer, Outputs, check_not_nan, sample
+from solitaire_agents.networks.in_torch.module import ModulePolicy, as_inputs, as_outputs
+from solitaire_agents.networks.in_torch.own_layers import borrowed
+from solitaire_env.core.errors import InputError
+
+MemoryBuffer = LeanBuffer
+"""The name that .zip files of release 1.5 store."""
 
 
-def has_memory(network: nn.Module) -> bool:
-    """Many modules call their number of inputs `state_size`, so it counts only if `forward` has room for a state."""
-    return hasattr(network, "state_size") and forward_takes(network, 4)
+def is_recurrent(network: nn.Module, inputs: int, actions: int) -> bool:
+    """Whether the module has a `state_size`, and its `forward` takes and returns a hidden state.
+
+    The attribute alone is not enough, because many feed-forward modules call their number of inputs `state_size`.
+    """
+    if not (hasattr(network, "state_size") and forward_takes(network, 4)):
+        return False
+    if not forward_takes(network, 2):
+        return True
+    # The last two arguments are optional, so only a call can tell.
+    device = next(network.parameters(), torch.empty(0)).device
+    with torch.no_grad(), borrowed(network):
+        try:
+            return len(network(torch.zeros(2, inputs).to(device), torch.ones(2, actions).bool().to(device))) != 2
+        except Exception:  # It needs the other two. Any other fault is reported when it is called with them.
+            return True
 
 
 def forward_takes(network: nn.Module, arguments: int) -> bool:
@@ -28,56 +42,59 @@ def forward_takes(network: nn.Module, arguments: int) -> bool:
     return True
 
 
-class Sequences(NamedTuple):
-    """Some steps of some games. It goes where SB3 has observations."""
-
-    observations: Tensor
-    """A row for each game's first step, then for each one's second, and so on."""
-    starts: Tensor
-    """For each step and game, whether the game begins there."""
-    state: Tensor
-    """Each game's, from before the first step."""
-
-
 class MemoryPolicy(ModulePolicy):
+    """The policy keeps no hidden state of its own. Each caller passes the state in, and gets the next state back.
+
+    `skip_forced` is the setting of the env that it trains on. The hidden state depends on that, so play must match it.
+    """
+
+    def __init__(self, *arguments: Any, skip_forced: bool | None = None, **named: Any) -> None:
+        super().__init__(*arguments, **named)
+        self.skip_forced = skip_forced
+
     @property
-    def state_size(self) -> int:
+    def state_size(self) -> int:  # type: ignore[override]
         return int(self.network.state_size)  # type: ignore[arg-type]
 
-    def run(self, sequences: Sequences, masks: Any) -> tuple[Tensor, Tensor, Tensor]:
-        """The values and log-probabilities of every row, and the state after the last step."""
-        obs, starts, state = sequences
+    def run(self, obs: Tensor, masks: Any, starts: Tensor | None = None, state: Tensor | None = None) -> Outputs:
+        if starts is None or state is None:
+            raise InputError(
+                "this network is recurrent, so it needs its hidden state: call predict or get_distribution with "
+                "state= and episode_start=. Stock MaskablePPO cannot train it, so get its model from load_sb3_model"
+            )
         masks = self._as_masks(masks, obs)
         inputs = (as_inputs(obs).unflatten(0, starts.shape), masks.clone().unflatten(0, starts.shape))
-        with self.precision():
+        with self._calling_network():
             logits, values, after = self.network(*inputs, starts.clone(), state.clone())
-        return *as_results(logits, values, masks), after.detach().float().reshape(state.shape)
+        return as_outputs(logits, values, masks)._replace(state=after.detach().float().reshape(state.shape))
 
-    def afresh(self, observations: Tensor, steps: int = 1) -> Sequences:
-        games = len(observations) // steps
-        starts = torch.zeros(steps, games, dtype=torch.bool, device=observations.device)
-        starts[0] = True
-        return Sequences(observations, starts, torch.zeros(games, self.state_size, device=observations.device))
-
-    def one_step(self, obs: Tensor, starts: Any, state: Any) -> Sequences:
-        starts = torch.as_tensor(starts, device=obs.device).bool().reshape(1, len(obs))
-        return Sequences(obs, starts, torch.as_tensor(state, device=obs.device).reshape(len(obs), self.state_size))
-
-    def values_and_log_probs(self, obs: Any, masks: Any) -> tuple[Tensor, Tensor]:
-        """Plain observations must be the ones that a rollout has come to, whose state its buffer holds."""
-        if isinstance(obs, Sequences):
-            return self.run(obs, masks)[:2]
-        model = self.rollout and self.rollout.model
-        if not (model and are_equal(obs, model._last_obs)):
+    def run_one_step(self, obs: Tensor, masks: Any, state: Any, episode_start: Any) -> Outputs:
+        """Run one step with a caller's arrays. `state` may be None only if every episode is starting."""
+        if episode_start is None:
             raise InputError(
-                "this network has a memory, which only predict(state=, episode_start=) carries. For it to learn, "
-                "get it from load_sb3_model, and keep it on an env that cuts no game short"
+                "this network is recurrent, so it needs episode_start= on every call, and state= after the first: "
+                "action, state = model.predict(obs, state=state, episode_start=is_first_step, action_masks=mask)"
             )
-        buffer = model.rollout_buffer
-        values, log_probs, buffer.next_state = self.run(
-            self.one_step(obs, model._last_episode_starts, buffer.state), masks
-        )
-        return values, log_probs
+        if state is None and not np.all(_as_array(episode_start)):
+            raise InputError(
+                "this network is recurrent, but it got no state for an episode that is under way: pass the state "
+                "that predict last returned. sb3-contrib's evaluate_policy and MaskableEvalCallback drop the state "
+                "when they use masks, so use solitaire_agents.evaluate instead"
+            )
+        starts = _as_array(episode_start).astype(bool)
+        state = np.zeros((len(obs), self.state_size)) if state is None else state
+        state = _as_array(state[0] if isinstance(state, tuple | list) else state).astype(np.float32)
+        if starts.size != len(obs) or state.size != len(obs) * self.state_size:
+            raise InputError(
+                f"for {len(obs)} observation(s), episode_start needs {len(obs)} flag(s), and state needs the shape "
+                f"{(1, len(obs), self.state_size)}, but their shapes are {starts.shape} and {state.shape}"
+            )
+        arrays = (starts.reshape(1, len(obs)), state.reshape(len(obs), self.state_size))
+        return self.run(obs, masks, *(torch.as_tensor(array, device=obs.device) for array in arrays))
+
+    def get_distribution(self, obs: Any, action_masks: Any = None, state: Any = None, episode_start: Any = None) -> Any:
+        log_probs = self.run_one_step(obs, action_masks, state, episode_start).log_probs
+        return self.action_dist.proba_distribution(log_probs.T)
 
     @torch.no_grad()
     def predict(
@@ -88,54 +105,13 @@ class MemoryPolicy(ModulePolicy):
         deterministic: bool = False,
         action_masks: Any = None,
     ) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
-        """As for SB3's recurrent policies, the state is a tuple of arrays whose second axis is the game."""
+        """Return the actions and the next state. As in SB3, the state is a tuple of arrays whose second axis is env."""
         self.set_training_mode(False)
-        obs: Any
         obs, is_batch = self.obs_to_tensor(observation)
-        if state is None and episode_start is not None and not np.all(episode_start):
-            raise InputError(
-                "this network has a memory, and predict got no state for a game that is under way. With masks, "
-                "sb3-contrib's evaluate_policy and MaskableEvalCallback drop it: use evaluate instead"
-            )
-        starts = np.zeros(len(obs)) if episode_start is None else episode_start
-        sequences = self.afresh(obs) if state is None else self.one_step(obs, starts, state[0])
-        _, log_probs, after = self.run(sequences, action_masks)
-        if log_probs.isnan().any():
-            raise BadOutputError(NOT_A_NUMBER)
-        actions = sample(log_probs, deterministic).cpu().numpy()
-        return actions if is_batch else actions[0], (after.cpu().numpy()[None],)
+        outputs = self.run_one_step(obs, action_masks, state, episode_start)
+        actions = sample(check_not_nan(outputs.log_probs), deterministic).cpu().numpy()
+        return actions if is_batch else actions[0], (_as_array(outputs.state)[None],)
 
 
-class MemoryBuffer(LeanBuffer):
-    """It carries each env's state from step to step, and keeps those that the rollout began with."""
-
-    def __init__(self, *arguments: Any, state_size: int, **named: Any) -> None:
-        self.state = self.next_state = torch.zeros(named["n_envs"], state_size)
-        super().__init__(*arguments, **named)
-
-    def reset(self) -> None:
-        super().reset()
-        self.first_state = self.state.to(self.device)
-
-    def add(self, *arguments: Any, **named: Any) -> None:
-        super().add(*arguments, **named)
-        self.state = self.next_state
-
-    def get(self, batch_size: int | None = None) -> Iterator[MaskableRolloutBufferSamples]:  # type: ignore[override]
-        arrays = (self.observations, self.actions, self.values, self.log_probs, self.advantages, self.returns)
-        tensors = [torch.from_numpy(array).to(self.device) for array in (*arrays, self.action_masks)]
-        starts = torch.from_numpy(self.episode_starts).to(self.device).bool()
-        order = torch.randperm(self.n_envs).to(self.device)
-        for envs in order.split(envs_a_minibatch(batch_size or starts.numel(), self.buffer_size)):
-            observations, *rest = (tensor.index_select(1, envs).flatten(0, 1) for tensor in tensors)
-            sequences: Any = Sequences(observations, starts[:, envs], self.first_state[envs])
-            yield MaskableRolloutBufferSamples(sequences, *rest)
-
-
-def envs_a_minibatch(batch_size: int, n_steps: int) -> int:
-    if batch_size % n_steps:
-        raise InputError(
-            f"a network with a memory learns from whole rollouts, so batch_size ({batch_size}) "
-            f"must be a multiple of n_steps ({n_steps})"
-        )
-    return batch_size // n_steps
+def _as_array(given: Any) -> np.ndarray:
+    return given.detach().cpu().numpy() if torch.is_tensor(given) else np.asarray(given)

@@ -1,42 +1,24 @@
-"""MaskablePPO on a plain torch module, from observations and masks to logits and values."""
+"""The policy around a feed-forward custom network: a plain torch module that returns logits and values."""
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
-import numpy as np
 import torch
-from sb3_contrib import MaskablePPO
-from sb3_contrib.common.maskable.utils import get_action_masks
 from torch import Tensor, nn
 
-from solitaire_agents.networks.in_torch.lean import MASKED_LOGIT
-from solitaire_agents.networks.in_torch.own_layers import OwnLayersPolicy
+from solitaire_agents.networks.in_torch.hooks import checked_additions, checked_training_output
+from solitaire_agents.networks.in_torch.lean import MASKED_LOGIT, Outputs
+from solitaire_agents.networks.in_torch.own_layers import OwnLayersPolicy, without_fused_attention
 from solitaire_env.core.errors import InputError
 
 
-class Rollout(NamedTuple):
-    """SB3 gives a policy less than a `network` reads. While it collects a rollout, this has the rest."""
-
-    model: Any
-    env: Any
-    callback: Any
-
-    def masks_of(self, obs: Tensor) -> Any:
-        """Those of the env's observations, or of the ones before its last step. None for any others."""
-        step = self.callback.locals
-        if are_equal(obs, step.get("new_obs", self.model._last_obs)):
-            return get_action_masks(self.env)
-        return step["action_masks"] if "obs_tensor" in step and obs.equal(step["obs_tensor"]) else None
-
-
-def are_equal(obs: Tensor, array: np.ndarray) -> bool:
-    return np.array_equal(obs.cpu().numpy(), array)
-
-
 class ModulePolicy(OwnLayersPolicy):
-    """It has none of SB3's layers."""
+    """The user's module is the whole policy, so none of SB3's layers are built."""
 
-    rollout: Rollout | None = None
+    uses_hooks = True
+    """If False, the module's `forward_train` and `postprocess_rollout` are never called."""
 
     def __init__(self, *arguments: Any, network_class: Any, network_kwargs: Any, **named: Any) -> None:
         self.network_class = network_class
@@ -47,23 +29,52 @@ class ModulePolicy(OwnLayersPolicy):
     def own_layers(self) -> nn.Module:  # type: ignore[override]
         return self.network
 
-    def values_and_log_probs(self, obs: Tensor, masks: Any) -> tuple[Tensor, Tensor]:
+    @property
+    def has_training_hooks(self) -> bool:  # type: ignore[override]
+        return any(self._hook(name) for name in ("forward_train", "postprocess_rollout"))
+
+    def run(self, obs: Tensor, masks: Any, starts: Tensor | None = None, state: Tensor | None = None) -> Outputs:
         masks = self._as_masks(masks, obs)
-        with self.precision():
+        with self._calling_network():
             logits, values = self.network(as_inputs(obs), masks.clone())
-        return as_results(logits, values, masks)
+        return as_outputs(logits, values, masks)
+
+    def run_minibatch(self, batch: dict[str, Tensor]) -> Outputs:
+        masks = batch["masks"].flatten(0, -2)
+        forward_train = self._hook("forward_train")
+        if not forward_train:
+            observations = batch["observations"].reshape(len(masks), -1)
+            return self.run(observations, masks, batch.get("starts"), batch.get("state"))
+        with self._calling_network():
+            output = forward_train(batch | {"masks": batch["masks"].clone()})
+        logits, values, losses = checked_training_output(output, batch["masks"])
+        return as_outputs(logits, values, masks)._replace(losses=losses)
+
+    def bootstrap_values(self, obs: Tensor, masks: Any, starts: Tensor, state: Tensor | None) -> Tensor:
+        return self.run(obs, masks, starts, state).values
+
+    @torch.no_grad()
+    def postprocess(self, rollout: dict[str, Tensor]) -> dict[str, Tensor]:
+        rollout = rollout | {key: rollout[key].flatten(2).float() for key in ("observations", "next_observations")}
+        postprocess_rollout = self._hook("postprocess_rollout")
+        if not postprocess_rollout:
+            return rollout
+        copies = {key: tensor.clone() for key, tensor in rollout.items()}  # The module may change them in place.
+        self.set_training_mode(False)
+        with self._calling_network():
+            output = postprocess_rollout(dict(copies))
+        return rollout | checked_additions(output, copies)
 
     def get_distribution(self, obs: Any, action_masks: Any = None) -> Any:
-        return self.action_dist.proba_distribution(self.values_and_log_probs(obs, action_masks)[1].T)
+        return self.action_dist.proba_distribution(self.run(obs, action_masks).log_probs.T)
 
     def predict_values(self, obs: Any, action_masks: Any = None) -> Tensor:
-        masks = self.rollout.masks_of(obs) if action_masks is None and self.rollout else action_masks
-        if masks is None:
+        if action_masks is None:
             raise InputError(
-                "this network reads the masks, so give predict_values action_masks. For it to learn, "
-                "get it from load_sb3_model, and keep it on an env that cuts no game short"
+                "this network's critic reads the action masks, so call predict_values(obs, action_masks). Stock "
+                "MaskablePPO does not pass them: to train the network further, get its model from load_sb3_model"
             )
-        return self.values_and_log_probs(obs, masks)[0]
+        return self.run(obs, action_masks).values[:, None]
 
     def _build(self, lr_schedule: Any) -> None:
         self._actions = int(self.action_space.n)  # type: ignore[attr-defined]
@@ -75,30 +86,27 @@ class ModulePolicy(OwnLayersPolicy):
         own = {"network_class": self.network_class, "network_kwargs": self.network_kwargs}
         return super()._get_constructor_parameters() | own
 
+    def _hook(self, name: str) -> Any:
+        return getattr(self.network, name, None) if self.uses_hooks else None
+
+    @contextmanager
+    def _calling_network(self) -> Iterator[None]:
+        with self.precision(), without_fused_attention():
+            yield
+
     def _as_masks(self, masks: Any, obs: Tensor) -> Tensor:
-        if masks is None:  # To SB3, that means that every action is legal.
+        if masks is None:  # In SB3, that means that every action is legal.
             masks = obs.new_ones(len(obs), self._actions)
         return torch.as_tensor(masks, device=obs.device).reshape(len(obs), self._actions).bool()
 
 
 def as_inputs(obs: Tensor) -> Tensor:
-    """A copy, which the module may change."""
+    """Return flat float32 rows. They are a copy, which the module may change."""
     return obs.flatten(1).to(torch.float32, copy=True)
 
 
-def as_results(logits: Tensor, values: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
-    """Values and log-probabilities, as `LeanPolicy` has them. An illegal action's logit may be anything."""
+def as_outputs(logits: Tensor, values: Tensor, masks: Tensor) -> Outputs:
+    """Mask and normalise a module's logits. The logit of an illegal action may be anything, even NaN."""
     by_action = logits.float().reshape(masks.shape).T.contiguous()
-    return values.float().reshape(len(masks), 1), by_action.where(masks.T.contiguous(), MASKED_LOGIT).log_softmax(0)
-
-
-class ModulePPO(MaskablePPO):
-    """It shows its policy the `Rollout`."""
-
-    def collect_rollouts(self, env: Any, callback: Any, *arguments: Any, **named: Any) -> bool:
-        policy: Any = self.policy
-        policy.rollout = Rollout(self, env, callback)
-        try:
-            return super().collect_rollouts(env, callback, *arguments, **named)
-        finally:
-            policy.rollout = None
+    log_probs = by_action.where(masks.T.contiguous(), MASKED_LOGIT).log_softmax(0)
+    return Outputs(values.float().reshape(len(masks)), log_probs)

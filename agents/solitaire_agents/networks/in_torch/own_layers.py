@@ -1,5 +1,8 @@
-"""The policies that run a user's code: what they share, and the one for a features extractor."""
+"""The base class of the policies that run a user's module, and the policy for a custom features extractor."""
 
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -8,13 +11,49 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
-from solitaire_agents.core.agent import NOT_A_NUMBER
-from solitaire_agents.networks.in_torch.lean import LeanPolicy
-from solitaire_env.core.errors import BadOutputError
+from solitaire_agents.networks.in_torch.lean import LeanPolicy, Outputs, check_not_nan
+
+
+@contextmanager
+def without_fused_attention() -> Iterator[None]:
+    """Make torch's transformer layers compute the same function in play as in training.
+
+    Their fused path runs only in eval mode without gradients. It reads a float mask as boolean, and zeroes padded rows.
+    """
+    was_enabled = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(was_enabled)
+
+
+@contextmanager
+def borrowed(module: nn.Module) -> Iterator[None]:
+    """Put a module in eval mode for the block, and then restore its modes and its state_dict.
+
+    Some modules change whenever they are called, such as one that keeps running statistics of its inputs. Others
+    override `train`, as LoRA layers do to merge their weights, so the modes are restored by calling that method.
+    """
+    modes = [(layer, layer.training) for layer in module.modules()]
+    state = copy.deepcopy(module.state_dict())
+    module.eval()
+    try:
+        yield
+    finally:
+        for layer, mode in modes:  # Parents come first, so a layer with a mode of its own gets that mode last.
+            if layer.training != mode:
+                layer.train(mode)
+        if not _is_same_state(state, module.state_dict()):  # Loading would invalidate a pending backward pass.
+            module.load_state_dict(state)
+
+
+def _is_same_state(before: dict[str, Any], after: dict[str, Any]) -> bool:
+    return all(torch.is_tensor(old) and not is_lazy(old) and old.equal(after[name]) for name, old in before.items())
 
 
 class OwnLayersPolicy(LeanPolicy):
-    """The user's module keeps the first weights that it gave itself, and may change its inputs in place."""
+    """A policy around a user's module, which keeps its own initial weights and may change its inputs in place."""
 
     own_layers: nn.Module
 
@@ -27,38 +66,41 @@ class OwnLayersPolicy(LeanPolicy):
         self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         actions, values, log_probs = super().forward(obs, deterministic, action_masks)
-        if log_probs.isnan().any():
-            raise BadOutputError(NOT_A_NUMBER)
-        return actions, values, log_probs
+        return actions, values, check_not_nan(log_probs)
 
-    def afresh(self, observations: Tensor, steps: int = 1) -> Any:
-        """What `values_and_log_probs` takes for some games' first steps. Without a memory, each row stands alone."""
-        return observations
+    def run_first_step(self, obs: Tensor, masks: Any) -> Outputs:
+        """Compute the outputs as if each row were the first observation of an episode."""
+        starts = torch.ones(1, len(obs), dtype=torch.bool, device=obs.device)
+        return self.run(obs, masks, starts, torch.zeros(len(obs), self.state_size, device=obs.device))
 
     @torch.no_grad()
     def _give_lazy_layers_their_shapes(self) -> None:
         self.set_training_mode(False)
-        blank = torch.zeros(2, *self.observation_space.shape or (), device=self.device)
-        self.values_and_log_probs(self.afresh(blank), None)
+        self.run_first_step(torch.zeros(2, *self.observation_space.shape or (), device=self.device), None)
 
 
 class ExtractorPolicy(OwnLayersPolicy):
+    """SB3's MLP policy on top of a user's features extractor."""
+
     @property
     def own_layers(self) -> nn.Module:  # type: ignore[override]
         return self.features_extractor
 
     def _build(self, lr_schedule: Any) -> None:
-        """SB3's orthogonal initialisation, for its own layers alone."""
+        """Apply SB3's orthogonal initialisation to SB3's layers, but not to the user's."""
         self.ortho_init = False
         super()._build(lr_schedule)
         for layers, gain in ((self.mlp_extractor, 2**0.5), (self.action_net, 0.01), (self.value_net, 1.0)):
             layers.apply(partial(self.init_weights, gain=gain))
 
-    def values_and_log_probs(self, obs: Tensor, masks: Any) -> tuple[Tensor, Tensor]:
-        return super().values_and_log_probs(obs.clone(), masks)
+    @without_fused_attention()
+    def run(self, obs: Tensor, masks: Any, starts: Tensor | None = None, state: Tensor | None = None) -> Outputs:
+        return super().run(obs.clone(), masks)
 
+    @without_fused_attention()
     def get_distribution(self, obs: Any, action_masks: Any = None) -> Any:
         return super().get_distribution(obs.clone(), action_masks)
 
+    @without_fused_attention()
     def predict_values(self, obs: Any) -> Tensor:
         return super().predict_values(obs.clone())

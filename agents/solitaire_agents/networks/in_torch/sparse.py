@@ -1,4 +1,4 @@
-"""The networks of sparse PPO. Their observation is the public table, from which they read an encoder's inputs."""
+"""The networks of PPO with sparse input features. They observe the table, and an encoder computes their inputs."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -11,56 +11,57 @@ import torch
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
-from solitaire_agents.networks.in_torch.lean import MASKED_LOGIT, LeanBuffer, LeanPolicy, entropy, masked, sample
+from solitaire_agents.networks.in_torch.lean import MASKED_LOGIT, LeanBuffer, LeanPolicy, Outputs, masked, probabilities
 from solitaire_agents.networks.reading import ROW_SCALE, Reader
 from solitaire_agents.networks.sparse import Bags, aligned_zeros
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.ruleset import joined
 from solitaire_env.envs.batch import thread_pool
 
-LEAST_PART = 256
-"""Fewer tables than this are not worth waking a thread for."""
+MIN_CHUNK = 256
+"""A chunk of fewer tables than this is not worth waking a thread for."""
 LOGIT_SCALE = 4.0
-"""Two moves' results differ in few inputs, so their scores would otherwise draw apart only slowly."""
+"""The results of two moves differ in only a few inputs. Without this factor, their logits would separate slowly."""
+ILLEGAL_LOG_ODDS = -30.0
 
 
-def _on_threads(function: Callable[..., Any], *parts: Sequence[Any]) -> list[Any]:
-    """Map over the parts of a batch, of which each thread has one. This thread takes the first."""
-    first, *others = zip(*parts, strict=True)
+def _on_threads(function: Callable[..., Any], *chunks: Sequence[Any]) -> list[Any]:
+    """Call the function on each chunk of a batch, one chunk per thread. The calling thread takes the first chunk."""
+    first, *others = zip(*chunks, strict=True)
     running = [thread_pool(len(others)).submit(function, *arguments) for arguments in others]
     return [function(*first), *(task.result() for task in running)]
 
 
 class _SumRows(torch.autograd.Function):
-    """Torch's own embedding_bag is many times slower going backward. This runs on the CPU, wherever the rows are."""
+    """Sums the embedding rows of the active inputs, always on the CPU. `embedding_bag` has a far slower gradient."""
 
     @staticmethod
-    def forward(context: Any, rows: Tensor, parts: Sequence[Bags]) -> Tensor:
-        context.parts = parts
+    def forward(context: Any, rows: Tensor, chunks: Sequence[Bags]) -> Tensor:
+        context.chunks = chunks
         context.shape = rows.shape
         array = rows.detach().cpu().numpy()
-        sums = np.concatenate(_on_threads(lambda part: part.sums(array), parts))
+        sums = np.concatenate(_on_threads(lambda chunk: chunk.sums(array), chunks))
         return torch.from_numpy(sums).mul_(ROW_SCALE).to(rows.device)
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
         (gradient,) = gradients
-        shares = (gradient * ROW_SCALE).cpu().contiguous().split([len(part.starts) for part in context.parts])
+        shares = (gradient * ROW_SCALE).cpu().contiguous().split([len(chunk.starts) for chunk in context.chunks])
 
-        def spread(part: Bags, share: Tensor) -> Tensor:
+        def spread(chunk: Bags, share: Tensor) -> Tensor:
             own = aligned_zeros(context.shape)
-            part.spread(share.numpy(), own)
+            chunk.spread(share.numpy(), own)
             return torch.from_numpy(own)
 
-        row_gradients = _on_threads(spread, context.parts, shares)
+        row_gradients = _on_threads(spread, context.chunks, shares)
         return functools.reduce(Tensor.add_, row_gradients).to(gradient.device), None
 
 
 class SparseLayers(BaseFeaturesExtractor):
-    """The layers that the policy and the value function have in common. The first is sparse."""
+    """The layers that the actor and the critic share. The first layer reads sparse inputs."""
 
     threads: int | None = None
-    """How many share the sparse layer's work; by default, as many as torch has."""
+    """How many threads share the sparse layer's work. By default, as many as torch uses."""
 
     def __init__(self, observation_space: gym.spaces.Box, widths: tuple[int, ...], reader: Reader) -> None:
         super().__init__(observation_space, widths[-1])
@@ -68,10 +69,10 @@ class SparseLayers(BaseFeaturesExtractor):
         self.rows = nn.Parameter(torch.zeros(reader.rows, widths[0]))
         if reader.observation:
             self.dense = nn.Linear(reader.ruleset.observer(reader.observation).size, widths[0])
-        else:  # No dense layer makes the units differ.
+        else:  # Without a dense layer, only random initial rows can make the units differ.
             nn.init.normal_(self.rows[1:], std=0.01 / ROW_SCALE)
         self.layers = nn.Sequential(
-            nn.ReLU(), *(part for a, b in pairwise(widths) for part in (nn.Linear(a, b), nn.ReLU()))
+            nn.ReLU(), *(layer for a, b in pairwise(widths) for layer in (nn.Linear(a, b), nn.ReLU()))
         )
 
     def forward(self, observations: Tensor) -> Tensor:
@@ -80,30 +81,33 @@ class SparseLayers(BaseFeaturesExtractor):
         return self.layers(self.dense(observed) + _SumRows.apply(self.rows, inputs))
 
     def of_results(self, observations: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
-        """A row for each legal move's result, and each one's action and observation."""
-        parts = self._tables(observations)
-        legal_moves = self.reader.ruleset.legal_moves(joined(parts))
+        """Return one row of features for the result of each legal move, and each row's action and sample index."""
+        chunks = self._tables(observations)
+        legal_moves = self.reader.ruleset.legal_moves(joined(chunks))
         rows, actions = (torch.from_numpy(column).to(observations.device) for column in legal_moves)
-        inputs = _on_threads(self.reader.results, parts)
+        inputs = _on_threads(self.reader.results, chunks)
         return self.layers(_SumRows.apply(self.rows, inputs)), (actions, rows)
 
     def _tables(self, observations: Tensor) -> list[np.ndarray]:
-        """In a part for each thread."""
+        """Turn the observations back into tables, split into one chunk per thread."""
         if torch.jit.is_tracing():
             raise InputError(
-                "a sparse policy cannot be traced or exported: its encoder runs outside torch, so a trace would "
-                "answer for its first batch for ever. Export a network that is not sparse"
+                "a sparse policy cannot be traced or exported. Its encoder runs outside torch, so the trace would "
+                "always return the answer for the example batch. Export a network that is not sparse"
             )
         as_bytes = observations.to(torch.uint8).cpu().contiguous().numpy()
         tables = as_bytes.view(self.reader.ruleset.game.TABLE).reshape(-1)
-        return np.array_split(tables, min(self.threads or torch.get_num_threads(), 1 + len(tables) // LEAST_PART))
+        return np.array_split(tables, min(self.threads or torch.get_num_threads(), 1 + len(tables) // MIN_CHUNK))
 
 
 class MovesPolicy(LeanPolicy):
-    """One network gives each legal move's result a logit and a chance of winning, Q.
+    """One network reads the result of each legal move, and gives that move a logit and a win probability, Q.
 
-    So what it learns of one move serves them all. A position's value is the mean of Q under the policy.
+    What the network learns about one move therefore helps with all moves. A position's value is the mean of Q under
+    the policy.
     """
+
+    has_q_critic = True
 
     def _build(self, lr_schedule: Any) -> None:
         super()._build(lr_schedule)
@@ -111,64 +115,23 @@ class MovesPolicy(LeanPolicy):
         self.init_weights(self.action_net, gain=0.01)
         self.optimizer = self.optimizer_class(self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs)  # type: ignore[call-arg]
 
-    def forward(
-        self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """The values have two columns, for `MovesBuffer`: the position's, and the chosen move's Q."""
-        log_odds, log_probs = self._log_odds_and_log_probs(obs, action_masks)
-        actions = sample(log_probs, deterministic)
-        values = torch.stack([_value(log_odds, log_probs), log_odds.gather(0, actions[None])[0].sigmoid()], dim=1)
-        return actions, values, log_probs.gather(0, actions[None])[0]
-
-    def evaluate_actions(self, obs: Tensor, actions: Tensor, action_masks: Any = None) -> tuple[Tensor, Tensor, Tensor]:
-        """The values are Q. Their gradient skips the sigmoid, so PPO's squared error acts as cross-entropy."""
-        log_odds, log_probs = self._log_odds_and_log_probs(obs, action_masks)
-        chosen = log_odds.gather(0, actions[None])[0]
-        return (
-            chosen - chosen.detach() + chosen.detach().sigmoid(),
-            log_probs.gather(0, actions[None])[0],
-            entropy(log_probs),
-        )
+    def run(self, obs: Tensor, masks: Any, starts: Tensor | None = None, state: Tensor | None = None) -> Outputs:
+        extractor: Any = self.features_extractor
+        with self.precision():
+            results, places = extractor.of_results(obs)
+            policy, value = (latent.float() for latent in self.mlp_extractor(results))
+        shape = (extractor.reader.ruleset.action_count, len(obs))
+        logits = policy.new_full(shape, MASKED_LOGIT).index_put(places, LOGIT_SCALE * self.action_net(policy)[:, 0])
+        log_odds = value.new_full(shape, ILLEGAL_LOG_ODDS).index_put(places, self.value_net(value)[:, 0])
+        log_probs = masked(logits, masks).log_softmax(0)
+        return Outputs((probabilities(log_probs) * log_odds.sigmoid()).sum(0), log_probs, q_log_odds=log_odds)
 
     def predict_values(self, obs: Any) -> Tensor:
-        return _value(*self._log_odds_and_log_probs(obs, None))[:, None]
+        return self.run(obs, None).values[:, None]
 
     def get_distribution(self, obs: Any, action_masks: Any = None) -> Any:
-        return self.action_dist.proba_distribution(self._log_odds_and_log_probs(obs, action_masks)[1].T)
-
-    def _log_odds_and_log_probs(self, obs: Tensor, masks: Any) -> tuple[Tensor, Tensor]:
-        """Each has a row for each action."""
-        extractor: Any = self.features_extractor
-        results, places = extractor.of_results(obs)
-        policy, value = self.mlp_extractor(results)
-        shape = (extractor.reader.ruleset.action_count, len(obs))
-        logits = results.new_full(shape, MASKED_LOGIT).index_put(places, LOGIT_SCALE * self.action_net(policy)[:, 0])
-        log_odds = results.new_full(shape, -30.0).index_put(places, self.value_net(value)[:, 0])
-        return log_odds, masked(logits, masks).log_softmax(0)
+        return self.action_dist.proba_distribution(self.run(obs, action_masks).log_probs.T)
 
 
-def _value(log_odds: Tensor, log_probs: Tensor) -> Tensor:
-    return (log_probs.clamp(min=-50).exp() * log_odds.sigmoid()).sum(0)
-
-
-class MovesBuffer(LeanBuffer):
-    """Its returns are expected SARSA's, which leave out the luck of the policy's own later choices."""
-
-    def reset(self) -> None:
-        super().reset()
-        self.move_values = np.zeros_like(self.values)
-
-    def add(self, *arguments: Any, **named: Any) -> None:
-        *before, values, log_probs = arguments
-        self.move_values[self.pos] = values[:, 1].cpu().numpy()
-        super().add(*before, values[:, 0], log_probs, **named)
-
-    def _estimates(self, last_values: Tensor, dones: np.ndarray, gae_lambda: float) -> tuple[np.ndarray, np.ndarray]:
-        future = last_values.cpu().numpy().flatten()
-        goes_on = ~dones
-        returns = np.empty_like(self.values)
-        for step in reversed(range(self.buffer_size)):
-            returns[step] = self.rewards[step] + self.gamma * goes_on * future
-            future = self.values[step] + gae_lambda * (returns[step] - self.move_values[step])
-            goes_on = self.episode_starts[step] == 0
-        return returns.clip(0, 1), returns - self.values
+MovesBuffer = LeanBuffer
+"""The name that .zip files of releases 1.2 to 1.5 store."""

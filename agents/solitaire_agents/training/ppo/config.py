@@ -140,10 +140,16 @@ class PPOConfig(RunConfig):
     def shape(self) -> PolicyShape:
         return PolicyShape(*(getattr(self, key) for key in PolicyShape._fields))
 
+    def observation_argument(self) -> str:
+        """The `observation=` that an env needs for this network, as a user would write it."""
+        if ":" in self.observation:
+            return self.observation.rpartition(":")[2]
+        return f'"{self.settings().observation}"'
+
     def settings(self) -> Settings:
         """Where a part is the user's, the env keeps its default, and the part replaces the result."""
         ruleset = self.ruleset()
-        observation = "standard" if self.sparse or ":" in self.observation else self.observation
+        observation = "table" if self.sparse else "standard" if ":" in self.observation else self.observation
         reward = "cards" if ":" in self.reward else self.reward
         return Settings(
             ruleset.game.__name__,

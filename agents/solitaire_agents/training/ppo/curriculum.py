@@ -13,6 +13,7 @@ from solitaire_env.core.errors import InputError
 from solitaire_env.core.game import is_won
 from solitaire_env.core.ruleset import Ruleset
 from solitaire_env.envs.batch import Step
+from solitaire_env.starts import as_new_episodes
 
 RENAMINGS, MAX_EMPTY_BATCHES = 4, 100
 BUDGET = 1000  # Enough for nearly every position; the rest get the benefit of the doubt.
@@ -73,7 +74,7 @@ class CurriculumVecEnv(TrainingVecEnv):
         if self.blunders and self.blunders.count:
             is_retry = self._rng.random(len(games)) < self._config.retries
             tables, decks = self.blunders.recall(int(is_retry.sum()))
-            tables["moves"] = 0
+            as_new_episodes(tables)
             self.batch.start(games[is_retry], tables, decks)
             games = games[~is_retry]
         super()._restart(games)

@@ -1,4 +1,4 @@
-"""The env of our own runs: it counts wins and moves, shapes rewards, and makes infos only for a callback."""
+"""The vector env that `train` uses. It counts episodes and moves, shapes rewards, and skips unread infos."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -6,40 +6,40 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices
 
-from solitaire_agents.networks.reading import table_bytes
 from solitaire_agents.sb3.vec_env import SolitaireVecEnv
 from solitaire_agents.training.ppo.config import PPOConfig
+from solitaire_agents.training.ppo.win_rate import TrainingWinRate
 from solitaire_env.core.deals import random_train_deals
 from solitaire_env.envs.batch import Step
 
 DECKS_AT_ONCE = 4096
 
 
-def own_functions(config: PPOConfig, parts: dict[str, Any]) -> dict[str, Any]:
-    """What a `SolitaireVecEnv` is to give in place of its own observation and reward."""
-    observation = table_bytes if config.sparse else parts.get("observation")
-    return {"own_observation": observation, "own_reward": parts.get("reward")}
+def own_functions(parts: dict[str, Any]) -> dict[str, Any]:
+    """Return the arguments that give a `SolitaireVecEnv` the user's observation and reward functions, if any."""
+    return {"own_observation": parts.get("observation"), "own_reward": parts.get("reward")}
 
 
 class TrainingVecEnv(SolitaireVecEnv):
     def __init__(self, config: PPOConfig, parts: dict[str, Any], pool: np.ndarray, seed: int | None) -> None:
-        super().__init__(config.settings(), config.n_envs, seed, **own_functions(config, parts))
+        super().__init__(config.settings(), config.n_envs, seed, **own_functions(parts))
         self._pool = pool
         self._spare_decks = self.ruleset.no_pool
         self.gives_infos = "callback" in parts
-        self._ended_moves = self.games = self.wins = 0
+        self._ended_moves = self.episodes = 0
+        self.win_rate = TrainingWinRate(config.n_envs)
         self.shaping = 0.0
-        """A lost game is worth this times the square of the share of its cards placed."""
+        """A lost episode earns this number times the square of the share of its cards that were placed."""
 
     @property
     def moves(self) -> int:
-        """All moves so far, forced ones too."""
+        """The number of moves so far, including skipped forced moves."""
         return self._ended_moves + int(self.batch.tables["moves"].sum())
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
         if self.gives_infos:
             return super().env_method(method_name, *args, indices=indices, **kwargs)
-        return [self.action_masks()]  # MaskablePPO stacks this list and then reshapes it; one piece stacks fastest.
+        return [self.action_masks()]  # The caller stacks this list and reshapes it, and one item stacks fastest.
 
     def _step(self) -> Step:
         step = super()._step()
@@ -51,9 +51,16 @@ class TrainingVecEnv(SolitaireVecEnv):
 
     def _infos(self, step: Step, ended: np.ndarray) -> list[dict[str, Any]]:
         self._ended_moves += int(self.batch.tables["moves"][ended].sum())
-        self.games += len(ended)
-        self.wins += int(step.won.sum())
-        return super()._infos(step, ended) if self.gives_infos else [{}] * self.num_envs
+        self.episodes += len(ended)
+        self.win_rate.add(ended, step.won[ended])
+        if self.gives_infos:
+            return super()._infos(step, ended)
+        # Without a callback, only PPO's loop reads the infos, and it reads only the final positions.
+        infos: list[dict[str, Any]] = [{}] * self.num_envs
+        final = zip(ended.tolist(), step.observations[ended], step.facts.action_mask[ended], strict=True)
+        for env, observation, mask in final:
+            infos[env] = {"terminal_observation": observation, "action_mask": mask}
+        return infos
 
     def _deal(self, games: np.ndarray, options: Sequence[Mapping[str, Any]] = ()) -> None:
         while len(self._spare_decks) < len(games):

@@ -1,116 +1,142 @@
-"""Tries a user's network or features extractor, so that one that cannot train or be stored is refused at once."""
+"""Tries a custom network or features extractor, so that one that cannot be trained or stored is rejected at once."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
 from solitaire_agents.core.parts import checked_output, name_of
+from solitaire_agents.networks.fingerprint import Fingerprint
 from solitaire_agents.networks.in_torch.arrays import check_storable, export_arrays, import_arrays
-from solitaire_agents.networks.in_torch.building import blueprint_for, spaces_of
-from solitaire_agents.networks.in_torch.memory import MemoryPolicy, envs_a_minibatch, forward_takes
-from solitaire_agents.networks.in_torch.probing import GAMES, STEPS, Probe, gradients_of, probe_for, record_of
-from solitaire_agents.networks.record import Record
-from solitaire_agents.training.ppo.memory_check import check_memory
+from solitaire_agents.networks.in_torch.building import Blueprint, Spaces, blueprint_for, spaces_of
+from solitaire_agents.networks.in_torch.fingerprinting import Probe, fingerprint_of, fingerprint_of_method
+from solitaire_agents.networks.in_torch.memory import forward_takes
+from solitaire_agents.networks.in_torch.own_layers import without_fused_attention
+from solitaire_agents.training.ppo.config import PPOConfig
+from solitaire_agents.training.ppo.replay_check import check_replay
 from solitaire_env.core.errors import BadOutputError, InputError, blaming
 
+STEPS, ENVS = 7, 5
+"""The size of the first call. The two differ, so that swapped axes show in the shapes of the outputs."""
 
-@torch.no_grad()
-def try_own_layers(config: Any, parts: dict[str, Any]) -> tuple[Any, Probe]:
-    """Return a policy whose first weights are always the same, and the positions that it was tried on."""
+
+class _Subject(NamedTuple):
+    """The class under test, and what it takes to build and to call it."""
+
+    name: str
+    blueprint: Blueprint
+    spaces: Spaces
+    probe: Probe
+
+    def build(self, seed: int = 0) -> Any:
+        with blaming(self.name):
+            return self.blueprint.build(self.spaces, seed)
+
+
+def check_own_layers(config: PPOConfig, parts: dict[str, Any]) -> None:
+    """Reject a class whose outputs have the wrong form, or whose weights cannot be stored and loaded again."""
+    subject = _subject(config, parts)
+    check_storable(subject.build().own_layers, subject.name)
+    _check_outputs(subject.build().eval(), subject.probe, subject.name, is_network=bool(config.network))
+    _check_reloads(_without_zero_weights(subject.build()), subject.build(seed=1), subject.probe, subject.name)
+
+
+def check_consistency(config: PPOConfig, parts: dict[str, Any], will_train: bool) -> None:
+    """Reject a class whose outputs depend on the batch. `will_train` says whether our PPO is about to train it."""
+    subject = _subject(config, parts)
+    check_replay(config, parts, _without_zero_weights(subject.build()), subject.name, will_train)
+
+
+def method_of(config: PPOConfig, parts: dict[str, Any]) -> Fingerprint:
+    """Return the fingerprint that tells this class from one that plays or learns differently."""
+    name, blueprint, spaces, probe = _subject(config, parts)
+    with blaming(name):
+        return fingerprint_of_method(blueprint, spaces, probe, config.n_steps)
+
+
+def _subject(config: PPOConfig, parts: dict[str, Any]) -> _Subject:
     key = "network" if config.network else "features_extractor"
-    part = f"the {key.replace('_', ' ')} {name_of(parts[key])}"
+    name = f"the {key.replace('_', ' ')} {name_of(parts[key])}"
     base = nn.Module if config.network else BaseFeaturesExtractor
     if not (isinstance(parts[key], type) and issubclass(parts[key], base)):
         kind = "torch.nn.Module" if config.network else "SB3's BaseFeaturesExtractor"
-        raise InputError(f"{part} must be a subclass of {kind}: give the class itself")
+        raise InputError(f"{name} must be a subclass of {kind}: give the class itself, not an instance or a function")
     observation = parts.get("observation", config.observation)
     spaces = spaces_of(config.ruleset(), observation)
-    probe = probe_for(config.ruleset(), observation)
-    with blaming(part):
+    with blaming(name):
         blueprint = blueprint_for(config.shape(), spaces, parts[key])
-        policy, twin = (blueprint.build(spaces, seed).eval() for seed in (0, 1))
-    check_storable(policy.own_layers, part)
-
-    if isinstance(policy, MemoryPolicy):
-        _try_memory(policy.network, probe, part)
-    elif config.network:
-        _try_network(policy.network, probe, part)
-    else:
-        _try_extractor(policy.features_extractor, probe, part)
-
-    _stir(policy)
-    with blaming(part):
-        import_arrays(twin, export_arrays(policy))
-        record, again = record_of(policy, probe), record_of(twin, probe)
-    if not record.matches(again):
-        raise InputError(
-            f"{part} could not be loaded again: made anew and given its own state_dict, it gives other outputs. "
-            "Keep each random tensor in an nn.Parameter or a persistent nn.Buffer, and layers in an nn.ModuleList"
-        )
-    if isinstance(policy, MemoryPolicy):
-        check_memory(policy, probe, part)
-        envs_a_minibatch(config.batch_size, config.n_steps)
-    return policy, probe
+    return _Subject(name, blueprint, spaces, Probe(config.ruleset(), observation))
 
 
-def record_of_code(config: Any, parts: dict[str, Any]) -> Record:
-    """It tells a class from any other that plays or learns differently, whatever a run's seed."""
-    policy, probe = try_own_layers(config, parts)
-    with blaming("the network"):
-        return record_of(policy, probe)._replace(gradients=gradients_of(policy, probe))
-
-
-def _stir(policy: nn.Module) -> None:
-    """A weight that starts at 0 would hide all that comes before it."""
-    rng = np.random.default_rng(0)
+@torch.no_grad()
+def _without_zero_weights(policy: nn.Module) -> nn.Module:
+    """Fill each weight that starts at zero, because it would hide every fault that comes before it."""
+    generator = torch.Generator().manual_seed(0)
     for weight in policy.parameters():
         if not weight.any():
-            weight.copy_(torch.tensor(rng.normal(scale=0.1, size=tuple(weight.shape))))
+            weight.copy_(0.1 * torch.randn(weight.shape, generator=generator))
+    return policy
 
 
-def _try_extractor(extractor: BaseFeaturesExtractor, probe: Probe, part: str) -> None:
-    for rows in (len(probe.observations), 1):
-        with blaming(part):
-            features = extractor(probe.observations[:rows].clone())
-        checked_output(part, features, rows, (extractor.features_dim,))
+def _check_reloads(policy: Any, twin: Any, probe: Probe, name: str) -> None:
+    with blaming(name):
+        import_arrays(twin, export_arrays(policy))
+        is_same = fingerprint_of(policy, probe).matches(fingerprint_of(twin, probe))
+    if not is_same:
+        raise InputError(
+            f"{name} could not be loaded again: a new instance that is given its state_dict computes other outputs. "
+            "Keep each random tensor in an nn.Parameter or a persistent nn.Buffer, and keep layers in an nn.ModuleList"
+        )
 
 
-def _try_network(network: nn.Module, probe: Probe, part: str) -> None:
-    observations, masks = probe.observations.flatten(1), probe.masks
+@torch.no_grad()
+@without_fused_attention()
+def _check_outputs(policy: Any, probe: Probe, name: str, is_network: bool) -> None:
+    tables = probe.episodes.tables
+    observations, masks = probe.inputs(tables.take(range(STEPS * ENVS), mode="wrap"))
+    if policy.state_size:
+        _check_recurrent(policy.network, observations.reshape(STEPS, ENVS, -1), masks.view(STEPS, ENVS, -1), name)
+    elif is_network:
+        _check_feed_forward(policy.network, observations.flatten(1), masks, name)
+    else:
+        for rows in (len(observations), 1):
+            with blaming(name):
+                features = policy.features_extractor(observations[:rows].clone())
+            checked_output(name, features, rows, (policy.features_extractor.features_dim,))
+
+
+def _check_feed_forward(network: nn.Module, observations: Tensor, masks: Tensor, name: str) -> None:
     if forward_takes(network, 4) and not forward_takes(network, 2):
-        raise InputError(f"{part} takes a state, so it needs the attribute state_size")
-    output = _call(network, part, observations, masks)
+        raise InputError(f"{name} takes a hidden state, so it needs the attribute state_size")
+    output = _call(network, name, observations, masks)
     if len(output) != 2:
-        raise BadOutputError(f"{part} must return two tensors: (logits, values)")
+        raise BadOutputError(f"{name} must return two tensors: (logits, values)")
     logits, values = output
-    _check_results(part, logits, values, masks)
-    _call(network, f"{part}, given one game", observations[:1], masks[:1])
+    _check_results(name, logits, values, masks)
+    _call(network, f"{name}, given one observation", observations[:1], masks[:1])
 
 
-def _try_memory(network: Any, probe: Probe, part: str) -> None:
-    observations, masks = (tensor.reshape(STEPS, GAMES, -1) for tensor in (probe.observations, probe.masks))
-    starts = torch.ones(STEPS, GAMES, dtype=torch.bool)
-    state = torch.zeros(GAMES, network.state_size)
-    output = _call(network, part, observations, masks, starts, state)
+def _check_recurrent(network: Any, observations: Tensor, masks: Tensor, name: str) -> None:
+    starts = torch.ones(STEPS, ENVS, dtype=torch.bool)
+    state = torch.zeros(ENVS, network.state_size)
+    output = _call(network, name, observations, masks, starts, state)
     if len(output) != 3:
-        raise BadOutputError(f"{part} has a memory, so it must return three tensors: (logits, values, state)")
+        raise BadOutputError(f"{name} is recurrent, so it must return three tensors: (logits, values, state)")
     logits, values, after = output
-    _check_results(part, logits, values, masks)
-    checked_output(f"{part}, for its state,", after.float(), GAMES, (network.state_size,))
-    _call(network, f"{part}, given one game", observations[:1, :1], masks[:1, :1], starts[:1, :1], state[:1])
+    _check_results(name, logits, values, masks)
+    checked_output(f"{name}, for its state,", after.float(), ENVS, (network.state_size,))
+    _call(network, f"{name}, given one observation", observations[:1, :1], masks[:1, :1], starts[:1, :1], state[:1])
 
 
-def _call(network: nn.Module, part: str, *inputs: Tensor) -> list[Tensor]:
-    """Nothing, unless it returns several tensors."""
-    with blaming(part):
+def _call(network: nn.Module, name: str, *inputs: Tensor) -> list[Tensor]:
+    """Call the network and return its output tensors, or an empty list if it did not return a tuple of tensors."""
+    with blaming(name):
         output = network(*(tensor.clone() for tensor in inputs))
     return list(output) if isinstance(output, tuple | list) and all(map(torch.is_tensor, output)) else []
 
 
-def _check_results(part: str, logits: Tensor, values: Tensor, masks: Tensor) -> None:
+def _check_results(name: str, logits: Tensor, values: Tensor, masks: Tensor) -> None:
     logits = logits.where(masks, 0) if logits.shape == masks.shape else logits
-    checked_output(f"{part}, for its logits,", logits.float(), len(masks), tuple(masks.shape[1:]))
-    checked_output(f"{part}, for its values,", values.float(), len(masks), tuple(masks.shape[1:-1]))
+    checked_output(f"{name}, for its logits,", logits.float(), len(masks), tuple(masks.shape[1:]))
+    checked_output(f"{name}, for its values,", values.float(), len(masks), tuple(masks.shape[1:-1]))

@@ -1,4 +1,4 @@
-"""The PPO learner: sb3-contrib's MaskablePPO on the native batch."""
+"""Connects PPO (algorithm.py) to the trainer: it builds the env and the model, and runs one update at a time."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -12,21 +12,22 @@ from torch.utils.tensorboard import SummaryWriter
 
 from solitaire_agents.core.randomness import Randomness
 from solitaire_agents.networks.in_torch.arrays import export_arrays, import_arrays
+from solitaire_agents.networks.in_torch.fingerprinting import Probe, fingerprint_of
 from solitaire_agents.networks.in_torch.own_layers import OwnLayersPolicy
-from solitaire_agents.networks.in_torch.probing import probe_for, record_of
 from solitaire_agents.networks.in_torch.sparse import SparseLayers
 from solitaire_agents.parallel.workers import torch_threads
 from solitaire_agents.training.learner import Learner
 from solitaire_agents.training.ppo.config import PPOConfig
 from solitaire_agents.training.ppo.curriculum import CurriculumVecEnv
 from solitaire_agents.training.ppo.env import TrainingVecEnv
-from solitaire_agents.training.ppo.model import build_model, choose_optimiser
+from solitaire_agents.training.ppo.layers_check import check_consistency, method_of
+from solitaire_agents.training.ppo.model import build_model, use_configured_optimiser
 from solitaire_agents.training.ppo.parts import as_callback, try_parts
 from solitaire_env.core.errors import blaming
 
 
 class Collector(TensorBoardOutputFormat):
-    """Keeps the numbers of every dump until the update's row is written. All else goes to the board as in SB3."""
+    """An SB3 log writer that keeps numbers for the update's row of metrics, and sends anything else to TensorBoard."""
 
     def __init__(self, board: SummaryWriter) -> None:
         self.writer = board
@@ -44,15 +45,22 @@ class Collector(TensorBoardOutputFormat):
             super().write(others, {name: key_excluded[name] for name in others}, step)
 
     def close(self) -> None:
-        """The board is the trainer's."""
+        """Do nothing, because the trainer owns the TensorBoard writer."""
 
 
 class PPOLearner(Learner):
     Config = PPOConfig
-    COUNTS = ("decisions", "moves")
-    METRICS = ("learning_rate", "entropy_loss", "value_loss", "approx_kl", "explained_variance")
+    COUNTS = ("decisions", "moves", "episodes")
+    METRICS: tuple[str, ...] = ("learning_rate", "entropy_loss", "value_loss", "approx_kl", "explained_variance")
 
     check_and_describe = staticmethod(try_parts)
+
+    @staticmethod
+    def check_training(config: PPOConfig, parts: dict[str, Any]) -> dict[str, Any]:
+        if not (config.network or config.features_extractor):
+            return {}
+        check_consistency(config, parts, will_train=True)
+        return {"method": method_of(config, parts).as_json()}
 
     def __init__(
         self,
@@ -64,7 +72,8 @@ class PPOLearner(Learner):
     ) -> None:
         self.config: PPOConfig = config
         self.counts = counts
-        self._moves_before = counts["moves"]
+        self._counts_before = counts
+        config.check_machine()
         running = [
             f"the {key.replace('_', ' ')}" for key in ("network", "features_extractor", "callback") if key in parts
         ]
@@ -77,12 +86,12 @@ class PPOLearner(Learner):
             self.env = env_class(config, parts, pool, deal_seed)
             set_random_seed(torch_seed % 2**32)
             self._rate = LinearSchedule(config.learning_rate, config.final_learning_rate, 1.0)
-            self.model = build_model(config, self.env, self._rate, parts)
-        choose_optimiser(self.model, config)
+            self.model = build_model(config, self.env, self._rate, parts, config.device)
+            use_configured_optimiser(self.model, config, parts)
         if isinstance(self.model.policy.features_extractor, SparseLayers):
             self.model.policy.features_extractor.threads = config.threads
         if isinstance(self.model.policy, OwnLayersPolicy):
-            self._probe = probe_for(config.ruleset(), parts.get("observation", config.observation))
+            self._probe = Probe(config.ruleset(), parts.get("observation", config.observation))
         self.model.num_timesteps = counts["decisions"]
 
     @contextmanager
@@ -91,7 +100,7 @@ class PPOLearner(Learner):
         self._logged = Collector(board)
         model.set_logger(Logger(None, [self._logged]))
         with self._own_torch():
-            # SB3's public way to this is `learn`, which cannot pause between updates.
+            # SB3's public way to call this is `learn`, which cannot pause between updates.
             total, self._callback = model._setup_learn(
                 self.config.total_steps - model.num_timesteps, self._callback, reset_num_timesteps=False
             )
@@ -101,18 +110,22 @@ class PPOLearner(Learner):
             self._callback.on_training_end()
 
     def update(self, share_done: float) -> dict[str, float]:
-        """One turn of MaskablePPO.learn's loop, which has no hook after an update."""
+        """Collect one rollout and learn from it, as one pass of the loop in SB3's `learn` does."""
         config, model, env = self.config, self.model, self.env
         model.lr_schedule = ConstantSchedule(self._rate(1 - share_done))
         model.ent_coef = config.ent_coef + share_done * (config.final_ent_coef - config.ent_coef)
-        env.games = env.wins = 0
         env.shaping = max(1 - model.num_timesteps / config.shaped_steps, 0.0) if config.shaped_steps else 0.0
         with self._own_torch():
             self.wants_to_stop = not model.collect_rollouts(env, self._callback, model.rollout_buffer, config.n_steps)
             if not self.wants_to_stop:
                 model.train()
-        self.counts = {"decisions": model.num_timesteps, "moves": self._moves_before + env.moves}
+        self.counts = {
+            "decisions": model.num_timesteps,
+            "moves": self._counts_before["moves"] + env.moves,
+            "episodes": self._counts_before["episodes"] + env.episodes,
+        }
 
+        self.METRICS += tuple(f"{name}_loss" for name in model.auxiliary_losses if f"{name}_loss" not in self.METRICS)
         logger = model.logger
         with blaming("a writer of the logger"):
             if self._logged not in logger.output_formats:  # A callback has set another logger.
@@ -120,7 +133,8 @@ class PPOLearner(Learner):
             model.dump_logs(model.num_timesteps // self.steps_an_update())
         row = self._logged.numbers
         self._logged.numbers = {}
-        return row | ({"train_win_rate": env.wins / env.games} if env.games else {})
+        win_rate = env.win_rate.measure()
+        return row if win_rate is None else row | {"train_win_rate": win_rate}
 
     def steps_an_update(self) -> int:
         return self.config.n_envs * self.config.n_steps
@@ -138,18 +152,18 @@ class PPOLearner(Learner):
         if not isinstance(self.model.policy, OwnLayersPolicy):
             return {}
         with self._own_torch():
-            return {"record": record_of(self.model.policy, self._probe).as_json()}
+            return {"record": fingerprint_of(self.model.policy, self._probe).as_json()}
 
     def import_arrays(self, arrays: dict[str, np.ndarray]) -> None:
         import_arrays(self.model.policy, arrays)
 
     @contextmanager
     def _own_torch(self) -> Iterator[None]:
-        """Its generator and its threads are the whole process's, so runs in several threads take turns.
+        """Give this run its own random state and thread count. Both are global, so runs in several threads take turns.
 
-        The user's torch modules and callbacks run only in here. Even first weights depend on the number of threads.
+        The user's modules and callbacks run only inside this block. Even initial weights depend on the thread count.
         """
-        # Beside a sparse layer, torch's own work is too small to be worth waking every thread for.
+        # With a sparse layer, torch has too little work left to be worth waking every thread for.
         threads = max(self.config.threads // 2, 1) if self.config.sparse else self.config.threads
         with self._randomness.in_force(), torch_threads(threads), _flushing_denormals(), self._blame:
             yield
@@ -157,7 +171,7 @@ class PPOLearner(Learner):
 
 @contextmanager
 def _flushing_denormals() -> Iterator[None]:
-    """Adam's averages for inputs that are nearly always 0 decay into denormals, which are slow."""
+    """Treat denormal floats as 0. They are slow, and Adam's averages for rarely active inputs decay into them."""
     flushed_before = (torch.tensor(1e-30) * 1e-10).item() == 0
     torch.set_flush_denormal(True)
     try:

@@ -1,27 +1,27 @@
 """Muon (Jordan and others, 2024) for the hidden layers' matrices, and Adam for the other parameters."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 MOMENTUM = 0.8
 ITERATIONS = 5
 POLYNOMIAL = (3.4445, -4.7750, 2.0315)
-"""Jordan's coefficients. Applied a few times, it takes every singular value from (0, 1] to near 1."""
+"""Jordan's coefficients. Applying this polynomial a few times takes every singular value from (0, 1] to near 1."""
 ADAMS_STEP = 0.2
-"""About the root mean square of Adam's step, which Muon's is scaled to, so that both can share one learning rate."""
+"""The typical root mean square of Adam's step. Muon's step is scaled to it, so that both share one learning rate."""
 
 
 class Muon(torch.optim.Adam):
-    """Torch's own Muon computes in bfloat16 on any processor, which is very slow on most."""
+    """Muon and Adam as one optimiser. Torch's own Muon always computes in bfloat16, which is very slow on most CPUs."""
 
     dtype = torch.float32
-    """That in which it orthogonalises."""
+    """The precision in which the updates are orthogonalised."""
 
     def __init__(self, parameters: Iterable[Tensor], matrices: list[int], weight_decay: float, **options: Any) -> None:
-        """`matrices` are places among the parameters. Only those decay."""
+        """`matrices` are the indices of the parameters that Muon trains. Weight decay applies only to those."""
         super().__init__(parameters, **options)
         self._matrices = [self.param_groups[0]["params"][place] for place in matrices]
         self._decay = weight_decay
@@ -31,13 +31,44 @@ class Muon(torch.optim.Adam):
         rate = self.param_groups[0]["lr"]
         for matrix in self._matrices:
             if matrix.grad is not None:
-                if not self.state[matrix]:  # Adam's `load_state_dict` wants a step.
+                if not self.state[matrix]:  # Adam's `load_state_dict` requires a step count.
                     self.state[matrix] = {"exp_avg": torch.zeros_like(matrix), "step": matrix.new_zeros(())}
                 momentum = self.state[matrix]["exp_avg"].lerp_(matrix.grad, 1 - MOMENTUM)
                 direction = _orthogonalised(matrix.grad.lerp(momentum, MOMENTUM).to(self.dtype))
                 matrix.mul_(1 - rate * self._decay).sub_(direction, alpha=rate * ADAMS_STEP * max(matrix.shape) ** 0.5)
                 matrix.grad = None  # So that Adam leaves it alone.
+        for weight, state in self.state.items():
+            if weight.grad is not None and "exp_avg_sq" not in state:  # Muon trained it before the run was resumed.
+                state.clear()
         return super().step(closure)
+
+
+@torch.enable_grad()
+def hidden_matrices(module: nn.Module, call: Callable[[], Any]) -> list[int]:
+    """Return the indices of the parameters that Muon trains: the weight of each `Linear` layer that feeds another.
+
+    The remaining `Linear` layers are output layers. `call` must run the module once, which shows what feeds what.
+    This changes the module, so pass a spare copy.
+    """
+    layers = [layer for layer in module.modules() if isinstance(layer, nn.Linear)]
+    inputs: list[Tensor] = []
+    for layer in layers:
+        layer.register_forward_pre_hook(
+            lambda _, given, named: inputs.extend([*given, *named.values()]), with_kwargs=True
+        )
+    for weight in module.parameters():  # A layer that is frozen now may be trained later.
+        weight.requires_grad_(weight.is_floating_point())
+    call()
+
+    weights = {dict(layer.named_parameters()).get("weight") for layer in layers}
+    candidates = {
+        index: weight for index, weight in enumerate(module.parameters()) if weight in weights and weight.requires_grad
+    }
+    sums = [tensor.abs().sum() for tensor in inputs if tensor.requires_grad]
+    if not (sums and candidates):
+        return []
+    gradients = torch.autograd.grad(sums, list(candidates.values()), allow_unused=True)
+    return [index for index, gradient in zip(candidates, gradients, strict=True) if gradient is not None]
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:

@@ -1,0 +1,48 @@
+"""Format 1 of a network's fingerprint, which release 1.5 stored. New files have the format in fingerprint.py.
+
+It holds the network's outputs on 35 unrelated positions, and compares their root mean square.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+RELATIVE, ABSOLUTE = 0.01, 0.001
+"""The tolerance for rounding errors."""
+NOISE_MARGIN = 4
+
+
+class OldNumbers(NamedTuple):
+    """One kind of output: its median over several calls, and how far the furthest call lay from the median."""
+
+    median: list[float]
+    noise: float
+
+    def matches(self, calls: Sequence[Any]) -> bool:
+        found = np.median(calls, axis=0)
+        tolerance = ABSOLUTE + RELATIVE * _root_mean_square(self.median) + NOISE_MARGIN * self.noise
+        return len(self.median) == len(found) and _root_mean_square(self.median - found) <= tolerance
+
+
+class OldRecord(dict[str, OldNumbers]):
+    """Its keys are "logits", "values" and, in a benchmark entry, "gradients"."""
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "OldRecord":
+        return cls(
+            (name, OldNumbers([float(word) for word in numbers["median"].split()], float(numbers["noise"])))
+            for name, numbers in stored.items()
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: {"median": " ".join(map(str, own.median)), "noise": own.noise} for name, own in self.items()}
+
+    def matches(self, other: Any) -> bool:
+        """A fingerprint of the other format cannot be compared, so it counts as a match."""
+        shared = self.keys() & other.keys() if isinstance(other, OldRecord) else ()
+        return all(self[name].matches([other[name].median]) for name in shared)
+
+
+def _root_mean_square(numbers: Any) -> float:
+    return float(np.sqrt(np.mean(np.square(numbers, dtype=np.float64))))

@@ -1,0 +1,101 @@
+"""`start_from`: finds the weights that a new run starts from, and fits the run's config and network to them."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import torch
+
+from solitaire_agents.assembly import check_fits, network_of
+from solitaire_agents.catalogue import find_weights
+from solitaire_agents.core.parts import MisfitError
+from solitaire_agents.networks.in_torch.arrays import export_arrays, import_arrays, without_optimiser
+from solitaire_agents.networks.in_torch.building import blueprint_for, spaces_of
+from solitaire_agents.networks.in_torch.fingerprinting import Probe
+from solitaire_agents.networks.memory import MemoryNetwork
+from solitaire_agents.networks.spec import PolicySpec, read_spec
+from solitaire_agents.storage.weights import Weights
+from solitaire_agents.training.configs import make_config
+from solitaire_agents.training.learner import RunConfig
+from solitaire_env.core.errors import InputError, blaming
+
+FindParts = Callable[[RunConfig], dict[str, Any]]
+
+
+def find_start(config: RunConfig) -> Weights | None:
+    return find_weights(config.start_from, config.ruleset(), config.reads()) if config.start_from else None
+
+
+def config_for_start(start: Weights, config: RunConfig, chosen: Mapping[str, Any], find_parts: FindParts) -> RunConfig:
+    """Return the config with the start's network in place of the recipe's.
+
+    `chosen` holds the keys that the user set explicitly. Of the keys that shape a network, only `network` (such as an
+    edited copy of the class) and `network_kwargs` may differ from the start's.
+    """
+    spec = read_spec(start, config.start_from)
+    config.check_can_go_on_from(spec)
+    recipes = config.as_json()
+    values = dict(recipes)
+    for key, value in config.network_from(spec).items():
+        may_differ = key in ("network", "network_kwargs") and start.config["network"] and values["network"]
+        if key not in chosen:
+            values[key] = value
+        elif values[key] != value and not may_differ:
+            raise InputError(f"a run that starts from {config.start_from} keeps its {key}: do not set another")
+    if not (isinstance(spec, PolicySpec) and spec.shape.network):
+        return make_config(config.start_from, values)
+
+    # The recipe's arguments, such as a loss's weight, apply if they are for this class and the weights still fit.
+    def with_arguments(arguments: Mapping[str, Any]) -> RunConfig:
+        merged = spec.shape.network_kwargs | dict(arguments)
+        return make_config(config.start_from, values | {"network_kwargs": merged})
+
+    config = with_arguments({key: recipes["network_kwargs"][key] for key in chosen.get("network_kwargs", {})})
+    if values["network"] == recipes["network"] and recipes["network_kwargs"]:
+        with suppress(MisfitError):
+            candidate = with_arguments(recipes["network_kwargs"])
+            fitted_start(start, candidate, find_parts(candidate))
+            config = candidate
+
+    # A hidden state means something else if the network is suddenly shown more steps, or fewer.
+    parts = find_parts(config)
+    fitted = fitted_start(start, config, parts)
+    is_recurrent = isinstance(network_of(read_spec(fitted, config.start_from), fitted, parts), MemoryNetwork)
+    if is_recurrent and "skip_forced" not in chosen:
+        return make_config(config.start_from, config.as_json() | {"skip_forced": spec.skip_forced})
+    return config
+
+
+def fitted_start(start: Weights, config: Any, parts: dict[str, Any]) -> Weights:
+    """Return the start's weights for the config's network, or raise `MisfitError`. The class may have been edited."""
+    arrays, about = start.arrays, start.about | {"record": None}
+    if "network" in parts:
+        about["config"] = about["config"] | {"network_kwargs": config.network_kwargs}
+        arrays = _with_new_heads(arrays, config, parts)
+    fitted = Weights(arrays, about)
+    check_fits(fitted, config.start_from, parts)
+    return fitted
+
+
+@torch.no_grad()
+def _with_new_heads(arrays: dict[str, np.ndarray], config: Any, parts: dict[str, Any]) -> dict[str, np.ndarray]:
+    """Add initial values for weights that the start lacks, if only training uses them, as with an auxiliary head."""
+    observation = parts.get("observation", config.observation)
+    spaces = spaces_of(config.ruleset(), observation)
+    with blaming("the network"):
+        policy = blueprint_for(config.shape(), spaces, parts["network"]).build(spaces)
+    new = {name: array for name, array in export_arrays(policy).items() if name not in arrays}
+    if not new:
+        return arrays
+
+    # If `forward` reads a new weight, then a NaN in that weight reaches the outputs.
+    poisoned = {name: array * np.nan if array.dtype.kind in "fc" else array for name, array in new.items()}
+    with suppress(MisfitError):  # The caller reports it, with the file's name.
+        import_arrays(policy, without_optimiser(arrays) | poisoned)
+        probe = Probe(config.ruleset(), observation)
+        with blaming("the network"):
+            outputs = policy.eval().run_first_step(*probe.inputs(probe.episodes.tables))
+        if not any(tensor.isnan().any() for tensor in outputs if torch.is_tensor(tensor)):
+            return arrays | new
+    return arrays
