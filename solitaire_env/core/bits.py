@@ -1,4 +1,8 @@
-"""Integer tools for compiled code: sets held as bits, and SplitMix64 for shuffles and hashes."""
+"""Integer helpers for compiled code: small sets stored as bits, and the SplitMix64 generator.
+
+A *bit set* is an integer in which bit n is 1 if n is a member. Compiled code uses bit sets for legal actions, cards and
+ranks.
+"""
 
 import inspect
 from collections.abc import Callable
@@ -16,7 +20,10 @@ BITS_OF_BYTE = np.array([[byte >> bit & 1 for bit in range(8)] for byte in range
 
 
 def _compiles_to(function: Any) -> Callable[[F], F]:
-    """Give `function` another body in compiled code, and show that body to the cache's digest."""
+    """Return a decorator that gives `function` a different implementation in compiled code.
+
+    The implementation's source is recorded too, so that editing it invalidates the cached kernels (see cache.py).
+    """
 
     def register(body: F) -> F:
         function.compiled_from = inspect.getsource(body)
@@ -26,7 +33,14 @@ def _compiles_to(function: Any) -> Callable[[F], F]:
 
 
 def highest(bits: int) -> int:
-    """The largest member of a set of bits, or -1 if it is empty."""
+    """Find the largest member of a bit set.
+
+    Args:
+        bits: A bit set, which is an integer in which bit n is 1 if n is a member.
+
+    Returns:
+        The largest member, or -1 if the set is empty.
+    """
     return int(bits).bit_length() - 1
 
 
@@ -39,7 +53,14 @@ def _compiled_highest(bits: Any) -> Any:
 
 
 def size_of(bits: int) -> int:
-    """How many members a set of bits has."""
+    """Count the members of a bit set.
+
+    Args:
+        bits: A bit set, which is an integer in which bit n is 1 if n is a member.
+
+    Returns:
+        The number of members.
+    """
     return int(bits).bit_count()
 
 
@@ -57,7 +78,14 @@ def _compiled_size_of(bits: Any) -> Any:
 
 
 def lowest(bits: int) -> int:
-    """The smallest member of a set of bits, or -1 if it is empty."""
+    """Find the smallest member of a bit set.
+
+    Args:
+        bits: A bit set, which is an integer in which bit n is 1 if n is a member.
+
+    Returns:
+        The smallest member, or -1 if the set is empty.
+    """
     return highest(bits & -bits)
 
 
@@ -94,13 +122,28 @@ def _compiled_byte_at(record: Any, offset: Any) -> Any:
 
 @jitable
 def has(bits: int, member: int) -> int:
-    """1 if the set has this member, else 0."""
+    """Test whether a number is in a bit set.
+
+    Args:
+        bits: A bit set, which is an integer in which bit n is 1 if n is a member.
+        member: The number to look for, from 0 to 63.
+
+    Returns:
+        1 if the number is in the set, and 0 otherwise.
+    """
     return int(bits) >> int(member) & 1
 
 
 @jitable
 def only(member: Any) -> int:
-    """The set with just this member."""
+    """Make a bit set with one member. Combine such sets with `|`.
+
+    Args:
+        member: The set's only member, from 0 to 62.
+
+    Returns:
+        The integer `1 << member`.
+    """
     return 1 << int(member)
 
 
@@ -111,6 +154,7 @@ def without(bits: int, member: int) -> int:
 
 @jitable
 def is_single(bits: int) -> bool:
+    """Return whether a bit set has exactly one member."""
     return bits != 0 and bits & (bits - 1) == 0
 
 
@@ -121,12 +165,23 @@ def append_bits(packed: int, value: int, width: int) -> int:
 
 
 def members(bits: int) -> list[int]:
+    """List the members of a bit set in increasing order."""
     return [member for member in range(highest(bits) + 1) if has(bits, member)]
 
 
 @jitable
 def splitmix(seed: Any, index: Any) -> np.uint64:
-    """Output number `index`, counted from 0, of the SplitMix64 generator (Steele, Lea and Flood, 2014)."""
+    """Compute one output of the SplitMix64 random generator (Steele, Lea and Flood, 2014).
+
+    The function has no state, so it also serves as a hash of two integers.
+
+    Args:
+        seed: The generator's seed, a 64-bit integer.
+        index: Which of the generator's outputs to compute, counted from 0.
+
+    Returns:
+        64 pseudo-random bits.
+    """
     z = np.uint64(seed) + (np.uint64(index) + np.uint64(1)) * _GAMMA
     z = (z ^ z >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ z >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
@@ -135,5 +190,5 @@ def splitmix(seed: Any, index: Any) -> np.uint64:
 
 @jitable
 def below(noise: np.uint64, limit: int) -> int:
-    """Turn 64 random bits into a number from 0 to `limit` - 1."""
+    """Turn 64 random bits into a random integer from 0 to `limit` - 1."""
     return int(np.int64((noise >> np.uint64(32)) * np.uint64(limit) >> np.uint64(32)))

@@ -1,7 +1,8 @@
-"""Keeps Numba's disk cache honest.
+"""Stops Numba's disk cache from returning stale or wrong compiled code.
 
-The cache notices neither edits in other files nor the difference between two kernels with one name. So each kernel's
-name carries a digest of all the code and constants that it reaches. One that reaches anything else is not cached.
+Numba's cache does not notice edits to a helper in another file, and it cannot tell apart two kernels (compiled
+functions) that have the same name. So we put a digest in each kernel's name: a hash of all the code and constants that
+the kernel uses, directly or indirectly. A kernel that uses an object that we cannot hash is not cached.
 """
 
 import contextlib
@@ -15,16 +16,18 @@ import numba
 import numpy as np
 from numba.core.caching import FunctionCache
 
-_LIBRARIES = {"builtins", "math", "numba", "numpy", "operator", "_operator"}  # Numba itself compiles their parts.
+# Numba has its own implementations of these.
+_LIBRARIES = {"builtins", "math", "numba", "numpy", "operator", "_operator"}
 _CONSTANTS = int | float | complex | str | bytes | slice | np.generic | np.dtype | None
 
 
 class _UndescribableError(Exception):
-    pass
+    """The kernel uses an object that the digest cannot describe."""
+
 
 
 def digest(function: FunctionType, options: dict[str, Any]) -> str | None:
-    """A fingerprint of what compiling `function` would take in, or None if that cannot be told."""
+    """Return a hash of everything that affects how `function` compiles, or None if some of it cannot be hashed."""
     try:
         settings = [vars(numba.config)[name] for name in ("BOUNDSCHECK", "OPT")]
         facts = [repr((settings, options)), *_function_facts(function, set())]
@@ -42,7 +45,7 @@ def _function_facts(function: FunctionType, seen: set[Any]) -> Iterator[str]:
 
 
 def _names_in(code: CodeType) -> Iterator[str]:
-    """Globals and attributes alike, in nested functions too."""
+    """Yield the global names and attribute names that the code uses, including those in nested functions."""
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
@@ -50,7 +53,7 @@ def _names_in(code: CodeType) -> Iterator[str]:
 
 
 def _facts(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[str]:
-    """Describe `value`. Of a module, only the attributes in `names` can be reached."""
+    """Yield strings that describe `value`. For a module, describe only the attributes that are in `names`."""
     if isinstance(value, enum.Enum | enum.EnumType):
         members: Any = value if isinstance(value, enum.EnumType) else type(value)
         yield from _facts((str(value), *((member.name, member.value) for member in members)), names, seen)
@@ -60,8 +63,8 @@ def _facts(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[str]:
         yield repr((value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest()))
     elif isinstance(value, tuple):
         yield repr((len(value), getattr(value, "_fields", ())))
-        for part in value:
-            yield from _facts(part, names, seen)
+        for item in value:
+            yield from _facts(item, names, seen)
     elif isinstance(value, CodeType):
         yield from _facts((value.co_code, value.co_names, value.co_consts), (), seen)
     elif isinstance(value, ModuleType):
@@ -84,7 +87,7 @@ def _facts(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[str]:
 
 
 class _ForgivingCache(FunctionCache):
-    """A cache only saves time, so a damaged or read-only one means compiling afresh, and never an error."""
+    """A Numba cache that recompiles, instead of raising an error, if its files are damaged or read-only."""
 
     def load_overload(self, *arguments: Any) -> Any:
         try:
@@ -100,5 +103,5 @@ class _ForgivingCache(FunctionCache):
 
 
 def enable_cache(kernel: Any, function: FunctionType) -> None:
-    with contextlib.suppress(RuntimeError, OSError):  # No folder that Numba would cache in can be written to.
+    with contextlib.suppress(RuntimeError, OSError):  # Numba found no writable folder for its cache.
         kernel._cache = _ForgivingCache(function)

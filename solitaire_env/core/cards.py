@@ -1,6 +1,7 @@
-"""Cards, their names, and piles of them.
+"""How cards and piles are stored, and how cards are written as text.
 
-A card is the small integer 16 * suit + rank, with ranks from 1 (Ace) to 13 (King). 0 is no card.
+A card is stored as the integer 16 * suit + rank. Suits run from 0 to 3, and ranks from 1 (Ace) to 13 (King). The value
+0 means no card. A pile is an array that holds its top card first and is padded with NO_CARD.
 """
 
 import contextlib
@@ -21,31 +22,58 @@ CARD_CODES, RANK_BITS = 64, 15
 
 @jitable
 def card_of(rank: int, suit: int) -> int:
-    """The card of that rank, from 1, and suit, from 0."""
+    """Make a card from its rank and suit.
+
+    Args:
+        rank: The rank, from 1 for an Ace to 13 for a King.
+        suit: The suit: 0 for clubs, 1 for diamonds, 2 for hearts or 3 for spades.
+
+    Returns:
+        The card's code, 16 * suit + rank.
+    """
     return 16 * int(suit) + int(rank)
 
 
 @jitable
 def rank_of(card: int) -> int:
-    """From 1 for an Ace to 13 for a King."""
+    """Get a card's rank.
+
+    Args:
+        card: A card's code, or NO_CARD.
+
+    Returns:
+        The rank, from 1 for an Ace to 13 for a King. It is 0 for NO_CARD.
+    """
     return int(card) & RANK_BITS
 
 
 @jitable
 def suit_of(card: int) -> int:
-    """From 0 to 3, for clubs, diamonds, hearts and spades."""
+    """Get a card's suit.
+
+    Args:
+        card: A card's code.
+
+    Returns:
+        0 for clubs, 1 for diamonds, 2 for hearts or 3 for spades.
+    """
     return int(card) >> 4
 
 
 @jitable
 def index_of(card: int) -> int:
-    """The card's place in a sorted pack, from 0 for AC to 51 for KS."""
+    """Return the card's index in a sorted pack, from 0 for the Ace of clubs to 51 for the King of spades."""
     return KING * suit_of(card) + rank_of(card) - ACE
 
 
 @jitable
 def push(pile: np.ndarray, card: int) -> None:
-    """Put a card on a pile. Piles are stored top first and padded with NO_CARD, as observations want them."""
+    """Put a card on top of a pile, in place.
+
+    Args:
+        pile: An array that holds the top card first and is padded with NO_CARD. It must have room for another card.
+        card: The card to add.
+    """
     for depth in range(len(pile) - 1, 0, -1):
         pile[depth] = pile[depth - 1]
     pile[0] = card
@@ -53,7 +81,14 @@ def push(pile: np.ndarray, card: int) -> None:
 
 @jitable
 def pop(pile: np.ndarray) -> int:
-    """Take the top card from a pile."""
+    """Remove the top card from a pile, in place.
+
+    Args:
+        pile: An array that holds the top card first and is padded with NO_CARD.
+
+    Returns:
+        The card that was removed, or NO_CARD if the pile was empty.
+    """
     card = pile[0]
     for depth in range(len(pile) - 1):
         pile[depth] = pile[depth + 1]
@@ -63,9 +98,17 @@ def pop(pile: np.ndarray) -> int:
 
 @jitable
 def find(places: np.ndarray, value: int) -> int:
-    """The first place that holds `value`, or -1."""
+    """Find the first occurrence of a value in an array.
+
+    Args:
+        places: The array to search, such as a row of cards.
+        value: The value to look for.
+
+    Returns:
+        The value's first index, or -1 if the array does not contain it.
+    """
     found = -1
-    for place in range(len(places) - 1, -1, -1):  # No early exit: it would be mispredicted.
+    for place in range(len(places) - 1, -1, -1):  # An early exit is slower, because the CPU mispredicts it.
         if places[place] == value:
             found = place
     return found
@@ -79,13 +122,28 @@ IS_CARD = np.isin(np.arange(256), PACK)
 
 @jitable
 def is_card(code: int) -> bool:
-    """Whether a number stands for a card."""
+    """Test whether a number is the code of a real card.
+
+    Args:
+        code: A value from one of a table's fields.
+
+    Returns:
+        True for the 52 card codes, and False for any other byte, including NO_CARD.
+    """
     return IS_CARD[np.uint8(code)]
 
 
 @jitable
 def is_pile(pile: np.ndarray, size: int) -> bool:
-    """Whether `pile` holds just `size` cards, with padding beneath them."""
+    """Test whether an array is a valid pile of the given size.
+
+    Args:
+        pile: The array to check.
+        size: How many cards the pile should have.
+
+    Returns:
+        Whether the array holds exactly `size` cards, followed only by NO_CARD.
+    """
     is_sound = 0 <= size <= len(pile)
     for depth in range(len(pile)):
         is_sound &= is_card(pile[depth]) if depth < size else pile[depth] == NO_CARD
@@ -93,7 +151,7 @@ def is_pile(pile: np.ndarray, size: int) -> bool:
 
 
 def card_name(card: int) -> str:
-    """The name in packs and records, such as TH."""
+    """Return the card's two-letter name, such as TH for the 10 of hearts. Packs and saved games use these names."""
     return RANKS[rank_of(card) - 1] + SUITS[suit_of(card)]
 
 
@@ -106,13 +164,20 @@ def is_red(card: int) -> bool:
 
 
 def card_label(card: int) -> str:
-    """The name for people, such as 10♥."""
+    """Write a card for people to read.
+
+    Args:
+        card: A card's code.
+
+    Returns:
+        The rank and the suit symbol, such as "10♥".
+    """
     return rank_label(card) + SUIT_MARKS[suit_of(card)]
 
 
 _NAMES = {card: card_name(card) for card in PACK.tolist()}
 _CARDS = {name: card for card, name in _NAMES.items()}
-# The last two characters choose between a suit mark's text and emoji forms.
+# The two deleted characters are Unicode variation selectors, which make a suit symbol appear as text or as an emoji.
 _PLAIN_SUITS = str.maketrans(SUIT_MARKS + "♧♢♡♤", SUITS * 2, "\ufe0e\ufe0f")
 
 
@@ -121,16 +186,17 @@ def card_names(cards: np.ndarray) -> list[str]:
 
 
 def plain_spelling(text: str) -> str:
-    """With cards spelled as in packs and records."""
+    """Respell the cards in a text as two-letter names, so that "10♥" and "10h" both become "TH"."""
     return text.translate(_PLAIN_SUITS).upper().replace("10", "T")
 
 
 def read_cards(cards: str | Iterable[str]) -> list[int]:
-    """Read cards as people type them: TH, 10h or 10♥, between white space, commas or semicolons."""
+    """Parse cards written as TH, 10h or 10♥, and separated by white space, commas or semicolons."""
     if not isinstance(cards, Iterable):
-        raise InputError(f"cards are given as a list or a string, not as {cards!r}")
+        raise InputError(f"cards must be given as a list or a string, not as {cards!r}")
     if isinstance(cards, list):
-        with contextlib.suppress(KeyError, TypeError):  # Saved games spell every card plainly, and come in millions.
+        # A fast path for saved games, which use two-letter names and may be read by the million.
+        with contextlib.suppress(KeyError, TypeError):
             return [_CARDS[name] for name in cards]
     text = cards if isinstance(cards, str) else " ".join(map(str, cards))
     read = []

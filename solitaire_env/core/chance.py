@@ -1,4 +1,7 @@
-"""Every result that a move can have, over the cards that it may turn up. Run this through `Ruleset.outcomes`."""
+"""Lists every possible result of a move, over all the hidden cards that the move might reveal.
+
+Call this code through `Ruleset.outcomes`.
+"""
 
 from typing import NamedTuple
 
@@ -15,30 +18,39 @@ NO_ROOM = -1
 
 
 class Outcomes(NamedTuple):
-    """A row for each result. Those that play alike come once."""
+    """The possible results of some moves, with one row per result.
+
+    If several results of one move have the same key, they are merged into one row.
+    """
 
     tables: np.ndarray
     moves: np.ndarray
-    """Which of the listed moves it comes from."""
+    """For each result, the index of the move that it comes from."""
     weights: np.ndarray
-    """In proportion to its odds among that move's results. For one card, it is how many copies lead to it."""
+    """For each result, a number proportional to its probability among the results of the same move.
+
+    If the move reveals one card, the weight is the number of hidden cards that lead to this result.
+    """
     keys: np.ndarray
 
     def odds(self) -> np.ndarray:
+        """Return each result's probability, given its move."""
         return self.weights / np.bincount(self.moves, self.weights)[self.moves]
 
     def means(self, values: np.ndarray) -> np.ndarray:
-        """For each move, the expected value."""
+        """Given a value for each result, return each move's expected value."""
         return np.bincount(self.moves, self.weights * values) / np.bincount(self.moves, self.weights)
 
 
 class Guesses(NamedTuple):
-    """Scratch space: a deck, and those of its hidden places that are being tried with each card in turn."""
+    """Scratch space for trying every unseen card in the hidden places that a move reveals."""
 
     deck: np.ndarray
+    """A made-up deck that holds the current guesses."""
     places: np.ndarray
+    """The indices of the deck for which a card is being guessed."""
     left: np.ndarray
-    """The unseen cards that are in none of those places."""
+    """How many copies of each card are unseen and not used by a current guess."""
 
 
 def new_guesses(cards: int) -> Guesses:
@@ -49,7 +61,10 @@ def new_guesses(cards: int) -> Guesses:
 def list_outcomes(
     tables: np.ndarray, actions: np.ndarray, guesses: Guesses, out: Outcomes, done: int, count: int
 ) -> tuple[int, int]:
-    """Go on after `done` moves and `count` results, for as long as `out` has room. Return those two numbers anew."""
+    """Write the moves' results to `out` until every move is done or `out` is full.
+
+    `done` and `count` say how many moves and results earlier calls have written. Return their new values.
+    """
     for i in range(done, len(tables)):
         check_not_endless(tables[i])
         end = add_outcomes(tables[i], actions[i], guesses, out, count)
@@ -63,7 +78,11 @@ def list_outcomes(
 
 @generic
 def add_outcomes(table: Table, action: int, guesses: Guesses, out: Outcomes, first: int) -> int:
-    """Make the move. If it turns up a place that has no guess yet, guess each card there in turn, and make it again."""
+    """Write one move's results to `out` from row `first`. Return the next free row, or NO_ROOM if `out` is full.
+
+    The move is made on a made-up deck. Whenever it reveals a place of the deck that has no guess yet, the move is made
+    again with each unseen card in that place.
+    """
     deck, places, left = guesses
     hidden, guessed, end, any_card = count_unseen(table), 0, first, next_left(table.unseen, NO_CARD)
     for card in range(CARD_CODES):
@@ -87,7 +106,7 @@ def add_outcomes(table: Table, action: int, guesses: Guesses, out: Outcomes, fir
 
 @generic
 def unguessed_place(before: Table, after: Table, hidden: int, guessed: np.ndarray, cards: int) -> int:
-    """A place that the move has turned up and that is not among those guessed, or -1."""
+    """Return an index of the deck that the move revealed and that has no guess yet, or -1 if there is none."""
     unexplained = hidden - count_unseen(after)
     for place in guessed:
         unexplained -= not game.is_hidden(after, place)
@@ -99,7 +118,7 @@ def unguessed_place(before: Table, after: Table, hidden: int, guessed: np.ndarra
 
 @jitable
 def guess_next(deck: np.ndarray, place: int, left: np.ndarray) -> bool:
-    """Exchange the card in this place for the next one that is left, if there is one."""
+    """Replace the guess at `place` with the next unused card. Return False if every card has been tried."""
     left[deck[place]] += deck[place] != NO_CARD
     deck[place] = next_left(left, deck[place])
     left[deck[place]] -= deck[place] != NO_CARD
@@ -116,7 +135,7 @@ def next_left(counts: np.ndarray, after: int) -> int:
 
 @jitable
 def weight_of(guesses: Guesses, guessed: int, hidden: int) -> float:
-    """The odds of the guesses, times the number of hidden cards."""
+    """Return the probability of the current guesses, multiplied by the number of hidden cards."""
     deck, places, left = guesses
     weight = float(hidden) if hidden and not guessed else 1.0
     for i in range(guessed):
@@ -129,7 +148,7 @@ def weight_of(guesses: Guesses, guessed: int, hidden: int) -> float:
 
 @generic
 def keep(out: Outcomes, first: int, end: int, weight: float) -> int:
-    """Keep the table at `end`, or add its weight to an earlier one that plays alike. Return the new end."""
+    """Keep the result in row `end`, or merge it into an earlier row with the same key. Return the next free row."""
     out.keys[end], out.weights[end], same = game.key(out.tables[end]), 0, first
     while out.keys[same] != out.keys[end]:
         same += 1

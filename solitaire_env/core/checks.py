@@ -1,4 +1,4 @@
-"""Checks of users' arguments, and the limits on them. Compiled code checks nothing, so all input passes here."""
+"""Validates users' arguments. Compiled code checks nothing, so every input must be checked before it gets there."""
 
 import difflib
 import importlib
@@ -26,7 +26,10 @@ FEW_CHOICES = 12
 
 
 def one_of(name: str, value: Any, choices: Iterable[T]) -> T:
-    """Return the choice that equals `value`. True is not 1 here, nor is 2.0 the same as 2."""
+    """Return the choice that equals `value`, or raise InputError.
+
+    Types must match: True is not 1, nor 2.0 the same as 2.
+    """
     plain = value.item() if isinstance(value, np.generic) else value
     choices = list(choices)
     for choice in choices:
@@ -36,7 +39,10 @@ def one_of(name: str, value: Any, choices: Iterable[T]) -> T:
 
 
 def offer(given: Any, choices: Iterable[Any], written: Callable[[Any], str] = str) -> str:
-    """The choices, for a refusal. It leads with the one nearest to what was given, and then lists only a few."""
+    """Describe the valid choices, for an error message.
+
+    If one choice resembles what was given, suggest that choice first, and list the others only if there are few.
+    """
     by_text = {str(choice).lower(): written(choice) for choice in choices}
     listed = ", ".join(by_text.values())
     nearest = difflib.get_close_matches(given.lower()[:100], by_text, 1) if isinstance(given, str) else []
@@ -52,45 +58,52 @@ def whole_number(name: str, value: Any, low: int, high: int) -> int:
 
 
 def as_whole(value: Any) -> Any:
-    """A count may be written as 1e6. Anything else is left as it is."""
+    """Convert a float with a whole value, such as 1e6, to an int. Return any other value unchanged."""
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53 else value
 
 
 def whole_count(name: str, value: Any, low: int, high: int) -> int:
+    """Validate an integer as `whole_number` does, but also accept a float with a whole value, such as 1e6."""
     return whole_number(name, as_whole(value), low, high)
 
 
 def whole_numbers(name: str, values: Any, count: int) -> np.ndarray:
-    """Return one int64 for each of `count` games."""
+    """Validate a sequence of exactly `count` integers, and return it as an int64 array."""
     try:
         array = np.asarray(values)
     except ValueError:
         raise InputError(
-            f"{name} must be {count} whole numbers, not a {type(values).__name__} of unlike parts"
+            f"{name} must be {count} whole numbers, not a {type(values).__name__} whose items differ in shape"
         ) from None
     except (TypeError, RuntimeError) as error:  # Such as a tensor on a GPU.
-        raise InputError(f"{name} must be on the CPU, as in tensor.cpu().numpy(): {error}") from None
+        raise InputError(f"{name} must be on the CPU: convert a tensor with tensor.cpu().numpy() ({error})") from None
     if array.shape != (count,) or (count and array.dtype.kind not in "iu"):
         raise InputError(f"{name} must be {count} whole numbers, not {array.dtype} of shape {array.shape}")
     return array.astype(np.int64)
 
 
 def as_written(value: Any) -> Any:
-    """With paths, ranges and NumPy's numbers and arrays as JSON or TOML would hold them."""
+    """Convert paths, ranges, tuples and NumPy values, at any depth, to the plain types that JSON and TOML can store."""
     if isinstance(value, dict):
-        return {as_written(key): as_written(part) for key, part in value.items()}
+        return {as_written(key): as_written(item) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.number | np.bool_ | np.str_):
         return value.tolist()
     if isinstance(value, list | tuple | range):
-        return [as_written(part) for part in value]
+        return [as_written(item) for item in value]
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def import_named(module: str) -> ModuleType:
-    """Import a module that a user names. That it is missing is a refusal; an error inside it is the module's fault."""
-    if not all(part.isidentifier() for part in module.split(".")):
-        raise InputError(f"{module!r} is not a module's name: write it as in an import, such as examples.carpet")
-    # As with `python -m`, the current folder comes first. It stays on the path, for the processes that we start.
+    """Import a module whose name a user gave.
+
+    A missing module raises InputError. An exception from the module's own code keeps its type and traceback.
+    """
+    if not all(name.isidentifier() for name in module.split(".")):
+        raise InputError(
+            f"{module!r} is not a module's name: write it as you would in an import statement, such as examples.carpet"
+        )
+    # Search the current folder first, as `python -m` does. It stays on sys.path so that child processes can import the
+    # module too.
     here = str(Path.cwd())
     if sys.path[0] != here and PathFinder.find_spec(module.partition(".")[0], [here]):
         sys.path.insert(0, here)
@@ -105,12 +118,12 @@ def import_named(module: str) -> ModuleType:
 
 
 class _UnknownModuleError(ModuleNotFoundError, InputError):
-    """Callers catch it as either."""
+    """The module that a user named does not exist. Callers may catch this as either of its base classes."""
 
 
 @contextmanager
 def needing(extra: str) -> Iterator[None]:
-    """Surrounds imports of what an extra provides, and says what to install."""
+    """Wrap imports of an optional dependency, so that the error for a missing one names the pip extra to install."""
     try:
         yield
     except ModuleNotFoundError as error:

@@ -1,4 +1,7 @@
-"""Deal numbers: their splits, and the shuffle that turns one into a pack. The shuffle must never change."""
+"""Deal numbers, their train, validation and test splits, and the shuffle that turns a number into an order of cards.
+
+The shuffle must never change, because a deal number has to mean the same cards in every release.
+"""
 
 from typing import Any
 
@@ -14,7 +17,16 @@ SPLITS = {"test": (0, 2**31), "validation": (2**31, FIRST_TRAIN_DEAL), "train": 
 
 
 def deal_numbers(split: str, count: int, start: int = 0) -> range:
-    """List `count` deals of the "test", "validation" or "train" split, skipping its first `start`."""
+    """List consecutive deal numbers from one split. Each number identifies one shuffle of the cards.
+
+    Args:
+        split: Which split to take the deals from: "train", "validation" or "test".
+        count: How many deal numbers to return.
+        start: How many of the split's first deals to skip.
+
+    Returns:
+        The deal numbers, for use in `gym.make(..., deals=...)` or `reset(options={"deal": ...})`.
+    """
     first, end = SPLITS[one_of("split", split, SPLITS)]
     count = whole_number("the number of deals", count, 0, MAX_DEALS)
     start = whole_number("start", start, 0, end - first - count)
@@ -23,7 +35,7 @@ def deal_numbers(split: str, count: int, start: int = 0) -> range:
 
 @jitable
 def shuffle(cards: np.ndarray, number: Any) -> None:
-    """Shuffle in place: Fisher-Yates from the last card down, on SplitMix64."""
+    """Shuffle the cards in place with Fisher-Yates, starting at the last card. `number` seeds the shuffle."""
     seed = splitmix(number, 0)
     for turn in range(len(cards) - 1):
         last = len(cards) - 1 - turn
@@ -33,7 +45,7 @@ def shuffle(cards: np.ndarray, number: Any) -> None:
 
 @jitable
 def next_train_deal(number: np.uint64) -> np.uint64:
-    """The deal that a game of a batch plays after `number`: the next random number that is in the train split."""
+    """Return the pseudo-random training deal that a sub-env of a vector env plays after deal `number`."""
     number = splitmix(number, 1)
     while number < np.uint64(FIRST_TRAIN_DEAL):
         number = splitmix(number, 1)

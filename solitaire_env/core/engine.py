@@ -1,4 +1,7 @@
-"""Dealing, moving and observing, written once for any game. Run these through `Ruleset.kernel`."""
+"""Compiled dealing, moving and observing, written once for all games. Call these functions through `Ruleset.kernel`.
+
+The globals that are set to UNBOUND are filled in when a function is compiled for a particular game (see jit.py).
+"""
 
 from typing import Any
 
@@ -13,7 +16,7 @@ from solitaire_env.core.jit import UNBOUND, generic, jitable
 
 game: Game = UNBOUND
 policy: Any = UNBOUND
-"""A jitable `(table, legal, noise) -> action`, where `legal` is a set of bits and `noise` 64 random ones."""
+"""A jitable function `(table, legal, noise) -> action`. `legal` is a bit set, and `noise` is 64 random bits."""
 observe: Any = UNBOUND
 OBSERVATION: Any = UNBOUND
 is_possible: Any = UNBOUND
@@ -24,7 +27,10 @@ is_possible: Any = UNBOUND
 
 @generic
 def choose_deck(deck: np.ndarray, number: np.uint64, pool: np.ndarray) -> None:
-    """Make the deal of that number or, if there is a pool of decks, let the number pick one of those."""
+    """Fill `deck` with deal `number`.
+
+    If `pool` is not empty, use the number to pick one of the pool's decks instead.
+    """
     if len(pool):
         chosen = pool[number % np.uint64(len(pool))]
         for place in range(len(deck)):
@@ -50,7 +56,10 @@ def deal_tables(tables: np.ndarray, decks: np.ndarray) -> None:
 
 @generic
 def sample_deck(table: Table, deck: np.ndarray, unseen: np.ndarray, noise: np.uint64) -> None:
-    """Fill the deck's hidden places with a shuffle of the unseen cards. `unseen` is scratch space of a deck's size."""
+    """Fill the deck's hidden places with the unseen cards in random order.
+
+    `unseen` is scratch space as long as a deck.
+    """
     count = 0
     for card in range(CARD_CODES):
         for _ in range(table.unseen[card]):
@@ -61,7 +70,9 @@ def sample_deck(table: Table, deck: np.ndarray, unseen: np.ndarray, noise: np.ui
         if game.is_hidden(table, place):
             count -= 1
             if count < 0:
-                raise InputError("the game's is_hidden names more places than there are unseen cards")
+                raise InputError(
+                    "the game's is_hidden marks more places as hidden than there are unseen cards: run check_game"
+                )
             deck[place] = unseen[count]
 
 
@@ -73,7 +84,7 @@ def sample_decks(tables: np.ndarray, decks: np.ndarray, unseen: np.ndarray, nois
 
 @generic
 def complete_decks(tables: np.ndarray, decks: np.ndarray) -> None:
-    """Put the cards that have been seen in the places that are not hidden, the Aces first."""
+    """Fill each deck's places that are not hidden with the cards already seen, in order of rank from the Aces up."""
     for i in range(len(tables)):
         place = 0
         for rank in range(ACE, KING + 1):
@@ -86,12 +97,13 @@ def complete_decks(tables: np.ndarray, decks: np.ndarray) -> None:
 
 @jitable
 def anything_is_possible(table: Table) -> bool:
+    """Accept any table. This stands in for `is_possible` in a game that does not define that function."""
     return True
 
 
 @generic
 def first_impossible(tables: np.ndarray) -> int:
-    """The first table that no game could have led to, as far as can be told; -1 if there is none."""
+    """Return the index of the first table that fails the consistency checks, or -1 if every table passes."""
     for i in range(len(tables)):
         table, unseen, hidden = tables[i], 0, 0
         if not (0 <= table.moves < MAX_MOVES and 0 <= table.last_action < len(game.ACTIONS) and is_possible(table)):
@@ -112,7 +124,7 @@ def first_impossible(tables: np.ndarray) -> int:
 
 @generic
 def move(table: Table, deck: np.ndarray, action: int) -> int:
-    """Make a legal move, and return the actions that are legal next."""
+    """Make a legal move, and return the bit set of the actions that are legal afterwards."""
     table.last_card = game.apply(table, deck, action)
     table.last_action = action
     table.moves += 1
@@ -121,20 +133,26 @@ def move(table: Table, deck: np.ndarray, action: int) -> int:
 
 @generic
 def is_among(legal: int, action: int) -> bool:
-    """Safe for any integer, which `has` is not."""
+    """Return whether `action` is in the bit set `legal`. Unlike `has`, this is safe for an out-of-range action."""
     return 0 <= action < len(game.ACTIONS) and has(legal, action) == 1
 
 
 @jitable
 def check_not_endless(table: Table) -> None:
-    """Every loop that plays until a game ends calls this before a move."""
+    """Raise InputError if the episode has reached MAX_MOVES.
+
+    Every loop that plays to the end calls this before each move.
+    """
     if table.moves >= MAX_MOVES:
         raise InputError(ENDLESS)
 
 
 @generic
 def step(table: Table, deck: np.ndarray, legal: int, action: int, skip_forced: bool) -> tuple[int, bool]:
-    """Take any action of the space. Return the actions that are legal next, and whether this one was illegal."""
+    """Make the move if it is legal. Return the bit set of the actions now legal, and whether the action was illegal.
+
+    Once the episode has ended, action 0 does nothing and does not count as illegal.
+    """
     if not has(legal, action):
         return legal, legal != 0 or action != 0
     while True:
@@ -161,9 +179,9 @@ def list_keys(tables: np.ndarray, keys: np.ndarray) -> None:
 def move_tables(
     tables: np.ndarray, decks: np.ndarray, games: np.ndarray, actions: np.ndarray, legal: np.ndarray
 ) -> int:
-    """Make one move in each of `games`, and write what is then legal. Return the first illegal one's index, or -1.
+    """Make one move on each table whose index is in `games`, and write the actions that are then legal to `legal`.
 
-    If one is illegal, none is made.
+    Return -1 on success. If any action is illegal, change no table, and return the index of the first illegal action.
     """
     for i in range(len(games)):
         if not is_among(game.legal(tables[games[i]]), actions[i]):
@@ -178,7 +196,7 @@ def move_tables(
 def expand(
     tables: np.ndarray, decks: np.ndarray, children: np.ndarray, parents: np.ndarray, actions: np.ndarray
 ) -> None:
-    """Make every legal move of every table, each on a copy."""
+    """Make every legal move on a copy of each table. Write each result, its parent's index and its action."""
     child = 0
     for i in range(len(tables)):
         check_not_endless(tables[i])
@@ -191,9 +209,10 @@ def expand(
 
 @generic
 def replay(tables: np.ndarray, deck: np.ndarray, actions: np.ndarray) -> int:
-    """Make the moves as long as they are legal, and return how many were.
+    """Play the actions in order, stopping at the first illegal one. Return how many were played.
 
-    Each move fills the next of `tables` or, once there is no next, changes the last.
+    `tables[0]` is the starting position. Each move writes its result to the next element of `tables`. When no element
+    is left, the remaining moves update the last one in place.
     """
     at, legal = 0, game.legal(tables[0])
     for i in range(len(actions)):
@@ -208,13 +227,13 @@ def replay(tables: np.ndarray, deck: np.ndarray, actions: np.ndarray) -> int:
 
 @jitable
 def greedy(table: Table, legal: int, noise: np.uint64) -> int:
-    """The policy that takes the highest-numbered legal action."""
+    """Choose the highest-numbered legal action."""
     return highest(legal)
 
 
 @generic
 def play_out(table: Table, deck: np.ndarray, seed: np.uint64, actions: np.ndarray) -> None:
-    """Play to the end with `policy`. `actions` gets as many of the game's moves as fit."""
+    """Play to the end of the episode with `policy`, and record as many of the moves as fit in `actions`."""
     legal = game.legal(table)
     while legal:
         check_not_endless(table)
@@ -244,9 +263,9 @@ def write_observation(table: Table, observation: np.ndarray) -> None:
 
 @generic
 def write_mask(legal: int, mask: np.ndarray) -> None:
-    legal |= legal == 0  # A finished game allows action 0.
+    legal |= legal == 0  # A finished episode allows action 0, so that a mask is never all zeros.
     for action in range(len(game.ACTIONS)):
-        # A lookup for each byte lets the compiler write eight entries at once.
+        # Looking up a whole byte of `legal` lets the compiler write eight entries of the mask at once.
         mask[action] = BITS_OF_BYTE[legal >> (action & ~7) & 255, action & 7]
 
 

@@ -1,4 +1,4 @@
-"""Reading users' text files, and writing files so that a crash never leaves half of one."""
+"""Reads users' text files, and writes files atomically, so that a crash never leaves a half-written file."""
 
 import itertools
 import os
@@ -19,24 +19,30 @@ PathLike: TypeAlias = str | os.PathLike[str]
 MAX_LINE = 2**16
 MAX_FILE_BYTES = 2**36
 PATIENCE = 5.0
-"""In seconds. Windows cannot rename or replace a file that is open, and a virus scanner opens each new one."""
+"""How many seconds to keep retrying a rename.
+
+Windows cannot rename or replace a file that is open, and virus scanners briefly open every new file.
+"""
 
 
 class NameTakenWarning(UserWarning):
-    """Another program wrote an output's file while we worked, or holds it open, so ours was saved beside it."""
+    """An output was saved under a different name, because another program created or locked the requested file."""
 
 
 def read_lines(path: PathLike, max_bytes: int = MAX_FILE_BYTES, strip: str | None = None) -> Iterator[tuple[int, str]]:
-    """Yield a UTF-8 file's lines, stripped of those characters or else of white space, with their numbers."""
+    """Yield the number and text of each line of a UTF-8 file, stripped of `strip` (by default, white space)."""
     with _reading(path, max_bytes) as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
             if len(line) > MAX_LINE:
-                raise InputError(f"{path}, line {number}: longer than the limit of {MAX_LINE:,} characters")
+                raise InputError(f"{path}, line {number}: the line is longer than the limit of {MAX_LINE:,} characters")
             yield number, line.strip(strip)
 
 
 def read_text(path: PathLike, max_bytes: int) -> str:
-    """A whole UTF-8 file. A pipe has no size to check first, so no more is read of it than the limit allows."""
+    """Read a whole UTF-8 file, up to `max_bytes`.
+
+    The read itself is limited too, because a pipe has no size to check.
+    """
     with _reading(path, max_bytes) as file:
         text = file.read(max_bytes + 1)
     if len(text) > max_bytes:
@@ -56,17 +62,23 @@ def _reading(path: PathLike, max_bytes: int) -> Iterator[TextIO]:
 
 
 def check_format(what: object, found: Any, newest: int) -> None:
+    """Raise InputError unless `found` is a file format number from 1 to `newest`."""
     if type(found) is not int or found < 1:
-        raise InputError(f"{what} has no valid format number")
+        raise InputError(f"{what} has no valid format number: it is damaged, or was not written by solitaire-env")
     if found > newest:
         raise InputError(f"{what} has format {found}, newer than this version reads ({newest}): upgrade solitaire-env")
 
 
 def check_new_files(*paths: PathLike | None) -> None:
-    """Refuse, before any work, outputs that would overwrite a file or each other, or that cannot be written."""
+    """Check output paths before any work starts.
+
+    Each must be writable, must not exist yet, and must differ from the rest.
+    """
     chosen = [Path(path).expanduser() for path in paths if path is not None]
     if len({path.resolve() for path in chosen}) < len(chosen):
-        raise InputError("give each output a file of its own")
+        raise InputError(
+            f"two outputs have the same path ({', '.join(map(str, chosen))}): give each output a file of its own"
+        )
     for path in chosen:
         if os.path.lexists(path):
             raise FileExistsError(f"{path} already exists: remove it or choose another name")
@@ -77,7 +89,10 @@ def check_new_files(*paths: PathLike | None) -> None:
 
 
 def creating(path: PathLike) -> AbstractContextManager[BinaryIO]:
-    """Write a user's output. It appears only when it is whole, and never in place of another file."""
+    """Open a new output file for writing.
+
+    The file appears only once it is complete, and never replaces another file.
+    """
     return _writing(Path(path).expanduser(), is_new=True, patience=PATIENCE)
 
 
@@ -87,20 +102,20 @@ def create_file(path: PathLike, content: str | bytes) -> None:
 
 
 def replace_file(path: PathLike, content: str | bytes, patience: float = PATIENCE) -> None:
-    """Write a file that is ours to keep up to date, such as a run's weights."""
+    """Create or atomically overwrite a file that this package maintains, such as a run's weights."""
     with _writing(Path(path), is_new=False, patience=patience) as file:
         file.write(_as_bytes(content))
 
 
 def unfinished_target(path: Path) -> Path | None:
-    """The file that `path` was to become, if it is named as our half-written files are."""
+    """If `path` is named like one of our temporary .partial files, return the path that it was meant to become."""
     match = re.fullmatch(r"(.+)\.\d+\.partial", path.name)
     return path.with_name(match[1]) if match else None
 
 
 @contextmanager
 def naming_faults(path: PathLike) -> Iterator[None]:
-    """Say which file could not be written. A full disk's error names none."""
+    """Add `path` to any OSError raised in the block. Some errors, such as a full disk, would otherwise name no file."""
     try:
         yield
     except OSError as error:
@@ -122,7 +137,8 @@ def _writing(path: Path, is_new: bool, patience: float) -> Iterator[BinaryIO]:
             try:
                 _move(unfinished, target, patience)
             except BaseException:
-                if is_new and unfinished.exists():  # It is still the empty file that claimed the name.
+                # `target` is still only the empty placeholder that reserved the name.
+                if is_new and unfinished.exists():
                     remove_if_free(target)
                 raise
     finally:
@@ -141,7 +157,7 @@ def _move(source: Path, target: Path, patience: float) -> Path:
 
 
 def remove_if_free(path: Path) -> None:
-    """For a file that does no harm by staying, as on Windows it must while another program holds it open."""
+    """Delete a file that is harmless to leave behind. On Windows, the file stays if another program has it open."""
     with suppress(PermissionError):
         path.unlink(missing_ok=True)
 
@@ -151,12 +167,12 @@ def _as_bytes(content: str | bytes) -> bytes:
 
 
 def numbered_names(path: Path) -> Iterator[Path]:
-    """p.json, p-2.json and so on."""
+    """Yield `path` and then numbered alternatives to it: p.json, p-2.json, p-3.json and so on."""
     return itertools.chain([path], (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2)))
 
 
 def claim(names: Iterator[Path], create: Callable[[Path], None]) -> Path:
-    """Create the first of the names that is free. Of two programs, only one can create a file or a folder."""
+    """Create the first of the paths that does not exist, and return it. Two programs can never claim the same path."""
     while True:
         with suppress(FileExistsError):
             create(name := next(names))

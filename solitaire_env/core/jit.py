@@ -1,7 +1,8 @@
-"""Compiles code that is written once for any game.
+"""Compiles functions that are written once and work for any game.
 
-Numba never caches a kernel that is handed a function. So a `generic` function names its game as a global, and
-`compiled` makes a copy in which that global is filled in:
+A *kernel* is a compiled function that Python calls. Numba never caches a kernel that takes another function as an
+argument. So a `generic` function refers to its game through a global variable instead, and `compiled` makes a copy of
+the function in which that variable is set:
 
     game = UNBOUND
 
@@ -26,37 +27,47 @@ from solitaire_env.core.waiting import COMPILATION_NOTE
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Without Numba's runtime nothing is reference-counted, and a kernel cannot allocate: callers pass every array in.
+# Turning off Numba's runtime avoids reference counting. A kernel then cannot allocate, so callers pass in every array.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _LOCK = threading.RLock()
 
 UNBOUND: Any = None
-"""The value of a global that `compiled` fills in."""
+"""The placeholder value of a global variable that `compiled` sets."""
 
 event.register("numba:compile", COMPILATION_NOTE)
 
 
 def jitable(function: F) -> F:
-    """Let compiled code call `function`, which stays plain Python for other callers. It must not allocate arrays."""
+    """Mark a function as callable from compiled code. Use this as a decorator.
+
+    Args:
+        function: A function that Numba can compile. It must not allocate arrays.
+
+    Returns:
+        The same function. When called from Python, it still runs as ordinary Python.
+    """
     function.compiled_from = function  # type: ignore[attr-defined]
-    # Always inlined, so that helpers shared by two games leave no symbol for their cached kernels to mix up.
+    # Inlining means that a helper shared by two games leaves no symbol that their cached kernels could confuse.
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 def generic(function: F) -> F:
-    """Mark a function that uses `UNBOUND` globals, or calls one that does."""
+    """Mark a function that uses `UNBOUND` globals, or that calls another generic function."""
     function.is_generic = True  # type: ignore[attr-defined]
     return function
 
 
 def compiled(function: F, **bindings: Any) -> F:
-    """Return `function` as a kernel that releases the GIL, with `bindings` as globals. It compiles when called."""
+    """Return `function` as a kernel that releases the GIL, with `bindings` as globals.
+
+    It compiles on its first call.
+    """
     with _LOCK:
         return _kernel(function, tuple(sorted(bindings.items())))
 
 
 def forget_kernels() -> None:
-    """A module that has been reloaded is the same object with other code, which its kernels would not notice."""
+    """Drop the kernels held in memory. A reloaded game module is the same object, so they would keep its old code."""
     _kernel.cache_clear()
     _helper.cache_clear()
 
@@ -67,7 +78,7 @@ def _kernel(function: Any, bindings: tuple[tuple[str, Any], ...]) -> Any:
     fingerprint = digest(copy, _OPTIONS)
     copy.__qualname__ = f"{function.__name__}_{fingerprint}"
     kernel = numba.njit(nogil=True, **_OPTIONS)(copy)
-    kernel.is_our_kernel = True  # For waiting.py.
+    kernel.is_our_kernel = True  # waiting.py announces only our own compilations.
     if fingerprint is not None:
         enable_cache(kernel, copy)
     return kernel
@@ -75,15 +86,21 @@ def _kernel(function: Any, bindings: tuple[tuple[str, Any], ...]) -> Any:
 
 @functools.cache
 def _helper(function: Any, bindings: tuple[tuple[str, Any], ...]) -> Any:
-    """It is pasted into its kernel before types are inferred. Compiled alone, it would optimise its callees again."""
+    """Prepare a generic function that a kernel calls.
+
+    Numba inlines the function before inferring types. Compiling it separately would optimise its callees a second time.
+    """
     copy = _bind(function, bindings)
     helper = numba.njit(inline="always", forceinline=True, **_OPTIONS)(copy)
-    helper.compiled_from = copy  # For the digest.
+    helper.compiled_from = copy  # cache.py includes this function in the kernel's digest.
     return helper
 
 
 def _bind(function: Any, bindings: tuple[tuple[str, Any], ...]) -> FunctionType:
-    """A copy with the bindings as globals. The generic functions that it calls by a bare name are copied likewise."""
+    """Copy a function, with `bindings` as globals.
+
+    Do the same for each generic function that it calls by a bare name.
+    """
     scope = function.__globals__ | dict(bindings)
     for name in function.__code__.co_names:
         if getattr(scope.get(name), "is_generic", False):

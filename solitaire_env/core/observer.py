@@ -1,4 +1,4 @@
-"""One of a game's observations, by name: its space, its parts, and the numbers for any tables."""
+"""Looks up a game's observations by name, and computes them for arrays of tables."""
 
 import functools
 from collections.abc import Mapping
@@ -18,6 +18,7 @@ _BYTES = np.dtype(np.float32).itemsize
 
 
 def observations_of(game: Game) -> dict[str, Observation]:
+    """Return all of a game's observations, by name."""
     standard = Observation(game.OBSERVATION, game.OBSERVATION_RANGE, game.observe)
     others = getattr(game, "OTHER_OBSERVATIONS", {})
     if "table" in others:
@@ -29,6 +30,8 @@ def observations_of(game: Game) -> dict[str, Observation]:
 
 
 class Observer:
+    """One named observation of one game. Call it with an array of tables to get one row of numbers per table."""
+
     def __init__(self, game: Game, name: str) -> None:
         choices = observations_of(game)
         self.name = one_of(f"{game.ENV_ID}'s observation", name, choices)
@@ -37,7 +40,7 @@ class Observer:
         self.kernel = functools.cache(
             lambda function: compiled(function, game=game, observe=observe, OBSERVATION=dtype)
         )
-        """Compiles a generic function that writes this observation. A batch asks at every step."""
+        """Compiles a generic function for this observation. It is cached because a vector env calls it every step."""
         self.size = self._observation.dtype.itemsize // _BYTES
         self.needs_every_move = isinstance(self._observation, FleetingObservation)
 
@@ -47,15 +50,17 @@ class Observer:
         return observations
 
     def check_skipping(self, skip_forced: bool) -> None:
+        """Raise InputError if `skip_forced` is true and this observation needs the agent to see every move."""
         if skip_forced and self.needs_every_move:
             raise InputError(
                 f"the {self.name!r} observation cannot go with skip_forced, which would hide drawn cards: "
-                "set skip_forced to false"
+                "set skip_forced to false, or choose another observation"
             )
 
     def space(self) -> gym.spaces.Box:
         return gym.spaces.Box(*self._observation.range, (self.size,), np.float32)
 
     def parts(self) -> dict[str, slice]:
+        """Return the observation's slices, by name."""
         fields = cast(Mapping[str, Any], self._observation.dtype.fields)
-        return {name: slice(at // _BYTES, (at + part.itemsize) // _BYTES) for name, (part, at) in fields.items()}
+        return {name: slice(at // _BYTES, (at + field.itemsize) // _BYTES) for name, (field, at) in fields.items()}

@@ -1,4 +1,4 @@
-"""The deals that PySolFC gives its numbers. docs/positions.md has the method."""
+"""Reproduces the numbered deals of PySolFC, an open-source solitaire program. See docs/positions.md."""
 
 import random
 import re
@@ -15,10 +15,10 @@ FIRST_TWISTER_DEAL, LAST_DEAL = 32_000, 10**20
 
 
 def pysol_deck(ruleset: Ruleset, name: str) -> np.ndarray:
-    """`name` is as pysol:24, pysol:#ms24 or pysol:#12345678901234567890."""
+    """Return the deck of a PySolFC deal. `name` looks like pysol:24, pysol:#ms24 or pysol:#12345678901234567890."""
     from_pysol = getattr(getattr(ruleset.game, "NOTATION", None), "from_pysol", None)
     if from_pysol is None:
-        raise InputError(f"{ruleset.env_id} has no PySolFC deals")
+        raise InputError(f"{ruleset.env_id} has no PySolFC deals: give an ordinary deal number")
     number, ranks = _read_number(name), range(ACE, KING + 1)
     if number < FIRST_TWISTER_DEAL and ruleset.cards == len(PACK):
         cards = [card_of(rank, suit) for rank in ranks for suit in range(4)]
@@ -27,7 +27,8 @@ def pysol_deck(ruleset: Ruleset, name: str) -> np.ndarray:
     order = list(range(len(cards)))
     for place, other in _swaps(number, len(cards)):
         order[place], order[other] = order[other], order[place]
-    fixed = range(ruleset.game.FIXED_CARDS)  # It takes these out after the shuffle, and deals from the end.
+    # PySolFC takes these cards out after shuffling, and deals the rest from the end of the pack.
+    fixed = range(ruleset.game.FIXED_CARDS)
     dealt = [*fixed, *(card for card in reversed(order) if card not in fixed)]
     return np.array(from_pysol([cards[card] for card in dealt]), np.int8)
 
@@ -38,7 +39,8 @@ def _read_number(name: str) -> int:
         raise InputError(f"{name[:40]!r} is not a PySolFC deal: write pysol: and a number from 1 to 10**20")
     if found[1] and int(found[2]) >= FIRST_TWISTER_DEAL:
         raise InputError(
-            f"{name!r} is not known here: from {FIRST_TWISTER_DEAL:,} up, ms means another deal than the plain number"
+            f"{name!r} is not supported: from {FIRST_TWISTER_DEAL:,} up, PySolFC's prefix ms selects another deal than "
+            "the plain number does. Give that deal's cards as a pack instead"
         )
     return int(found[2])
 

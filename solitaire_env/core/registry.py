@@ -1,4 +1,4 @@
-"""Registers games with Gymnasium, and finds them again by name."""
+"""Registers games with Gymnasium, and looks them up by name."""
 
 from typing import Any
 
@@ -15,11 +15,16 @@ SHORT_NAMES: dict[str, str] = {}
 
 
 def register_game(module: str, short_name: str | None = None) -> None:
-    """Register the game that a module defines, by the module's name. Commands and configs also take `short_name`."""
+    """Register a game with Gymnasium, so that `gym.make` and `gym.make_vec` accept the game's ENV_ID.
+
+    Args:
+        module: The name of the module that defines the game. At the end of that module, pass `__name__`.
+        short_name: Another name for the game, such as "klondike", which commands and recipes then accept.
+    """
     ruleset = Ruleset(module, {})
     env_id = ruleset.env_id
     if short_name is not None and SHORT_NAMES.setdefault(short_name.lower(), env_id) != env_id:
-        raise InputError(f"the short name {short_name!r} is taken by {SHORT_NAMES[short_name.lower()]}")
+        raise InputError(f"the short name {short_name!r} is taken by {SHORT_NAMES[short_name.lower()]}: choose another")
     if env_id in GAMES:
         forget_kernels()
     GAMES[env_id] = TAGGED[ruleset.tag] = ruleset.game
@@ -29,14 +34,14 @@ def register_game(module: str, short_name: str | None = None) -> None:
         vector_entry_point="solitaire_env.vector:SolitaireVectorEnv",
         max_episode_steps=MAX_MOVES,
         kwargs={"game": module},
-        # Two wrappers fewer on every step: the env checks the order of calls itself, and the tests run the checker.
+        # Both wrappers would slow every step. The env checks the order of calls itself, and our tests run the checker.
         order_enforce=False,
         disable_env_checker=True,
     )
 
 
 def find_ruleset(name: str, options: dict[str, Any] | None = None) -> Ruleset:
-    """Find a game by its short name, its env id, or `module:id`."""
+    """Return a game with the given rule options. `name` is the game's short name, its env id, or `module:id`."""
     module, _, env_id = str(name).rpartition(":")
     if module:
         import_named(module)
@@ -47,7 +52,10 @@ def find_ruleset(name: str, options: dict[str, Any] | None = None) -> Ruleset:
 
 
 def registered_ruleset(env_id: str, options: dict[str, Any]) -> Ruleset:
-    """For an id that comes from a file, which must not make us import a module."""
+    """Look up an env id that was read from a file.
+
+    Unlike `find_ruleset`, this never imports a module that the id names.
+    """
     if env_id not in GAMES:
         raise InputError(f"unknown game {env_id!r}: choose from {', '.join(GAMES)}, or first import the game's module")
     return find_ruleset(env_id, options)

@@ -1,4 +1,4 @@
-"""A game with its options chosen: the way from Python to the compiled engine."""
+"""Defines `Ruleset`, through which Python code calls the compiled engine, and helpers for arrays of tables."""
 
 import importlib
 import zlib
@@ -19,11 +19,13 @@ from solitaire_env.core.jit import F, compiled
 from solitaire_env.core.observer import Observer
 
 TAGGED: dict[int, Game] = {}
-"""Every game that has had a ruleset here, by the tag that its tables carry. Registering an id anew takes it over."""
-_UNKNOWN_GAME = "the table is of no known game: take it from an env, after importing the game's module"
+"""Every game that this process has used, by the `env_tag` of its tables. Registering an id again replaces its entry."""
+_UNKNOWN_GAME = "the table belongs to no known game: import the game's module first, and take the table from an env"
 
 
 class Ruleset:
+    """A game together with a value for each of its rule options. Most methods work on whole arrays of tables."""
+
     def __init__(self, module: str, options: Mapping[str, Any]) -> None:
         self.game = cast(Game, importlib.import_module(module))
         for name in options:
@@ -37,7 +39,9 @@ class Ruleset:
         self.cards = self.game.PACKS * len(PACK)
         self.action_count = whole_number(f"the number of {module}.ACTIONS", len(self.game.ACTIONS), 1, MAX_ACTIONS)
         if self.env_id != TAGGED.setdefault(self.tag, self.game).ENV_ID:
-            raise InputError(f"{self.env_id} and {TAGGED[self.tag].ENV_ID} would tag their tables alike: rename one")
+            raise InputError(
+                f"{self.env_id} and {TAGGED[self.tag].ENV_ID} hash to the same env_tag: rename one of them"
+            )
         self.no_pool = np.empty((0, self.cards), np.int8)
         self._observers: dict[str, Observer] = {}
 
@@ -45,6 +49,7 @@ class Ruleset:
         return Ruleset, (self.game.__name__, self.options)
 
     def kernel(self, function: F, **bindings: Any) -> F:
+        """Return a generic function compiled for this game, with `bindings` as further globals."""
         return compiled(function, game=self.game, **bindings)
 
     def observer(self, name: str = "standard") -> Observer:
@@ -53,13 +58,16 @@ class Ruleset:
         return self._observers[name]
 
     def follows(self, rules: Any) -> bool:
-        """Whether this game is played by the rules in that module, whatever its id, observation and layout."""
+        """Return whether this game has the same rules as the module `rules`.
+
+        Ids, observations and layouts may differ.
+        """
         names = ("PACKS", "FIXED_CARDS", "deal", "legal", "apply")
         return all(getattr(self.game, name) == getattr(rules, name) for name in names)
 
     @cached_property
     def blank(self) -> np.ndarray:
-        """One table before the deal."""
+        """An array of one table as it is before the deal, with the rule options set and every card unseen."""
         table = np.zeros(1, self.game.TABLE)
         table["unseen"][:, PACK] = self.game.PACKS
         table["cards_in_game"], table["env_tag"] = self.cards, self.tag
@@ -68,12 +76,16 @@ class Ruleset:
         return table
 
     def numbered_decks(self, numbers: np.ndarray | Sequence[int], pool: np.ndarray | None = None) -> np.ndarray:
-        """The deals of those numbers or, from a `pool` of decks, the ones that the numbers pick."""
+        """Return the deck for each deal number.
+
+        If there is a `pool` of decks, each number picks one of those instead.
+        """
         decks = np.empty((len(numbers), self.cards), np.int8)
         self.kernel(engine.choose_decks)(decks, np.array(numbers, np.uint64), self.no_pool if pool is None else pool)
         return decks
 
     def read_deck(self, pack: str | Iterable[str]) -> np.ndarray:
+        """Parse a list or string of cards as a deck, and check that it has exactly the cards that the game needs."""
         cards = read_cards(pack)
         if sorted(cards) != self._sorted_cards:
             given, wanted = Counter(cards), Counter(self._sorted_cards)
@@ -82,7 +94,9 @@ class Ruleset:
                 for fault, wrong in (("missing", wanted - given), ("surplus", given - wanted))
                 if wrong
             ]
-            raise InputError(f"a pack for {self.env_id} has {self.cards} cards; {'; '.join(faults)}")
+            raise InputError(
+                f"a pack for {self.env_id} must have each of the game's {self.cards} cards; {'; '.join(faults)}"
+            )
         for place, fixed in enumerate(PACK[: self.game.FIXED_CARDS]):
             if rank_of(cards[place]) != rank_of(fixed):
                 found = card_name(cards[place])
@@ -94,30 +108,31 @@ class Ruleset:
         return sorted(PACK.tolist() * self.game.PACKS)
 
     def deal(self, decks: np.ndarray) -> np.ndarray:
+        """Return the starting table of each deck."""
         tables = self.blank.repeat(len(decks))
         self.kernel(engine.deal_tables)(tables, decks)
         return tables
 
     def sampled_decks(self, tables: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        """For each table, a deck whose hidden places hold a shuffle of the unseen cards."""
+        """Return a deck for each table, with the unseen cards in its hidden places in an order that `noise` decides."""
         decks = np.zeros((len(tables), self.cards), np.int8)
         self.kernel(engine.sample_decks)(tables, decks, np.empty(self.cards, np.int8), noise)
         return decks
 
     def sampled_packs(self, tables: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        """As `sampled_decks`, but with every card: those that have been seen fill the other places."""
+        """Return decks as `sampled_decks` does, but with the cards already seen filling all the other places."""
         decks = self.sampled_decks(tables, noise)
         self.kernel(engine.complete_decks)(tables, decks)
         return decks
 
     def legal(self, tables: np.ndarray) -> np.ndarray:
-        """Each table's legal actions as bits; 0 once its game has ended."""
+        """Return each table's legal actions as a bit set, which is 0 if the episode has ended."""
         legal = np.empty(len(tables), np.int64)
         self.kernel(engine.list_legal)(tables, legal)
         return legal
 
     def legal_actions(self, tables: np.ndarray) -> list[int]:
-        """Those of the first table."""
+        """List the legal actions of the first table."""
         return members(int(self.legal(tables)[0]))
 
     def masks(self, tables: np.ndarray) -> np.ndarray:
@@ -131,7 +146,10 @@ class Ruleset:
         return keys
 
     def move(self, tables: np.ndarray, decks: np.ndarray, games: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        """Make one move in each of `games`, or in none if one is illegal. Return what is then legal in each."""
+        """Make one move on each table whose index is in `games`, and return their legal actions afterwards as bit sets.
+
+        If any action is illegal, raise IllegalMoveError and change no table.
+        """
         legal = np.empty(len(games), np.int64)
         refused = self.kernel(engine.move_tables)(tables, decks, games, actions, legal)
         if refused >= 0:
@@ -139,18 +157,18 @@ class Ruleset:
         return legal
 
     def expand(self, tables: np.ndarray, decks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The result of every legal move, each one's row in `tables`, and its move."""
+        """Make every legal move on a copy of each table. Return the results, their parents' indices and the actions."""
         count = int(np.bitwise_count(self.legal(tables)).sum())
         children, parents, actions = np.empty(count, tables.dtype), np.empty(count, np.int64), np.empty(count, np.int64)
         self.kernel(engine.expand)(tables, decks, children, parents, actions)
         return children, parents, actions
 
     def legal_moves(self, tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Every legal move's row in `tables`, and its action."""
+        """List all the legal moves of all the tables, as an array of table indices and an array of actions."""
         return listed_actions(self.legal(tables))
 
     def outcomes(self, tables: np.ndarray, actions: np.ndarray) -> chance.Outcomes:
-        """The results of one legal move for each table."""
+        """Given one legal action per table, return all the possible results, over the cards that may be revealed."""
         out = chance.Outcomes(*(np.empty(0, kind) for kind in (tables.dtype, np.int64, np.float64, np.uint64)))
         guesses, done, count = chance.new_guesses(self.cards), 0, 0
         while done < len(tables):
@@ -160,7 +178,7 @@ class Ruleset:
         return out
 
     def play_out(self, tables: np.ndarray, decks: np.ndarray) -> np.ndarray:
-        """How the games end if they are played on greedily."""
+        """Play a copy of each table to the end with the greedy policy, and return the final tables."""
         ends, no_noise = copy_of(tables), np.zeros(len(tables), np.uint64)
         no_record = np.empty((len(tables), 0), np.int8)
         self.kernel(engine.play_out_tables, policy=engine.greedy)(ends, decks, no_noise, no_record)
@@ -169,9 +187,13 @@ class Ruleset:
     def replay(
         self, deck: np.ndarray, actions: Sequence[Any], keep_all: bool = True, start: np.ndarray | None = None
     ) -> np.ndarray:
-        """The tables of a game from its `start` or deal on, or only the last. A bad move is refused by its place."""
+        """Play a list of actions from `start`, or else from the deck's deal, and return every table along the way.
+
+        If `keep_all` is false, return only the final table. An illegal action raises an InputError that gives its move
+        number.
+        """
         if len(actions) > MAX_MOVES:
-            raise InputError(f"no game has more than {MAX_MOVES:,} moves")
+            raise InputError(f"there are {len(actions):,} actions, but no episode has more than {MAX_MOVES:,} moves")
         tables = (self.deal(deck[None]) if start is None else start).repeat(len(actions) + 1 if keep_all else 1)
         made = self.kernel(engine.replay)(tables, deck, _as_moves(actions))
         if made < len(actions):
@@ -181,7 +203,7 @@ class Ruleset:
         return tables
 
     def refusal(self, table: Table, action: Any) -> str:
-        """Why an action that is not legal cannot be taken."""
+        """Return the error message for an action that is illegal or outside the action space."""
         names, legal = self.game.ACTIONS, self.legal_actions(as_array(table))
         if not 0 <= action < len(names):
             return f"action {action} is outside the action space, 0 to {len(names) - 1}"
@@ -192,6 +214,8 @@ class Ruleset:
 
 
 class IllegalMoveError(InputError):
+    """An action was illegal. The attribute `game` is the index of the table that it was meant for."""
+
     def __init__(self, message: str, game: int = 0) -> None:
         super().__init__(message)
         self.game = game
@@ -202,7 +226,7 @@ def describe_rules(rules: dict[str, Any]) -> str:
 
 
 def ruleset_of(tables: np.ndarray) -> Ruleset:
-    """That of the first table, which must have come from the engine."""
+    """Return the ruleset of the first table. The table is not validated, so it must have come from the engine."""
     game = TAGGED.get(int(tables["env_tag"][0]))
     if game is None or tables.dtype != game.TABLE:
         raise InputError(_UNKNOWN_GAME)
@@ -218,58 +242,71 @@ def _any_ruleset_for(dtype: np.dtype) -> Ruleset:
 
 
 def read_table(table: Any) -> tuple[Ruleset, np.ndarray]:
-    """As `read_tables`, for just one."""
+    """Validate a single table from a user, as `read_tables` does. Return its ruleset and an array of one copy."""
     if getattr(table, "shape", None) != ():
         raise InputError(f"expected one table, such as env.unwrapped.table, not {type(table).__name__}")
     return read_tables(table)
 
 
 def read_tables(given: Any, first_row: int = 0) -> tuple[Ruleset, np.ndarray]:
-    """Check tables that a user hands in, and may have edited. Return their ruleset, and a flat copy of them."""
+    """Validate tables that a user passed in and may have edited. Return their ruleset and a 1-D copy of the tables."""
     tables = copy_of(as_tables(given))
     if "env_tag" not in (tables.dtype.names or ()):
         raise InputError(
-            f"expected tables, such as envs.unwrapped.tables, not {len(tables)} of {str(tables.dtype)[:40]}"
+            f"expected tables, such as envs.unwrapped.tables, not {len(tables)} values of dtype "
+            f"{str(tables.dtype)[:40]}"
         )
     ruleset = ruleset_of(tables) if len(tables) else _any_ruleset_for(tables.dtype)
     tables = tables.view(ruleset.game.TABLE)
     for name in ("env_tag", "cards_in_game", *ruleset.options):
         if (tables[name] != ruleset.blank[name]).any():
-            raise InputError(f"the tables must all be of one game, with the same valid rule options: see their {name}")
+            raise InputError(
+                "the tables must all belong to one game and have the same valid rule options: check their field "
+                f"{name!r}"
+            )
     is_possible = getattr(ruleset.game, "is_possible", engine.anything_is_possible)
     impossible = ruleset.kernel(engine.first_impossible, is_possible=is_possible)(tables)
     if impossible >= 0:
         raise InputError(
-            f"table {first_row + impossible} is not a position of {ruleset.env_id}: its cards and counts disagree"
+            f"table {first_row + impossible} is not a position of {ruleset.env_id}: its cards and counts disagree. If "
+            "you edited a pile, update the other fields to match"
         )
     return ruleset, tables
 
 
 def as_tables(given: Any) -> np.ndarray:
-    """As an array. NumPy would repack a list of records that `np.load` gave, which then fits no game."""
+    """Convert tables to an array, keeping their dtype.
+
+    Given a list of records from `np.load`, NumPy would otherwise remove their padding, and the dtype would match no
+    game.
+    """
     if not isinstance(given, list | tuple):
         return np.asarray(given)
     dtypes = {getattr(table, "dtype", None) for table in given}
-    return np.asarray(list(given), dtypes.pop() if len(dtypes) == 1 else None)  # It would take a tuple for one record.
+    # NumPy would treat a tuple as a single record.
+    return np.asarray(list(given), dtypes.pop() if len(dtypes) == 1 else None)
 
 
 def copy_of(tables: np.ndarray) -> np.ndarray:
-    """NumPy's own copy goes through records field by field. That is slow, and leaves stray bytes in their padding."""
+    """Copy tables byte for byte.
+
+    NumPy's `copy` goes field by field, which is slow and leaves old memory in the padding.
+    """
     return tables.repeat(1)
 
 
 def joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
-    """Concatenate flat arrays of one dtype, as quickly if they hold records."""
+    """Concatenate 1-D arrays of the same dtype. For records, this is much faster than `np.concatenate`."""
     return np.concatenate([array.view(np.uint8) for array in map(np.ascontiguousarray, arrays)]).view(arrays[0].dtype)
 
 
 def as_array(table: Table) -> np.ndarray:
-    """A copy of one table, as kernels take it."""
+    """Copy one table into an array of length 1, which is the form that kernels take."""
     return copy_of(np.asarray(table))
 
 
 def listed_actions(sets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The row and the number of each member of these sets of actions."""
+    """Expand an array of bit sets into two arrays: the index of each member's set, and the member itself."""
     members = np.unpackbits(sets.astype("<i8").view(np.uint8), bitorder="little")
     rows, actions = np.divmod(np.flatnonzero(members), 64)
     return rows, actions
@@ -285,7 +322,7 @@ def _is_whole(action: Any) -> bool:
 
 
 def _as_moves(actions: Sequence[Any]) -> np.ndarray:
-    """What cannot be an action becomes -1, which is never legal."""
-    if set(map(type, actions)) == {int} and min(actions) >= 0 and max(actions) < MAX_ACTIONS:  # Far quicker.
+    """Convert actions to an int8 array. A value that cannot be an action becomes -1, which is never legal."""
+    if set(map(type, actions)) == {int} and min(actions) >= 0 and max(actions) < MAX_ACTIONS:  # The fast path.
         return np.frombuffer(bytearray(actions), np.int8)
     return np.array([action if _is_whole(action) and 0 <= action < MAX_ACTIONS else -1 for action in actions], np.int8)

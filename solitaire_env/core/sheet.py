@@ -1,4 +1,4 @@
-"""A position's labelled lines, as a game's notation reads them. Every slip is refused with its line and its card."""
+"""Helpers that a game uses to read and write positions as text. Errors name the line and the card that caused them."""
 
 import re
 from collections import Counter
@@ -27,22 +27,30 @@ _DASH = r"-+|[–—]"  # noqa: RUF001
 
 
 class Notation(NamedTuple):
-    """How a game's positions are written: a few labelled lines, with a pile to a line. It is plain Python."""
+    """A description of how a game's positions are written as text, with one labelled line per pile.
+
+    Its functions are ordinary Python, and are not compiled.
+    """
 
     labels: Sequence[str]
+    """The label of each line, such as "Waste", in the order in which the lines are written."""
     write: Callable[[Table], Sequence[Any]]
-    """`table ->` what stands after each label: cards, a number or words."""
+    """A function that takes a table and returns the content of each line: a list of cards, a number or a string."""
     read: Callable[["Sheet", Table], None]
-    """`(sheet, table)` fills a blank table. Its `unseen` is then set to the cards that the sheet has not counted."""
+    """A function `(sheet, table)` that fills in a blank table from a `Sheet`.
+
+    Afterwards, `table.unseen` is set to the cards that the sheet has not counted.
+    """
     other_labels: Mapping[str, str] = {}
-    """What else people call a label."""
+    """Other labels to accept when reading, each mapped to the label that it stands for."""
     unlabelled: Sequence[str] = ()
-    """The labels that lines without one get, in turn."""
+    """The labels to give, in order, to lines that have no label."""
     suits_matter: bool = True
+    """Whether suits affect play. If they do not, a card may be written as just its rank."""
     from_pysol: Callable[[list[int]], list[int]] | None = None
-    """From the order in which PySolFC deals the cards to the game's own."""
+    """A function that reorders a pack from PySolFC's dealing order to this game's. It enables `pysol:N` deals."""
     must_state: Sequence[str] = ()
-    """The rule options that get no default, for a text or for one of PySolFC's deals."""
+    """The rule options that get no default for a position's text or a PySolFC deal, so users must set them."""
 
 
 class Line(NamedTuple):
@@ -51,7 +59,12 @@ class Line(NamedTuple):
 
 
 class Sheet:
-    """The lines of one position, by their labels. It counts every card that is read."""
+    """The labelled lines of a position's text, with methods that parse them. A `Notation.read` function receives one.
+
+    The sheet counts each card that it parses. It can therefore report a duplicated card, and work out which cards are
+    still hidden. Its methods raise an `InputError` that names the line if the text is invalid. Use `label in sheet` to
+    test whether a line is present.
+    """
 
     def __init__(self, lines: Mapping[str, Line], packs: int, suits_matter: bool) -> None:
         self._lines, self._packs, self._suits_matter = lines, packs, suits_matter
@@ -61,14 +74,32 @@ class Sheet:
         return label in self._lines
 
     def words(self, label: str, default: str | None = None) -> list[str]:
-        """What stands on a line, in capitals. Without a `default`, the line must be there."""
+        """Split a line into words.
+
+        Args:
+            label: The line's label.
+            default: The text to use if the line is missing. If this is None, the line is required.
+
+        Returns:
+            The words after the label, in upper case, with suit symbols turned into letters and "10" into "T".
+        """
         if label not in self._lines and default is None:
             raise InputError(f"the position needs a line that starts with '{label}:'; write - for an empty pile")
         text = self._lines[label].text if label in self._lines else str(default)
         return re.findall(r"<[^<>]*>|[^\s,;]+", plain_spelling(text))
 
     def number(self, label: str, low: int, high: int, default: int | None = None) -> int:
-        """A line's whole number."""
+        """Parse a line that holds one whole number.
+
+        Args:
+            label: The line's label.
+            low: The smallest value allowed.
+            high: The largest value allowed.
+            default: The value to use if the line is missing. If this is None, the line is required.
+
+        Returns:
+            The number.
+        """
         words = " ".join(self.words(label, None if default is None else str(default)))
         digits = re.fullmatch(r"([0-9T]{1,4})( CARDS?)?", words)
         if not digits or not low <= (number := int(digits[1].replace("T", "10"))) <= high:
@@ -76,7 +107,15 @@ class Sheet:
         return number
 
     def face_down(self, label: str) -> int | None:
-        """How many cards a pile has, if it is given as a number or as ?? for each. None if it shows a card."""
+        """Parse a face-down pile, which is written either as a number or as one `??` per card.
+
+        Args:
+            label: The line's label.
+
+        Returns:
+            The number of cards, which is 0 if the line is missing. If the line shows a face-up card, the result is
+            None.
+        """
         words = self.words(label, "")
         if words and re.fullmatch(r"[0-9T]{1,4}( CARDS?)?", " ".join(words)):
             return self.number(label, 0, self._packs * len(PACK))
@@ -84,34 +123,81 @@ class Sheet:
         return len(cards) if set(cards) <= {FACE_DOWN} else None
 
     def pile(self, label: str, most: int, has_face_down: bool = False, default: str | None = None) -> list[int]:
-        """A pile's cards as they are written, with FACE_DOWN for each ??."""
+        """Parse a line that lists a pile's cards, and count those cards.
+
+        Args:
+            label: The line's label.
+            most: The largest number of cards that the pile can hold.
+            has_face_down: Whether the pile may include face-down cards, written as `??`.
+            default: The text to use if the line is missing. If this is None, the line is required.
+
+        Returns:
+            The cards in the order in which they are written, with FACE_DOWN for each `??`.
+        """
         return self.part_of_pile(label, self.words(label, default), most, has_face_down)
 
     def part_of_pile(self, label: str, words: list[str], most: int, has_face_down: bool = False) -> list[int]:
-        """As `pile`, for some of a line's words."""
+        """Parse some of a line's words as a pile, and count those cards. Use this when one line holds several piles.
+
+        Args:
+            label: The line's label, for error messages.
+            words: The words to parse, taken from the result of `words`.
+            most: The largest number of cards that the pile can hold.
+            has_face_down: Whether the pile may include face-down cards, written as `??`.
+
+        Returns:
+            The cards in the order in which they are written, with FACE_DOWN for each `??`.
+        """
         cards = self._cards(label, words)
         if FACE_DOWN in cards and not has_face_down:
-            raise self.fault(label, "none of these cards is face down")
+            raise self.fault(label, "this pile has no face-down cards: write each card's name instead of ??")
         if len(cards) > most:
-            raise self.fault(label, f"it can hold {most} cards, not {len(cards)}")
+            raise self.fault(label, f"this pile can hold at most {most} cards, not {len(cards)}")
         return [card if card == FACE_DOWN else self.count(label, card) for card in cards]
 
     def places(self, label: str, count: int) -> list[int]:
-        """The cards of a row of places, with NO_CARD for each - that marks an empty one."""
+        """Parse a row of places that each hold one face-up card or are empty, and count the cards.
+
+        Args:
+            label: The line's label.
+            count: How many places the row has.
+
+        Returns:
+            The card in each place, with NO_CARD for each empty place, which is written as `-`.
+        """
         cards = [self._card(label, word) for word in self.words(label)]
         if len(cards) != count or FACE_DOWN in cards:
-            raise self.fault(label, f"write {count} face-up cards, with a - for each empty place, not {len(cards)}")
+            raise self.fault(
+                label, f"write {count} face-up cards, with a - for each empty place (the line has {len(cards)} entries)"
+            )
         return [card and self.count(label, card) for card in cards]
 
     def rank(self, label: str) -> int:
-        """A line's one rank. Its card is not counted."""
+        """Parse a line that holds one rank, such as `7` or `Q`. A suit may follow, but no card is counted.
+
+        Args:
+            label: The line's label.
+
+        Returns:
+            The rank, from 1 for an Ace to 13 for a King.
+        """
         words = self.words(label)
         if len(words) != 1 or not re.fullmatch(f"[{RANKS}][CDHS]?", words[0]):
             raise self.fault(label, "write one rank, such as 7 or Q")
         return RANKS.index(words[0][0]) + 1
 
     def foundations(self, label: str, first_rank: int) -> list[int]:
-        """The size of each suit's foundation, which goes up from that rank, from its top card: 2S, or S-2."""
+        """Parse a line that lists the top card of each suit's foundation, and count all the cards in those foundations.
+
+        A top card is written as `2S` or as `S-2`. A suit that is left out has an empty foundation.
+
+        Args:
+            label: The line's label.
+            first_rank: The rank with which every foundation starts. Foundations go up in suit, with Ace after King.
+
+        Returns:
+            The sizes of the foundations of clubs, diamonds, hearts and spades.
+        """
         sizes = [0] * 4
         words = self.words(label, "")
         for word in [] if words == ["0"] else words:
@@ -119,7 +205,9 @@ class Sheet:
                 label, re.sub(r"^([CDHS])-(.)$", lambda top: NOTHING if top[2] == "0" else top[2] + top[1], word)
             )
             if card == FACE_DOWN or (card and sizes[suit_of(card)]):
-                raise self.fault(label, f"write only each foundation's top card, which {word} is not")
+                raise self.fault(
+                    label, f"{word} cannot be here: write just one face-up card per suit, the top of its foundation"
+                )
             if card:
                 sizes[suit_of(card)] = size = (rank_of(card) - first_rank) % KING + 1
                 for height in range(size):
@@ -127,7 +215,17 @@ class Sheet:
         return sizes
 
     def count(self, label: str, card: int) -> int:
-        """Note that a line accounts for a card, and return it. Where suits play no part, a free one is found for it."""
+        """Record that a card is on the table, so that it is not treated as hidden. A card that is counted too often is
+        an error.
+
+        Args:
+            label: The label of the line that accounts for the card.
+            card: The card.
+
+        Returns:
+            The card. If suits do not matter and every copy of the card is used, the result is a card of the same rank
+            in another suit.
+        """
         rank, copies = rank_of(card), Counter(card for card, _ in self._counted)
         alike = [card] if self._suits_matter else [card, *(card_of(rank, suit) for suit in range(4))]
         found = next((card for card in alike if copies[card] < self._packs), None)
@@ -140,32 +238,49 @@ class Sheet:
         return found
 
     def unseen(self) -> list[int]:
-        """The cards that have not been counted."""
+        """List the cards that have not been counted.
+
+        Returns:
+            The cards in sorted order. Once every line has been parsed, these are the hidden cards.
+        """
         return sorted((Counter(PACK.tolist() * self._packs) - Counter(card for card, _ in self._counted)).elements())
 
     def check_unseen(self, label: str, face_down: int) -> None:
-        """Refuse the position, at that line, unless so many cards have not been counted."""
+        """Raise an `InputError` unless the number of uncounted cards equals the number of face-down cards.
+
+        Args:
+            label: The label of the line to name in the error.
+            face_down: How many face-down cards the position has.
+        """
         unseen = self.unseen()
         if len(unseen) != face_down:
-            slip = "a card is missing" if len(unseen) > face_down else "there is a card too many"
+            problem = "a card is missing" if len(unseen) > face_down else "there is one card too many"
             names = written(unseen if self._suits_matter else sorted(unseen, key=rank_of), self._suits_matter)
-            counts = f"{face_down} are face down, but {len(unseen)} are nowhere in the text"
-            raise self.fault(label, f"{slip}, here or on another line: {counts}: {names}")
+            counts = f"{face_down} cards are face down, but the text leaves out {len(unseen)}"
+            raise self.fault(label, f"{problem}, here or on another line. {counts}: {names}")
 
     def fault(self, label: str, message: str) -> InputError:
-        """An error to raise, which names the line."""
+        """Make an error about one line, for the caller to raise.
+
+        Args:
+            label: The line's label.
+            message: What is wrong with the line, and how to fix it.
+
+        Returns:
+            An `InputError` whose message starts with the line's number and label.
+        """
         return InputError(f"{self._where(label)}: {message}")
 
     def _where(self, label: str) -> str:
         return f"line {self._lines[label].number} ({label})" if label in self._lines else label
 
     def _cards(self, label: str, words: list[str]) -> list[int]:
-        """Of a pile, which has no gaps."""
+        """Parse words as the cards of a pile, without counting them. A pile cannot contain an empty place."""
         if words == ["0"] or all(re.fullmatch(_DASH, word) for word in words):
             return []
         cards = [self._card(label, word) for word in words]
         if NO_CARD in cards:
-            raise self.fault(label, "a - stands for an empty pile, and not among its cards")
+            raise self.fault(label, "a - stands for an empty pile, so write it alone and not among its cards")
         return cards
 
     def _card(self, label: str, word: str) -> int:
@@ -179,20 +294,22 @@ class Sheet:
             (card,) = read_cards([word])
         except ValueError:
             example = "7H or 10♠" if self._suits_matter else "7 or Q"
-            raise self.fault(label, f"{word[:20]!r} is not a card, such as {example}") from None
+            raise self.fault(label, f"{word[:20]!r} is not a card: write a card such as {example}") from None
         return card
 
 
 def written(cards: Iterable[int], with_suits: bool) -> str:
+    """Write cards as text, with - for an empty place or pile and ?? for a face-down card."""
     names = {NO_CARD: NOTHING, FACE_DOWN: HIDDEN}
     return " ".join(names.get(int(card)) or card_name(card)[: 1 + with_suits] for card in cards) or NOTHING
 
 
 def fill(pile: np.ndarray, cards: Sequence[int]) -> int:
-    """Store cards that are listed from the deepest, and return how many there are."""
+    """Store cards, listed deepest first, in a pile array, which holds its top card first. Return how many there are."""
     pile[: len(cards)] = cards[::-1]
     return len(cards)
 
 
 def deepest_first(pile: np.ndarray) -> list[int]:
+    """List the cards of a pile array from its deepest card to its top card."""
     return [card for card in pile[::-1].tolist() if card != NO_CARD]
