@@ -1,4 +1,9 @@
-"""Carpet, a third game, written with the public toolkit alone. docs/adding-a-game.md walks through it."""
+"""The solitaire game Carpet, as an example of adding a game. docs/adding-a-game.md walks through this file.
+
+Twenty cards, the carpet, are dealt face up, and the other 32 are drawn one at a time onto a waste pile. Carpet cards
+and the waste's top card may be played to the foundations, which run from Ace to King in suit. The waste's top card may
+also fill a gap in the carpet.
+"""
 
 from typing import Any
 
@@ -38,7 +43,7 @@ from solitaire_env.toolkit import (
 ENV_ID = "Solitaire/Carpet-v0"
 PACKS, FIXED_CARDS = 1, 0
 CARDS, PLACES, STOCK = 52, 20, 32
-DRAW, PARK, PLAY = 0, 1, 2  # PLAY + suit plays that suit's next card.
+DRAW, PARK, PLAY = 0, 1, 2  # The action PLAY + suit moves that suit's next card to its foundation.
 ACTIONS = ("draw", "park", "play club", "play diamond", "play heart", "play spade")
 OPTIONS: dict[str, Option] = {}
 TABLE = table_dtype(stock_size=(), waste_size=(), foundation_sizes=4, carpet=PLACES, waste=STOCK)
@@ -93,12 +98,13 @@ def is_hidden(table: Table, place: int) -> bool:
 
 @jitable
 def needed(table: Table, suit: int) -> int:
+    """Return the card that a suit's foundation needs next."""
     return card_of(ACE + int(table.foundation_sizes[suit]), suit)
 
 
 @jitable
 def carpet_cards(table: Table) -> int:
-    """The set of cards on the carpet, with NO_CARD if it has a gap."""
+    """Return the bit set of the cards on the carpet. It includes NO_CARD if the carpet has a gap."""
     cards = 0
     for card in table.carpet:
         cards |= only(card)
@@ -110,7 +116,7 @@ def carpet_cards(table: Table) -> int:
 
 @jitable
 def observe(table: Table, out: Any) -> None:
-    """Cards stand by suit, and by how many their foundation takes before them."""
+    """Give each card a slot by its suit, and by how many cards its foundation must take before it."""
     for card in table.carpet:
         if card != NO_CARD:
             out.carpet[suit_of(card), card - needed(table, suit_of(card))] = 1
@@ -124,7 +130,7 @@ def observe(table: Table, out: Any) -> None:
 
 @jitable
 def key(table: Table) -> np.uint64:
-    """The places are interchangeable."""
+    """Hash the position. The order of the carpet's places does not affect play, so it does not affect the hash."""
     counts = int(table.stock_size)
     for suit in range(4):
         counts = counts << 4 | int(table.foundation_sizes[suit])
@@ -133,7 +139,7 @@ def key(table: Table) -> np.uint64:
 
 @jitable
 def is_possible(table: Table) -> bool:
-    """For tables that a user has edited: every card is in exactly one place."""
+    """Return whether every card is in exactly one place. This rejects tables that a user has edited wrongly."""
     if not is_pile(table.waste, table.waste_size) or not 0 <= table.stock_size <= STOCK - table.waste_size:
         return False
     placed = 0
@@ -155,7 +161,7 @@ def is_possible(table: Table) -> bool:
 
 @jitable
 def prune(table: Table, legal: int) -> int:
-    """Nothing is built on the carpet, so playing a card at once never hurts."""
+    """Return the legal actions that a search needs to try. Playing to a foundation never hurts, so try only that."""
     return only(highest(legal)) if highest(legal) >= PLAY else legal
 
 

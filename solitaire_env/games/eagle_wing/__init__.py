@@ -1,4 +1,4 @@
-"""Eagle Wing: the names that `solitaire_env.toolkit.Game` asks for."""
+"""The game Eagle Wing. This module gathers the names that the `solitaire_env.toolkit.Game` interface requires."""
 
 from .cards import CARD_ROWS
 from .layout import describe, layout, route

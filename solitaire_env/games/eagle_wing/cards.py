@@ -1,4 +1,4 @@
-"""Eagle Wing's "cards" observation: a row for each card, with nothing worked out. docs/eagle-wing.md explains it."""
+"""Eagle Wing's "cards" observation: one row per card, with no engineered features. See docs/eagle-wing.md."""
 
 from typing import Any
 
@@ -42,6 +42,7 @@ def observe(table: Table, out: Any) -> None:
 
 @jitable
 def place(out: Any, card: int, pile: int, depth: int) -> None:
+    """Mark a card's row as seen, and record which pile the card is in and how deep it lies."""
     row = out.cards[np.uint8(index_of(card))]
     row[UNSEEN] = 0
     row[pile] = 1

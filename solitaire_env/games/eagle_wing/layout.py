@@ -1,4 +1,4 @@
-"""Eagle Wing as a player sees and says it."""
+"""How Eagle Wing's positions are drawn, and how its moves are described in words."""
 
 from solitaire_env.core.cards import KING, NO_CARD, card_label, card_of, find, rank_label
 from solitaire_env.core.game import Layout, Spot, Table
@@ -30,6 +30,7 @@ def layout(table: Table) -> Layout:
 
 
 def route(table: Table, action: int) -> tuple[int, int, int]:
+    """Return the card that moves (NO_CARD for a draw), and the indices of the spots that it leaves and reaches."""
     gap = WING_SPOTS + find(table.wings, NO_CARD)
     if action == rules.PARK:
         return table.waste[0], WASTE_SPOT, gap

@@ -1,4 +1,4 @@
-"""A position of Eagle Wing as text. docs/positions.md explains the lines."""
+"""Reads and writes Eagle Wing positions as text. docs/positions.md describes the format."""
 
 from typing import Any
 
@@ -35,7 +35,9 @@ def read(sheet: Sheet, table: Table) -> None:
     table.base_rank = sheet.rank(BASE)
     table.foundation_sizes = sizes = sheet.foundations(FOUNDATIONS, int(table.base_rank))
     if not any(sizes):
-        raise sheet.fault(FOUNDATIONS, "write each one's top card; the deal always starts one")
+        raise sheet.fault(
+            FOUNDATIONS, "write the top card of each foundation; there is always at least one, from the deal"
+        )
     table.foundation_cards, table.needs = sum(sizes), [_card_at(table, size, suit) for suit, size in enumerate(sizes)]
     table.wings = sheet.places(WING_CARDS, WINGS)
     table.waste_size = fill(table.waste, sheet.pile(WASTE, STOCK))
@@ -45,14 +47,17 @@ def read(sheet: Sheet, table: Table) -> None:
 
 
 def _read_body(sheet: Sheet, table: Table) -> int:
-    """Return how many of its cards are face down."""
+    """Read the body into the table, and return how many of its cards are face down."""
     sheet.words(BODY_CARDS)
     face_down = sheet.face_down(BODY_CARDS)
     if face_down is None:
         table.body_card, table.body_size = sheet.pile(BODY_CARDS, 1)[0], 1
         return 0
     if face_down == 1 or face_down > BODY:
-        raise sheet.fault(BODY_CARDS, f"it has 2 to {BODY} face-down cards, or one that is face up, not {face_down}")
+        raise sheet.fault(
+            BODY_CARDS,
+            f"the body has 2 to {BODY} face-down cards, not {face_down}; if one card is left, write its name",
+        )
     if face_down and NO_CARD in table.wings:
         raise sheet.fault(WING_CARDS, "there can be no gap while the body has face-down cards")
     table.body_size = face_down
@@ -64,23 +69,30 @@ def _read_stock(sheet: Sheet, table: Table, in_body: int) -> None:
     if is_first_pass(table):
         if face_down is None:
             raise sheet.fault(
-                STOCK_CARDS, "until a redeal it is face down: write how many cards it has, or the redeals left"
+                STOCK_CARDS,
+                "the stock is face down until the first redeal: write how many cards it has, or correct the line "
+                "'Redeals left'",
             )
         table.stock_size = face_down if sheet.words(STOCK_CARDS, "") else max(len(sheet.unseen()) - in_body, 0)
         sheet.check_unseen(STOCK_CARDS, in_body + int(table.stock_size))
     else:
         if face_down:
             raise sheet.fault(
-                STOCK_CARDS, "after a redeal its order has been seen: write its cards, the next one first"
+                STOCK_CARDS,
+                "the stock has been redealt, so its order has been seen: write its cards, starting with the next to "
+                "be drawn",
             )
         table.stock_size = fill(table.stock, sheet.pile(STOCK_CARDS, STOCK, default="")[::-1])
         sheet.check_unseen(STOCK_CARDS, in_body)
     if table.stock_size + table.waste_size > STOCK:
-        raise sheet.fault(BODY_CARDS, f"a card is missing: the stock and the waste never have more than {STOCK}")
+        raise sheet.fault(BODY_CARDS, f"a card is missing: the stock and the waste never have more than {STOCK} cards")
 
 
 def from_pysol(cards: list[int]) -> list[int]:
-    """It deals the base card, the body, the wings from right to left, and the stock."""
+    """Reorder a PySolFC pack.
+
+    PySolFC deals the base card, the body, the wings from right to left, and then the stock.
+    """
     body, wings, stock = cards[1 : 1 + BODY], cards[1 + BODY : 1 + BODY + WINGS], cards[1 + BODY + WINGS :]
     return [*body, *wings[::-1], cards[0], *stock]
 

@@ -1,7 +1,7 @@
-"""Eagle Wing's standard observation. docs/eagle-wing.md explains each part.
+"""Eagle Wing's standard observation. docs/eagle-wing.md describes each slice.
 
-A card's *wait* is how many cards its foundation takes before it. Its *slot* in the observation is 13 * suit + wait,
-and sets of cards are held here as sets of slots.
+A card's *wait* is the number of cards that its foundation must take before it. A card's *slot* in the observation is 13
+* suit + wait. In this file, a set of cards is a bit set of their slots.
 """
 
 from typing import Any
@@ -32,8 +32,8 @@ OBSERVATION = observation_dtype(
 )
 OBSERVATION_RANGE = (-1.0, 4.5)
 
-# These tables spare `observe` its divisions and branches.
-# SLOT[the card that a foundation needs, the rank of a card of its suit]
+# These lookup tables save `observe` from dividing and branching.
+# SLOT[need, rank]: the slot of a card of this rank, when its suit's foundation needs the card `need` next.
 SLOT = np.array(
     [[KING * (need // 16) + (rank - need % 16) % KING for rank in range(16)] for need in range(CARD_CODES)], np.uint8
 )
@@ -69,7 +69,7 @@ def wait_of(table: Table, card: int) -> int:
 
 @jitable
 def unplayed(table: Table) -> int:
-    """The cards that are not on a foundation. With n of a suit played, the rest have the waits 0 to 12 - n."""
+    """Return the set of cards not on a foundation. If a suit has n cards played, the rest have waits 0 to 12 - n."""
     cards = 0
     for suit in range(4):
         waits = WHOLE_SUIT >> int(np.int64(table.foundation_sizes[suit]))
@@ -78,16 +78,16 @@ def unplayed(table: Table) -> int:
 
 
 @jitable
-def mark(table: Table, part: np.ndarray, card: int, value: float) -> int:
-    """Write `value` in the card's slot, and return the set with just that card."""
+def mark(table: Table, section: np.ndarray, card: int, value: float) -> int:
+    """Write `value` in the card's slot of `section`, and return the set that holds only that card."""
     slot = slot_of(table, card)
-    part[slot] = value
+    section[slot] = value
     return only(slot)
 
 
 @jitable
 def mark_face_up(table: Table, out: Any) -> int:
-    """Count the gaps, mark the wings' cards and the body's last, and return those cards."""
+    """Write the `face_up` and `gaps` slices. Return the set of face-up cards in the wings and the body."""
     cards = gaps = 0
     for wing in range(WINGS):
         if table.wings[wing] == GAP:
@@ -102,7 +102,7 @@ def mark_face_up(table: Table, out: Any) -> int:
 
 @jitable
 def mark_order(table: Table, pile: np.ndarray, sign: np.float32, out: Any) -> int:
-    """Mark how near each of a pile's cards is to its top, and return those cards."""
+    """Write how near each card of a pile is to the top, multiplied by `sign`. Return the set of the pile's cards."""
     cards = 0
     for depth in range(STOCK):
         if pile[depth] == NO_CARD:
@@ -113,14 +113,18 @@ def mark_order(table: Table, pile: np.ndarray, sign: np.float32, out: Any) -> in
 
 @jitable
 def mark_unseen(cards: int, out: Any) -> None:
-    for first in range(0, CARDS, 4):  # Four flags from one lookup.
+    for first in range(0, CARDS, 4):  # One lookup gives four flags.
         for bit in range(4):
             out.unseen[first + bit] = FLAGS[cards >> first & 15, bit]
 
 
 @jitable
 def describe_tops(table: Table, pile: np.ndarray, cards: int, other_pile: int, out: np.ndarray) -> None:
-    """For each top card: its wait, and the earlier cards of its suit beneath it, above it and in the other pile."""
+    """Write four numbers for each of a pile's top cards.
+
+    The first is the card's wait. The others count the cards that its foundation needs first and that lie beneath it,
+    above it, and in the other pile.
+    """
     beneath = cards
     for depth in range(min(size_of(cards), TOP_CARDS)):
         slot = slot_of(table, pile[depth])

@@ -1,4 +1,11 @@
-"""The rules of Eagle Wing, as docs/eagle-wing.md states them."""
+"""The rules of Eagle Wing, as stated in docs/eagle-wing.md.
+
+    foundations:          [ ] [ ] [ ] [ ]
+    wings and body:  [ ] [ ] [ ] [ ] [body] [ ] [ ] [ ] [ ]
+    stock and waste:          [ ] [ ]
+
+`deal`, `legal`, `apply` and `is_hidden` are documented in `solitaire_env.core.game.Game`.
+"""
 
 import numpy as np
 
@@ -24,7 +31,7 @@ PACKS = 1
 FIXED_CARDS = 0
 CARDS, BODY, WINGS, STOCK = 52, 13, 8, 30
 
-DRAW, PARK, PLAY = 0, 1, 2  # PLAY + suit plays that suit's next card.
+DRAW, PARK, PLAY = 0, 1, 2  # The action PLAY + suit moves that suit's next card to its foundation.
 ACTIONS = ("draw", "park", "play club", "play diamond", "play heart", "play spade")
 
 OPTIONS = {"refill": Option("required", ("required", "optional")), "redeals": Option(2, range(10))}
@@ -37,14 +44,15 @@ TABLE = table_dtype(
     redeals_left=(),
     base_rank=(),
     body_size=(),
-    body_card=(),  # The last one, once it is face up.
+    body_card=(),  # The body's last card, once it has been turned face up.
     stock_size=(),
     waste_size=(),
     foundation_sizes=4,
-    needs=4,  # Each foundation's next card. A full one needs its base card, which is nowhere else.
+    # The card that each foundation needs next. A full foundation needs its own first card, so it accepts nothing.
+    needs=4,
     wings=WINGS,
     waste=STOCK + 2,
-    stock=STOCK + 2,  # Blank until a redeal: only then has the player seen its order.
+    stock=STOCK + 2,  # All zeros until the first redeal, because only then has the player seen the stock's order.
 )
 
 
@@ -106,7 +114,7 @@ def is_hidden(table: Table, place: int) -> bool:
 
 @jitable
 def wing_cards(table: Table) -> int:
-    """The set of cards on the wings, with GAP if one is empty."""
+    """Return the bit set of the cards on the wings. It includes GAP if a wing is empty."""
     cards = 0
     for wing in range(WINGS):
         cards |= only(table.wings[wing])
@@ -125,6 +133,7 @@ def is_first_pass(table: Table) -> bool:
 
 @jitable
 def take(table: Table, deck: np.ndarray, card: int) -> None:
+    """Remove a playable card from the waste, the body or a wing. The body refills the wing if it can."""
     if card == table.waste[0]:
         from_waste(table)
     elif card == table.body_card:
@@ -178,7 +187,7 @@ def to_foundation(table: Table, card: int) -> None:
 
 @jitable
 def key(table: Table) -> np.uint64:
-    """The wings are interchangeable."""
+    """Hash the position. The order of the wings does not affect play, so it does not affect the hash."""
     counts = int(table.redeals_left) << 16 | int(table.stock_size) << 10 | int(table.body_size) << 6
     counts = (counts | int(table.body_card)) << 4 | int(table.base_rank)
     for suit in range(4):
@@ -188,7 +197,7 @@ def key(table: Table) -> np.uint64:
 
 @jitable
 def is_possible(table: Table) -> bool:
-    """Whether the piles match their sizes, and every card is in exactly one of them."""
+    """Return whether each pile matches its recorded size, and every card is in exactly one place."""
     seen_stock = 0 if is_first_pass(table) else table.stock_size
     if not (
         is_pile(table.waste, table.waste_size)

@@ -1,4 +1,4 @@
-"""Klondike: the names that `solitaire_env.toolkit.Game` asks for."""
+"""The game Klondike. This module gathers the names that the `solitaire_env.toolkit.Game` interface requires."""
 
 from .cards import CARD_ROWS
 from .features import FEATURES

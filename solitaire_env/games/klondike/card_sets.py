@@ -1,4 +1,8 @@
-"""Sets of cards, held as bits, and which cards go on which. A card's *twin* has the same rank and colour."""
+"""Sets of cards for Klondike, and which cards may be placed on which.
+
+A set of cards is an integer in which bit n is 1 if the card with code n is a member. A card's *twin* is the other card
+of the same rank and colour.
+"""
 
 from collections.abc import Callable
 
@@ -24,7 +28,7 @@ def _takes(top: int, card: int) -> bool:
 EVERY_CARD = cards_where(lambda card: True)
 ACES, KINGS = cards_where(lambda card: rank_of(card) == ACE), cards_where(lambda card: rank_of(card) == KING)
 TAKES = np.array([cards_where(lambda card: _takes(top, card)) for top in range(CARD_CODES)])  # noqa: B023
-"""The cards that a column takes, by its top card."""
+"""TAKES[top] is the set of cards that may be placed on a column whose top card is `top` (NO_CARD if it is empty)."""
 
 _SUIT_BITS = card_of(0, DIAMONDS)
 _ONE_SUIT = cards_where(lambda card: card < _SUIT_BITS)
@@ -38,12 +42,13 @@ def twin_of(card: int) -> int:
 
 @jitable
 def ranks_in(cards: int, suit: int) -> int:
+    """Return the bit set of the ranks that `cards` has in one suit."""
     return cards >> _SUIT_BITS * suit & _ONE_SUIT
 
 
 @jitable
 def in_the_other_colour(cards: int) -> int:
-    """For each card, both cards of its rank that have the other colour."""
+    """Return the set of cards that have the same rank as one of `cards`, and the opposite colour."""
     black, red = ranks_in(cards, CLUBS) | ranks_in(cards, SPADES), ranks_in(cards, DIAMONDS) | ranks_in(cards, HEARTS)
     return black * _IN_RED | red * _IN_BLACK
 
@@ -55,13 +60,13 @@ def with_twins(cards: int) -> int:
 
 @jitable
 def hosts_of(cards: int) -> int:
-    """The cards on which one of these could lie."""
+    """Return the set of cards on which at least one of `cards` may be placed."""
     return in_the_other_colour(cards) << 1 & EVERY_CARD
 
 
 @jitable
 def as_indices(cards: int) -> int:
-    """The same cards, by their places in a sorted pack."""
+    """Convert a set of card codes to a set of indices in the sorted pack. Those are also the cards' action numbers."""
     indices = 0
     for suit in range(4):
         indices |= ranks_in(cards, suit) >> ACE << KING * suit

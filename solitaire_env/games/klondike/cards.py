@@ -1,4 +1,4 @@
-"""Klondike's "cards" observation: a row for each card, with nothing worked out. docs/klondike.md explains it."""
+"""Klondike's "cards" observation: one row per card, with no engineered features. See docs/klondike.md."""
 
 from typing import Any
 
@@ -41,6 +41,7 @@ def observe(table: Table, out: Any) -> None:
 
 @jitable
 def place(out: Any, card: int, pile: int, height: np.float32) -> None:
+    """Mark a card's row as seen, and record which pile the card is in and its position there."""
     row = out.cards[INDEX[np.uint8(card)]]
     row[UNSEEN] = 0
     row[pile] = 1

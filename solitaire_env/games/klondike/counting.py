@@ -1,7 +1,8 @@
-"""What a Klondike player works out from the table. All sets here are sets of cards.
+"""Facts that a skilled Klondike player works out from the table. The features and the heuristic both use them.
 
-A run's lowest card is its *base*. A *blocker* is a base that lies on face-down cards, so moving it turns one up.
-A *bridge* is a stock card that would take a blocker, or take another bridge.
+Sets of cards are bit sets, as in card_sets.py. A *run* is a column's face-up cards, and its deepest card is its *base*.
+A *blocker* is a base that lies on face-down cards, so moving it reveals a card. A *bridge* is a stock card on which a
+blocker, or another bridge, could be placed.
 """
 
 from typing import NamedTuple
@@ -18,18 +19,23 @@ from solitaire_env.games.klondike.rules import COLUMNS, PLAY, REACH, base_of, ne
 
 
 class Survey(NamedTuple):
+    """A summary of a position. Each field is a set of cards."""
+
     hidden: int
     stock: int
+    """The cards in the stock and the waste."""
     reach: int
+    """The stock and waste cards that are within reach, which means that turning the stock can bring them to the top."""
     face_up: int
     blockers: int
     bottoms: int
-    """The bases, other than Kings, with nothing beneath them. Moving one empties a column."""
+    """The bases, other than Kings, that have no card beneath them. Moving one empties a column."""
     taken: int
-    """The cards that some column takes."""
+    """The cards that at least one column would accept."""
     taken_twice: int
+    """The cards that at least two columns would accept."""
     needed: int
-    """The cards that the foundations take."""
+    """The cards that the foundations need next."""
 
 
 @jitable
@@ -38,7 +44,8 @@ def survey(table: Table) -> Survey:
     blockers = bottoms = taken = taken_twice = needed = 0
     for column in range(COLUMNS):
         top, base, covers = table.runs[column, 0], base_of(table, column), table.face_down[column] > 0
-        takes = 0 if covers & (top == NO_CARD) else TAKES[np.uint8(top)]  # A card may be about to be turned up.
+        # A column whose top card has yet to be revealed accepts nothing.
+        takes = 0 if covers & (top == NO_CARD) else TAKES[np.uint8(top)]
         taken, taken_twice = taken | takes, taken_twice | taken & takes
         blockers, bottoms = blockers | allow(base, covers), bottoms | allow(base, not covers)
     for suit in range(4):
@@ -58,7 +65,7 @@ def survey(table: Table) -> Survey:
 
 @jitable
 def survey_after(table: Table, now: Survey, action: int) -> Survey:
-    """What a legal move leaves, before any card is turned up."""
+    """Return the survey of the position after a legal move, before any card that the move uncovers is revealed."""
     card = rules.card_for(table, action)
     its_place, place_on_it = KINGS if has(KINGS, card) else with_twins(only(card)), TAKES[np.uint8(card)]
     reach, is_from_stock, is_base = now.reach, has(now.stock, card), has(now.blockers | now.bottoms, card)
@@ -85,7 +92,10 @@ def survey_after(table: Table, now: Survey, action: int) -> Survey:
 
 @jitable
 def places_after(table: Table, place: int) -> int:
-    """The stock's places, as they are numbered now, that are within reach once the card in this one has been played."""
+    """Return the set of stock indices that will be within reach after the card at index `place` is played.
+
+    The indices refer to the stock as it is now, before that card is removed.
+    """
     places = REACH[np.uint8(table.draw), np.uint8(table.stock_size - 1), np.uint8(place)]
     before_it = only(place) - 1
     return places & before_it | (places & ~before_it) << 1
@@ -98,7 +108,8 @@ def reach_after(table: Table, place: int) -> int:
 
 @jitable
 def movable_blockers(seen: Survey) -> int:
-    uncovered = hosts_of(seen.taken) | ACES  # Or covered by cards that a twin would take.
+    """Return the blockers that can move now, either to another column or to a foundation."""
+    uncovered = hosts_of(seen.taken) | ACES  # This includes a card whose covering cards can move to its twin.
     return seen.blockers & (seen.taken | seen.needed & uncovered)
 
 
@@ -109,7 +120,7 @@ def playable_from_stock(seen: Survey) -> int:
 
 @jitable
 def chains_from(seen: Survey, cards: int) -> int:
-    """The stock cards among `cards`, those that would take one of them, and so on upward."""
+    """Return the stock cards in `cards`, the stock cards on which those could be placed, and so on up the ranks."""
     chains, links = 0, cards & seen.stock
     while links:
         chains, links = chains | links, hosts_of(links) & seen.stock
@@ -118,19 +129,19 @@ def chains_from(seen: Survey, cards: int) -> int:
 
 @jitable
 def bridges(seen: Survey) -> int:
-    """Only those to blockers that no column takes yet."""
+    """Return the bridges that lead to blockers that no column accepts yet."""
     return chains_from(seen, hosts_of(seen.blockers & ~seen.taken))
 
 
 @jitable
 def useful_from_stock(seen: Survey) -> int:
-    """The cards within reach that can go to a foundation, or to a column as a bridge."""
+    """Return the cards within reach that can go to a foundation, or that are bridges and can go to a column."""
     return seen.reach & (seen.needed | seen.taken & bridges(seen))
 
 
 @jitable
 def most_face_down(table: Table, blockers: int) -> int:
-    """The most cards that one of these blockers lies on."""
+    """Return the largest number of face-down cards beneath any one of these blockers."""
     most = 0
     for column in range(COLUMNS):
         most = max(most, int(table.face_down[column]) * has(blockers, base_of(table, column)))
@@ -139,7 +150,7 @@ def most_face_down(table: Table, blockers: int) -> int:
 
 @jitable
 def actions_for(table: Table, cards: int) -> int:
-    """The actions that would move one of these cards, legal or not."""
+    """Return the set of actions that would move one of these cards, whether or not the actions are legal."""
     actions = as_indices(cards)
     for suit in range(4):
         actions |= allow(PLAY + suit, has(cards, next_card(table, suit)))
@@ -148,7 +159,7 @@ def actions_for(table: Table, cards: int) -> int:
 
 @jitable
 def is_unwanted(table: Table, card: int) -> bool:
-    """Whether every card that could come to lie on this one can go to its foundation instead."""
+    """Return whether every card that might later be placed on this card can go to a foundation instead."""
     suit, sizes = suit_of(card), table.foundation_sizes
     other_colour, twin = min(sizes[suit ^ 1], sizes[suit ^ 2]), sizes[suit ^ 3]
     return other_colour >= rank_of(card) - 1 or (other_colour >= rank_of(card) - 2 and twin >= rank_of(card) - 3)

@@ -1,4 +1,7 @@
-"""Klondike's "features" observation: the standard one, and what each legal move does. docs/klondike.md explains it."""
+"""Klondike's "features" observation: the standard observation, followed by hand-engineered features.
+
+Many of the features describe what each legal move would achieve. docs/klondike.md describes them all.
+"""
 
 from typing import Any
 
@@ -24,7 +27,10 @@ from solitaire_env.games.klondike.rules import ACTIONS, CARDS, STOCK, legal, nex
 
 LIMIT = 2.0
 NEARNESS = np.array([[1 / 2, 1 / 4, 1] * (STOCK // 3), [1] * STOCK], np.float32)
-"""By `draw`. Each play of an earlier card moves a stock card up one place, and every third place is within reach."""
+"""NEARNESS[table.draw, index] is how close the stock card at that index is to being within reach.
+
+When drawing three, every third card is within reach, and playing an earlier card moves a card one index forward.
+"""
 
 OBSERVATION = observation_dtype(
     **{name: standard.OBSERVATION[name].shape for name in standard.OBSERVATION.names or ()},
@@ -40,7 +46,8 @@ OBSERVATION = observation_dtype(
 
 @jitable
 def observe(table: Table, out: Any) -> None:
-    seen, moves = survey(table), legal(table)  # Before anything is written, so that the compiler can share their work.
+    # Call both before writing any output, so that the compiler can share the work that they have in common.
+    seen, moves = survey(table), legal(table)
     standard.observe(table, out)
     nearness = NEARNESS[np.uint8(table.draw)]
     for place in range(table.stock_size):
@@ -66,7 +73,7 @@ def describe_moves(table: Table, now: Survey, untried: int, out: Any) -> None:
         moved, freed = now.blockers & ~after.blockers, movable_blockers(after) & ~movable
         if moved | freed:
             out.digs[action] = (6 + most_face_down(table, moved or freed)) * (1 / 6 if moved else 1 / 12)
-        left = after.stock  # The card that is played counts neither as gained nor as lost.
+        left = after.stock  # This leaves out the card being played, which counts as neither a gain nor a loss.
         out.useful_gain[action] = scaled(size_of(useful_from_stock(after)) - size_of(useful & left), 1)
         out.playable_gain[action] = scaled(size_of(playable_from_stock(after)) - size_of(playable & left), 1 / 2)
 

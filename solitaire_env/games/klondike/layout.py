@@ -1,4 +1,4 @@
-"""Klondike as a player sees and says it."""
+"""How Klondike's positions are drawn, and how its moves are described in words."""
 
 import math
 
@@ -26,6 +26,7 @@ def layout(table: Table) -> Layout:
 
 
 def route(table: Table, action: int) -> tuple[int, int, int]:
+    """Return the card that a move takes, and the indices of the spots that the card leaves and reaches."""
     card = rules.card_for(table, action)
     column = rules.column_of(table, card)
     if column == NO_COLUMN:
@@ -69,7 +70,7 @@ def _target(table: Table, action: int) -> str:
 
 
 def _turning(table: Table, number: int) -> str:
-    """How a player with real cards brings the stock's card of that number, counted from 1, to the top of the waste."""
+    """Describe how to turn a real stock so that its card `number`, counted from 1, ends up on top of the waste."""
     draw, turned = rules.OPTIONS["draw"].choices[table.draw], int(table.turned)
     is_in_this_pass = number >= turned and ((number - turned) % draw == 0 or number == table.stock_size)
     turns = math.ceil((number - turned * is_in_this_pass) / draw)

@@ -1,4 +1,7 @@
-"""A position of Klondike as text, also as Freecell Solver and pysol_cards write it. docs/positions.md explains it."""
+"""Reads and writes Klondike positions as text, and reads those of Freecell Solver and pysol_cards too.
+
+docs/positions.md describes the format.
+"""
 
 import re
 from itertools import pairwise
@@ -13,7 +16,7 @@ from solitaire_env.games.klondike.rules import COLUMNS, DEALT_FROM, DEALT_TO, ST
 
 FOUNDATIONS, WASTE, UNTURNED = "Foundations", "Waste", "Stock"
 TALON = "Talon"
-"""The solvers' one line for both the waste and the stock."""
+"""The label under which Freecell Solver and pysol_cards write the waste and the stock on one line."""
 COLUMN_LABELS = [f"Column {column + 1}" for column in range(COLUMNS)]
 
 
@@ -29,7 +32,8 @@ def read(sheet: Sheet, table: Table) -> None:
     stock_label = TALON if TALON in sheet else UNTURNED
     unseen_stock = sheet.fault(
         stock_label,
-        "write every card of it, in the order of turning. Looking through the stock is free, so it is no secret",
+        "write every card of the stock, in the order in which they are turned. Looking through the stock is free, so "
+        "none of its cards is hidden",
     )
     waste_words, stock_words = (
         _split_talon(sheet) if TALON in sheet else (sheet.words(WASTE), sheet.words(UNTURNED, ""))
@@ -47,25 +51,28 @@ def read(sheet: Sheet, table: Table) -> None:
 
 
 def _split_talon(sheet: Sheet) -> tuple[list[str], list[str]]:
-    """The waste from its deepest card, and the stock. In a game under way, it is WASTE FROM ITS TOP ==> STOCK <==."""
+    """Split the Talon line into the words for the waste, deepest card first, and the words for the stock.
+
+    Once play has begun, the line has the form `WASTE ==> STOCK <==`, with the waste's top card first.
+    """
     if UNTURNED in sheet:
-        raise sheet.fault(TALON, f"it is another name for {UNTURNED}, which has been given too")
+        raise sheet.fault(TALON, f"{TALON} is another name for {UNTURNED}, and the text has both: remove one of them")
     words = sheet.words(TALON)
     if not any("=" in word for word in words):
         return sheet.words(WASTE, ""), words
-    parts = re.fullmatch(r"([^=]*)==>([^=]*)<==", " ".join(words))
-    if not parts or WASTE in sheet:
+    piles = re.fullmatch(r"([^=]*)==>([^=]*)<==", " ".join(words))
+    if not piles or WASTE in sheet:
         raise sheet.fault(TALON, f"write the waste from its top, then ==>, the stock and <==, with no {WASTE} line")
-    return parts[1].split()[::-1], parts[2].split()
+    return piles[1].split()[::-1], piles[2].split()
 
 
 def _read_column(sheet: Sheet, table: Table, column: int, label: str) -> None:
     cards = sheet.pile(label, COLUMNS + KING, has_face_down=True)
     face_down = cards.count(FACE_DOWN)
     if face_down > column:
-        raise sheet.fault(label, f"it has too many face-down cards: {face_down}, where the deal gives it {column}")
+        raise sheet.fault(label, f"the column has too many face-down cards: {face_down}, but it is dealt only {column}")
     if FACE_DOWN in (run := cards[face_down:]) or (face_down and not run):
-        raise sheet.fault(label, "write its face-down cards first, and then at least one that is face up")
+        raise sheet.fault(label, "write the column's face-down cards first, and then at least one face-up card")
     for beneath, card in pairwise(run):
         if not has(TAKES[beneath], card):
             is_reversed = has(TAKES[card], beneath)
@@ -79,7 +86,7 @@ def _read_column(sheet: Sheet, table: Table, column: int, label: str) -> None:
 
 
 def from_pysol(cards: list[int]) -> list[int]:
-    """It deals the face-down rows and then the face-up cards, each from right to left."""
+    """Reorder a PySolFC pack. PySolFC deals the face-down rows and then the face-up cards, each from right to left."""
     face_down = [(row, column) for row in range(COLUMNS) for column in range(COLUMNS - 1, row, -1)]
     face_up = [(column, column) for column in reversed(range(COLUMNS))]
     pack = cards.copy()

@@ -1,6 +1,6 @@
-"""Klondike's standard observation. docs/klondike.md explains each part.
+"""Klondike's standard observation. docs/klondike.md describes each slice.
 
-Most parts have a number for each card, in the order of the actions: AC, 2C, ... KS.
+Most slices have one number per card, in the same order as the actions: AC, 2C, ... KS.
 """
 
 from typing import Any
@@ -37,7 +37,7 @@ OBSERVATION = observation_dtype(
 )
 OBSERVATION_RANGE = (0.0, 2.0)
 
-# These tables spare `observe` its conversions, and the branches that random play would mispredict.
+# These lookup tables save `observe` from converting types, and from branches that the CPU would often mispredict.
 FLAGS = BITS_OF_BYTE.astype(np.float32)
 INDEX = np.array([index_of(card) if is_card(card) else 0 for card in range(CARD_CODES)], np.uint8)
 ORDER = np.array([(1 + place) * (1 / STOCK) for place in range(STOCK)], np.float32)
@@ -59,16 +59,16 @@ def observe(table: Table, out: Any) -> None:
 
 
 @jitable
-def mark(part: np.ndarray, cards: int, flags: np.ndarray) -> None:
+def mark(section: np.ndarray, cards: int, flags: np.ndarray) -> None:
     indices = as_indices(cards)
-    for first in range(0, CARDS, 4):  # Four flags from one lookup.
+    for first in range(0, CARDS, 4):  # One lookup gives four flags.
         for bit in range(4):
-            part[first + bit] = flags[indices >> first & 15, bit]
+            section[first + bit] = flags[indices >> first & 15, bit]
 
 
 @jitable
 def describe_stock(table: Table, out: Any) -> None:
-    """Its cards lose the mark of being face up."""
+    """Write the slices for the stock and the waste, and remove their cards from the `face_up` slice."""
     reach = places_within_reach(table)
     for place in range(table.stock_size):
         index = INDEX[np.uint8(table.stock[place])]
@@ -78,10 +78,11 @@ def describe_stock(table: Table, out: Any) -> None:
 
 @jitable
 def describe_columns(table: Table, out: Any) -> None:
-    """The face-up cards must have been marked first."""
+    """Write the slices for the columns. This adds to `face_up`, so that slice must be written first."""
     empty = 0
     for column in range(COLUMNS):
-        is_filled = np.float32(table.run_sizes[column] > 0)  # An empty column adds 0 somewhere.
+        # To avoid a branch, an empty column adds 0 to an arbitrary slot.
+        is_filled = np.float32(table.run_sizes[column] > 0)
         out.face_up[INDEX[np.uint8(table.runs[column, 0])]] += HALF * is_filled
         out.lies_on[INDEX[np.uint8(base_of(table, column))]] += (
             np.float32(1 + table.face_down[column]) * QUARTER * is_filled

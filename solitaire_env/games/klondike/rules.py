@@ -1,4 +1,10 @@
-"""The rules of Klondike, as docs/klondike.md states them. A *run* is a column's face-up cards."""
+"""The rules of Klondike, as stated in docs/klondike.md.
+
+A *run* is a column's face-up cards, and its deepest card is its *base*. A stock or waste card is *within reach* if
+turning the stock can bring it to the top of the waste. Sets of cards are bit sets, as in card_sets.py.
+
+`deal`, `legal`, `apply` and `is_hidden` are documented in `solitaire_env.core.game.Game`.
+"""
 
 import numpy as np
 
@@ -26,7 +32,9 @@ PACKS = 1
 FIXED_CARDS = 0
 CARDS, COLUMNS, STOCK, DEALT_FACE_DOWN = 52, 7, 24, 21
 
-PLAY = CARDS  # The actions below it move that card of a sorted pack to a column. PLAY + suit plays that suit's next.
+# An action below PLAY moves the card with that index in the sorted pack to a column. The action PLAY + suit moves that
+# suit's next card to its foundation.
+PLAY = CARDS
 ACTIONS = (
     *(f"{card_name(card)} to column" for card in PACK),
     *(f"play {suit}" for suit in ("club", "diamond", "heart", "spade")),
@@ -38,17 +46,17 @@ NO_COLUMN = -1
 
 TABLE = table_dtype(
     draw=(),
-    stock_size=(),  # With the waste.
-    turned=(),  # How many of those lie in the waste.
+    stock_size=(),  # The number of cards in the stock and the waste together.
+    turned=(),  # How many of those cards are in the waste.
     foundation_sizes=4,
     face_down=COLUMNS,
     run_sizes=COLUMNS,
     runs=(COLUMNS, KING),
-    stock=STOCK,  # In the order in which they are turned, so the waste's come first.
+    stock=STOCK,  # The waste and then the stock, in the order in which the cards are turned.
 )
 
 DEALT_TO = np.array([(row, column) for row in range(COLUMNS) for column in range(row, COLUMNS)])
-"""Where each of the deck's first places goes."""
+"""DEALT_TO[place] is the (row, column) to which that card of the deck is dealt. DEALT_FROM is the inverse."""
 DEALT_FROM = np.zeros((COLUMNS, COLUMNS), np.int64)
 DEALT_FROM[*DEALT_TO.T] = range(len(DEALT_TO))
 
@@ -64,7 +72,7 @@ REACH = np.array(
         for draw in OPTIONS["draw"].choices
     ]
 )
-"""The set of the stock's places that are within reach, by `draw`, `stock_size` and `turned`."""
+"""REACH[table.draw, table.stock_size, table.turned] is the bit set of the stock indices that are within reach."""
 
 
 @jitable
@@ -99,23 +107,24 @@ def is_hidden(table: Table, place: int) -> bool:
     return place < len(DEALT_TO) and DEALT_TO[place, 0] < table.face_down[DEALT_TO[place, 1]]
 
 
-# Looking
+# Reading the table
 
 
 @jitable
 def next_card(table: Table, suit: int) -> int:
-    """What a foundation needs. For a full one, that is a code that no card has."""
+    """Return the card that a suit's foundation needs next. If the foundation is full, the result is not a real card."""
     return card_of(table.foundation_sizes[suit] + ACE, suit)
 
 
 @jitable
 def card_for(table: Table, action: int) -> int:
+    """Return the card that an action moves."""
     return int(PACK[action]) if action < PLAY else next_card(table, action - PLAY)
 
 
 @jitable
 def base_of(table: Table, column: int) -> int:
-    """The lowest card of its run, or NO_CARD."""
+    """Return the deepest face-up card of a column, or NO_CARD if the column has none."""
     return int(table.runs[column, np.uint8(max(table.run_sizes[column] - 1, 0))])
 
 
@@ -137,7 +146,7 @@ def cards_that_a_column_takes(table: Table) -> int:
 
 @jitable
 def bases_that_may_move(table: Table) -> int:
-    """A King with no face-down card beneath it stays where it is."""
+    """Return the set of all bases, except any King with no face-down card beneath it, which never changes column."""
     cards = 0
     for column in range(COLUMNS):
         base = base_of(table, column)
@@ -147,14 +156,17 @@ def bases_that_may_move(table: Table) -> int:
 
 @jitable
 def can_be_freed(table: Table, card: int, tops: int) -> bool:
-    """Whether a foundation's next card is face up, and another column takes the cards on it, as only its twin does."""
+    """Return whether a foundation's next card is face up in a column, and the cards on it can move to another column.
+
+    Those cards can move only onto the card's twin, so the twin must be among the columns' `tops`.
+    """
     is_face_up = (table.unseen[np.uint8(card)] == 0) & (has(stock_cards(table), card) == 0)
     return is_face_up & (has(tops, twin_of(card)) == 1)
 
 
 @jitable
 def column_of(table: Table, card: int) -> int:
-    """The column in which a card lies face up, or NO_COLUMN."""
+    """Return the column in which a card lies face up, or NO_COLUMN."""
     found = NO_COLUMN
     for column in range(COLUMNS):
         depth = rank_of(card) - rank_of(table.runs[column, 0])
@@ -192,7 +204,7 @@ def stock_cards_at(table: Table, places: int) -> int:
 
 @jitable
 def stock_cards(table: Table) -> int:
-    """With the waste's."""
+    """Return the set of cards in the stock and the waste."""
     cards = 0
     for place in range(STOCK):
         cards |= only(table.stock[place])
@@ -220,7 +232,7 @@ def played_cards(table: Table) -> int:
 
 @jitable
 def move_card(table: Table, action: int) -> int:
-    """All of a move but turning up the card that it uncovers."""
+    """Make a move, but do not reveal the card that it uncovers. Return the card that was moved."""
     card = card_for(table, action)
     column = column_of(table, card)
     if action < PLAY and column == NO_COLUMN:
@@ -289,7 +301,10 @@ BASE_KEYS = splitmix(np.ones(1, np.uint64), np.arange(COLUMNS * CARD_CODES)).res
 
 @jitable
 def key(table: Table) -> np.uint64:
-    """The columns are interchangeable, and it does not matter on which of two twins a card lies: see the docs."""
+    """Hash the position, ignoring the order of the columns and which of two twins a card lies on.
+
+    Neither affects the rest of the episode. docs/solver.md explains why.
+    """
     total, counts = np.uint64(0), places_within_reach(table)
     for place in range(STOCK):
         total += STOCK_KEYS[place, np.uint8(table.stock[place])]
@@ -302,7 +317,7 @@ def key(table: Table) -> np.uint64:
 
 @jitable
 def is_possible(table: Table) -> bool:
-    """Whether the piles match their sizes, the runs are runs, and every card is in exactly one place."""
+    """Return whether each pile matches its size, each run is valid, and every card is in exactly one place."""
     if not (is_pile(table.stock, table.stock_size) and 0 <= table.turned <= table.stock_size):
         return False
     cards, count, placed = hidden_cards(table), table.stock_size, 0

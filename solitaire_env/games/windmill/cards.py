@@ -1,4 +1,4 @@
-"""Windmill's "cards" observation: a row for each card, with nothing worked out. docs/windmill.md explains it."""
+"""Windmill's "cards" observation: one row per card, with no engineered features. See docs/windmill.md."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ ALL_IN_THE_STOCK[:, IN_STOCK] = 1
 
 @jitable
 def observe(table: Table, out: Any) -> None:
-    """Suits play no part, so a rank's eight rows go to its cards in the order in which they are listed here."""
+    """Write the observation. Suits do not matter, so each card takes the next free one of its rank's eight rows."""
     copy_rows(ALL_IN_THE_STOCK, out.cards)
     listed = 0
     rank = KING
@@ -29,7 +29,7 @@ def observe(table: Table, out: Any) -> None:
         rank = ACE if rank == KING else rank + 1
         listed = add_card(out, listed, rank, IN_CENTRE, depth)
     out.cards[next_row(listed, rank) - 1, RESTRICTS] = table.restricted
-    for size in smallest_first(table.corner_sizes):  # So that the corners' order makes no difference.
+    for size in smallest_first(table.corner_sizes):  # Sorting makes the observation independent of the corners' order.
         for height in range(size):
             listed = add_card(out, listed, KING - height, IN_CORNER, size - 1 - height)
     for sail in range(SAILS):
@@ -41,7 +41,7 @@ def observe(table: Table, out: Any) -> None:
 
 @jitable
 def smallest_first(four: np.ndarray) -> tuple[int, int, int, int]:
-    """A sorting network: each line puts one pair in order."""
+    """Sort four numbers without branching. Each line of this sorting network puts one pair in order."""
     a, b = min(four[0], four[1]), max(four[0], four[1])
     c, d = min(four[2], four[3]), max(four[2], four[3])
     a, c = min(a, c), max(a, c)
@@ -51,12 +51,16 @@ def smallest_first(four: np.ndarray) -> tuple[int, int, int, int]:
 
 @jitable
 def next_row(listed: int, rank: int) -> int:
-    """`listed` is the tally of the cards that have their rows."""
+    """Return the next free row for a rank.
+
+    `listed` is a tally (see counting.py) of the cards that already have rows.
+    """
     return COPIES * (rank - ACE) + count_in(listed, rank)
 
 
 @jitable
 def add_card(out: Any, listed: int, rank: int, pile: int, depth: int) -> int:
+    """Fill in the next free row for this rank, and return the tally `listed` with the card added."""
     row = out.cards[np.uint8(next_row(listed, rank))]
     row[IN_STOCK] = 0
     row[pile] = 1

@@ -1,18 +1,21 @@
-"""What a strong Windmill player counts: how many cards would be left with nowhere to go.
+"""Counts how many cards would have nowhere to go, which is how a strong Windmill player judges a position.
 
-Take any set of cards, and let them reach the foundations in whatever order suits. Those that still fit nowhere must be
-*held* in the reserve, which has eight places. Bury six Queens in the waste, for example, and the other two must serve
-the centre and all four corners, so dozens of cards are held up behind them.
+Take any set of cards, and play them to the foundations in the best possible order. The cards that still fit nowhere
+must be *held* in the reserve, which has only eight places. For example, if six Queens are buried in the waste, the
+other two cannot serve the centre and all four corners, so dozens of lower and higher cards are held up.
 
-A waste card's *jam* is the number held at the moment when that card comes to the top, with it and all beneath it still
-in the waste. Its *final jam* supposes that the whole stock has been drawn, and its *jam now* that no more of it has.
-A card whose final jam is above eight must be dug out before the stock ends, and while its jam now is above eight, it
-cannot be.
+The *jam* of a waste card is the number of cards held when that card comes to the top of the waste, with it and all the
+cards beneath it still unplayed. There are two versions:
 
-That count lets the corners be taken apart at will, so it never overstates the trouble. But in play, cards leave the
-corners only slowly. A *firm* jam supposes that they stay, so that the centre has to do without them.
+- The *final jam* assumes that the whole stock has been drawn. If it is above eight, the card must be played or parked
+  before the stock runs out.
+- The *jam now* assumes that no more cards are drawn. While it is above eight, the card cannot be uncovered.
 
-A *tally* is an integer that holds how many cards there are of each rank, in four bits a rank.
+These counts assume that cards can move freely from the corners to the centre, so they never overstate the difficulty.
+In real play, cards leave the corners only slowly. A *firm* jam assumes that the corners keep their cards, so that the
+centre cannot use them.
+
+A *tally* is an integer that stores a count of cards for each rank, in four bits per rank.
 """
 
 import numpy as np
@@ -30,24 +33,25 @@ TOP_BITS = 8 * ONE_OF_EACH
 BORROW_BITS = 16 * ONE_OF_EACH
 """For each rank, the bit that a subtraction borrows from if that rank's count would go below 0."""
 
-# IN_CENTRE[rank, size]: how many cards of that rank a centre of that size holds. Rows are padded to a vector's width,
-# with more cards than there are.
+# IN_CENTRE[rank, size]: how many cards of that rank a centre of that size holds. Each row is padded to 64 entries to
+# suit the CPU's vector instructions. The padding is 9, more than a rank has, so those sizes are never reachable.
 IN_CENTRE = np.array(
     [[(size - rank) // KING + 1 for size in range(53)] + [9] * 11 for rank in range(KING + 1)], np.int8
 )
 SIZES = np.arange(64, dtype=np.int8)
-CORNER_TALLY = np.cumsum([0, *(1 << 4 * rank for rank in range(KING, 0, -1))])  # By the corner's size.
+CORNER_TALLY = np.cumsum([0, *(1 << 4 * rank for rank in range(KING, 0, -1))])  # Indexed by the corner's size.
 CENTRE_TALLY = np.cumsum([0, *(1 << 4 * rank for rank in [*range(ACE, KING + 1)] * 4)])
 
 
 @jitable
 def one(rank: int) -> int:
-    """The tally of a single card. Tallies are added and subtracted as the numbers that they are."""
+    """Return the tally of a single card. Tallies can be added and subtracted as ordinary integers."""
     return 1 << 4 * rank
 
 
 @jitable
 def count_in(tally: int, rank: int) -> int:
+    """Return how many cards of this rank a tally has."""
     return tally >> 4 * rank & 15
 
 
@@ -81,15 +85,16 @@ def corner_tally(table: Table) -> int:
 
 @jitable
 def centre_limit(tally: int, rank: int) -> int:
-    """The size at which a centre made of these cards would run out of that rank."""
+    """Return the size at which a centre built from the tally's cards would run out of this rank."""
     return KING * count_in(tally, rank) + rank - ACE
 
 
 @jitable
 def first_rank_short_of(tally: int, copies: int) -> int:
-    """The lowest rank of which the tally has fewer than `copies`, or else one past the King.
+    """Return the lowest rank of which the tally has fewer than `copies` cards, or KING + 1 if there is none.
 
-    Adding 8 - copies to every count sets the top bit of just those that reach `copies`, so all are compared at once.
+    Adding 8 - copies to every count sets the top bit of exactly those counts that are at least `copies`. This compares
+    all the ranks at once.
     """
     short_ranks = ~(tally + (8 - copies) * ONE_OF_EACH) & TOP_BITS
     return lowest_rank_in(short_ranks | one(KING + 1))
@@ -97,7 +102,10 @@ def first_rank_short_of(tally: int, copies: int) -> int:
 
 @jitable
 def largest_centre(tally: int) -> int:
-    """The centre stops in the first lap for which some rank has no copy left."""
+    """Return the size of the largest centre that can be built from the tally's cards.
+
+    The centre runs from Ace to King four times, and stops at the first rank that has no copy left.
+    """
     size = FULL_CENTRE
     for lap in range(3, -1, -1):
         rank = first_rank_short_of(tally, lap + 1)
@@ -107,9 +115,10 @@ def largest_centre(tally: int) -> int:
 
 @jitable
 def placed_with(tally: int, size: int) -> np.int8:
-    """How many of these cards are placed if the centre gets that size, and the corners take what they can of the rest.
+    """Return how many of the tally's cards are placed if the centre has `size` cards and the corners take all they can.
 
-    It is 0 if there are not the cards for such a centre. All is in int8, so that one instruction serves many sizes.
+    The result is 0 if the tally cannot build such a centre. The arithmetic is all int8, so that the CPU can process
+    many sizes in one instruction.
     """
     open_corners, placed = np.int8(CORNERS), SIZES[size]
     for rank in range(KING, 0, -1):
@@ -121,7 +130,10 @@ def placed_with(tally: int, size: int) -> np.int8:
 
 @jitable
 def held(tally: int, count: int, least_centre: int) -> int:
-    """How many of a tally's `count` cards fit on no foundation, with the best size of centre from `least_centre` up."""
+    """Return how many of a tally's `count` cards fit on no foundation.
+
+    The centre is given whichever size is best, from `least_centre` up.
+    """
     most = np.int8(0)
     for size in range(len(SIZES)):
         placed = placed_with(tally, size)
@@ -131,7 +143,10 @@ def held(tally: int, count: int, least_centre: int) -> int:
 
 @jitable
 def jams(tally: int, count: int, least_centre: int, firm_limit: int) -> tuple[int, int, int]:
-    """As `held`; then the same with a centre of at most `firm_limit`; and how many such sizes hold eight or fewer."""
+    """Return the jam, the firm jam, and the number of centre sizes that give a firm jam of eight or less.
+
+    The jam is what `held` returns. The firm jam is the same count when the centre has at most `firm_limit` cards.
+    """
     most = firm_most = ways = np.int8(0)
     for size in range(len(SIZES)):
         placed = placed_with(tally, size)

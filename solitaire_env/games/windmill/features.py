@@ -1,7 +1,7 @@
-"""Windmill's "features" observation: the standard one, and what a strong player counts. docs/windmill.md explains it.
+"""Windmill's "features" observation: the standard observation, followed by hand-engineered features.
 
-counting.py says what jams are; all those here are firm. Networks learn faster from thresholds than from a bare number,
-so most counts are given as both.
+docs/windmill.md describes each slice, and counting.py defines *jams* and *tallies*. Every jam in this file is a firm
+jam. Networks learn faster from threshold flags than from a bare number, so most counts are given in both forms.
 """
 
 from typing import Any
@@ -26,11 +26,14 @@ from solitaire_env.games.windmill.rules import CARDS, GAP, corner_needs, reserve
 
 TOP_CARDS, DIG_CARDS = 4, 3
 DIRE = 13
-"""Once a jam is above this, no deeper one is looked for."""
+"""The search for the worst jam stops once it has found one above this size."""
 
 
 def coding(*thresholds: int, scale: int) -> np.ndarray:
-    """For each count: whether it is above each threshold, and then the count over `scale`, up to 4."""
+    """Return a lookup table that encodes counts.
+
+    Row n holds a flag for each threshold that n exceeds, and then min(n / scale, 4).
+    """
     rows = [[*(count > threshold for threshold in thresholds), min(count / scale, 4)] for count in range(CARDS + 1)]
     return np.array(rows, np.float32)
 
@@ -64,7 +67,8 @@ def observe(table: Table, out: Any) -> None:
     standard.observe(table, out)
     corners, reserve, unseen = corner_tally(table), reserve_tally(table), unseen_tally(table)
     gaps = count_in(reserve, GAP)
-    drawn = CENTRE_TALLY[np.uint8(table.centre_size)] + corners + reserve - gaps * one(GAP)  # Less the waste's cards.
+    # `drawn` is the tally of the face-up cards that are not in the waste.
+    drawn = CENTRE_TALLY[np.uint8(table.centre_size)] + corners + reserve - gaps * one(GAP)
     put(out.gap_count, GAPS, gaps)
     for rank in range(ACE, KING + 1):
         out.unseen[rank - ACE] = np.float32(table.unseen_ranks[rank]) * np.float32(1 / 4)
@@ -74,20 +78,22 @@ def observe(table: Table, out: Any) -> None:
 
 
 @jitable
-def put(part: np.ndarray, codes: np.ndarray, count: int) -> None:
+def put(section: np.ndarray, codes: np.ndarray, count: int) -> None:
+    """Write the encoding of `count`, from a lookup table that `coding` made, to a section of the observation."""
     for i in range(codes.shape[1]):
-        part[i] = codes[np.uint8(count), i]
+        section[i] = codes[np.uint8(count), i]
 
 
 @jitable
 def describe_final_jams(table: Table, free: int, corners: int, out: Any) -> None:
-    """Go down the waste to the place beneath its last card, and find the worst firm jam on the way.
+    """Write the final jams of the waste's top cards, and the size and depth of the worst final jam in the waste.
 
-    The `free` cards are those that are not in the waste.
+    The search goes one step past the deepest card, where the waste is empty. `free` is the tally of all the cards that
+    are not in the waste, and `corners` is the tally of the cards on the corners.
     """
     worst = worst_depth = ceiling = 0
     for depth in range(table.waste_size + 1):
-        # Freeing one more card adds at most one to a jam, so most deep cards need no counting to be ruled out.
+        # Each extra free card adds at most 1 to a jam, so most deep cards can be ruled out without computing theirs.
         if depth < TOP_CARDS or ceiling > worst:
             limit = largest_centre(free - corners)
             _, ceiling, ways = jams(free, CARDS - table.waste_size + depth, table.centre_size, limit)
@@ -107,7 +113,7 @@ def describe_final_jams(table: Table, free: int, corners: int, out: Any) -> None
 
 @jitable
 def describe_jams_now(table: Table, free: int, corners: int, out: Any) -> None:
-    """Whether the cards beneath the waste's top could be dug out without another draw."""
+    """Write the jams that tell whether the cards beneath the waste's top card can be uncovered without another draw."""
     count = CARDS - table.stock_size - table.waste_size
     for depth in range(min(table.waste_size - 1, DIG_CARDS)):
         free, count = free + one(rank_of(table.waste[depth])), count + 1
@@ -117,7 +123,7 @@ def describe_jams_now(table: Table, free: int, corners: int, out: Any) -> None:
 
 @jitable
 def describe_bridges(table: Table, out: Any) -> None:
-    """How far the reserve's cards would carry the foundations, and so how near the waste's top two are to a play."""
+    """Write how far the reserve can extend the centre, and how close the top two waste cards are to playable."""
     reserve, needs = reserve_ranks(table), corner_needs(table)
     for_centre = in_centre_order(reserve, int(table.centre_size))
     run = run_length(for_centre)

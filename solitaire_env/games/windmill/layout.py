@@ -1,4 +1,4 @@
-"""Windmill as a player sees and says it."""
+"""How Windmill's positions are drawn, and how its moves are described in words."""
 
 from solitaire_env.core.cards import KING, NO_CARD, find, rank_label, rank_of
 from solitaire_env.core.game import Layout, Spot, Table
@@ -25,12 +25,14 @@ def layout(table: Table) -> Layout:
     else:
         targets = {rules.DRAW: [waste], rules.PARK: sails}.get(table.last_action, corners)
     holders = [spot for spot in targets if spot.card == table.last_card != NO_CARD]
-    landed = holders[0] if len(holders) == 1 else None  # A table does not say which of two twins came last.
+    # If two identical cards are on show, the table does not record which of them moved last.
+    landed = holders[0] if len(holders) == 1 else None
     note = "One in a row: no corner card next" if table.restricted else ""
     return Layout([centre, *sails, *corners, stock, waste], note, landed, {"waste": table.waste})
 
 
 def route(table: Table, action: int) -> tuple[int, int, int]:
+    """Return the card that moves (NO_CARD for a draw), and the indices of the spots that it leaves and reaches."""
     if action == rules.DRAW:
         return NO_CARD, STOCK_SPOT, WASTE_SPOT
     rank = _rank_moved(table, action)
@@ -50,7 +52,10 @@ def route(table: Table, action: int) -> tuple[int, int, int]:
 
 
 def describe(table: Table, action: int) -> str:
-    """By rank alone: suits play no part, and those of a position that was typed without them are made up."""
+    """Describe a move by rank only.
+
+    Suits do not matter, and a position that was typed without suits has made-up ones.
+    """
     if action == rules.DRAW:
         return "draw a card"
     target = "the centre" if action >= rules.CORNER_TO_CENTRE else "a gap" if action == rules.PARK else "a corner"

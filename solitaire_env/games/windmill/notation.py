@@ -1,4 +1,4 @@
-"""A position of Windmill as text. docs/positions.md explains the lines."""
+"""Reads and writes Windmill positions as text. docs/positions.md describes the format."""
 
 from typing import Any
 
@@ -28,19 +28,19 @@ def read(sheet: Sheet, table: Table) -> None:
     unseen = sheet.unseen()
     if sheet.words(STOCK_SIZE, ""):
         if (size := sheet.face_down(STOCK_SIZE)) is None:
-            raise sheet.fault(STOCK_SIZE, "it is face down: write how many cards it has, or leave the line out")
+            raise sheet.fault(STOCK_SIZE, "the stock is face down: write how many cards it has, or leave the line out")
         sheet.check_unseen(STOCK_SIZE, size)
     if len(unseen) + table.waste_size > STOCK:
-        raise sheet.fault(RESERVE, f"a card is missing: the stock and the waste never have more than {STOCK}")
+        raise sheet.fault(RESERVE, f"a card is missing: the stock and the waste never have more than {STOCK} cards")
     if table.refill == AUTO and NO_CARD in table.reserve and (unseen or table.waste_size):
-        raise sheet.fault(RESERVE, "with refill=auto, a gap is filled at once")
+        raise sheet.fault(RESERVE, "with refill=auto, a gap is filled at once, so no sail can be empty here")
     table.stock_size = len(unseen)
     for card in unseen:
         table.unseen_ranks[rank_of(card)] += 1
 
 
 def _read_foundations(sheet: Sheet, table: Table) -> None:
-    """Only their top cards are written."""
+    """Read the centre and the corners. The text gives only their top cards, so the cards beneath are inferred."""
     tops, rank = sheet.places(CORNER_TOPS, CORNERS), sheet.rank(CENTRE)
     (table.centre_top,) = sheet.pile(CENTRE, 1)
     table.centre_size = table.foundation_cards = KING * (sheet.number(ROUND, 1, 4) - 1) + rank
@@ -52,11 +52,12 @@ def _read_foundations(sheet: Sheet, table: Table) -> None:
             table.corners[corner, : len(cards)], table.corner_sizes[corner] = cards, len(cards)
             table.foundation_cards += len(cards)
     if (answer := sheet.words(FROM_A_CORNER, "no")) not in (["YES"], ["NO"]):
-        raise sheet.fault(FROM_A_CORNER, "write yes or no, for whether the centre's top card came from one")
+        raise sheet.fault(FROM_A_CORNER, "write yes or no, to say whether the centre's top card came from a corner")
     table.restricted = answer == ["YES"] and not table.corner_runs
 
 
 def from_pysol(cards: list[int]) -> list[int]:
+    """Return the pack unchanged, because PySolFC deals Windmill in the same order as this package."""
     return cards
 
 

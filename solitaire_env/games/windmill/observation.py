@@ -1,6 +1,6 @@
-"""Windmill's standard observation. docs/windmill.md explains each part.
+"""Windmill's standard observation. docs/windmill.md describes each slice.
 
-Parts named `..._ahead` are indexed by how far a rank lies ahead of the one that the centre needs.
+In the slices named `..._ahead`, index 0 is the rank that the centre needs next, index 1 the rank after that, and so on.
 """
 
 from typing import Any
@@ -42,18 +42,18 @@ OBSERVATION_RANGE = (0.0, 8.0)
 # AHEAD[centre_size, rank]: how many cards the centre takes before it needs that rank.
 AHEAD = np.array([[(rank - ACE - size) % KING for rank in range(16)] for size in range(53)], np.uint8)
 NEARNESS = np.array([1 / (1 + wait) for wait in range(KING)] + [0], np.float32)
-# These spare `observe` its conversions, and the branches that random play would mispredict.
+# These lookup tables save `observe` from converting types, and from branches that the CPU would often mispredict.
 INDEX = np.array([max(rank - ACE, 0) for rank in range(16)], np.uint8)
 IS_CARD = np.array([ACE <= rank <= KING for rank in range(16)], np.float32)
 CAPPED_WAIT = np.array([lowest_or(needs, LONG_WAIT) for needs in range(1 << LONG_WAIT)], np.uint8)
 DEPTH_NEARNESS = np.array([1 - depth * (1 / NEAR_CARDS) for depth in range(NEAR_CARDS)], np.float32)
-# RUNS[a rank, the rank beneath it]: whether that is the next one up, and the next one down.
+# RUNS[rank, beneath]: whether the rank `beneath` follows `rank` in the centre (upwards), and in a corner (downwards).
 RUNS = np.array([[(b == a % KING + 1, b == a - 1 != NO_CARD) for b in range(16)] for a in range(16)], np.float32)
 
 
 @jitable
 def corner_wait(needs: int, rank: int) -> int:
-    """How many cards a corner takes before one needs `rank`; KING if all have passed it."""
+    """Return the fewest cards that a corner must take before it needs `rank`, or KING if all are past that rank."""
     return lowest_or(counted_from(needs, rank), KING)
 
 
@@ -87,7 +87,7 @@ def describe_reserve(table: Table, ahead: np.ndarray, needs: int, out: Any) -> N
     gaps = 0
     for sail in range(SAILS):
         rank = rank_of(table.reserve[sail])
-        count = IS_CARD[rank]  # An empty place adds 0 somewhere.
+        count = IS_CARD[rank]  # To avoid a branch, an empty sail adds 0 to an arbitrary slot.
         out.reserve[INDEX[rank]] += count
         out.reserve_ahead[ahead[rank]] += count
         short_waits = members_below(counted_from(needs, rank), LONG_WAIT)
@@ -100,14 +100,14 @@ def describe_reserve(table: Table, ahead: np.ndarray, needs: int, out: Any) -> N
 def describe_waste(table: Table, ahead: np.ndarray, out: Any) -> None:
     for depth in range(STOCK + 1):
         out.waste[depth] = np.float32(np.int8(rank_of(table.waste[depth]))) * np.float32(1 / KING)
-    for depth in range(NEAR_CARDS - 1, -1, -1):  # From below, so that each rank's nearest card is written last.
+    for depth in range(NEAR_CARDS - 1, -1, -1):  # Go upwards, so that each rank's topmost card is written last.
         rank = rank_of(table.waste[depth])
         out.waste_nearness_ahead[ahead[rank]] = DEPTH_NEARNESS[depth] * IS_CARD[rank]
 
 
 @jitable
 def describe_waste_tops(table: Table, ahead: np.ndarray, needs: int, out: Any) -> None:
-    """The reserve must have been described first."""
+    """Write the slices for the waste's top cards. This reads `out.reserve`, so that slice must be written first."""
     for depth in range(min(table.waste_size, TOP_CARDS)):
         rank, beneath = rank_of(table.waste[depth]), rank_of(table.waste[depth + 1])
         out.waste_tops_ahead[depth, ahead[rank]] = 1

@@ -1,4 +1,14 @@
-"""The rules of Windmill, as docs/windmill.md states them."""
+"""The rules of Windmill, as stated in docs/windmill.md.
+
+    corner       sail       corner
+                 sail                    stock
+    sail  sail  centre  sail  sail
+                 sail                    waste
+    corner       sail       corner
+
+The eight sails together are the *reserve*. The centre and the four corners are the *foundations*. Sets of ranks are bit
+sets, as in rank_sets.py. `deal`, `legal`, `apply` and `is_hidden` are documented in `solitaire_env.core.game.Game`.
+"""
 
 import numpy as np
 
@@ -23,10 +33,10 @@ from solitaire_env.games.windmill.counting import CORNERS, FULL_CENTRE, IN_CENTR
 from solitaire_env.games.windmill.rank_sets import one_rank_higher
 
 PACKS = 2
-FIXED_CARDS = 1  # The centre's Ace.
+FIXED_CARDS = 1  # The Ace that starts the centre is not shuffled.
 CARDS, STOCK = 104, 95
 
-DRAW, PARK, WASTE_TO_CORNER = 0, 1, 2  # WASTE_TO_CORNER + rank plays that rank from the reserve.
+DRAW, PARK, WASTE_TO_CORNER = 0, 1, 2  # The action WASTE_TO_CORNER + rank moves that rank from the reserve to a corner.
 CORNER_TO_CENTRE, WASTE_TO_CENTRE, RESERVE_TO_CENTRE = 16, 17, 18
 ACTIONS = (
     "draw",
@@ -48,7 +58,7 @@ TABLE = table_dtype(
     waste_size=(),
     centre_size=(),
     centre_top=(),
-    restricted=(),  # One in a row: the centre's next card may not come from a corner.
+    restricted=(),  # 1 while the one-in-a-row rule forbids moving a card from a corner to the centre.
     reserve=SAILS,
     corner_sizes=CORNERS,
     unseen_ranks=KING + 1,
@@ -56,9 +66,9 @@ TABLE = table_dtype(
     corners=(CORNERS, KING),
 )
 
-GAP = FULL = NO_CARD  # What an empty sail holds, and what a full corner needs, in sets of ranks.
+GAP = FULL = NO_CARD  # In a set of ranks, 0 stands for an empty sail (GAP) or for a full corner's need (FULL).
 NO_RANK = 15
-CENTRE_NEEDS = np.array([*range(ACE, KING + 1)] * 4 + [NO_RANK], np.uint8)  # By the centre's size.
+CENTRE_NEEDS = np.array([*range(ACE, KING + 1)] * 4 + [NO_RANK], np.uint8)  # Indexed by the centre's size.
 
 
 @jitable
@@ -121,7 +131,7 @@ def is_hidden(table: Table, place: int) -> bool:
 
 @jitable
 def reserve_to_corner(ranks: int) -> int:
-    """The actions that play these ranks from the reserve to a corner."""
+    """Return the set of actions that move these ranks from the reserve to a corner."""
     return ranks << WASTE_TO_CORNER
 
 
@@ -132,7 +142,7 @@ def centre_needs(table: Table) -> int:
 
 @jitable
 def corner_needs(table: Table) -> int:
-    """The set of ranks that the corners need, with FULL if one is."""
+    """Return the set of ranks that the corners need next. It includes FULL if a corner is complete."""
     ranks = 0
     for corner in range(CORNERS):
         ranks |= only(KING - table.corner_sizes[corner])
@@ -141,13 +151,13 @@ def corner_needs(table: Table) -> int:
 
 @jitable
 def corner_tops(table: Table) -> int:
-    """The set of ranks on top of the corners: each is one above what its corner needs."""
+    """Return the set of ranks on top of the corners. Each is one higher than the rank that its corner needs."""
     return one_rank_higher(corner_needs(table))
 
 
 @jitable
 def reserve_tally(table: Table) -> int:
-    """How many reserve cards there are of each rank. It counts the gaps as GAP."""
+    """Return a tally (see counting.py) of the reserve's cards by rank. Empty sails are counted under the rank GAP."""
     tally = 0
     for sail in range(SAILS):
         tally += one(rank_of(table.reserve[sail]))
@@ -156,7 +166,7 @@ def reserve_tally(table: Table) -> int:
 
 @jitable
 def reserve_ranks(table: Table) -> int:
-    """The set of ranks in the reserve, with GAP if it has one."""
+    """Return the set of ranks in the reserve. It includes GAP if a sail is empty."""
     ranks = 0
     for sail in range(SAILS):
         ranks |= only(rank_of(table.reserve[sail]))
@@ -232,7 +242,7 @@ def to_centre(table: Table, card: int) -> None:
 
 @jitable
 def key(table: Table) -> np.uint64:
-    """Suits play no part, and the sails are interchangeable, as are the corners."""
+    """Hash the position, ignoring suits and the order of the sails and of the corners, none of which affects play."""
     counts = append_bits(corner_size_tally(table), table.stock_size, width=7)
     counts = append_bits(counts, table.centre_size, width=6)
     counts = append_bits(counts, table.restricted, width=1)
@@ -250,7 +260,7 @@ def corner_size_tally(table: Table) -> int:
 
 @jitable
 def is_possible(table: Table) -> bool:
-    """Whether the piles match their sizes, and every card is in exactly one of them."""
+    """Return whether each pile matches its recorded size, and every card is in exactly one place."""
     if not (is_pile(table.waste, table.waste_size) and 1 <= table.centre_size <= FULL_CENTRE):
         return False
     on_corners = 0

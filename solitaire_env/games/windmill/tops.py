@@ -1,4 +1,7 @@
-"""Windmill's "tops" observation: what a person sees, with only the waste's top card. docs/windmill.md explains it."""
+"""Windmill's "tops" observation, which shows only the waste's top card, as a person would see it.
+
+The agent has to remember the cards beneath. docs/windmill.md describes each slice.
+"""
 
 from typing import Any
 
@@ -11,7 +14,7 @@ from solitaire_env.games.windmill.counting import FULL_CENTRE, IN_CENTRE
 from solitaire_env.games.windmill.observation import INDEX, IS_CARD
 from solitaire_env.games.windmill.rules import ACTIONS, CORNERS, SAILS
 
-PARTS = observation_dtype(
+OBSERVATION = observation_dtype(
     centre_top=KING,
     centre=KING,
     corner_tops=KING,
@@ -25,7 +28,7 @@ PARTS = observation_dtype(
     restricted=(),
 )
 
-# What a pile of each size adds to its part.
+# For each size of the centre and of a corner: how many cards of each rank the pile holds, divided by 4.
 CENTRE_COUNTS = np.ascontiguousarray(IN_CENTRE[ACE : KING + 1, : FULL_CENTRE + 1].T / 4, np.float32)
 CORNER_COUNTS = np.array(
     [[rank > KING - size for rank in range(ACE, KING + 1)] for size in range(KING + 1)], np.float32
@@ -52,15 +55,15 @@ def observe(table: Table, out: Any) -> None:
 
 
 @jitable
-def add_card(part: np.ndarray, rank: int) -> None:
-    """A number that is no rank, as for an empty place, adds 0 somewhere."""
-    part[min(INDEX[rank], KING - 1)] += IS_CARD[rank]
+def add_card(section: np.ndarray, rank: int) -> None:
+    """Add 1 to a rank's slot. To avoid a branch, a value that is not a rank, such as NO_CARD, adds 0 to some slot."""
+    section[min(INDEX[rank], KING - 1)] += IS_CARD[rank]
 
 
 @jitable
-def add_counts(part: np.ndarray, counts: np.ndarray) -> None:
+def add_counts(section: np.ndarray, counts: np.ndarray) -> None:
     for index in range(KING):
-        part[index] += counts[index]
+        section[index] += counts[index]
 
 
-TOPS = FleetingObservation(PARTS, (0.0, 8.0), observe)
+TOPS = FleetingObservation(OBSERVATION, (0.0, 8.0), observe)
