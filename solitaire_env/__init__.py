@@ -1,4 +1,4 @@
-"""Solitaire games as Gymnasium environments. Importing this package registers them."""
+"""Solitaire card games as Gymnasium environments. Importing this package registers their env ids."""
 
 from solitaire_env.core.deals import deal_numbers
 from solitaire_env.core.errors import InputError

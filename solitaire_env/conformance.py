@@ -1,4 +1,4 @@
-"""Checks that a game keeps the protocol that the engine, the agents and the solver rely on."""
+"""Tests that a game follows the interface that the engine, the agents and the solver rely on."""
 
 import faulthandler
 import inspect
@@ -26,33 +26,40 @@ policy: Any = UNBOUND
 prune: Any = UNBOUND
 
 GAMES, DRAWN_GAMES = 200, 2
-"""For each choice of options."""
+"""How many episodes to play for each set of rule options, and how many of them to render as well."""
 PATIENCE = 120
-"""The seconds that one call of a game's function may take, compiling included."""
-_PART, _FAULT = "checking: ", "broken: "
+"""How many seconds one call of a game's function may take, including compiling it."""
+_STAGE, _FAULT = "checking: ", "broken: "
 
 
 def check_game(module: str) -> None:
-    """Play some hundreds of games with bounds checks on. Raise a ValueError that names the first broken part, if any.
+    """Test a game that you have written, by playing hundreds of episodes with array bounds checking turned on.
 
-    The games are played in another process, so that even a crash gets a message.
+    If the game has a fault, such as leaking a hidden card or letting a position repeat, this raises a `ValueError` that
+    names the first faulty function. The episodes run in a child process, so even a crash produces a message.
+
+    Args:
+        module: The name of the module that defines the game, such as "examples.carpet".
     """
     if module == "__main__":
-        raise InputError("check_game needs a module that another process can import: give the file's name without .py")
+        raise InputError(
+            "check_game cannot check '__main__', because a child process must import the game: give the file's name "
+            "without .py"
+        )
     _check_names(import_named(module))
     environment = os.environ | {"NUMBA_BOUNDSCHECK": "1", "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     command = [sys.executable, "-X", "utf8", "-c", f"import {__name__} as c; c._play_all({module!r})"]
     done = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8", errors="replace")
     if done.returncode:
         _, _, fault = done.stdout.partition(_FAULT)
-        part = done.stdout.rpartition(_PART)[2].partition("\n")[0]
-        raise InputError(f"{module}: {fault.strip() or f'{part} crashed or never returned'}\n{done.stderr}".strip())
+        stage = done.stdout.rpartition(_STAGE)[2].partition("\n")[0]
+        raise InputError(f"{module}: {fault.strip() or f'{stage} crashed or never returned'}\n{done.stderr}".strip())
 
 
 def _check_names(game: Any) -> None:
     wanted = [*Game.__annotations__, *(name for name, _ in inspect.getmembers(Game) if not name.startswith("_"))]
     if missing := [name for name in wanted if not hasattr(game, name)]:
-        raise InputError(f"{game.__name__} lacks {', '.join(missing)}")
+        raise InputError(f"{game.__name__} lacks {', '.join(missing)}, which every game must define")
     if "env_tag" not in (getattr(game.TABLE, "names", None) or ()):
         raise InputError(f"{game.__name__}.TABLE must come from table_dtype")
     for name, option in game.OPTIONS.items():
@@ -66,21 +73,22 @@ def _check_names(game: Any) -> None:
 
 
 def _play_all(module: str) -> None:
-    """Under the default options, and with each option in turn at its first and its last choice."""
+    """Check the game with its default rule options, and then with each option set to its first and its last choice."""
     try:
         options = import_named(module).OPTIONS
         variants = [{name: option.choices[end]} for name, option in options.items() for end in (0, -1)]
         rulesets = [Ruleset(module, chosen) for chosen in ({}, *variants)]
         for ruleset in {repr(ruleset.options): ruleset for ruleset in rulesets}.values():
-            _Trial(ruleset).play()
+            _Checker(ruleset).play()
     except InputError as error:
         print(_FAULT, error)
         sys.exit(1)
 
 
 @contextmanager
-def _part(name: str) -> Iterator[None]:
-    print(_PART + name, flush=True)
+def _checking(name: str) -> Iterator[None]:
+    """Start any error from the block with `name`, and print `name` so that the parent process can report a crash."""
+    print(_STAGE + name, flush=True)
     faulthandler.dump_traceback_later(PATIENCE, exit=True)
     try:
         yield
@@ -95,13 +103,13 @@ def _expect(condition: Any, fault: str) -> None:
 
 
 def _positions(tables: np.ndarray) -> np.ndarray:
-    """A row of numbers for each table, without the fields that tell how it was reached."""
+    """Return a row of numbers for each table, leaving out the fields that record how the position was reached."""
     names = [name for name in tables.dtype.names or () if name not in ("moves", "last_action", "last_card")]
     return np.hstack([tables[name].reshape(len(tables), -1).astype(np.int16) for name in names])
 
 
-class _Trial:
-    """Games played side by side, from nearly greedy to wholly random."""
+class _Checker:
+    """Plays many episodes of one ruleset, with policies from greedy to fully random, and checks each position."""
 
     def __init__(self, ruleset: Ruleset) -> None:
         self.ruleset, self.rng = ruleset, np.random.default_rng(0)
@@ -109,26 +117,26 @@ class _Trial:
 
     def play(self) -> None:
         ruleset, decks = self.ruleset, self.ruleset.numbered_decks(range(GAMES))
-        with _part("deal"):
+        with _checking("deal"):
             tables = ruleset.deal(decks)
         self.check_secrecy("deal", tables, decks, ruleset.deal)
         games = np.arange(GAMES)
         visited: set[tuple[int, bytes]] = set()
         for _ in range(MAX_MOVES + 1):
-            with _part("legal"):
+            with _checking("legal"):
                 legal = ruleset.legal(tables)
                 _expect(legal >> ruleset.action_count == 0, "allows an action that is not in ACTIONS")
             self.check_positions(tables, decks, legal)
             self.check_drawing(tables[games < DRAWN_GAMES])
-            with _part("apply"):
+            with _checking("apply"):
                 here = set(zip(games.tolist(), map(bytes, _positions(tables)), strict=True))
-                _expect(visited.isdisjoint(here), "lets a position repeat, so a game need never end")
+                _expect(visited.isdisjoint(here), "lets a position repeat, so an episode might never end")
                 visited |= here
             games, tables, decks = games[legal != 0], tables[legal != 0], decks[legal != 0]
             if not len(games):
                 return
             tables = self.moved(games, tables, decks)
-        raise InputError(f"legal lets a game go on for over {MAX_MOVES:,} moves")
+        raise InputError(f"legal lets an episode continue for more than {MAX_MOVES:,} moves")
 
     def moved(self, games: np.ndarray, tables: np.ndarray, decks: np.ndarray) -> np.ndarray:
         masks = self.ruleset.masks(tables)
@@ -140,7 +148,7 @@ class _Trial:
             self.ruleset.move(after := tables.copy(), decks, np.arange(len(games)), actions)
             return after
 
-        with _part("apply"):
+        with _checking("apply"):
             after = move(unchanged := decks.copy())
             _expect(unchanged == decks, "changes the deck")
             _expect(np.isin(after["last_card"], [NO_CARD, *PACK]), "must return the card that it moved, or NO_CARD")
@@ -148,14 +156,14 @@ class _Trial:
         return after
 
     def hidden(self, tables: np.ndarray) -> np.ndarray:
-        with _part("is_hidden"):
+        with _checking("is_hidden"):
             self.ruleset.kernel(list_hidden)(tables, hidden := np.empty((len(tables), self.ruleset.cards), np.bool_))
         return hidden
 
     def check_secrecy(self, name: str, tables: np.ndarray, decks: np.ndarray, make: Any) -> None:
-        """The hidden cards are the unseen ones, and `make` gives the same tables with them in another order."""
+        """Check that `is_hidden` agrees with `table.unseen`, and that `make` ignores the hidden cards' order."""
         hidden = self.hidden(tables)
-        with _part(f"is_hidden, after {name},"):
+        with _checking(f"is_hidden, after {name},"):
             counts = [
                 np.bincount(deck[places], minlength=CARD_CODES) for deck, places in zip(decks, hidden, strict=True)
             ]
@@ -163,49 +171,56 @@ class _Trial:
         others = decks.copy()
         for deck, places in zip(others, hidden, strict=True):
             deck[places] = self.rng.permutation(deck[places])
-        with _part(name):
+        with _checking(name):
             _expect(make(others) == tables, "leaks a hidden card: read the deck only through turn_up")
 
     def check_positions(self, tables: np.ndarray, decks: np.ndarray, legal: np.ndarray) -> None:
         ruleset, game, before = self.ruleset, self.ruleset.game, tables.copy()
-        with _part("foundation_cards"):
+        with _checking("foundation_cards"):
             placed = tables["foundation_cards"]
-            _expect((placed >= 0) & (placed + tables["unseen"].sum(axis=1) <= ruleset.cards), "counts cards wrongly")
-            _expect(legal[placed == ruleset.cards] == 0, "counts every card, but legal still allows a move")
-        with _part("key"):
+            _expect(
+                (placed >= 0) & (placed + tables["unseen"].sum(axis=1) <= ruleset.cards),
+                "is negative, or more than the number of cards revealed",
+            )
+            _expect(legal[placed == ruleset.cards] == 0, "says that the game is won, but legal still allows a move")
+        with _checking("key"):
             for key, *facts in zip(ruleset.keys(tables).tolist(), legal.tolist(), placed.tolist(), strict=True):
                 _expect(
-                    self.legal_by_key.setdefault(key, tuple(facts)) == tuple(facts), "is equal for unlike positions"
+                    self.legal_by_key.setdefault(key, tuple(facts)) == tuple(facts),
+                    "is equal for positions that differ in their legal actions or foundation_cards",
                 )
         for name in observations_of(game):
-            with _part(f"observe, for the {name!r} observation,"):
+            with _checking(f"observe, for the {name!r} observation,"):
                 observations, space = ruleset.observer(name)(tables), ruleset.observer(name).space()
-                _expect((space.low <= observations) & (observations <= space.high), "leaves OBSERVATION_RANGE")
+                _expect(
+                    (space.low <= observations) & (observations <= space.high),
+                    "writes a value outside OBSERVATION_RANGE",
+                )
                 _expect(tables == before, "changes the table")
         if hasattr(game, "is_possible"):
-            with _part("is_possible"):
+            with _checking("is_possible"):
                 refused = ruleset.kernel(engine.first_impossible, is_possible=game.is_possible)(tables)
-                _expect(refused < 0, "refuses a position that was reached in play")
+                _expect(refused < 0, "rejects a position that was reached in play")
         playing, answers = tables[legal != 0], np.empty(np.count_nonzero(legal), np.int64)
         kit = getattr(game, "KIT", None)
         if heuristic := getattr(game, "heuristic", getattr(kit, "heuristic", None)):
-            with _part("heuristic"):
+            with _checking("heuristic"):
                 ruleset.kernel(list_choices, policy=heuristic)(playing, answers)
                 _expect(legal[legal != 0] >> answers & 1, "chooses an illegal action")
         if pruning := getattr(game, "prune", getattr(kit, "prune", None)):
-            with _part("prune"):
+            with _checking("prune"):
                 ruleset.kernel(list_pruned, prune=pruning)(playing, answers)
                 _expect(answers & ~legal[legal != 0] == 0, "returns an action that is not legal")
 
     def check_drawing(self, tables: np.ndarray) -> None:
         for row, table in enumerate(tables):
-            with _part("layout"):
+            with _checking("layout"):
                 draw_text(self.ruleset, table)
-            with _part("describe"):
+            with _checking("describe"):
                 words = [
                     self.ruleset.game.describe(table, action) for action in self.ruleset.legal_actions(tables[row:])
                 ]
-                _expect([isinstance(text, str) and text != "" for text in words], "must return a move in words")
+                _expect([isinstance(text, str) and text != "" for text in words], "must return a non-empty string")
 
 
 @generic

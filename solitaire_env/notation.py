@@ -1,4 +1,4 @@
-"""Positions as text, and moves in words. Each game declares its own lines, in its `NOTATION`."""
+"""Writes and parses positions as text, and describes moves in words. Each game's `NOTATION` defines its lines."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -17,15 +17,30 @@ MAX_TEXT = 2**16
 
 
 def position_text(table: Table) -> str:
-    """A table as a few labelled lines, with the game and its rules in the first. `parse_position` reads them."""
+    """Write a position as text that `parse_position` can read back.
+
+    Args:
+        table: The public game state, such as `env.unwrapped.table`.
+
+    Returns:
+        A first line that names the game and its rule options, followed by one labelled line per pile.
+    """
     ruleset, tables = read_table(table)
     return write_position(ruleset, tables[0], notation_of(ruleset).suits_matter)
 
 
 def parse_position(text: str, game: str | None = None, **rules: Any) -> Table:
-    """The table that a text describes. A slip raises an `InputError` that names its line and its card.
+    """Parse a position from text, in the format that docs/positions.md describes.
 
-    game, rules: where the text's first line does not say them.
+    A mistake in the text raises an `InputError` that names the line, and the card if there is one.
+
+    Args:
+        text: The position's text.
+        game: The game's short name or env id. It is needed only if the text's first line does not name the game.
+        rules: Any rule options that the text's first line does not give, such as `draw=1`.
+
+    Returns:
+        The table, which is the public game state. Pass it to `reset(options={"position": table})` to play from it.
     """
     lines = list(_lines(text))
     named, stated = _read_heading(lines, is_needed=game is None)
@@ -36,7 +51,8 @@ def parse_position(text: str, game: str | None = None, **rules: Any) -> Table:
     ruleset = Ruleset(ruleset.game.__name__, stated | rules)
     if differing := {name: value for name, value in stated.items() if ruleset.options[name] != value}:
         raise InputError(
-            f"the text says {describe_rules(differing)}, but the rules are {describe_rules(ruleset.options)}"
+            f"the text says {describe_rules(differing)}, but the rules are {describe_rules(ruleset.options)}: make "
+            "them the same"
         )
     check_stated(ruleset, stated | rules, "the text")
 
@@ -48,7 +64,15 @@ def parse_position(text: str, game: str | None = None, **rules: Any) -> Table:
 
 
 def describe_move(table: Table, action: int) -> str:
-    """A legal move in a player's words."""
+    """Describe a move in words.
+
+    Args:
+        table: The public game state before the move, such as `env.unwrapped.table`.
+        action: An action that is legal in that position.
+
+    Returns:
+        A phrase such as "7♥ from column 2 to column 5".
+    """
     ruleset, tables = read_table(table)
     if whole_number("the action", action, 0, ruleset.action_count - 1) not in ruleset.legal_actions(tables):
         raise InputError(ruleset.refusal(tables[0], action))
@@ -57,45 +81,54 @@ def describe_move(table: Table, action: int) -> str:
 
 def notation_of(ruleset: Ruleset) -> Notation:
     if not hasattr(ruleset.game, "NOTATION"):
-        raise InputError(f"{ruleset.env_id} has no NOTATION, so its positions cannot be written or read")
+        raise InputError(
+            f"{ruleset.env_id} has no NOTATION, so its positions cannot be written or read as text: define one in the "
+            "game's module"
+        )
     return ruleset.game.NOTATION
 
 
 def check_stated(ruleset: Ruleset, stated: Mapping[str, Any], what: str) -> None:
-    """A game that was played elsewhere must not be given our default for an option that often differs there."""
+    """Raise InputError if a rule option in the notation's `must_state` was not given.
+
+    Other solitaire programs often use a different value for such an option, so our default could silently be wrong.
+    """
     for name in getattr(getattr(ruleset.game, "NOTATION", None), "must_state", ()):
         if name not in stated:
             choices = " or ".join(describe_rules({name: choice}) for choice in ruleset.game.OPTIONS[name].choices)
-            raise InputError(f"{what} does not say its {name}: give {choices}, with --rules or as an argument")
+            raise InputError(
+                f"{what} does not say its {name} option: give {choices}, with --rules or as a keyword argument"
+            )
 
 
 def write_position(ruleset: Ruleset, table: Table, with_suits: bool) -> str:
     short_name = next((name for name, env_id in SHORT_NAMES.items() if env_id == ruleset.env_id), None)
     name, notation = short_name.replace("-", " ").title() if short_name else ruleset.env_id, notation_of(ruleset)
     lines = [
-        f"{label}: {part if isinstance(part, str | int | np.integer) else written(part, with_suits)}"
-        for label, part in zip(notation.labels, notation.write(table), strict=True)
+        f"{label}: {content if isinstance(content, str | int | np.integer) else written(content, with_suits)}"
+        for label, content in zip(notation.labels, notation.write(table), strict=True)
     ]
     return "\n".join([f"{name} {describe_rules(ruleset.options)}".strip(), *lines]) + "\n"
 
 
 def _lines(text: Any) -> Iterator[Line]:
-    """Without comments and blank ones."""
+    """Yield the numbered lines of a position's text, without comments or blank lines."""
     if not isinstance(text, str):
         raise InputError(f"a position's text must be a string, not {type(text).__name__}")
     if len(text) > MAX_TEXT or len(text.encode(errors="replace")) > MAX_TEXT:
-        raise InputError("a position's text is limited to 64 KiB")
+        raise InputError("the text is too long to be a position: the limit is 64 KiB")
     for number, line in enumerate(text.replace("\ufeff", "").splitlines(), 1):
         if words := re.split("#|//", line)[0].strip(" \t\xa0,;").strip():
             yield Line(number, words)
 
 
 def _squeezed(words: str) -> str:
+    """Remove spaces and punctuation and convert to lower case, so that names can be compared loosely."""
     return re.sub(r"[\W_]", "", words).lower()
 
 
 def _read_heading(lines: list[Line], is_needed: bool) -> tuple[Ruleset | None, dict[str, Any]]:
-    """Take the first line from `lines` if it names a game, and return that game with the rules that it states."""
+    """If the first line names a game, remove it from `lines`, and return the game and the rule options on that line."""
     name, *pairs = re.split(r"(?<!\w)(\w+)\s*=\s*(\w+)", lines[0].text if lines else "")
     known = {_squeezed(name): env_id for name, env_id in (SHORT_NAMES | {env_id: env_id for env_id in GAMES}).items()}
     spelled = _squeezed(name).removeprefix("game")
@@ -107,7 +140,9 @@ def _read_heading(lines: list[Line], is_needed: bool) -> tuple[Ruleset | None, d
     if env_id is None:
         if is_needed:
             names = ", ".join(SHORT_NAMES)
-            raise InputError(f"the text's first line must name its game, or else say it with game= (--game): {names}")
+            raise InputError(
+                f"the text's first line must name its game, unless you pass game= (or --game): choose from {names}"
+            )
         return None, {}
     number, options = lines.pop(0).number, GAMES[env_id].OPTIONS
     try:
@@ -117,13 +152,14 @@ def _read_heading(lines: list[Line], is_needed: bool) -> tuple[Ruleset | None, d
         for option, value in zip(map(str.lower, pairs[::3]), map(str.lower, pairs[1::3]), strict=True):
             choices = {str(choice).lower(): choice for choice in options[option].choices} if option in options else {}
             if stated.setdefault(option, choices.get(value, value)) != choices.get(value, value):
-                raise InputError(f"{option} is set twice")
+                raise InputError(f"the rule option {option} is set twice, to different values")
         return registered_ruleset(env_id, stated), stated
     except InputError as error:
         raise InputError(f"line {number}: {error}") from None
 
 
 def _by_label(lines: list[Line], notation: Notation) -> dict[str, Line]:
+    """Map each label to its line. Raise InputError for a label that is unknown or repeated."""
     labels = {
         _squeezed(name): label
         for name, label in ({label: label for label in notation.labels} | {**notation.other_labels}).items()
@@ -136,13 +172,17 @@ def _by_label(lines: list[Line], notation: Notation) -> dict[str, Line]:
             unlabelled.append(Line(number, rest))
         elif (label := labels.get(_squeezed(name))) is None:
             known = ", ".join(f"{label}:" for label in notation.labels)
-            raise InputError(f"line {number}: {text[:40]!r} starts with none of {known} or the # of a comment")
+            raise InputError(
+                f"line {number}: {text[:40]!r} starts with none of this game's labels ({known}). Start a comment with #"
+            )
         elif found.setdefault(label, Line(number, rest)).number != number:
-            raise InputError(f"line {number}: {label} has been given on line {found[label].number}")
+            raise InputError(
+                f"line {number}: {label} has been given on line {found[label].number} already: remove one of them"
+            )
     if unlabelled and (len(unlabelled) != len(notation.unlabelled) or found.keys() & set(notation.unlabelled)):
         raise InputError(
             f"line {unlabelled[0].number}: {len(unlabelled)} line(s) have no label, but {notation.unlabelled[0]} to "
-            f"{notation.unlabelled[-1]} take {len(notation.unlabelled)}: write - for an empty one, "
+            f"{notation.unlabelled[-1]} need {len(notation.unlabelled)} lines: write - for an empty pile, "
             "and # before a title"
         )
     return found | dict(zip(notation.unlabelled, unlabelled, strict=False))

@@ -1,4 +1,4 @@
-"""Saved games: JSON Lines, one game a line."""
+"""Reads and writes saved games. A file of saved games is in JSON Lines format, with one episode per line."""
 
 import functools
 import json
@@ -22,37 +22,61 @@ from solitaire_env.notation import notation_of, write_position
 from solitaire_env.starts import Start, read_position
 
 FORMAT = 2
-"""It adds `position`. A game from a deal is still written as format 1."""
+"""The newest format number.
+
+Format 2 adds `position`, so an episode that began at a deal is still written as format 1.
+"""
 VERDICTS = ("lost", "won", "unknown")
 _FIELDS = {"env": str, "rules": dict, "agent": str, "pack": list, "actions": list, "won": bool}
 
 
 class Transition(NamedTuple):
-    """A position, the move made in it, and what that earned."""
+    """One step of a saved episode."""
 
     observation: np.ndarray
+    """The observation before the action."""
     mask: np.ndarray
+    """The action mask before the action, as an int8 array with 1 for each legal action."""
     action: int
+    """The action that was taken."""
     reward: float
+    """The reward for the step."""
 
 
 @dataclass(frozen=True)
 class GameRecord:
-    """Made by `read_games`. The solver's have a `verdict`, and one that did not begin at a deal its `position`."""
+    """One saved episode, as returned by `read_games`."""
 
     env: str
+    """The env id, such as "Solitaire/Windmill-v0"."""
     rules: dict[str, Any]
+    """The value of each rule option."""
     agent: str
+    """The name of the agent that played."""
     pack: list[str]
+    """The names of all the cards in dealing order, including the hidden ones."""
     actions: list[int]
+    """Every move that was made, including forced moves."""
     won: bool
+    """Whether the moves win the game."""
     verdict: str | None = None
+    """In a file from the solver, whether the deal can be won: "won", "lost" or "unknown". Otherwise it is None."""
     position: str | None = None
+    """The text of the starting position, or None if the episode began at the start of a deal."""
 
     def transitions(
         self, skip_forced: bool = False, reward: str = "cards", observation: str = "standard"
     ) -> Iterator[Transition]:
-        """Yield the steps that an env with these options would give."""
+        """Replay the episode as env steps, for example to build a data set for imitation learning.
+
+        Args:
+            skip_forced: Whether to merge each forced move into the step before it, as in `gym.make`.
+            reward: Which reward to compute: "cards" or "win", as in `gym.make`.
+            observation: The name of the observation to compute, as in `gym.make`.
+
+        Returns:
+            An iterator over the steps that an env with these arguments would produce.
+        """
         ruleset, _, tables = replay_record(self)
         observer = ruleset.observer(observation)
         observer.check_skipping(skip_forced)
@@ -68,14 +92,17 @@ class GameRecord:
 
 
 def replay_record(record: GameRecord) -> tuple[Ruleset, np.ndarray, np.ndarray]:
-    """A record's ruleset, its deck, and its tables from the start on."""
+    """Replay a saved episode. Return its ruleset, its deck, and the table at the start and after every move."""
     ruleset = registered_ruleset(record.env, record.rules)
     deck = ruleset.read_deck(record.pack)
     return ruleset, deck, ruleset.replay(deck, record.actions, start=_start(ruleset, deck, record.position))
 
 
 def _start(ruleset: Ruleset, deck: np.ndarray, position: str | None) -> np.ndarray | None:
-    """Where suits play no part, a text does not say which are hidden. The deck does."""
+    """Return the starting table of an episode that began at a position, or None if it began at a deal.
+
+    In a game that ignores suits, the text does not say which suits are hidden, so they are taken from the deck.
+    """
     if position is None:
         return None
     tables = as_array(read_position(ruleset, position))
@@ -83,12 +110,22 @@ def _start(ruleset: Ruleset, deck: np.ndarray, position: str | None) -> np.ndarr
     tables["unseen"], expected = np.bincount(hidden, minlength=CARD_CODES), tables["unseen"].copy()
     alike = (-1, CARD_CODES) if notation_of(ruleset).suits_matter else (4, -1)
     if (tables["unseen"].reshape(alike).sum(axis=0) != expected.reshape(alike).sum(axis=0)).any():
-        raise InputError("the pack's hidden cards are not those that its position lacks")
+        raise InputError("the record's 'pack' does not match its 'position': their hidden cards differ")
     return tables
 
 
 def read_games(path: PathLike) -> Iterator[GameRecord]:
-    """Yield a file's games one at a time, each checked move by move. A bad one is refused with its line."""
+    """Read a file of saved games, such as one that `evaluate(..., save_games=path)` wrote.
+
+    Each episode is replayed to check that its moves are legal. An invalid one raises an `InputError` that names its
+    line.
+
+    Args:
+        path: The path of a JSON Lines file with one episode per line.
+
+    Returns:
+        An iterator that reads the episodes one at a time.
+    """
     reader = _Reader(path)
     for number, line in read_lines(path):
         if line:
@@ -96,13 +133,13 @@ def read_games(path: PathLike) -> Iterator[GameRecord]:
 
 
 def read_game(path: PathLike, place: int) -> GameRecord:
-    """The game at that place in a file, counted from 1. Those before it are passed over unchecked."""
+    """Read the episode numbered `place`, counting from 1. The earlier episodes are skipped without being checked."""
     count, place = 0, whole_number("--game", place, 1, sys.maxsize)
     for number, line in read_lines(path):
         count += bool(line)
         if count == place:
             return _Reader(path).read(number, line)
-    raise InputError(f"{path} has no game {place}: it holds {count}")
+    raise InputError(f"{path} has no game {place}: it holds {count}, numbered from 1")
 
 
 def game_line(
@@ -114,7 +151,7 @@ def game_line(
     start: Start | None = None,
     **more: str,
 ) -> str:
-    """One line of a file of games."""
+    """Return one episode as a line of a saved-games file. `more` gives extra keys, such as the solver's verdict."""
     game = {"format": 1, "env": ruleset.env_id, "rules": ruleset.options, "agent": agent}
     if isinstance(start, np.void):
         game |= {"format": FORMAT, "position": write_position(ruleset, start, with_suits=True)}
@@ -122,7 +159,7 @@ def game_line(
 
 
 def listed_moves(row: np.ndarray) -> list[int]:
-    """The moves in a row of int8 that ends at a -1."""
+    """List the actions in an int8 array, up to the first -1."""
     return list(row.tobytes().partition(b"\xff")[0])
 
 
@@ -143,7 +180,7 @@ class _Reader:
         except (ValueError, RecursionError):
             game = None
         if not isinstance(game, dict):
-            raise InputError("not a game record, which is one whole JSON object on one line")
+            raise InputError("this is not a game record: each line must be one complete JSON object")
         check_format("the record", game.get("format"), FORMAT)
         for name, kind in _FIELDS.items():
             if not isinstance(game.get(name), kind):
@@ -152,8 +189,8 @@ class _Reader:
         deck, verdict = ruleset.read_deck(game["pack"]), one_of("verdict", game.get("verdict"), [None, *VERDICTS])
         position = game.get("position")
         if not (isinstance(position, str) if game["format"] > 1 else position is None):
-            raise InputError("a record of format 2 has the text of its 'position', and one of format 1 has none")
+            raise InputError("'position' must be a string in a record of format 2, and must be absent in format 1")
         if game["won"] != is_won(ruleset.replay(deck, game["actions"], False, _start(ruleset, deck, position))[0]):
-            raise InputError(f"'won' is {json.dumps(game['won'])}, but the moves say otherwise")
+            raise InputError(f"'won' is {json.dumps(game['won'])}, but replaying the moves gives the opposite result")
         rules, pack = dict(ruleset.options), card_names(deck)
         return GameRecord(ruleset.env_id, rules, game["agent"], pack, game["actions"], game["won"], verdict, position)

@@ -1,4 +1,4 @@
-"""Playable copies of positions for users' planners. They know only what the player knows."""
+"""Simulators for writing your own planner. They know only what the player knows, so planning with them is fair."""
 
 import operator
 from functools import cached_property
@@ -21,31 +21,46 @@ def _noise(rng: np.random.Generator | int | None, count: int) -> np.ndarray:
 
 
 class Simulator:
-    """One game. Made by `Simulator.sample`."""
+    """A playable copy of one position, in which the hidden cards are a random guess.
+
+    Create one with `Simulator.sample`.
+    """
 
     def __init__(self, ruleset: Ruleset, tables: np.ndarray, decks: np.ndarray) -> None:
         self._ruleset, self._tables, self._decks = ruleset, tables, decks
 
     @classmethod
     def sample(cls, table: Table, rng: np.random.Generator | int | None = None) -> "Simulator":
-        """Copy a public table, such as `env.unwrapped.table`, and deal its unseen cards at random."""
+        """Make a simulator from a public position, by shuffling the unseen cards into the hidden places.
+
+        Args:
+            table: The public game state, such as `env.unwrapped.table`. It is copied.
+            rng: A NumPy generator or a seed for the shuffle. If this is None, the shuffle differs every time.
+
+        Returns:
+            A new simulator at that position.
+        """
         ruleset, tables = read_table(table)
         return cls(ruleset, tables, ruleset.sampled_decks(tables, _noise(rng, 1)))
 
     def copy(self) -> "Simulator":
-        """A copy with the same sample of the unseen cards."""
+        """Copy the simulator, for example to try out a move.
+
+        Returns:
+            An independent simulator with the same position and the same guess at the hidden cards.
+        """
         return Simulator(self._ruleset, copy_of(self._tables), self._decks)
 
     __copy__ = copy
 
     @property
     def table(self) -> Table:
-        """A copy of the public position."""
+        """A copy of the table, which is the public game state."""
         return copy_of(self._tables)[0]
 
     @property
     def foundation_cards(self) -> int:
-        """How many cards are on the foundations."""
+        """The number of cards on the foundations."""
         return int(self._tables["foundation_cards"][0])
 
     @property
@@ -55,39 +70,72 @@ class Simulator:
 
     @property
     def ended(self) -> bool:
-        """Whether no move is legal."""
+        """Whether the episode is over, which means that no move is legal."""
         return not self._ruleset.legal(self._tables)[0]
 
     def legal_actions(self) -> list[int]:
-        """Empty once the game has ended."""
+        """List the legal actions.
+
+        Returns:
+            The action numbers in increasing order. The list is empty once the episode has ended.
+        """
         return self._ruleset.legal_actions(self._tables)
 
     def step(self, action: Any) -> None:
-        """Make a legal move."""
+        """Make a move, changing this simulator in place.
+
+        Args:
+            action: A legal action. An illegal one raises `InputError`.
+        """
         action = operator.index(action)
         if not 0 <= action < MAX_ACTIONS:
             raise InputError(self._ruleset.refusal(self._tables[0], action))
         self._ruleset.move(self._tables, self._decks, _FIRST, np.array([action]))
 
     def observation(self, observation: str = "standard") -> np.ndarray:
-        """What an env with that `observation` would show."""
+        """Compute the observation that an env would return in this position.
+
+        Args:
+            observation: The observation's name, as in `gym.make`.
+
+        Returns:
+            A flat float32 array.
+        """
         return self._ruleset.observer(observation)(self._tables)[0]
 
     def action_masks(self) -> np.ndarray:
-        """A bool for each action: whether it is legal."""
+        """Compute the action mask.
+
+        Returns:
+            A bool array that is True for each legal action. If the episode has ended, only action 0 is True, as in the
+            envs.
+        """
         return self._ruleset.masks(self._tables)[0]
 
     def key(self) -> int:
-        """A 64-bit hash of the public position, equal for positions that play alike. Their observations may differ."""
+        """Hash the public position, for example for a transposition table.
+
+        Returns:
+            A 64-bit hash. Positions that are equivalent for the rest of the episode share a hash, although their
+            observations may differ.
+        """
         return int(self._ruleset.keys(self._tables)[0])
 
     def playout(self) -> int:
-        """Play a copy greedily to the end, and return how many cards are then on the foundations."""
+        """Play a copy to the end with the greedy policy, which always takes the highest-numbered legal action.
+
+        Returns:
+            The number of cards on the foundations at the end. This simulator does not change.
+        """
         return int(self._ruleset.play_out(self._tables, self._decks)["foundation_cards"][0])
 
 
 class SimulatorBatch:
-    """Many games, worked on in one compiled call. Made by `SimulatorBatch.sample`. Results have a row for each game."""
+    """Many simulators that are processed together in compiled calls. Create one with `SimulatorBatch.sample`.
+
+    Each result has one row per simulator. `len(batch)` counts the simulators, and `batch[rows]` copies those that a
+    NumPy index selects.
+    """
 
     def __init__(self, ruleset: Ruleset, tables: np.ndarray, noise: np.ndarray) -> None:
         self._ruleset, self._tables, self._noise = ruleset, tables, noise
@@ -96,18 +144,30 @@ class SimulatorBatch:
     def sample(
         cls, tables: "np.ndarray | SimulatorBatch", rng: np.random.Generator | int | None = None, copies: int = 1
     ) -> "SimulatorBatch":
-        """Copy public tables, and deal the unseen cards of each copy at random. Each table's copies lie together."""
+        """Make a batch from public positions, with an independent random guess at the hidden cards for each simulator.
+
+        Args:
+            tables: An array or list of public game states, such as `envs.unwrapped.tables`, or another batch.
+            rng: A NumPy generator or a seed for the shuffles. If this is None, the shuffles differ every time.
+            copies: How many simulators to make from each table.
+
+        Returns:
+            A batch of `len(tables) * copies` simulators. Those made from the same table are in adjacent rows.
+        """
         ruleset, tables = read_tables(tables._tables if isinstance(tables, SimulatorBatch) else tables)
         tables = tables.repeat(whole_number("copies", copies, 1, MAX_SAMPLES // max(len(tables), 1)))
         return cls(ruleset, tables, _noise(rng, len(tables)))
 
     @cached_property
     def _decks(self) -> np.ndarray:
-        """Dealt when first needed: a search on `outcomes` never needs them."""
+        """The guessed decks.
+
+        They are made on first use, because a search that uses only `outcomes` never needs them.
+        """
         return self._ruleset.sampled_decks(self._tables, self._noise)
 
     def _following(self, rows: np.ndarray, tables: np.ndarray) -> "SimulatorBatch":
-        """A batch of these tables, with the samples of those rows."""
+        """Return a batch of `tables` that keeps the hidden cards of the given rows of this batch."""
         batch = SimulatorBatch(self._ruleset, tables, self._noise[rows])
         batch._decks = self._decks.take(rows, axis=0)
         return batch
@@ -120,7 +180,7 @@ class SimulatorBatch:
         return np.arange(len(self))
 
     def __getitem__(self, rows: Any) -> "SimulatorBatch":
-        """A copy of the games that a NumPy index chooses, with the same samples of the unseen cards."""
+        """Copy the simulators that a NumPy index selects. The copies keep the same guesses at the hidden cards."""
         rows = self._rows[rows].reshape(-1)
         return self._following(rows, self._tables.take(rows))
 
@@ -129,41 +189,57 @@ class SimulatorBatch:
 
     @property
     def tables(self) -> np.ndarray:
-        """A copy of the public positions."""
+        """A copy of each simulator's table, which is its public game state."""
         return copy_of(self._tables)
 
     @property
     def foundation_cards(self) -> np.ndarray:
-        """How many cards are on the foundations."""
+        """The number of cards on the foundations in each simulator."""
         return self._tables["foundation_cards"].astype(np.int64)
 
     @property
     def won(self) -> np.ndarray:
-        """Whether every card is on a foundation."""
+        """For each simulator, whether every card is on a foundation."""
         return is_won(self._tables)
 
     @property
     def ended(self) -> np.ndarray:
-        """Whether no move is legal."""
+        """For each simulator, whether its episode is over, which means that no move is legal."""
         return self._ruleset.legal(self._tables) == 0
 
     def step(self, actions: Any) -> None:
-        """Make a legal move in each game that has not ended. If one is illegal, no game changes."""
+        """Make one move, in place, in each simulator whose episode has not ended.
+
+        Args:
+            actions: One action per simulator. The actions for ended episodes are ignored. If any other action is
+                illegal, this raises `InputError` and no simulator changes.
+        """
         actions, playing = whole_numbers("the actions", actions, len(self)), np.flatnonzero(~self.ended)
         try:
             self._ruleset.move(self._tables, self._decks, playing, actions[playing])
         except IllegalMoveError as error:
-            raise InputError(f"game {error.game}: {error}") from None
+            raise InputError(f"simulator {error.game}: {error}") from None
 
     def expand(self) -> tuple["SimulatorBatch", np.ndarray, np.ndarray]:
-        """A batch of every legal move's result, each one's row in this batch, and its move."""
+        """Make every legal move of every simulator, each on a copy that keeps its parent's hidden cards.
+
+        Returns:
+            A tuple `(children, parents, actions)`. `children` is a batch with one simulator per legal move. For each
+            child, `parents` gives its parent's row in this batch, and `actions` gives the move that was made.
+        """
         children, parents, actions = self._ruleset.expand(self._tables, self._decks)
         return self._following(parents, children), parents, actions
 
     def outcomes(self) -> tuple["SimulatorBatch", np.ndarray, np.ndarray, np.ndarray]:
-        """As `expand`, over every card that a move may turn up, and with each result's exact odds.
+        """List every possible result of every legal move, over all the cards that the move might reveal.
 
-        The odds of one parent and move sum to 1, and results that play alike come once. Each gets a new sample.
+        Unlike `expand`, this does not use the guessed hidden cards, and it gives exact probabilities. Results of the
+        same move that have the same key are merged. Each result gets a new guess at its hidden cards.
+
+        Returns:
+            A tuple `(children, parents, actions, probabilities)`. `children` is a batch with one simulator per result.
+            For each child, the arrays give its parent's row in this batch, the move that was made, and the result's
+            probability. The probabilities for one parent and move sum to 1.
         """
         parents, actions = self._ruleset.legal_moves(self._tables)
         found = self._ruleset.outcomes(self._tables.take(parents), actions)
@@ -172,17 +248,38 @@ class SimulatorBatch:
         return SimulatorBatch(self._ruleset, found.tables, noise), parents, actions, found.odds()
 
     def observations(self, observation: str = "standard") -> np.ndarray:
-        """What an env with that `observation` would show."""
+        """Compute the observations that an env would return in these positions.
+
+        Args:
+            observation: The observation's name, as in `gym.make`.
+
+        Returns:
+            A float32 array with one row per simulator.
+        """
         return self._ruleset.observer(observation)(self._tables)
 
     def action_masks(self) -> np.ndarray:
-        """A bool for each action: whether it is legal."""
+        """Compute the action masks.
+
+        Returns:
+            A bool array with one row per simulator, which is True for each legal action. If an episode has ended, only
+            action 0 is True, as in the envs.
+        """
         return self._ruleset.masks(self._tables)
 
     def keys(self) -> np.ndarray:
-        """A 64-bit hash of each public position, as `Simulator.key` gives."""
+        """Hash each public position, as `Simulator.key` does.
+
+        Returns:
+            A uint64 array with one hash per simulator.
+        """
         return self._ruleset.keys(self._tables)
 
     def playout(self) -> np.ndarray:
-        """Play copies greedily to the end, and return how many cards each then has on the foundations."""
+        """Play a copy of each simulator to the end with the greedy policy, which takes the highest-numbered legal
+        action.
+
+        Returns:
+            For each simulator, the number of cards on the foundations at the end. This batch does not change.
+        """
         return self._ruleset.play_out(self._tables, self._decks)["foundation_cards"].astype(np.int64)

@@ -1,4 +1,4 @@
-"""The names that a new game is written with."""
+"""Everything that you need to import to write a new game. docs/adding-a-game.md is the guide."""
 
 from solitaire_env.conformance import check_game
 from solitaire_env.core.bits import has, highest, lowest, only, splitmix

@@ -1,4 +1,4 @@
-"""The vector entry point that env specs name."""
+"""Exports the vector env under the name that Gymnasium's specs use. Saved specs depend on this module's name."""
 
 from solitaire_env.envs.vector import SolitaireVectorEnv
 

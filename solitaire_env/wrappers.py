@@ -1,4 +1,4 @@
-"""Puts the action mask in the observation, where many libraries look for it."""
+"""Wrappers that put the action mask in the observation, where libraries such as RLlib and Tianshou look for it."""
 
 from typing import Any
 
@@ -14,14 +14,28 @@ from solitaire_env.core.errors import InputError
 def with_mask(
     env: Any, observation_key: str = "observation", mask_key: str = "action_mask", dtype: DTypeLike = np.int8
 ) -> Any:
-    """Wrap a single or a vector env so that it observes `{observation_key: ..., mask_key: ...}`."""
+    """Wrap an env so that each observation is a dict that holds the original observation and the action mask.
+
+    MaskablePPO does not need this wrapper. RLlib, Tianshou and TorchRL read the mask from the observation.
+
+    Args:
+        env: A single env or a Gymnasium vector env.
+        observation_key: The dict key for the original observation.
+        mask_key: The dict key for the action mask.
+        dtype: The dtype of the mask.
+
+    Returns:
+        The wrapped env, whose observation space is a `Dict`.
+    """
     if observation_key == mask_key:
-        raise InputError(f"the observation and the mask cannot both have the key {mask_key!r}")
+        raise InputError(f"the observation and the mask cannot both have the key {mask_key!r}: change one key")
     wrapper = VectorMaskObservation if isinstance(env, VectorEnv) else MaskObservation
     return wrapper(env, observation_key=observation_key, mask_key=mask_key, dtype=np.dtype(dtype).name)
 
 
 class Joining:
+    """The code that the single and vector wrappers share. It joins each observation and its mask in a dict."""
+
     def __init__(self, env: Any, observation_key: str, mask_key: str, dtype: str) -> None:
         self.env, self._observation_key, self._mask_key, self._dtype = env, observation_key, mask_key, dtype
         self._masks: np.ndarray | None = None
@@ -29,7 +43,8 @@ class Joining:
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observation, info = self.env.reset(seed=seed, options=options)
         masks = info["action_mask"]
-        if self._masks is not None and "_action_mask" in info:  # It tells only of the games that were reset.
+        # After a partial reset, the info has masks only for the sub-envs that were reset.
+        if self._masks is not None and "_action_mask" in info:
             masks = np.where(info["_action_mask"][:, None], masks, self._masks)
         self._masks = masks.copy()
         return self._join(observation, masks), info

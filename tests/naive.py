@@ -1,4 +1,7 @@
-"""The games written a second time from their rules, on plain lists. A pile's top is its last card."""
+"""A second, simple implementation of each game, written from its rules with plain lists, to test the envs against.
+
+In this file, a pile's top card is the last item of its list.
+"""
 
 from functools import partial
 
@@ -56,7 +59,7 @@ class EagleWing:
         self.redeals -= 1
 
     def facts(self):
-        """All that the player knows and that matters. A card is 13 * its suit + its wait."""
+        """Return everything that the player knows and that affects play. Each card is given as 13 * suit + wait."""
 
         def places(cards):
             return [13 * SUITS.index(card[1]) + self.wait(card) for card in cards]
@@ -116,7 +119,7 @@ class Windmill:
         return moves
 
     def facts(self):
-        """All that the player knows and that matters."""
+        """Return everything that the player knows and that affects play."""
         return {
             "reserve": sorted(self.reserve),
             "waste": self.waste,
@@ -140,7 +143,7 @@ class Klondike:
         return sum(map(len, self.foundations.values()))
 
     def turnings(self):
-        """The waste and the stock for each card that really turning the stock brings to the top."""
+        """Turn the stock as a person would, and give the waste and the stock for each card that comes to the top."""
         waste, stock, found = self.waste, self.stock, {}
         for _ in range(60):
             if waste:
@@ -191,7 +194,7 @@ class Klondike:
         return moves
 
     def facts(self):
-        """All that the player knows and that matters."""
+        """Return everything that the player knows and that affects play."""
         return {
             "hidden": sorted(index(card) for cards in self.down for card in cards),
             "tops": sorted(index(run[-1]) for run in self.up if run),

@@ -1,4 +1,4 @@
-"""Many games stepped in one compiled call: the core of the Gymnasium and Stable-Baselines3 vector envs."""
+"""Steps many episodes in one compiled call. The Gymnasium vector env and the SB3 VecEnv are both built on this."""
 
 import functools
 import os
@@ -24,7 +24,7 @@ NO_LIMIT = 2**62
 
 
 class Facts(NamedTuple):
-    """What the infos hold, under their keys, with one entry for each game."""
+    """The contents of the infos, with one row per sub-env. Each field has the name of its info key."""
 
     action_mask: np.ndarray
     is_success: np.ndarray
@@ -33,6 +33,8 @@ class Facts(NamedTuple):
 
 
 class Step(NamedTuple):
+    """The results of stepping every sub-env once, with one row per sub-env."""
+
     observations: np.ndarray
     masks: np.ndarray
     rewards: np.ndarray
@@ -48,6 +50,8 @@ class Step(NamedTuple):
 
 
 class Batch(WarnsOfIllegalActions):
+    """The state of all the sub-envs of a vector env. A parameter called `games` holds indices of sub-envs."""
+
     def __init__(self, settings: Settings, size: int, step_limit: int | None = MAX_MOVES, threads: int = 1) -> None:
         self.settings, self.ruleset = settings, settings.ruleset
         self.size = whole_number("the number of envs", size, 1, MAX_ENVS)
@@ -61,7 +65,10 @@ class Batch(WarnsOfIllegalActions):
         self._spare_decks = np.empty_like(self.decks)
 
     def deal(self, games: np.ndarray, numbers: np.ndarray, options: Sequence[Mapping[str, Any]] = ()) -> None:
-        """Start the chosen games by these train numbers and their own reset options. If any is refused, none starts."""
+        """Start a new episode in each chosen sub-env, given a training deal number and reset options for each.
+
+        If the options of any sub-env are invalid, raise InputError and start no episode.
+        """
         settings = self.settings
         tables, decks = settings.drawn_games(numbers)
         for row, own in enumerate(options):
@@ -70,17 +77,18 @@ class Batch(WarnsOfIllegalActions):
         self.start(games, tables, decks)
 
     def start(self, games: np.ndarray, tables: np.ndarray, decks: np.ndarray) -> None:
+        """Start a new episode in each chosen sub-env, from the given tables and decks."""
         self.tables[games], self.decks[games] = tables, decks
         self.slots["steps"][games] = self.slots["legal"][games] = self.slots["ended"][games] = 0
 
     def look(self, games: np.ndarray) -> tuple[np.ndarray, Facts]:
-        """The observations and infos that a reset gives for the chosen games."""
+        """Return the observations and infos that a reset gives for the chosen sub-envs."""
         tables = self.tables.take(games)
         masks, placed = self.ruleset.masks(tables).view(np.int8), tables["foundation_cards"].astype(np.int64)
         return self.settings.observer(tables), Facts(masks, is_won(tables), placed, np.zeros(len(games), np.bool_))
 
     def attribute(self, name: str, game: int) -> Any:
-        """What a single env that played this game would have under that name."""
+        """Return the value that the attribute `name` would have if sub-env `game` were a single env."""
         ruleset, settings, one = self.ruleset, self.settings, slice(game, game + 1)
         makers = {
             "table": lambda: copy_of(self.tables[one])[0],
@@ -99,11 +107,14 @@ class Batch(WarnsOfIllegalActions):
             "spec": lambda: settings.spec(None if self.step_limit == NO_LIMIT else self.step_limit),
         }
         if name not in makers:
-            raise AttributeError(f"the games of a native batch have no {name!r}, only {', '.join(makers)}")
+            raise AttributeError(f"the sub-envs have no attribute {name!r}: choose from {', '.join(makers)}")
         return makers[name]()
 
     def step(self, actions: Any, restart: bool) -> Step:
-        """Take one action in each game. With `restart`, a game that ended on the step before is dealt anew instead."""
+        """Take one action in each sub-env.
+
+        With `restart`, a sub-env whose episode ended on the previous step ignores its action and starts a new episode.
+        """
         ruleset, settings, size = self.ruleset, self.settings, self.size
         observer = settings.observer
         actions = self._checked(actions, observer, restart)
@@ -136,7 +147,7 @@ class Batch(WarnsOfIllegalActions):
         actions = whole_numbers("the actions", given, self.size)
         refused = observer.kernel(first_refused)(self.tables, self.slots, actions, self.settings.strict, restart)
         if refused >= 0:
-            raise InputError(f"game {refused}: {self.ruleset.refusal(self.tables[refused], given[refused])}")
+            raise InputError(f"sub-env {refused}: {self.ruleset.refusal(self.tables[refused], given[refused])}")
         return actions
 
 
@@ -146,5 +157,5 @@ def thread_pool(threads: int) -> ThreadPoolExecutor:
 
 @functools.cache
 def _pool(process: int, threads: int) -> ThreadPoolExecutor:
-    """Kept by process, since threads do not survive a fork."""
+    """Return a thread pool. The process id is part of the cache key because threads do not survive a fork."""
     return ThreadPoolExecutor(threads)

@@ -1,4 +1,4 @@
-"""A game that `evaluate` has set inside an env, where no wrapper can drop or change its deal."""
+"""Lets `evaluate` choose the deal of an env's next episode and record its actions, whatever wrappers the env has."""
 
 from dataclasses import dataclass, field
 
@@ -7,13 +7,20 @@ from solitaire_env.starts import Games
 
 @dataclass
 class Recording:
+    """An episode that `evaluate` has asked an env to play, and the actions played in it so far."""
+
     game: Games | None = None
+    """The episode's starting table and deck, or None if no episode has been requested."""
     actions: list[int] = field(default_factory=list)
-    """Those that have reached the game."""
+    """The actions that have reached the innermost env."""
     is_on: bool = False
+    """Whether the env is now playing the requested episode."""
 
     def begin(self) -> Games | None:
-        """The game for a reset to start, if any. A wrapper may reset twice, so only a step uses the game up."""
+        """Return the requested start for a reset to use, or None if there is none or it has already been played.
+
+        A wrapper may reset twice in a row, so the start counts as played only after a step.
+        """
         game = None if self.actions else self.game
         self.is_on = game is not None
         return game

@@ -1,4 +1,4 @@
-"""The arguments that single and vector envs share, and how their games start."""
+"""Validates the constructor arguments that single and vector envs share, and decides how their episodes start."""
 
 import copy
 import dataclasses
@@ -28,11 +28,13 @@ RESET_OPTIONS = ["deal", "pack", "position", "actions"]
 
 
 def new_metadata() -> dict[str, Any]:
-    """Each env has its own, since users and Gymnasium write to it."""
+    """Return a new metadata dict. Each env needs its own, because users and Gymnasium modify it."""
     return {"render_modes": list(RENDER_MODES), "render_fps": 4}
 
 
 class Settings:
+    """An env's validated arguments: the game, its rule options, the observation, the reward and the pool of deals."""
+
     def __init__(self, game: str, **options: Any) -> None:
         rule_names = Ruleset(game, {}).options
         for name in options:
@@ -59,17 +61,20 @@ class Settings:
         self.skip_forced = skip_forced
 
     def arguments(self) -> dict[str, Any]:
-        """What makes an env with these settings again, as a spec's `to_json` can write it."""
+        """Return the keyword arguments that recreate these settings, in types that `EnvSpec.to_json` accepts."""
         written = self._written_starts if len(self.pool.positions) else list(self._written_starts)
         deals = {"deals": written} if self._starts else {}
         return as_written({"game": self.ruleset.game.__name__, **self._given}) | deals
 
     def spec(self, step_limit: int | None) -> EnvSpec:
-        """That of a single env with these settings."""
+        """Return the spec of a single env that has these settings."""
         return dataclasses.replace(gym.spec(self.ruleset.env_id), kwargs=self.arguments(), max_episode_steps=step_limit)
 
     def drawn_games(self, numbers: np.ndarray) -> Games:
-        """The games that random train numbers stand for: those deals themselves, or picks from the pool."""
+        """Return a starting table and deck for each random training deal number.
+
+        If the env was given a pool of `deals`, each number picks one item from the pool instead.
+        """
         decks = self.ruleset.numbered_decks(numbers, self.pool.decks)
         if not len(positions := self.pool.positions):
             return Games(self.ruleset.deal(decks), decks)
@@ -78,11 +83,11 @@ class Settings:
         )
 
     def given_start(self, options: Mapping[str, Any]) -> Start | None:
-        """What one game's reset options say that it starts from, if they do."""
+        """Return the deal, pack or position that one env's reset options ask for, or None if they ask for none."""
         for name in options:
             one_of("a reset option", name, RESET_OPTIONS)
         if len(options.keys() & {"deal", "pack", "position"}) > 1:
-            raise InputError("give reset only one of a deal, a pack and a position, not both")
+            raise InputError(f"reset got the options {list(options)}: give only one of a deal, a pack and a position")
         if "pack" in options:
             return self.ruleset.read_deck(options["pack"]).tobytes()
         if "position" in options:
@@ -90,7 +95,11 @@ class Settings:
         return read_deal(self.ruleset, options["deal"]) if "deal" in options else None
 
     def first_game(self, start: Start | None, number: int, options: Mapping[str, Any]) -> Games:
-        """One game after any moves that its reset options give. The train `number` decides what `start` does not."""
+        """Return one episode's starting table and deck, after playing any `actions` in the reset options.
+
+        The training deal `number` picks the deal if `start` is None, and shuffles the hidden cards if `start` is a
+        position.
+        """
         game = (
             self.drawn_games(np.array([number], np.uint64)) if start is None else begin_one(self.ruleset, start, number)
         )
@@ -115,7 +124,10 @@ class Settings:
 
 
 class _WrittenStarts(Sequence[Any]):
-    """A pool in a spec. Writing a position is slow, so it waits for `to_json` or `gym.make`, which copy the spec."""
+    """The pool of `deals` as it appears in an env's spec, with each position written as text.
+
+    Writing positions is slow, so it is put off until the pool is read or copied, as by `to_json` or `gym.make`.
+    """
 
     def __init__(self, ruleset: Ruleset, starts: list[Start]) -> None:
         self._has_notation = hasattr(ruleset.game, "NOTATION")
@@ -144,18 +156,19 @@ class _WrittenStarts(Sequence[Any]):
 
 
 class WithSettings:
-    """Shows an env's settings as attributes. Setting one either takes effect or is refused."""
+    """A mixin that exposes an env's settings as attributes. Assigning to one either takes effect or raises an error."""
 
     _settings: Settings
     _spec: EnvSpec | None = None
 
     @property
     def spec(self) -> EnvSpec | None:
+        """The Gymnasium spec from which this env can be made again."""
         return self._spec
 
     @spec.setter
     def spec(self, spec: EnvSpec | None) -> None:
-        """Gymnasium records the arguments as they were given, but `to_json` takes no range, array or table."""
+        """Store the spec with its arguments converted, because `to_json` cannot write a range, an array or a table."""
         if spec is not None:
             written = self._settings.arguments()
             spec = dataclasses.replace(
@@ -165,10 +178,12 @@ class WithSettings:
 
     @property
     def ruleset(self) -> Ruleset:
+        """The game together with its rule options."""
         return self._settings.ruleset
 
     @property
     def observation_name(self) -> str:
+        """The name of the observation that the env returns, such as "standard"."""
         return self._settings.observation
 
     @property
@@ -178,6 +193,7 @@ class WithSettings:
 
     @property
     def skip_forced(self) -> bool:
+        """Whether a step keeps playing for as long as exactly one move is legal. You can assign to this."""
         return self._settings.skip_forced
 
     @skip_forced.setter
@@ -186,6 +202,7 @@ class WithSettings:
 
     @property
     def render_mode(self) -> str | None:
+        """How `render` draws the position: None, "ansi", "rgb_array" or "human". You can assign to this."""
         return self._settings.renderer.mode
 
     @render_mode.setter
@@ -198,9 +215,11 @@ class WithSettings:
         super().__setattr__(name, value)
 
     def set_wrapper_attr(self, name: str, value: Any, **how: Any) -> Any:
-        self._check_changeable(name)  # Gymnasium would store a name that it does not find here on a wrapper.
+        self._check_changeable(name)  # Otherwise Gymnasium would silently set the attribute on a wrapper.
         return super().set_wrapper_attr(name, value, **how)  # type: ignore[misc]
 
     def _check_changeable(self, name: str) -> None:
         if hasattr(self, "_settings") and name in (*_FIXED, *self._settings.ruleset.options):
-            raise InputError(f"an env's {name} cannot change: make another env")
+            raise InputError(
+                f"an env's {name} cannot change once the env is made: make a new env with the value that you want"
+            )

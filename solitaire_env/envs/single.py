@@ -1,4 +1,4 @@
-"""One game as a Gymnasium env."""
+"""The Gymnasium env that `gym.make` returns."""
 
 import operator
 from collections.abc import Iterable
@@ -147,20 +147,24 @@ class SolitaireEnv(WithSettings, WarnsOfIllegalActions, gym.Env[np.ndarray, Any]
 
     @property
     def table(self) -> Table:
-        """A copy of the public position."""
+        """A copy of the table, which is the public game state, as a NumPy record."""
         return copy_of(self._dealt())[0]
 
     @property
     def pack(self) -> list[str]:
-        """The current deal, hidden cards included."""
+        """The current deal as a list of card names. It includes the hidden cards, so an agent must not read it."""
         self._dealt()
         return card_names(self._deck)
 
     def action_masks(self) -> np.ndarray:
+        """Return a bool array that is True for each legal action. MaskablePPO calls this method."""
         return self._ruleset.masks(self._dealt())[0]
 
     def set_game(self, game: Games | None) -> list[int]:
-        """For `evaluate`: have the next reset begin this game. Return the actions of the one that was set before."""
+        """Make the next reset start from `game`, and return the actions played since the previous call.
+
+        This is how `evaluate` controls the deals of a wrapped env. Other code should pass options to `reset` instead.
+        """
         actions = self._recording.actions
         self._recording = Recording(game)
         return actions
@@ -168,6 +172,17 @@ class SolitaireEnv(WithSettings, WarnsOfIllegalActions, gym.Env[np.ndarray, Any]
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
+        """Start a new episode.
+
+        Args:
+            seed: Seeds the generator that picks random deals, and that shuffles a position's hidden cards.
+            options: May hold one of "deal" (a deal number), "pack" (the cards in dealing order) and "position" (a
+                position's text or table). It may also hold "actions", a list of moves to play before the episode
+                starts.
+
+        Returns:
+            The observation and the info.
+        """
         options, ruleset, settings = options or {}, self._ruleset, self._settings
         start = settings.given_start(options)
         if self._illegal_actions:
@@ -177,7 +192,8 @@ class SolitaireEnv(WithSettings, WarnsOfIllegalActions, gym.Env[np.ndarray, Any]
         tables, (deck,) = self._recording.begin() or settings.first_game(start, number, options)
         self._tables = copy_of(tables)
         self._deck = deck
-        # An action that is never legal only looks at the table, and spares compiling a second kernel.
+        # Stepping with an action that is never legal observes the table without changing it, and saves compiling a
+        # second kernel.
         observation, mask = np.empty(self._observation_size, _FLOAT32), np.empty(ruleset.action_count, _INT8)
         _, _, won, placed, _ = self._step(self._tables, deck, ruleset.action_count, False, 0.0, observation, mask)
         if settings.renderer.mode == "human":
@@ -186,11 +202,19 @@ class SolitaireEnv(WithSettings, WarnsOfIllegalActions, gym.Env[np.ndarray, Any]
         return observation, info
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        """Take one action.
+
+        Args:
+            action: The action's number. The `on_illegal` argument decides what happens if the action mask forbids it.
+
+        Returns:
+            The observation, the reward, `terminated`, `truncated` and the info.
+        """
         ruleset, settings, tables = self._ruleset, self._settings, self._dealt()
         try:
             action = operator.index(action)
         except TypeError:
-            raise InputError(f"an action is one whole number, not {action!r}") from None
+            raise InputError(f"an action must be one whole number, not {action!r}") from None
         if not 0 <= action < ruleset.action_count:
             raise InputError(ruleset.refusal(tables[0], action))
         observation, mask = np.empty(self._observation_size, _FLOAT32), np.empty(ruleset.action_count, _INT8)
@@ -209,9 +233,11 @@ class SolitaireEnv(WithSettings, WarnsOfIllegalActions, gym.Env[np.ndarray, Any]
         return observation, reward, ended, False, info
 
     def render(self) -> Any:
+        """Return the position as a string ("ansi") or an RGB array ("rgb_array"), or show it in a window ("human")."""
         return self._settings.renderer.render(self._dealt(), self.metadata["render_fps"])[0]
 
     def close(self) -> None:
+        """Close the window, if there is one."""
         self._settings.renderer.close()
 
     def _count_illegal_action(self) -> None:

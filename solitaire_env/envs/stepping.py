@@ -1,4 +1,4 @@
-"""The compiled steps of the single env and of the batch. Run these through `Observer.kernel`."""
+"""The compiled step functions of the single env and the vector envs. Call them through `Observer.kernel`."""
 
 from typing import Any
 
@@ -12,7 +12,8 @@ from solitaire_env.core.jit import UNBOUND, generic, jitable
 
 game: Game = UNBOUND
 
-# What a batch keeps for each game beside its position. `legal` is remembered from the last step, or else 0.
+# The state that a vector env keeps for each sub-env, besides its table and deck. `legal` caches the legal actions that
+# the previous step found, and is 0 if they are not known.
 SLOT = np.dtype(
     (np.record, [("next_deal", np.uint64), ("steps", np.int64), ("legal", np.int64), ("ended", np.bool_)]), align=True
 )
@@ -20,7 +21,10 @@ SLOT = np.dtype(
 
 @jitable
 def reward_for(cards_gained: Any, won: Any, card_reward: float) -> Any:
-    """For one step or, in Python, arrays of them. A win pays only on the step that brings it."""
+    """Return the reward for one step, or outside compiled code for an array of steps.
+
+    Only the winning step gets the bonus.
+    """
     return cards_gained * card_reward + (won & (cards_gained > 0))
 
 
@@ -34,7 +38,11 @@ def step_single(
     observation: np.ndarray,
     mask: np.ndarray,
 ) -> tuple[float, bool, bool, int, bool]:
-    """Return the reward, whether the game has ended and is won, its cards, and whether the action was illegal."""
+    """Take one action, and fill in `observation` and `mask`.
+
+    Return the reward, whether the episode has ended, whether it is won, the number of cards on the foundations, and
+    whether the action was illegal.
+    """
     table = tables[0]
     before = table.foundation_cards
     legal, illegal = step(table, deck, game.legal(table), action, skip_forced)
@@ -46,7 +54,10 @@ def step_single(
 
 @generic
 def first_refused(tables: np.ndarray, slots: np.ndarray, actions: np.ndarray, strict: bool, restart: bool) -> int:
-    """The first game whose action is outside the space or, if `strict`, illegal; -1 if there is none."""
+    """Return the index of the first sub-env whose action is out of range or, if `strict`, illegal.
+
+    Return -1 if none is.
+    """
     for i in range(len(actions)):
         if not 0 <= actions[i] < len(game.ACTIONS):
             return i
@@ -95,7 +106,7 @@ def step_batch(
                 game.deal(table, deck)
             slot.next_deal, slot.steps = next_train_deal(slot.next_deal), 0
             legal, illegal[i], gained = game.legal(table), False, 0
-            is_over = False  # A deal with no move ends on its first step, as in the single env.
+            is_over = False  # A deal with no legal move ends on its first step, as it does in the single env.
         else:
             before = table.foundation_cards
             legal, illegal[i] = step(table, deck, slot.legal or game.legal(table), actions[i], skip_forced)
@@ -113,5 +124,6 @@ def step_batch(
 
 
 def chain_deals(numbers: np.ndarray, following: np.ndarray) -> None:
+    """For each deal number, write the number of the training deal that follows it to `following`."""
     for i in range(len(numbers)):
         following[i] = next_train_deal(numbers[i])

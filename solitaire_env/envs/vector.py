@@ -1,4 +1,4 @@
-"""A batch of games as a Gymnasium VectorEnv."""
+"""The Gymnasium vector env that `gym.make_vec` returns."""
 
 import operator
 import warnings
@@ -123,7 +123,7 @@ class SolitaireVectorEnv(WithSettings, VectorEnv):
         self.autoreset_mode = AutoresetMode(mode)
         self._batch = Batch(settings, num_envs, max_episode_steps, threads)
         self._everyone = np.ones(num_envs, np.bool_)
-        self._own_rngs: dict[int, np.random.Generator] = {}  # For the games that were given seeds of their own.
+        self._own_rngs: dict[int, np.random.Generator] = {}  # For the sub-envs that were seeded from a list of seeds.
         self._is_dealt = False
         self.metadata = new_metadata() | {"autoreset_mode": self.autoreset_mode}
         self.num_envs = self._batch.size
@@ -136,29 +136,45 @@ class SolitaireVectorEnv(WithSettings, VectorEnv):
 
     @property
     def tables(self) -> np.ndarray:
-        """A copy of the public positions."""
+        """A copy of each sub-env's table, which is its public game state, as an array of NumPy records."""
         return copy_of(self._dealt().tables)
 
     @property
     def packs(self) -> list[list[str]]:
-        """The current deals, hidden cards included."""
+        """Each sub-env's deal as a list of card names. It includes the hidden cards, so an agent must not read it."""
         return [card_names(deck) for deck in self._dealt().decks]
 
     def action_masks(self) -> np.ndarray:
+        """Return a bool array with a row per sub-env, which is True for each legal action."""
         return self._batch.ruleset.masks(self._dealt().tables)
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """Each game's own attribute, or the result of its method, as in Gymnasium's vector envs."""
+        """Return each sub-env's value of the attribute `name`.
+
+        If the attribute is a method, return the results of calling it.
+        """
         batch = self._dealt() if name in ("table", "pack", "action_masks", "render") else self._batch
         values = (batch.attribute(name, game) for game in range(self.num_envs))
         return tuple(value(*args, **kwargs) if callable(value) else value for value in values)
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
+        """Return each sub-env's value of the attribute `name`, such as "table" or "rules"."""
         return self.call(name)
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
+        """Start a new episode in every sub-env, or in the chosen ones.
+
+        Args:
+            seed: One seed for the whole vector env, or a list with one per sub-env. With a list, each sub-env gets the
+                deals that a single env would get from that seed.
+            options: The single env's reset options, each with one value for all sub-envs or a list with one value per
+                sub-env. "reset_mask" may hold a bool array that chooses which sub-envs to reset.
+
+        Returns:
+            The observations and the infos.
+        """
         options = dict(options or {})
         chosen = np.asarray(options.pop("reset_mask", self._everyone))
         if chosen.shape != (self.num_envs,) or chosen.dtype != np.bool_:
@@ -169,7 +185,7 @@ class SolitaireVectorEnv(WithSettings, VectorEnv):
         columns = {name: self._for_each_game(name, value) for name, value in options.items()}
         own_options = [{name: column[game] for name, column in columns.items()} for game in games] if options else []
         self._seed(seed, games)
-        # After one seed, a game gets the same deal whichever others are reset with it.
+        # With a single seed, a sub-env's deal must not depend on which other sub-envs are reset with it.
         numbers = random_train_deals(self.np_random, self.num_envs) if _is_one_seed(seed) else None
         self._deal(games, own_options, numbers)
         self._is_dealt = True
@@ -179,9 +195,21 @@ class SolitaireVectorEnv(WithSettings, VectorEnv):
         return observations, _info(facts, chosen)
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        """Take one action in each sub-env.
+
+        Args:
+            actions: One integer per sub-env.
+
+        Returns:
+            The observations, the rewards, the terminations, the truncations and the infos.
+        """
         batch, mode = self._dealt(), self.autoreset_mode
         if mode is AutoresetMode.DISABLED and batch.slots["ended"].any():
-            warnings.warn("a game that has ended was stepped: reset it with options={'reset_mask': ...}", stacklevel=2)
+            warnings.warn(
+                "a sub-env was stepped although its episode has ended and autoreset is disabled: reset it with "
+                "options={'reset_mask': ...}",
+                stacklevel=2,
+            )
         if mode is AutoresetMode.NEXT_STEP and self._own_rngs:
             self._draw_own_deals(batch.slots["next_deal"], np.flatnonzero(batch.slots["ended"]))
         step = batch.step(actions, restart=mode is AutoresetMode.NEXT_STEP)
@@ -202,16 +230,16 @@ class SolitaireVectorEnv(WithSettings, VectorEnv):
         return step.observations, step.rewards, step.terminated, step.truncated, info
 
     def render(self) -> Any:
-        """One frame for each game. The window shows the first game."""
+        """Return a tuple with one frame per sub-env. In "human" mode, show the first sub-env in a window instead."""
         frames = self._settings.renderer.render(self._dealt().tables, self.metadata["render_fps"])
         return None if self.render_mode in (None, "human") else frames
 
     def close_extras(self, **kwargs: Any) -> None:
-        if hasattr(self, "_batch"):  # Gymnasium 1.2 also closes an env whose arguments were refused.
+        if hasattr(self, "_batch"):  # Gymnasium 1.2 calls this even if the constructor raised an error.
             self._settings.renderer.close()
 
     def _for_each_game(self, name: str, value: Any) -> Any:
-        """A reset option holds one value for all the games, or one for each."""
+        """Expand a reset option to one value per sub-env, unless it already has that form."""
         one_of("a reset option", name, [*RESET_OPTIONS, "reset_mask"])
         if not _is_list(value):
             return [value] * self.num_envs
@@ -219,7 +247,10 @@ class SolitaireVectorEnv(WithSettings, VectorEnv):
         if is_one_pack or (name == "actions" and not any(map(_is_list, value))):
             return [value] * self.num_envs
         if len(value) != self.num_envs:
-            raise InputError(f"give one {name} for all the games, or one for each of the {self.num_envs}")
+            raise InputError(
+                f"the reset option {name!r} has {len(value)} values: give one for all the sub-envs, or one for each of "
+                f"the {self.num_envs}"
+            )
         return value
 
     def _seed(self, seed: Any, games: np.ndarray) -> None:
@@ -231,18 +262,19 @@ class SolitaireVectorEnv(WithSettings, VectorEnv):
                 self._own_rngs.pop(game, None)
             return
         if len(seed) != self.num_envs:
-            raise InputError(f"give one seed, or one for each of the {self.num_envs} games")
+            raise InputError(f"got {len(seed)} seeds: give one seed, or one for each of the {self.num_envs} sub-envs")
         for game in games.tolist():
             if seed[game] is not None:
                 self._own_rngs[game] = gym.utils.seeding.np_random(operator.index(seed[game]))[0]
 
     def _draw_own_deals(self, numbers: np.ndarray, games: np.ndarray) -> None:
-        """A game with a seed of its own gets the deals that a single env would get from that seed."""
+        """Give each chosen sub-env that has its own seed the deal number that a single env would draw next."""
         for game in self._own_rngs.keys() & games.tolist():
             numbers[game] = random_train_deals(self._own_rngs[game], 1)[0]
 
     def _deal(self, games: np.ndarray, options: Sequence[dict[str, Any]] = (), numbers: Any = None) -> None:
-        if numbers is None:  # Drawn even when decks are given, because a game's later deals follow from its number.
+        # Draw numbers even if the options give decks, because a sub-env's later deals are derived from its number.
+        if numbers is None:
             numbers = np.zeros(self.num_envs, np.uint64)
             numbers[games] = random_train_deals(self.np_random, len(games))
         if not (options and options[0].keys() & {"deal", "pack"}):
@@ -253,7 +285,7 @@ class SolitaireVectorEnv(WithSettings, VectorEnv):
 
     def _dealt(self) -> Batch:
         if not self._is_dealt:
-            raise gym.error.ResetNeeded("call reset() on every game first")
+            raise gym.error.ResetNeeded("call reset() on all the sub-envs first")
         return self._batch
 
 

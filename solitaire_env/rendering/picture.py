@@ -1,4 +1,4 @@
-"""A table as a picture."""
+"""Draws a table as an image."""
 
 import functools
 import math
@@ -14,16 +14,18 @@ from solitaire_env.rendering.scene import cards_at, has_landed, last_move, statu
 
 STEP_X, STEP_Y, MARGIN, FOOTER = 74, 106, 22, 54
 TILE_X, TILE_Y, LABEL_WIDTH = sprites.TILE_WIDTH + 1, sprites.TILE_HEIGHT + 2, 40
-FACE_DOWN_STEP, FACE_UP_STEP, FAN_ROOM = 8, 31, 24  # How much of a covered card shows, and the room kept for each.
+# In pixels: the visible height of a covered face-down and face-up card, and the height reserved per card of a column.
+FACE_DOWN_STEP, FACE_UP_STEP, FAN_ROOM = 8, 31, 24
 FOOTER_COLOUR, PALE = "#143f2e", "#cfe6d9"
 
 
 def corner_of(spot: Spot) -> tuple[int, int]:
+    """Return the pixel coordinates of a spot's top left corner."""
     return MARGIN + round(spot.x * STEP_X), MARGIN + round(spot.y * STEP_Y)
 
 
 def placed_cards(spot: Spot) -> list[tuple[int, int]]:
-    """The cards to draw, from the lowest up, each with its distance from the spot's top."""
+    """List the cards to draw at a spot, deepest first, each with its offset in pixels from the spot's top edge."""
     cards = cards_at(spot)
     tops = [0, *accumulate(FACE_DOWN_STEP if card == FACE_DOWN else FACE_UP_STEP for card in cards[:-1])]
     return list(zip(cards, tops, strict=True))
@@ -33,10 +35,11 @@ def draw_picture(ruleset: Ruleset, table: Table) -> Image.Image:
     layout = ruleset.game.layout(table)
     right = max(corner_of(spot)[0] for spot in layout.spots)
     bottom = max(corner_of(spot)[1] + FAN_ROOM * len(spot.fan[1:]) for spot in layout.spots)
-    # Video codecs want sides that are multiples of 16.
+    # Video codecs need a width and height that are multiples of 16.
     width = 16 * math.ceil((right + sprites.WIDTH + MARGIN) / 16)
     columns = max((width - 2 * MARGIN - LABEL_WIDTH) // TILE_X, 1)
-    pile_heights = [TILE_Y * math.ceil(len(pile) / columns) for pile in layout.piles.values()]  # Room for the fullest.
+    # Reserve room for each pile at its largest, so that all frames have the same size.
+    pile_heights = [TILE_Y * math.ceil(len(pile) / columns) for pile in layout.piles.values()]
     height = 16 * math.ceil((bottom + STEP_Y + sum(pile_heights) + FOOTER) / 16)
     picture = Image.new("RGB", (width, height), sprites.FELT)
 
@@ -77,6 +80,7 @@ def _sprite(card: int, is_covered: bool) -> Image.Image:
 
 
 def _spread(picture: Image.Image, layout: Layout, name: str, y: int, columns: int) -> None:
+    """Draw one of the layout's piles as rows of small cards, starting at height `y`."""
     cards = [int(card) for card in layout.piles[name] if card != NO_CARD]
     if cards:
         _paste(picture, _words(name, 13, PALE), MARGIN, y + 4)

@@ -1,4 +1,4 @@
-"""What every renderer shows of a table, beyond the game's layout."""
+"""Helpers that the text and image renderers share, such as the status line and the description of the last move."""
 
 from solitaire_env.core.cards import NO_CARD, card_label, card_name
 from solitaire_env.core.game import FACE_DOWN, Layout, Spot, Table, is_won
@@ -6,12 +6,13 @@ from solitaire_env.core.ruleset import Ruleset, as_array
 
 
 def cards_at(spot: Spot) -> list[int]:
-    """What shows there, from the lowest up: cards, FACE_DOWN, or a lone NO_CARD for an empty place."""
+    """List what to draw at a spot, deepest first: cards and FACE_DOWN values, or one NO_CARD if it is empty."""
     top = FACE_DOWN if spot.card == NO_CARD and spot.pile_size else int(spot.card)
     return [int(card) for card in spot.fan if card != NO_CARD] or [top]
 
 
 def has_landed(layout: Layout, table: Table, spot: Spot, card: int) -> bool:
+    """Return whether the last move put this card at this spot, in which case the card is highlighted."""
     return spot is layout.landed and (not spot.fan or card == table.last_card)
 
 
@@ -23,7 +24,10 @@ def status(ruleset: Ruleset, table: Table) -> str:
 
 
 def last_move(ruleset: Ruleset, table: Table) -> tuple[str, int]:
-    """The last move in words, and the card that it moved, which the words leave out."""
+    """Return a caption for the last move and, separately, the card that it moved.
+
+    The caption does not name the card.
+    """
     if not table.moves:
         return "The start", NO_CARD
     name, card = ruleset.game.ACTIONS[table.last_action], table.last_card

@@ -1,4 +1,7 @@
-"""Pictures of single cards. Suit marks are drawn as shapes, and Pillow brings the font, so any machine will do."""
+"""Draws images of single cards.
+
+Suit symbols are drawn as shapes and the font is Pillow's, so no system font is needed.
+"""
 
 import functools
 from typing import Any
@@ -12,7 +15,7 @@ WIDTH, HEIGHT = 64, 84
 TILE_WIDTH, TILE_HEIGHT = 18, 26
 FELT, OUTLINE, WHITE, GOLD = "#1f6347", "#5c9a7e", "#fdfcf7", "#ffd34e"
 RED, BLACK, BLUE, PALE_BLUE = "#c4202c", "#1b1b22", "#2b4a8b", "#6f8fd0"
-_ZOOM = 4  # Pillow's shapes have jagged edges, so they are drawn large and then reduced.
+_ZOOM = 4  # Pillow does not anti-alias shapes, so they are drawn this many times larger and then reduced.
 
 
 @functools.cache
@@ -22,7 +25,7 @@ def font(size: int) -> Any:
 
 @functools.cache
 def face(card: int, is_covered: bool = False) -> Image.Image:
-    """Of a covered card only the top shows, so its suit goes there."""
+    """Draw a face-up card. Only the top of a covered card is visible, so a covered card has its suit symbol there."""
     image, draw = _blank(WHITE, "#c9c6b8")
     ink = RED if is_red(card) else BLACK
     draw.text((6 * _ZOOM, 3 * _ZOOM), rank_label(card), ink, font(27 * _ZOOM), stroke_width=2)
@@ -33,7 +36,7 @@ def face(card: int, is_covered: bool = False) -> Image.Image:
 
 @functools.cache
 def tile(card: int, paper: str = WHITE) -> Image.Image:
-    """A small face, for a pile that is spread out."""
+    """Draw a small face-up card, for a pile that is spread out below the board."""
     image = Image.new("RGBA", (TILE_WIDTH * _ZOOM, TILE_HEIGHT * _ZOOM))
     draw, ink, middle = ImageDraw.Draw(image), RED if is_red(card) else BLACK, TILE_WIDTH * _ZOOM / 2
     draw.rounded_rectangle((0, 0, image.width - 1, image.height - 1), 3 * _ZOOM, paper)
@@ -58,12 +61,13 @@ def empty_place() -> Image.Image:
 
 @functools.cache
 def halo() -> Image.Image:
+    """Draw the highlight that goes behind the card that moved last."""
     return _blank(GOLD, GOLD, margin=4)[0].reduce(_ZOOM)
 
 
 @functools.cache
 def suit_mark(card: int, size: int) -> Image.Image:
-    """A white mark for a line of text."""
+    """Draw the card's suit symbol in white, for use in a line of text."""
     image = Image.new("RGBA", (size * _ZOOM, size * _ZOOM))
     _draw_suit(ImageDraw.Draw(image), card, size * _ZOOM / 2, size * _ZOOM / 2, size * _ZOOM / 2, WHITE)
     return image.reduce(_ZOOM)
@@ -78,7 +82,10 @@ def _blank(fill: str, outline: str, margin: int = 0) -> tuple[Image.Image, Image
 
 
 def _draw_suit(draw: ImageDraw.ImageDraw, card: int, x: float, y: float, radius: float, ink: str) -> None:
-    """Outlines are complex numbers within a unit of the middle; down is imaginary."""
+    """Draw a suit symbol centred on (x, y).
+
+    Outline points are complex numbers in units of `radius`, and +1j is down.
+    """
     angles = np.linspace(0, 2 * np.pi, 120)
     heart = (16 * np.sin(angles) ** 3 - 1j * (np.cos(np.outer(angles, [1, 2, 3, 4])) @ [13, -5, -2, -1] + 2.5)) / 16
     leaf, stem = 0.44 * np.exp(1j * angles), np.array([-0.05, 0.05, 0.1 + 0.65j, 0.36 + 1j, -0.36 + 1j, -0.1 + 0.65j])

@@ -1,4 +1,4 @@
-"""A table as text."""
+"""Draws a table as text."""
 
 import textwrap
 from collections import defaultdict
@@ -8,7 +8,7 @@ from solitaire_env.core.game import FACE_DOWN, Layout, Table
 from solitaire_env.core.ruleset import Ruleset
 from solitaire_env.rendering.scene import cards_at, has_landed, label, last_move, status
 
-COLUMNS, ROWS = 7, 2  # For one card, gaps included.
+COLUMNS, ROWS = 7, 2  # The characters and lines that one card takes up, including the gaps around it.
 WIDTH = 78
 
 
@@ -17,9 +17,10 @@ def draw_text(ruleset: Ruleset, table: Table) -> str:
 
 
 def board_lines(ruleset: Ruleset, table: Table, is_compact: bool = False) -> list[str]:
-    """Cards are [10♥], face down [###], empty places [   ], and the card that moved last <10♥>.
+    """Return the lines of text that show the board.
 
-    A compact board has narrower gaps and no captions, and shows face-down cards by their number, as [ 4#].
+    A card is drawn as [10♥], a face-down card as [###], an empty place as [   ], and the card that moved last as <10♥>.
+    A compact board has narrower gaps and no captions, and shows only a count of face-down cards, such as [ 4#].
     """
     layout = ruleset.game.layout(table)
     rows: defaultdict[int, dict[int, str]] = defaultdict(dict)
@@ -43,7 +44,7 @@ def board_lines(ruleset: Ruleset, table: Table, is_compact: bool = False) -> lis
 
 
 def _add_names(rows: defaultdict[int, dict[int, str]], layout: Layout) -> None:
-    """Each spot's, above it, where there is room."""
+    """Write each spot's name above the spot, if the name fits there."""
     for spot in layout.spots:
         row, column = round(spot.y * ROWS) - 1, round(spot.x * COLUMNS)
         name = dict(enumerate(spot.name, column))
@@ -52,7 +53,7 @@ def _add_names(rows: defaultdict[int, dict[int, str]], layout: Layout) -> None:
 
 
 def lines_below(ruleset: Ruleset, table: Table) -> list[str]:
-    """The piles that are spread out, the last move and the score."""
+    """Return the lines that go below the board: the spread-out piles, the last move, the score and the game's note."""
     layout, lines = ruleset.game.layout(table), []
     for name, pile in layout.piles.items():
         if words := " ".join(f"[{label(c)}]" if c in layout.playable else label(c) for c in pile if c != NO_CARD):

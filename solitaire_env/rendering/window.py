@@ -1,4 +1,4 @@
-"""Shows pictures in a pygame window, beside whatever else the program does with pygame."""
+"""Shows images in a pygame window, without disturbing any other use of pygame in the same program."""
 
 import warnings
 
@@ -14,12 +14,13 @@ class Window:
         self.is_closed = False
 
     def show(self, picture: Image.Image, fps: float) -> None:
-        """Show the next frame when it is due. Once the user has closed the window, do nothing."""
+        """Show a frame, and wait as needed to keep to `fps`. Do nothing if the user has closed the window."""
         if self.is_closed:
             return
         if self._window is None or not pygame.display.get_init():
             self._window = self._open(picture.size)
-            self._clock = pygame.time.Clock()  # pygame.quit() sets the time back, and an older clock would wait for it.
+            # pygame.quit() resets pygame's timer, and an older Clock would wait for the timer to catch up.
+            self._clock = pygame.time.Clock()
         self._window.get_surface().blit(pygame.image.frombytes(picture.tobytes(), picture.size, "RGB"))
         self._window.flip()
         self._clock.tick(fps)
@@ -35,13 +36,15 @@ class Window:
             window = pygame.Window(self._title, size)
         except pygame.error as error:
             raise OSError(f"cannot open a window: {error}") from None
-        pygame.register_quit(self._destroy)  # After the program's pygame.quit(), the next frame opens a new one.
+        pygame.register_quit(self._destroy)  # If the program calls pygame.quit(), the next frame opens a new window.
         if pygame.display.get_driver() == "offscreen":
-            warnings.warn("there is no display, so the window cannot be seen", stacklevel=2)
+            warnings.warn(
+                "there is no display, so the window cannot be seen: render as text or images instead", stacklevel=2
+            )
         return window
 
     def _take_own_events(self) -> None:
-        """A program has one queue of events, so those that are not this window's go back in it."""
+        """Handle this window's events. pygame has one event queue per program, so put all other events back in it."""
         window = self._window
         for event in pygame.event.get():
             if getattr(event, "window", None) is not window:

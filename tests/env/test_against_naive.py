@@ -18,7 +18,7 @@ def greedy_cards(ruleset, count):
 
 @functools.cache
 def deals_for(env_id):
-    """Every other one is a deal that greedy wins: most Eagle Wing games never reach the rules of the endgame."""
+    """Half of these deals are ones that greedy wins, because most Eagle Wing episodes never reach the endgame."""
     ruleset = find_ruleset(env_id)
     won = np.flatnonzero(greedy_cards(ruleset, 5000) == ruleset.cards).tolist()
     return [deal for pair in zip(won, range(10_000, 20_000), strict=False) for deal in pair]
@@ -96,7 +96,7 @@ def read_klondike(parts):
 @pytest.mark.slow
 @pytest.mark.parametrize(("env_id", "rules"), MAIN_RULESETS, ids=str)
 def test_every_fact_that_matters_can_be_read_back_from_the_observation(env_id, rules):
-    """So positions that differ in any of them, however deep in the waste, have different observations."""
+    """It follows that positions that differ in any such fact, however deep in the waste, look different."""
     read = {EAGLE_WING: read_eagle_wing, WINDMILL: read_windmill, KLONDIKE: read_klondike}[env_id]
     for game, parts in side_by_side(env_id, rules, 18):
         assert read(parts) == game.facts()
@@ -111,7 +111,7 @@ def test_every_fact_that_matters_can_be_read_back_from_the_observation(env_id, r
     ],
 )
 def test_the_key_changes_with_every_fact_that_matters(env_id, fields):
-    """A search takes a position whose key it has met for one that has failed."""
+    """A search skips any position whose key it has already seen, so equal keys must mean equivalent positions."""
     ruleset = find_ruleset(env_id)
     tables = ruleset.replay(ruleset.numbered_decks([0])[0], [] if env_id == KLONDIKE else [0] * 40)[-1:]
     for field in fields.split():
@@ -135,7 +135,7 @@ def test_the_key_changes_with_every_fact_that_matters(env_id, fields):
     ],
 )
 def test_greedy_wins_as_often_as_in_a_separate_implementation(env_id, rules, expected, its_deals):
-    """The figures are from a program that was written apart from this package, from the same rules."""
+    """The figures come from an independent implementation of the same rules."""
     ruleset, deals = find_ruleset(env_id, rules), 100_000
     rate = np.mean(greedy_cards(ruleset, deals) == ruleset.cards)
     assert abs(rate - expected) < 3.3 * math.sqrt(expected * (1 - expected) * (1 / deals + 1 / its_deals))

@@ -1,4 +1,4 @@
-"""The traps of Numba's disk cache."""
+"""Numba's disk cache must never return stale code, or another game's code."""
 
 import os
 import subprocess

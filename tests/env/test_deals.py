@@ -47,7 +47,7 @@ def test_the_splits():
 
 
 def test_a_batchs_next_deal_is_never_a_test_or_a_validation_deal():
-    """One random number in four billion is, so these were found by running SplitMix64 backwards."""
+    """Only one random number in four billion is outside the train split, so these come from inverting SplitMix64."""
     for wanted in (7, 2**31 + 7, 2**32 - 1):
         number = np.array([number_whose_next_output_is(wanted)], np.uint64)
         assert splitmix(number, [1])[0] == wanted

@@ -33,7 +33,7 @@ def test_observations_stay_in_their_space_under_every_option(env_id, name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"skip_forced": True, "reward": "win"}])
-@pytest.mark.filterwarnings("ignore:a game that has ended")
+@pytest.mark.filterwarnings("ignore:.*its episode has ended")
 def test_single_and_batch_agree_deal_by_deal(env_id, name, options):
     options = options | ({"skip_forced": False} if name == "tops" else {})
     deals = [*range(15), winning_deal(env_id)]

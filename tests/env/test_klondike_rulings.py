@@ -18,7 +18,7 @@ IDLE = "3C 3S 5C 5S 7C 7S 9C"
 
 
 class Game:
-    """Given are the columns' face-up cards, the stock's first ones, and the card beneath the second column's."""
+    """An episode set up from the columns' face-up cards, the stock's first cards, and column 2's face-down card."""
 
     def __init__(self, tops=IDLE, stock="", beneath="JC", **options):
         given = dict(zip(FACE_UP, tops.split(), strict=True)) | dict(enumerate(stock.split(), 28)) | {1: beneath}
@@ -91,7 +91,7 @@ def test_the_text_shows_the_stock_with_the_cards_within_reach_marked():
 
 @pytest.mark.parametrize("draw", [3, 1])
 def test_what_a_move_is_said_to_leave_is_what_it_leaves(draw):
-    """The features and the heuristic work that out without making the move."""
+    """The features and the heuristic predict a move's result without making the move."""
     env, checked = gym.make(KLONDIKE, draw=draw), 0
     survey, survey_after, move_card = map(compiled, (counting.survey, counting.survey_after, rules.move_card))
     for deal in [*range(15), winning_deal(KLONDIKE)]:

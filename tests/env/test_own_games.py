@@ -1,4 +1,4 @@
-"""Games that users write: other versions of ours, and ones with mistakes in them."""
+"""Games that users write: variants of the built-in games, and games with mistakes in them."""
 
 import gymnasium as gym
 import numpy as np
@@ -13,10 +13,10 @@ MISTAKES = [
     ("return place >= CARDS - table.stock_size", "return place > CARDS - table.stock_size", "is_hidden.*disagrees"),
     ("    table.stock_size = STOCK\n", "    table.stock_size = STOCK\n    table.waste[9] = deck[51]\n", "deal leaks a hidden"),
     ("    return actions", "    return actions | 64", "legal allows an action that is not in ACTIONS"),
-    ("table.stock_size / STOCK", "table.stock_size", "observe.*leaves OBSERVATION_RANGE"),
+    ("table.stock_size / STOCK", "table.stock_size", "observe.*outside OBSERVATION_RANGE"),
     ("out.foundation_sizes[suit] =", "out.foundation_sizes[suit + 1] =", "observe.*IndexError"),
     ("    if action == DRAW:\n        push", "    if action == PARK:\n        return 0\n    if action == DRAW:\n        push", "apply lets a position repeat"),
-    ("return pile_key(", "return np.uint64(0) * pile_key(", "key is equal for unlike positions"),
+    ("return pile_key(", "return np.uint64(0) * pile_key(", "key is equal for positions that differ"),
 ]  # fmt: skip
 
 

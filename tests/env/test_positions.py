@@ -149,7 +149,7 @@ def test_pysols_text_is_its_deal(draw):
         (WINDMILL_TEXT, "8 2 6", "8 - 2 6", r"line 7 .*not among its cards"),
         (WINDMILL_TEXT, "Q - 7", "Q 0 7", r"line 6 .*'0' is not a card"),
         (KLONDIKE_TEXT, "AH AS", "AH 0 AS", r"line 2 .*'0' is not a card"),
-        (KLONDIKE_TEXT, " draw=3", "", "does not say its draw: give draw=. or draw=."),
+        (KLONDIKE_TEXT, " draw=3", "", "does not say its draw option: give draw=. or draw=."),
         ("Klondike draw=3\n" + PYSOL, "4D 7S", "4D ==> 7S", r"line 2 .*then ==>, the stock and <=="),
         (WINDMILL_TEXT, "Round: 2", "", "needs a line that starts with 'Round:'"),
         (WINDMILL_TEXT, "optional", "auto", "line 6 .*a gap is filled at once"),

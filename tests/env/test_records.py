@@ -44,7 +44,7 @@ def test_a_file_from_notepad_reads_the_same(tmp_path):
         ({"actions": [0.0]}, "move 1: 0.0 is not an action"),
         ({"actions": [0], "won": True}, "'won' is true"),
         ({"format": 3}, "format 3.*upgrade"),
-        ({"format": 2}, "format 2 has the text"),
+        ({"format": 2}, "must be a string in a record of format 2"),
         ({"env": "antigravity:Game-v0"}, "unknown game"),
         ({"rules": {"refill": "never"}}, "refill cannot be 'never'"),
         ({"pack": None}, "'pack' is missing"),

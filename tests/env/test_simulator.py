@@ -106,7 +106,7 @@ def test_a_batch_steps_in_place_leaves_ended_games_alone_and_is_copied_by_indexi
     assert np.array_equal(games.foundation_cards, cards)
     assert np.array_equal(start[cards > 60].playout(), cards[cards > 60])
     assert (len(games.expand()[0]), len(start[3]), len(start[:0].observations())) == (0, 1, 0)
-    with pytest.raises(ValueError, match=r"game 49: action 1 \(park\) is illegal"):
+    with pytest.raises(ValueError, match=r"simulator 49: action 1 \(park\) is illegal"):
         start.step([0] * 49 + [1])
     assert not start.tables["moves"].any()
 

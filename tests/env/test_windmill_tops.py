@@ -1,4 +1,4 @@
-"""The two halves of the definition of Windmill's "tops"."""
+"""Windmill's "tops" observation hides the buried waste cards, but an episode's observations together reveal them."""
 
 import gymnasium as gym
 import numpy as np

@@ -1,6 +1,6 @@
-"""What a sparse policy reads: an encoder's inputs for the position, or for each legal move's result.
+"""Computes the sparse input features that a policy reads, either for a position or for the result of each legal move.
 
-A move that turns up a card is made only up to that card, so nothing hidden is read.
+A move that would reveal a card is applied only up to the point of revealing it, so the policy reads no hidden card.
 """
 
 from collections.abc import Callable
@@ -21,7 +21,10 @@ turns_up: Any = UNBOUND
 begin_move: Any = UNBOUND
 
 ROW_SCALE = 0.1
-"""Some hundred rows add up and all learn at once, so each counts for little beside a dense layer's weight."""
+"""The factor by which the sum of the active features' weight rows is multiplied.
+
+About a hundred rows are summed and all are updated at once, so each must count for less than a dense layer's weight.
+"""
 
 
 def table_bytes(tables: np.ndarray) -> np.ndarray:
@@ -30,26 +33,35 @@ def table_bytes(tables: np.ndarray) -> np.ndarray:
 
 
 class Reader(NamedTuple):
-    """Stored .zip files hold one, so its module, name and fields must stay."""
+    """Turns tables into the inputs of a policy with sparse input features.
+
+    Saved SB3 .zip files contain a pickled Reader, so its module, its name and its fields must not change.
+    """
 
     ruleset: Ruleset
     encoder: Encoder
     turns_up: Callable[..., int]
     begin_move: Callable[..., None]
     observation: str | None
-    """The one that is read beside the position's inputs; or None, to read each move's result instead."""
+    """The name of the dense observation that the policy reads along with the position's sparse features.
+
+    None means that the policy reads the features of each legal move's result instead.
+    """
 
     @property
     def rows(self) -> int:
-        """A result has one more input: its move, with whether that turns up a card."""
+        """The number of sparse features.
+
+        A move's result has extra ones, for the action and whether it reveals a card.
+        """
         return self.encoder.rows + (0 if self.observation else 2 * self.ruleset.action_count)
 
     def positions(self, tables: np.ndarray) -> tuple[Bags, np.ndarray]:
-        """Each table's inputs, and its observation."""
+        """Return each table's active sparse features, and its dense observation."""
         return encode(self.encoder, tables), self.ruleset.observer(str(self.observation))(tables)
 
     def results(self, tables: np.ndarray) -> Bags:
-        """The inputs of each legal move's result, in the order of `Ruleset.legal_moves`."""
+        """Return the active sparse features of each legal move's result, in the order of `Ruleset.legal_moves`."""
         rows, actions = self.ruleset.legal_moves(tables)
         bags = new_bags(len(rows), self.encoder.slots)
         no_deck = np.zeros(self.ruleset.cards, np.int8)
@@ -61,7 +73,7 @@ class Reader(NamedTuple):
 
 
 def reader_for(shape: PolicyShape, ruleset: Ruleset, encoder: Encoder, turns: Any) -> Reader:
-    """`turns` are the game's `Turns`."""
+    """Make the Reader for a policy of this shape. `turns` is the `Turns` object from the game's kit."""
     observation = shape.observation if shape.sparse == "position" else None
     return Reader(ruleset, encoder, turns.turns_up, turns.begin_move, observation)
 
@@ -70,6 +82,7 @@ def reader_for(shape: PolicyShape, ruleset: Ruleset, encoder: Encoder, turns: An
 def encode_results(
     tables: np.ndarray, actions: np.ndarray, deck: np.ndarray, first_move_input: int, memo: np.ndarray, bags: Bags
 ) -> None:
+    """Apply one action to each table in place, without revealing a card, and write the result's features to `bags`."""
     for i in range(len(tables)):
         is_turning = has(turns_up(tables[i], 1 << actions[i]), actions[i])
         if is_turning:
