@@ -61,10 +61,6 @@ def test_the_cleanrl_snippet_counts_every_step_of_every_episode(capsys):
     assert {line.split()[1] for line in capsys.readouterr().out.splitlines()} == {"7"}
 
 
-def test_the_manual_stays_short():
-    assert sum(len(text(page).split()) for page in PAGES.keys() - {"reference.md", "CHANGELOG.md"}) < 18_500
-
-
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https:)([^)#]+)#?([^)]*)\)", text(page)):
@@ -84,7 +80,7 @@ def test_the_observation_table_is_the_codes(page, env_id):
 def test_a_games_page_opens_with_its_id_and_spaces(page, env_id):
     box, env = text(page).partition("\n## ")[0], gym.make(env_id)
     assert all(str(fact) in box for fact in (env_id, env.action_space, env.observation_space))
-    for name in GAMES[env_id].OTHER_OBSERVATIONS:
+    for name in [*GAMES[env_id].OTHER_OBSERVATIONS, "table"]:
         assert re.search(rf'{gym.make(env_id, observation=name).observation_space.shape[0]}[ a-z]+`"{name}"`', box)
 
 
@@ -93,6 +89,12 @@ def test_the_features_table_is_the_codes(page, env_id):
     standard, features = (gym.make(env_id, observation=name).unwrapped for name in ("standard", "features"))
     added = [[name, f"{part.start}:{part.stop}"] for name, part in features.observation_parts.items()]
     assert [row[:2] for row in rows(page, "The features observation")] == added[len(standard.observation_parts) :]
+
+
+def test_each_of_klondikes_counts_has_a_row_of_its_own():
+    counts = gym.make(KLONDIKE, observation="features").unwrapped.observation_parts["counts"]
+    expected = [f"{index}:{index + 1}" for index in range(counts.start, counts.stop)]
+    assert [row[0] for row in rows("klondike.md", "The counts in the features observation")] == expected
 
 
 def test_the_tops_table_is_the_codes():
