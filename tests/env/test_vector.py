@@ -64,7 +64,7 @@ def test_the_step_limit_truncates():
 
 
 @pytest.mark.parametrize(
-    ("actions", "message"), [([0, 19], "game 1.*outside"), ([0, 1], "game 1.*park"), ([0], "2 whole")]
+    ("actions", "message"), [([0, 19], "sub-env 1.*outside"), ([0, 1], "sub-env 1.*park"), ([0], "2 whole")]
 )
 def test_a_refused_action_changes_no_game(actions, message):
     envs = gym.make_vec(WINDMILL, 2, on_illegal="raise")
