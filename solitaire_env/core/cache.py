@@ -25,7 +25,6 @@ class _UndescribableError(Exception):
     """The kernel uses an object that the digest cannot describe."""
 
 
-
 def digest(function: FunctionType, options: dict[str, Any]) -> str | None:
     """Return a hash of everything that affects how `function` compiles, or None if some of it cannot be hashed."""
     try:
