@@ -1,4 +1,4 @@
-"""Puts a network, or a user's value function, together with its game's kit to make an agent."""
+"""Makes an agent from a network, or from a user's value function, and the game's kit."""
 
 from collections.abc import Callable
 from functools import partial
@@ -29,17 +29,19 @@ def network_agent(
     weights: Weights,
     source: object,
     ruleset: Ruleset | None = None,
-    parts: dict[str, Any] | None = None,
+    components: dict[str, Any] | None = None,
     effort: Effort = Effort(),
 ) -> Agent:
-    """The agent that plays by these weights, if they fit the game, which is by default their own.
+    """Return the agent that plays by these weights, after checking that they fit the game.
 
-    parts: the user's objects that the network needs, where the caller has them at hand.
-    effort: for a value network's search.
+    source: what error messages call the weights.
+    ruleset: the game to play. By default, it is the game that the weights were trained on.
+    components: any custom components that the network needs, if the caller has them.
+    effort: how hard the agent searches, if the weights are those of a value network.
     """
     spec = read_spec(weights, source)
     spec.check_game(ruleset or spec.ruleset)
-    network = network_of(spec, weights, parts or {})
+    network = network_of(spec, weights, components or {})
 
     agent: Agent
     if isinstance(network, PolicyNetwork):
@@ -55,27 +57,27 @@ def network_agent(
     return agent
 
 
-def check_fits(weights: Weights, source: object, parts: dict[str, Any]) -> None:
-    """Ask the loader, which refuses weights that no longer fit the game or the user's parts."""
-    network_of(read_spec(weights, source), weights, parts)
+def check_fits(weights: Weights, source: object, components: dict[str, Any]) -> None:
+    """Raise an error if the weights no longer fit the game or the custom components."""
+    network_of(read_spec(weights, source), weights, components)
 
 
 def with_class(weights: Weights, source: object, network: type | None) -> dict[str, Any]:
-    """The parts that put a user's class, if one is given, in place of the one that the weights name."""
+    """Return the components that replace the class named in the weights by `network`, if that is given."""
     keys = [key for key in ("network", "features_extractor") if weights.config.get(key)]
     if network and not keys:
-        raise InputError(f"{source} was not trained with a class of torch modules, so it takes no network=")
+        raise InputError(f"{source} was not trained with a custom torch module, so it takes no network=")
     return dict.fromkeys(keys, network) if network else {}
 
 
-def network_of(spec: NetworkSpec, weights: Weights, parts: dict[str, Any]) -> Network:
+def network_of(spec: NetworkSpec, weights: Weights, components: dict[str, Any]) -> Network:
     kit = kit_for(spec.ruleset)
     ours = own_network(kit, spec.shape.network) if isinstance(spec, PolicySpec) else {}
-    return make_network(spec, weights.arrays, kit.encoders, kit.turns, ours | parts)
+    return make_network(spec, weights.arrays, kit.encoders, kit.turns, ours | components)
 
 
 def value_function_agent(value: Callable[[np.ndarray], np.ndarray], effort: Effort) -> Agent:
-    """It plays any game."""
+    """Return an agent that searches with this value function, in whichever game it is asked to play."""
     return SearchAgent(partial(_batched_search, value, effort.later_turns), effort)
 
 

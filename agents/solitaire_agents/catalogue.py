@@ -8,9 +8,9 @@ from typing import Any
 
 from solitaire_agents.assembly import network_agent, with_class
 from solitaire_agents.core.agent import Agent, CompiledAgent, FunctionAgent, Newest, for_rules, random
+from solitaire_agents.core.components import findable_reference, import_component, name_of, takes_argument
 from solitaire_agents.core.extras import extra
 from solitaire_agents.core.observing import ObservationChoice
-from solitaire_agents.core.parts import import_part, is_reference, name_of, takes_argument
 from solitaire_agents.games import kit_for, shipped_kits
 from solitaire_agents.games.models import every_model, models_named, weights_of
 from solitaire_agents.networks.spec import PolicySpec, read_spec
@@ -224,9 +224,9 @@ def _load(name: PathLike, ruleset: Ruleset, trust: bool) -> Any:
         return load_zip(path)
     if path.is_dir() or (path.is_file() and path.suffix):
         return network_agent(read_weights(path), name, ruleset)
-    if is_reference(name):
+    if reference := findable_reference(name):
         try:
-            return import_part(str(name))
+            return import_component(reference)
         except InputError as error:
             error.args = (f"cannot load the agent {name!r}: {error}",)
             raise

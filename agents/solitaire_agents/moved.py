@@ -1,4 +1,4 @@
-"""SB3's .zip files name our classes by their modules. This keeps those of earlier releases opening."""
+"""Forwards old module names to the new ones, because an SB3 .zip file names our classes by their modules."""
 
 import importlib
 import sys

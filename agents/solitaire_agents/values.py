@@ -10,7 +10,7 @@ import numpy as np
 from solitaire_agents.assembly import network_agent, value_function_agent
 from solitaire_agents.catalogue import as_agent
 from solitaire_agents.core.agent import Agent, check_chances, for_rules, vouch_for_chances
-from solitaire_agents.core.parts import checked_output, name_of
+from solitaire_agents.core.components import checked_output, name_of
 from solitaire_agents.networks.memory import MemoryAgent
 from solitaire_agents.networks.policy import ModuleNetwork, PolicyAgent
 from solitaire_agents.search.agent import SearchAgent

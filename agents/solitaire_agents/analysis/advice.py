@@ -7,8 +7,8 @@ import numpy as np
 
 from solitaire_agents.catalogue import as_agent, shipped_agent, strongest
 from solitaire_agents.core.agent import other_rules_note, read_position, vouch_for_chances
+from solitaire_agents.core.components import name_of
 from solitaire_agents.core.console import progress_bar
-from solitaire_agents.core.parts import name_of
 from solitaire_agents.games import kit_for
 from solitaire_agents.games.kit import endgames_of
 from solitaire_agents.parallel.workers import map_chunks, open_workers

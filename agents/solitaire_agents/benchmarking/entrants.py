@@ -12,8 +12,8 @@ from solitaire_agents.benchmarking.scoring import playing, score
 from solitaire_agents.benchmarking.tracks import Track
 from solitaire_agents.benchmarking.trial import Trial
 from solitaire_agents.core.agent import Agent
+from solitaire_agents.core.components import import_component, name_of, parse_reference
 from solitaire_agents.core.console import progress_bar
-from solitaire_agents.core.parts import import_part, name_of
 from solitaire_agents.core.randomness import Randomness
 from solitaire_agents.networks.fingerprint import StoredFingerprint
 from solitaire_agents.parallel.jobs import Place
@@ -58,7 +58,8 @@ class FunctionEntrant:
     def __init__(self, learn: Any, track: Track) -> None:
         """`learn` is the function itself, or its name as `package.module:function`."""
         self._track = track
-        self._function: Callable[[Trial], Any] = import_part(learn) if isinstance(learn, str) else learn
+        reference = parse_reference(learn)
+        self._function: Callable[[Trial], Any] = import_component(reference) if reference else learn
         if not callable(self._function):
             raise InputError(
                 f"an entrant must be a function that takes a Trial, or a PPO recipe, not {self._function!r}"

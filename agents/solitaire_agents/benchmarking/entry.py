@@ -10,7 +10,7 @@ import numpy as np
 from solitaire_agents.benchmarking.entry_fields import DESCRIPTION, SeedRun
 from solitaire_agents.benchmarking.entry_file import entry_text, read_entry_file
 from solitaire_agents.benchmarking.tracks import Track, find_track
-from solitaire_agents.core.parts import is_reference
+from solitaire_agents.core.components import findable_reference
 from solitaire_agents.evaluation import statistics
 from solitaire_agents.evaluation.statistics import Comparison, Interval
 from solitaire_agents.evaluation.table import percent_range
@@ -210,7 +210,8 @@ def merge_entries(entries: Iterable[Entry]) -> Entry:
     for other in others:
         check_alike(_shared_fields(first), _shared_fields(other), failure)
         check_same_network(first, other, failure)
-    if others and first.entrant and (not is_reference(first.entrant) or first.entrant.startswith("__main__:")):
+    function = findable_reference(first.entrant)
+    if others and first.entrant and (not function or function.module == "__main__"):
         raise InputError(
             f"{failure}: they are unnamed, and different functions could all be called {first.entrant}. "
             "Pass the same name= to each call of benchmark."

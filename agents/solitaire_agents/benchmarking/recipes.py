@@ -82,7 +82,7 @@ class RecipeEntrant:
 
         config = plan.config.as_json()
         hidden = (_NOT_RECORDED | (set() if requested.network else {"network", "network_kwargs"})) - overrides.keys()
-        has_custom_layers = ":" in requested.network or requested.features_extractor
+        has_custom_layers = "network" in requested.references() or requested.features_extractor
         self.defaults = {
             "name": _variant_name(str(recipe), config, overrides),
             "engineered": None if has_custom_layers else False,  # Only their author knows whether they add inputs.
@@ -115,7 +115,7 @@ class RecipeEntrant:
         last = Weights(without_optimiser(checkpoint.arrays), checkpoint.about | {"validation_win_rate": last_win_rate})
         last.publish(folder.weights, folder.outbox.put)
         folder.outbox.empty()
-        agent = network_agent(last, folder.path, parts=plan.parts)
+        agent = network_agent(last, folder.path, components=plan.components)
         return Learned(nullcontext(agent), last.about["decisions"], last.about["cpu_seconds"], curve)
 
 
@@ -148,7 +148,7 @@ def _allowed_config(recipe: Recipe, overrides: Mapping[str, Any], track: Track) 
     for key, reason in _BARRED.items():
         if getattr(config, key):
             raise InputError(f"{rejected}: the recipe sets {key}, so it {reason}. Choose a recipe without {key}.")
-    if ":" in config.observation:
+    if "observation" in config.references():
         raise InputError(
             f"{rejected}: it reads {config.observation}, not {track.observation!r}. "
             "Choose a recipe without a custom observation."

@@ -16,8 +16,8 @@ from solitaire_agents.benchmarking.entry_file import entry_text
 from solitaire_agents.benchmarking.scoring import score
 from solitaire_agents.benchmarking.tracks import Track, find_track
 from solitaire_agents.benchmarking.trial import Trial
+from solitaire_agents.core.components import findable_reference
 from solitaire_agents.core.extras import extra, installed_versions
-from solitaire_agents.core.parts import is_reference
 from solitaire_agents.parallel.cluster import Cluster, open_cluster
 from solitaire_agents.parallel.jobs import Jobs, Place
 from solitaire_agents.parallel.seeds import MAX_SEEDS, checked_seeds, run_seeds
@@ -133,7 +133,7 @@ def _entrant(learn: Any, track: Track, overrides: Any) -> Entrant:
     overrides = {
         key: value for key, value in overrides.items() if value is not None
     }  # None means not set, as in train.
-    if not isinstance(learn, str | os.PathLike) or (is_reference(learn) and not Path(learn).exists()):
+    if not isinstance(learn, str | os.PathLike) or (findable_reference(learn) and not Path(learn).exists()):
         if overrides:
             raise InputError(
                 f"{', '.join(overrides)} cannot be overridden: --set (overrides=) changes a recipe's config, and this "

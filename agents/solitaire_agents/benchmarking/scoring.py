@@ -11,7 +11,7 @@ import numpy as np
 from solitaire_agents.benchmarking.tracks import Track
 from solitaire_agents.catalogue import Adapting, as_agent
 from solitaire_agents.core.agent import Agent
-from solitaire_agents.core.parts import takes_argument
+from solitaire_agents.core.components import takes_argument
 from solitaire_agents.core.randomness import Randomness
 from solitaire_agents.evaluation.evaluating import evaluate
 from solitaire_agents.evaluation.report import Result

@@ -11,7 +11,7 @@ from solitaire_agents.catalogue import Adapting, as_agent, check_observation_is_
 from solitaire_agents.cli.examples import closing_help
 from solitaire_agents.cli.unknown_flags import explain_unknown
 from solitaire_agents.core.agent import Agent
-from solitaire_agents.core.parts import import_part, is_reference, looking_in
+from solitaire_agents.core.components import findable_reference, import_component, looking_in
 from solitaire_env.core import pysol
 from solitaire_env.core.checks import as_whole, import_named, offer
 from solitaire_env.core.errors import InputError
@@ -91,7 +91,8 @@ def add_observation(parser: argparse.ArgumentParser) -> None:
 
 def chosen_observation(args: argparse.Namespace) -> Any:
     """Return the value of --observation: an observation's name, the imported function, or None."""
-    return import_part(args.observation) if is_reference(args.observation) else args.observation
+    reference = findable_reference(args.observation)
+    return import_component(reference) if reference else args.observation
 
 
 def chosen_agent(args: argparse.Namespace, ruleset: Ruleset) -> Agent | None:

@@ -1,4 +1,4 @@
-"""Observations and rewards for agents and learners: a game's own by name, or a user's functions of the tables."""
+"""Computes observations and rewards, which are either built into a game or a user's functions of the tables."""
 
 import math
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import gymnasium as gym
 import numpy as np
 
-from solitaire_agents.core.parts import checked_output, name_of
+from solitaire_agents.core.components import checked_output, name_of
 from solitaire_env.core.bits import highest
 from solitaire_env.core.errors import BadOutputError, blaming
 from solitaire_env.core.ruleset import Ruleset, copy_of, joined, ruleset_of
@@ -20,20 +20,22 @@ Reward: TypeAlias = Callable[[np.ndarray, np.ndarray], Any]
 
 
 def observe(choice: ObservationChoice, tables: np.ndarray, shape: tuple[int, ...] | None = None) -> np.ndarray:
-    """A function must give each table's row in `shape`, if that is given."""
+    """Return one observation per table. If `shape` is given, a user's function must give rows of that shape."""
     if isinstance(choice, str):
         return ruleset_of(tables).observer(choice)(tables)
-    part = f"the observation {name_of(choice)}"
-    with blaming(part):
+    source = f"the observation {name_of(choice)}"
+    with blaming(source):
         output = choice(copy_of(tables))
-    rows = checked_output(part, output, len(tables), shape)
+    rows = checked_output(source, output, len(tables), shape)
     if rows.ndim < 2 or not rows.size:
-        raise BadOutputError(f"{part} must return a row of numbers for each table, not an array of shape {rows.shape}")
+        raise BadOutputError(
+            f"{source} must return a row of numbers for each table, not an array of shape {rows.shape}"
+        )
     return rows
 
 
 def observe_as(ruleset: Ruleset, choice: ObservationChoice, tables: np.ndarray) -> np.ndarray:
-    """As that env would, even if the tables are of another version of its game."""
+    """Observe the tables as the env of `ruleset` would, even if they come from another version of its game."""
     return ruleset.observer(choice)(tables) if isinstance(choice, str) else observe(choice, tables)
 
 
@@ -44,14 +46,14 @@ def observation_space(choice: ObservationChoice, ruleset: Ruleset) -> gym.spaces
 
 
 def probe_tables(ruleset: Ruleset) -> np.ndarray:
-    """Always the same few deals and their ends, to try a user's function on."""
+    """Return the first and the last position of a few fixed deals, on which a user's function can be tried."""
     decks = ruleset.numbered_decks(range(_PROBES))
     tables = ruleset.deal(decks)
     return joined([tables, ruleset.play_out(tables, decks)])
 
 
 def probe_steps(ruleset: Ruleset) -> tuple[np.ndarray, np.ndarray]:
-    """The tables before and after every move of some greedy games, which are always the same."""
+    """Return the tables before and after every move of some fixed episodes, played by `greedy`."""
     decks = ruleset.numbered_decks(range(_PROBED_GAMES))
     tables = ruleset.deal(decks)
     steps = []
@@ -65,7 +67,7 @@ def probe_steps(ruleset: Ruleset) -> tuple[np.ndarray, np.ndarray]:
 
 
 def probe_of(numbers: Callable[[], np.ndarray]) -> float | None:
-    """One number that tells a user's function from another, or None if it does not repeat itself."""
+    """Reduce a function's outputs to one number that identifies it. Return None if the outputs are random."""
     first, again = numbers(), numbers()
     return math.fsum(np.sqrt(np.arange(first.size) + 1) * first.ravel()) if np.array_equal(first, again) else None
 
@@ -75,7 +77,7 @@ def same_probe(one: float | None, other: float | None) -> bool:
 
 
 class Observed(NamedTuple):
-    """What a weight file records, so that the weights are never played on another observation."""
+    """A description of an observation. Weight files store it, so that they are never played on another observation."""
 
     layout: str
     probe: float | None = None
@@ -86,17 +88,17 @@ class Observed(NamedTuple):
 
 def describe_observation(choice: ObservationChoice, ruleset: Ruleset) -> Observed:
     if isinstance(choice, str):
-        parts = ruleset.observer(choice).parts()
-        return Observed(" ".join(f"{name}:{part.stop - part.start}" for name, part in parts.items()))
+        slices = ruleset.observer(choice).parts()
+        return Observed(" ".join(f"{name}:{columns.stop - columns.start}" for name, columns in slices.items()))
     shape = observation_space(choice, ruleset).shape
     return Observed(f"rows of shape {shape}", probe_of(lambda: observe(choice, probe_tables(ruleset))))
 
 
 def rewards_by(reward: Reward, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    part = f"the reward {name_of(reward)}"
-    with blaming(part):
+    source = f"the reward {name_of(reward)}"
+    with blaming(source):
         rewards = reward(copy_of(before), copy_of(after))
-    return checked_output(part, rewards, len(before), ())
+    return checked_output(source, rewards, len(before), ())
 
 
 def probe_reward(reward: Reward, ruleset: Ruleset) -> float | None:
@@ -105,7 +107,7 @@ def probe_reward(reward: Reward, ruleset: Ruleset) -> float | None:
 
 
 class RewardedBatch(Batch):
-    """A batch whose rewards are that function's."""
+    """A `Batch` whose rewards come from a user's function."""
 
     def __init__(self, reward: Reward, batch: Batch) -> None:
         super().__init__(batch.settings, batch.size, batch.step_limit, batch.threads)
@@ -113,7 +115,7 @@ class RewardedBatch(Batch):
 
     def step(self, actions: Any, restart: bool) -> Step:
         before = copy_of(self.tables)
-        moving = np.flatnonzero(~(self.slots["ended"].astype(np.bool_) & restart))  # The others are only dealt anew.
+        moving = np.flatnonzero(~(self.slots["ended"].astype(np.bool_) & restart))  # The other envs only reset.
         step = super().step(actions, restart)
         if len(moving):
             step.rewards[moving] = rewards_by(self._reward, before.take(moving), self.tables.take(moving))

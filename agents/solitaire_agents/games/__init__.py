@@ -7,7 +7,7 @@ import dataclasses
 import importlib
 from typing import Any
 
-from solitaire_agents.core.parts import name_of
+from solitaire_agents.core.components import name_of
 from solitaire_agents.games.kit import Kit
 from solitaire_env.core.errors import InputError
 from solitaire_env.core.ruleset import Ruleset
@@ -35,14 +35,14 @@ def shipped_kits() -> dict[str, Kit]:
     return {folder.replace("_", "-"): importlib.import_module(f"{__name__}.{folder}").KIT for folder in SHIPPED}
 
 
-def part_name(part: Any) -> str:
+def component_name(component: Any) -> str:
     """Return the name under which a config stores a class or function.
 
     This is normally `package.module:name`. A built-in network gets its short name, such as "cardnet", so that loading
     the run does not need `--module`.
     """
     plain = {reference: name for kit in shipped_kits().values() for name, reference in kit.networks.items()}
-    return plain.get(name_of(part), name_of(part))
+    return plain.get(name_of(component), name_of(component))
 
 
 def _shipped_kit(ruleset: Ruleset) -> Kit:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from solitaire_agents.core.agent import Agent
+from solitaire_agents.core.components import parse_reference
 from solitaire_agents.core.extras import extra
 from solitaire_agents.networks.encoder import Encoder
 from solitaire_agents.search.depth_first import prune_nothing
@@ -122,7 +123,7 @@ def own_network(kit: Kit, name: str) -> dict[str, Any]:
     Return an empty dict if `name` is empty or is a `module:Class` reference. Only names that the kit lists are
     imported.
     """
-    if not name or ":" in name:
+    if not name or parse_reference(name):
         return {}
     if name not in kit.networks:
         raise InputError(f"network cannot be {name!r}: {offer(name, [*kit.networks, 'package.module:Class'])}")

@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from solitaire_agents.core.components import MisfitError, first_that_fits, imported_component, name_of, parse_reference
 from solitaire_agents.core.extras import extra
 from solitaire_agents.core.observing import ObservationChoice, describe_observation
-from solitaire_agents.core.parts import MisfitError, first_that_fits, imported_part, name_of
 from solitaire_agents.networks.encoder import Encoder
 from solitaire_agents.networks.memory import MemoryNetwork
 from solitaire_agents.networks.policy import DenseNetwork, PolicyNetwork, SparseMovesNetwork, SparsePositionNetwork
@@ -21,35 +21,40 @@ Network: TypeAlias = ValueNetwork | PolicyNetwork | MemoryNetwork
 
 
 def make_network(
-    spec: NetworkSpec, arrays: Mapping[str, np.ndarray], encoders: Sequence[Encoder], turns: Any, parts: dict[str, Any]
+    spec: NetworkSpec,
+    arrays: Mapping[str, np.ndarray],
+    encoders: Sequence[Encoder],
+    turns: Any,
+    components: dict[str, Any],
 ) -> Network:
-    """`encoders` and `turns` come from the game's kit. `parts` holds any custom components that the caller has."""
+    """`encoders` and `turns` come from the game's kit. `components` holds any custom components that the caller has."""
     if isinstance(spec, ValueSpec):
         return ValueNetwork(_encoder(spec, spec.encoder, encoders), read_parameters(arrays))
 
     assert isinstance(spec, PolicySpec)
     shape = spec.shape
-    observation = _observation(spec, parts)
+    observation = _observation(spec, components)
     if shape.sparse:
         reader = reader_for(shape, spec.ruleset, _encoder(spec, shape.encoder, encoders), turns)
         return SparseMovesNetwork(arrays, reader) if shape.sparse == "moves" else SparsePositionNetwork(arrays, reader)
     if shape.network or shape.features_extractor:
-        return _in_torch(spec, arrays, observation, parts)
+        return _in_torch(spec, arrays, observation, components)
     return DenseNetwork(arrays, spec.ruleset, observation)
 
 
 def _in_torch(
-    spec: PolicySpec, arrays: Mapping[str, np.ndarray], observation: ObservationChoice, parts: dict[str, Any]
+    spec: PolicySpec, arrays: Mapping[str, np.ndarray], observation: ObservationChoice, components: dict[str, Any]
 ) -> Network:
     with extra("train"):
         from solitaire_agents.networks.in_torch.rebuilding import torch_network
     build = partial(torch_network, spec, arrays, observation)
     key = "network" if spec.shape.network else "features_extractor"
-    if key in parts:
-        return build(parts[key])
-    reference = getattr(spec.shape, key)
+    if key in components:
+        return build(components[key])
+    reference = parse_reference(getattr(spec.shape, key))
+    assert reference  # A built-in network is always among the components.
     # Only a fingerprint can tell one class from another of the same name.
-    return first_that_fits(reference, build) if spec.fingerprint else build(imported_part(reference))
+    return first_that_fits(reference, build) if spec.fingerprint else build(imported_component(reference))
 
 
 def _encoder(spec: ValueSpec | PolicySpec, version: int, encoders: Sequence[Encoder]) -> Encoder:
@@ -58,11 +63,11 @@ def _encoder(spec: ValueSpec | PolicySpec, version: int, encoders: Sequence[Enco
     return encoders[version - 1]
 
 
-def _observation(spec: PolicySpec, parts: dict[str, Any]) -> ObservationChoice:
-    stored = spec.shape.observation
-    if "observation" in parts or ":" not in stored:
-        return _checked_observation(spec, parts.get("observation", stored))
-    return first_that_fits(stored, partial(_checked_observation, spec))
+def _observation(spec: PolicySpec, components: dict[str, Any]) -> ObservationChoice:
+    reference = parse_reference(spec.shape.observation)
+    if "observation" in components or not reference:
+        return _checked_observation(spec, components.get("observation", spec.shape.observation))
+    return first_that_fits(reference, partial(_checked_observation, spec))
 
 
 def _checked_observation(spec: PolicySpec, observation: ObservationChoice) -> ObservationChoice:

@@ -11,8 +11,8 @@ import gymnasium as gym
 import numpy as np
 
 from solitaire_agents.core.agent import CompiledAgent, Positions, best_legal_actions, check_positions, checked_actions
+from solitaire_agents.core.components import takes_argument
 from solitaire_agents.core.observing import ObservationChoice, observation_space, observe
-from solitaire_agents.core.parts import takes_argument
 from solitaire_agents.core.playing import play_games
 from solitaire_agents.core.stateful import StatefulAgent
 from solitaire_agents.games import kit_for

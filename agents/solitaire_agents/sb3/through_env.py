@@ -12,7 +12,7 @@ import numpy as np
 from sb3_contrib.common.maskable.utils import get_action_masks
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
-from solitaire_agents.core.parts import takes_argument
+from solitaire_agents.core.components import takes_argument
 from solitaire_agents.core.playing import WholeGames
 from solitaire_agents.sb3.live_model import ask, is_recurrent, observation_shapes, trained_skip_forced
 from solitaire_agents.sb3.normalisers import check_normalisers, frozen

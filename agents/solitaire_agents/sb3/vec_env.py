@@ -1,4 +1,4 @@
-"""The native batch as a Stable-Baselines3 VecEnv."""
+"""Our compiled vector env, with the interface of a Stable-Baselines3 `VecEnv`."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -22,7 +22,7 @@ from solitaire_env.starts import Games
 
 
 class SolitaireVecEnv(VecEnv):
-    """All games draw their deals from one stream, so that neighbouring seeds share none."""
+    """All the envs draw their deals from one random stream, so that runs with neighbouring seeds share no deals."""
 
     def __init__(
         self,
@@ -51,7 +51,7 @@ class SolitaireVecEnv(VecEnv):
 
     @property
     def tables(self) -> np.ndarray:
-        """A copy of the public positions."""
+        """A copy of each env's table, which is its public game state."""
         return copy_of(self.batch.tables)
 
     def seed(self, seed: int | None = None) -> list[int | None]:
@@ -106,14 +106,16 @@ class SolitaireVecEnv(VecEnv):
             return [getattr(self, attr_name) for _ in self._games(indices)]
 
     def has_attr(self, attr_name: str) -> bool:
-        """The games are alike, so one answers for all. MaskablePPO asks before every rollout."""
+        """Ask only the first env, since all are alike, and MaskablePPO calls this before every rollout."""
         try:
             return bool(self.get_attr(attr_name, 0))
         except AttributeError:
             return False
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        raise NotImplementedError("the games of a native batch have no attributes of their own")
+        raise NotImplementedError(
+            "set_attr is not supported, because the envs are rows of arrays, not separate objects"
+        )
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
         games = self._games(indices)
@@ -128,7 +130,7 @@ class SolitaireVecEnv(VecEnv):
     def env_is_wrapped(
         self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
     ) -> list[bool]:
-        # It reports episodes as a Monitor does, and SB3's evaluation warns unless it is told so.
+        # This env reports episodes as a Monitor does. SB3's evaluation warns unless it is told so.
         return [wrapper_class.__name__ == "Monitor" for _ in self._games(indices)]
 
     def _games(self, indices: VecEnvIndices) -> list[int]:
@@ -137,7 +139,7 @@ class SolitaireVecEnv(VecEnv):
         return [game % self.num_envs for game in np.atleast_1d(indices).tolist()]  # type: ignore[arg-type]
 
     def _set_game(self, game: int, begun: Games | None) -> list[int]:
-        """As the single env's `set_game`."""
+        """Do for one env what the single env's `set_game` does."""
         actions = self._recordings.pop(game, Recording()).actions
         if begun:
             self._recordings[game] = Recording(begun)
@@ -156,7 +158,7 @@ class SolitaireVecEnv(VecEnv):
         return observe(self.own_observation or self.batch.settings.observation, tables, self.observation_space.shape)
 
     def _first_look(self, games: np.ndarray) -> np.ndarray:
-        """Note that these games have just started, and return their observations."""
+        """Reset the statistics of these envs, whose episodes have just started, and return their observations."""
         observations, facts = self.batch.look(games)
         self._returns[games] = 0
         for game, info in zip(games.tolist(), as_infos(facts), strict=True):

@@ -1,4 +1,4 @@
-"""Makes a checked config from a recipe's keys and the user's overrides."""
+"""Builds a validated config from a recipe's keys and the user's overrides."""
 
 import dataclasses
 import os
@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from solitaire_agents.catalogue import path_text
-from solitaire_agents.core.parts import check_imported
-from solitaire_agents.games import part_name
+from solitaire_agents.core.components import check_imported, parse_reference
+from solitaire_agents.games import component_name
 from solitaire_agents.training.learner import FORMAT, Learner, RunConfig
 from solitaire_agents.training.ppo.learner import PPOLearner
 from solitaire_agents.training.recipe_files import Recipe
@@ -28,12 +28,14 @@ def config_of(recipe: Recipe, given: Mapping[str, Any]) -> RunConfig:
 
 
 def overridden(source: object, values: Mapping[str, Any], given: Mapping[str, Any]) -> RunConfig:
-    """An override of a table, such as `rules`, changes only the keys that it names."""
+    """Apply the overrides. An override of a dict, such as `rules`, changes only the keys that it names."""
     _import_modules(given)
     values = dict(values)
-    written = {key: part_name(value) if is_object(key, value) else as_written(value) for key, value in given.items()}
+    written = {
+        key: component_name(value) if is_object(key, value) else as_written(value) for key, value in given.items()
+    }
     if written.get("network", values.get("network")) != values.get("network"):
-        values.pop("network_kwargs", None)  # They are another network's.
+        values.pop("network_kwargs", None)  # Those arguments belong to the recipe's network.
     for key, value in written.items():
         is_table = isinstance(value, dict) and isinstance(values.get(key), dict)
         values[key] = values[key] | value if is_table else value
@@ -46,7 +48,7 @@ def overridden(source: object, values: Mapping[str, Any], given: Mapping[str, An
 def make_config(source: object, values: Mapping[str, Any]) -> RunConfig:
     values = dict(values)
     check_format(source, values.pop("format", FORMAT), FORMAT)
-    check_imported(str(values.get("game")))
+    check_imported(parse_reference(values.get("game")))
     config_class = LEARNERS[one_of("learner", values.get("learner", "ppo"), LEARNERS)].Config
     for key in values:
         one_of(f"{source}: a key", key, [field.name for field in dataclasses.fields(config_class)])
@@ -66,12 +68,12 @@ def make_config(source: object, values: Mapping[str, Any]) -> RunConfig:
 
 
 def is_object(key: str, value: Any) -> bool:
-    """Whether an override is a part itself, and not its name."""
-    return key in PPOLearner.Config.PARTS and not isinstance(value, str)
+    """Whether an override is a custom component itself, instead of a component's name."""
+    return key in PPOLearner.Config.COMPONENTS and not isinstance(value, str)
 
 
 def _import_modules(typed: Mapping[str, Any]) -> None:
-    """Only what the user has just typed may cause an import, and never what a run or a weight file names."""
-    for key in ("game", *PPOLearner.Config.PARTS):
-        if isinstance(typed.get(key), str) and ":" in typed[key]:
-            import_named(typed[key].rpartition(":")[0])
+    """Import the modules that the user has just named. A name in a run or a weight file never causes an import."""
+    for key in ("game", *PPOLearner.Config.COMPONENTS):
+        if reference := parse_reference(typed.get(key)):
+            import_named(reference.module)

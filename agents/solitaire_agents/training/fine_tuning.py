@@ -9,7 +9,7 @@ import torch
 
 from solitaire_agents.assembly import check_fits, network_of
 from solitaire_agents.catalogue import find_weights
-from solitaire_agents.core.parts import MisfitError
+from solitaire_agents.core.components import MisfitError
 from solitaire_agents.networks.in_torch.arrays import export_arrays, import_arrays, without_optimiser
 from solitaire_agents.networks.in_torch.building import blueprint_for, spaces_of
 from solitaire_agents.networks.in_torch.fingerprinting import Probe
@@ -20,21 +20,23 @@ from solitaire_agents.training.configs import make_config
 from solitaire_agents.training.learner import RunConfig
 from solitaire_env.core.errors import InputError, blaming
 
-FindParts = Callable[[RunConfig], dict[str, Any]]
+FindComponents = Callable[[RunConfig], dict[str, Any]]
 
 
 def find_start(config: RunConfig) -> Weights | None:
     return find_weights(config.start_from, config.ruleset(), config.reads()) if config.start_from else None
 
 
-def config_for_start(start: Weights, config: RunConfig, chosen: Mapping[str, Any], find_parts: FindParts) -> RunConfig:
+def config_for_start(
+    start: Weights, config: RunConfig, chosen: Mapping[str, Any], find_components: FindComponents
+) -> RunConfig:
     """Return the config with the start's network in place of the recipe's.
 
     `chosen` holds the keys that the user set explicitly. Of the keys that shape a network, only `network` (such as an
     edited copy of the class) and `network_kwargs` may differ from the start's.
     """
     spec = read_spec(start, config.start_from)
-    config.check_can_go_on_from(spec)
+    config.check_can_start_from(spec)
     recipes = config.as_json()
     values = dict(recipes)
     for key, value in config.network_from(spec).items():
@@ -55,36 +57,36 @@ def config_for_start(start: Weights, config: RunConfig, chosen: Mapping[str, Any
     if values["network"] == recipes["network"] and recipes["network_kwargs"]:
         with suppress(MisfitError):
             candidate = with_arguments(recipes["network_kwargs"])
-            fitted_start(start, candidate, find_parts(candidate))
+            fitted_start(start, candidate, find_components(candidate))
             config = candidate
 
     # A hidden state means something else if the network is suddenly shown more steps, or fewer.
-    parts = find_parts(config)
-    fitted = fitted_start(start, config, parts)
-    is_recurrent = isinstance(network_of(read_spec(fitted, config.start_from), fitted, parts), MemoryNetwork)
+    components = find_components(config)
+    fitted = fitted_start(start, config, components)
+    is_recurrent = isinstance(network_of(read_spec(fitted, config.start_from), fitted, components), MemoryNetwork)
     if is_recurrent and "skip_forced" not in chosen:
         return make_config(config.start_from, config.as_json() | {"skip_forced": spec.skip_forced})
     return config
 
 
-def fitted_start(start: Weights, config: Any, parts: dict[str, Any]) -> Weights:
+def fitted_start(start: Weights, config: Any, components: dict[str, Any]) -> Weights:
     """Return the start's weights for the config's network, or raise `MisfitError`. The class may have been edited."""
     arrays, about = start.arrays, start.about | {"record": None}
-    if "network" in parts:
+    if "network" in components:
         about["config"] = about["config"] | {"network_kwargs": config.network_kwargs}
-        arrays = _with_new_heads(arrays, config, parts)
+        arrays = _with_new_heads(arrays, config, components)
     fitted = Weights(arrays, about)
-    check_fits(fitted, config.start_from, parts)
+    check_fits(fitted, config.start_from, components)
     return fitted
 
 
 @torch.no_grad()
-def _with_new_heads(arrays: dict[str, np.ndarray], config: Any, parts: dict[str, Any]) -> dict[str, np.ndarray]:
+def _with_new_heads(arrays: dict[str, np.ndarray], config: Any, components: dict[str, Any]) -> dict[str, np.ndarray]:
     """Add initial values for weights that the start lacks, if only training uses them, as with an auxiliary head."""
-    observation = parts.get("observation", config.observation)
+    observation = components.get("observation", config.observation)
     spaces = spaces_of(config.ruleset(), observation)
     with blaming("the network"):
-        policy = blueprint_for(config.shape(), spaces, parts["network"]).build(spaces)
+        policy = blueprint_for(config.shape(), spaces, components["network"]).build(spaces)
     new = {name: array for name, array in export_arrays(policy).items() if name not in arrays}
     if not new:
         return arrays

@@ -1,13 +1,13 @@
-"""Hands networks between our weight files and the user's own torch code. Torch is imported only on a call."""
+"""Moves networks between our weight files and the user's torch code. Torch is imported only when these are called."""
 
 from pathlib import Path
 from typing import Any
 
 from solitaire_agents.assembly import check_fits, network_of, with_class
 from solitaire_agents.catalogue import BASELINES, find_weights
+from solitaire_agents.core.components import MisfitError, name_of
 from solitaire_agents.core.extras import extra
 from solitaire_agents.core.observing import ObservationChoice
-from solitaire_agents.core.parts import MisfitError, name_of
 from solitaire_agents.networks.spec import PolicyShape, PolicySpec, read_spec
 from solitaire_agents.storage.run_folder import NoRunError, RunFolder, read_weights
 from solitaire_agents.storage.weights import Weights
@@ -24,15 +24,24 @@ def load_sb3_model(
     reward: Any = None,
     train_deals: int | str | None = None,
 ) -> Any:
-    """A run's best weights or a checkpoint as a live `MaskablePPO`, on a batch of its env. Nothing is unpickled.
+    """Load a trained PPO agent as a `MaskablePPO` model, with a vector env of its game. Nothing is unpickled.
 
-    With `env_id`, "ppo" is the newest shipped network that reads `observation` alone. The model's `learn` goes
-    on with Adam at a constant rate of 1e-4, and with the entropy coefficient that its training ended with.
-    If the network has a memory, `predict` carries its state, as for SB3's recurrent policies.
+    Calling `learn` on the model continues training gently: with Adam, a constant learning rate of 1e-4, and the entropy
+    coefficient that the run ended with. For a recurrent network, `predict` needs `state` and `episode_start`, as SB3's
+    recurrent policies do.
 
-    reward, train_deals: as for `train`, in place of the run's own.
+    Args:
+        name: a run's folder (for its best weights), a weight file such as a checkpoint, or the name of a shipped
+            network. "ppo" means the newest shipped MLP that reads `observation`.
+        env_id: the game. It is needed only for a shipped network.
+        device: the torch device to put the model on.
+        observation: chooses among the shipped networks. A run always reads the observation that it was trained on.
+        reward: a reward's name or function for further training, in place of the run's own.
+        train_deals: the deals for further training, as for `train`, in place of the run's own.
+
+    Returns:
+        The model, which is an instance of a subclass of sb3-contrib's `MaskablePPO`.
     """
-
     with extra("train"):
         from solitaire_agents.training.configs import overridden
         from solitaire_agents.training.plan import checked_plan
@@ -42,7 +51,9 @@ def load_sb3_model(
     weights = _weights(name, env_id, (observation, ""))
     spec = read_spec(weights, name)
     if not isinstance(spec, PolicySpec):
-        raise InputError(f"{name} was not trained by the ppo learner, so that cannot go on from it")
+        raise InputError(
+            f"{name} was not trained by PPO, so it cannot be loaded as an SB3 model: use load_value or load_agent"
+        )
     if observation not in ("standard", spec.shape.observation):
         raise InputError(f"{name} reads the observation {spec.shape.observation!r}, not {observation!r}")
 
@@ -51,21 +62,26 @@ def load_sb3_model(
     given: dict[str, Any] = {"game": game, "device": device, "callback": "", "start_from": str(name)}
     given |= {key: value for key, value in (("reward", reward), ("train_deals", train_deals)) if value is not None}
     config = overridden(name, weights.config, given)
-    config.check_can_go_on_from(spec)
+    config.check_can_start_from(spec)
     pool = train_pool(config, RunFolder(name) if train_deals is None else None)
     plan = checked_plan(config, given, pool, None, will_train=False)
-    check_fits(weights, name, plan.parts)
+    check_fits(weights, name, plan.components)
     plan.check_same_training(weights, name, apart_from=given)
-    return revive_model(config, plan.parts, plan.pool, weights)
+    return revive_model(config, plan.components, plan.pool, weights)
 
 
 def load_network(name: PathLike, env_id: str | None = None, network: type | None = None) -> Any:
-    """The torch module that was trained with `network=`, or written by `save_network`: on the CPU, in eval mode.
+    """Load the torch module of a run that was trained with `network=`, or of a file that `save_network` wrote.
 
-    The `network_kwargs` that it was made with are in its run's weights.json, or for ours, in shipped/GAME-cardnet.
+    The `network_kwargs` that the module was built with are listed in the .json file beside the weights.
 
-    name: a run's folder or a weight file; or with `env_id`, a shipped network such as "cardnet".
-    network: as for `load_agent`.
+    Args:
+        name: a run's folder, a weight file, or the name of a shipped network, such as "cardnet" or "memorynet".
+        env_id: the game. It is needed only for a shipped network.
+        network: the class to load the weights into, in place of the class that the file names.
+
+    Returns:
+        The `torch.nn.Module`, on the CPU and in eval mode.
     """
     if name in BASELINES:
         raise InputError(f"{name} has no network: use load_agent")
@@ -89,11 +105,17 @@ def save_network(
     rules: dict[str, Any] | None = None,
     skip_forced: bool = False,
 ) -> None:
-    """Write a torch module that you trained yourself as a new weight file, which then works as a run's does.
+    """Save a torch module that you trained yourself as a weight file, which can be used wherever a run's folder can.
 
-    network: it maps observations and masks to logits and values, as for `train`. The file names its class.
-    observation, rules, skip_forced: those of the env that it was trained on. A memory depends on `skip_forced`.
-    network_kwargs: what its class was given, after `inputs` and `actions`.
+    Args:
+        path: the new file, whose name must end in .safetensors. An existing file is never overwritten.
+        network: the trained module. It must follow the contract of `train`'s `network=`. The file stores its weights
+            and the name of its class, but not its code.
+        env_id: the game that the module was trained on.
+        observation: the observation that it reads: a name, or your own function of the tables.
+        network_kwargs: the arguments that its class was given after `inputs` and `actions`.
+        rules: the rule options that it was trained with.
+        skip_forced: whether its training env skipped forced moves. A recurrent network is played with the same setting.
     """
     with extra("train"):
         import torch
@@ -108,30 +130,30 @@ def save_network(
     check_new_files(path)
     if Path(path).suffix != ".safetensors":
         raise InputError(f"end the name {path} with .safetensors")
-    network = getattr(network, "_orig_mod", network)  # What `torch.compile` wraps.
+    network = getattr(network, "_orig_mod", network)  # Unwrap a module that `torch.compile` returned.
     if not isinstance(network, torch.nn.Module) or isinstance(network, torch.jit.ScriptModule | torch.nn.DataParallel):
         raise InputError(f"save_network takes the trained torch module itself, not a {type(network).__name__}")
-    part = f"the network {name_of(type(network))}"
-    check_storable(network, part)
+    described = f"the network {name_of(type(network))}"
+    check_storable(network, described)
     given = {"game": env_id, "rules": rules or {}, "observation": observation, "skip_forced": skip_forced}
     given |= {"network": type(network), "network_kwargs": network_kwargs or {}}
     whole = overridden("save_network", {}, given)
     ruleset = whole.ruleset()
     plan = checked_plan(whole, given, ruleset.no_pool, None, will_train=False)
-    check_consistency(whole, plan.parts, will_train=False)
+    check_consistency(whole, plan.components, will_train=False)
 
     policy = policy_around(network, spaces_of(ruleset, observation))
-    with blaming(part):
+    with blaming(described):
         fingerprint = fingerprint_of(policy, Probe(ruleset, observation))
-    # The other keys would claim settings that it was never trained with.
+    # Storing the other keys would claim settings that the network was never trained with.
     config = {key: whole.as_json()[key] for key in ("format", "game", "rules", "skip_forced", *PolicyShape._fields)}
     weights = Weights(export_arrays(policy), plan.about | {"config": config, "record": fingerprint.as_json()})
     weights.check_finite("the network")
     try:
-        check_fits(weights, path, plan.parts)
+        check_fits(weights, path, plan.components)
     except MisfitError as error:
         raise InputError(
-            f"the weights of {path} do not fit {part} as it would be loaded: {error.__cause__}. "
+            f"the weights of {path} do not fit {described} as it would be loaded: {error.__cause__}. "
             "Give the network_kwargs that it was made with, and keep all else that it depends on in its state_dict"
         ) from None
     weights.write(Path(path), create_file)
@@ -148,6 +170,6 @@ def _weights(name: PathLike, env_id: str | None, reads: tuple[str, str] | None =
         return find_weights(name, find_ruleset(env_id), reads)
     if isinstance(name, str) and not Path(name).expanduser().exists():
         raise NoRunError(
-            f"there is no run or weight file at {name}. For a shipped network, say which game's with env_id"
+            f"there is no run or weight file at {name}. For a shipped network, say which game it is for with env_id"
         )
     return read_weights(name)

@@ -1,6 +1,6 @@
-"""What a learner is: its config keys, and how it learns. The trainer gives it a folder, validation and the rest.
+"""The interface of a *learner*, which is a training algorithm, and the config keys that all learners share.
 
-The keys here are every learner's. A learner adds its own in a subclass.
+A learner only plays and updates its network. The trainer (trainer.py) adds validation, metrics and checkpoints.
 """
 
 import dataclasses
@@ -13,6 +13,7 @@ import numpy as np
 from pydantic import BeforeValidator, ConfigDict, Field
 from pydantic.dataclasses import dataclass
 
+from solitaire_agents.core.components import Reference, parse_reference
 from solitaire_agents.networks.spec import NetworkSpec
 from solitaire_env.core.checks import MAX_LISTED_DEALS, MAX_THREADS, as_whole
 from solitaire_env.core.errors import InputError
@@ -32,27 +33,43 @@ Share = Annotated[Amount, Field(le=1)]
 
 @dataclass(frozen=True, config=STRICT)
 class RunConfig:
-    """docs/training.md explains each key. A default must never change: stored configs rely on it."""
+    """The config keys of every learner. A default must never change, because stored configs rely on it."""
 
-    PARTS: ClassVar[tuple[str, ...]] = ()
-    """The keys that may name an object of the user's."""
+    COMPONENTS: ClassVar[tuple[str, ...]] = ()
+    """The keys whose value may be a custom component, such as a network's class."""
     SPEC: ClassVar[type[NetworkSpec]] = NetworkSpec
     """The kind of network that the learner trains."""
     CHANGEABLE: ClassVar[tuple[str, ...]] = ("total_steps", "test_deals", "threads")
     """The keys that may differ when a run is resumed."""
 
     game: str
+    """The game: `eagle-wing`, `windmill`, `klondike`, or `module:EnvId` for a game of your own. It is required."""
     learner: str = "ppo"
+    """The algorithm: `"ppo"`, or `"td"` for the value learner."""
     rules: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """The game's rule options, such as `{ draw = 1 }` in Klondike."""
     seed: Annotated[Whole, Field(lt=2**64)] = 0
+    """The random seed for the initial weights, the training deals and the sampled actions."""
     total_steps: Count = 10_000_000
+    """How many steps to train for, rounded up to a whole number of updates. A skipped forced move is not a step."""
     start_from: str = ""
+    """Initial weights to fine-tune: a run's folder, a weight file or the name of a shipped network. That network's
+    layers and observation replace the recipe's. You may edit its class or change `network_kwargs`, as long as the
+    weights still fit.
+    """
     train_deals: Annotated[Whole, Field(le=MAX_LISTED_DEALS)] | str = 0
+    """Train only on this many deals, or on the deals that a deal file at this path lists. 0 means all training deals.
+    """
     validation_deals: Annotated[Count, Field(le=10**7)] = 4000
+    """How many deals each validation plays. They are the same deals every time."""
     validations: Count = 10
+    """How many validations the run has. They are evenly spaced, and the last comes at the end."""
     test_deals: Annotated[Whole, Field(le=10**7)] = 10_000
+    """How many test deals the final report plays. 0 skips the report."""
     checkpoint_seconds: Amount = 20.0
+    """The number of seconds between checkpoints."""
     threads: Annotated[Count, Field(le=MAX_THREADS)] = 2
+    """How many CPU threads training and validation use."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "rules", self.ruleset().options)
@@ -60,23 +77,27 @@ class RunConfig:
     def ruleset(self) -> Ruleset:
         return find_ruleset(self.game, self.rules)
 
-    def check_machine(self) -> None:
-        """Refuse what this machine lacks."""
+    def references(self) -> dict[str, Reference]:
+        """Return the keys whose values refer to the user's own objects, as `package.module:object` does."""
+        return {key: reference for key in self.COMPONENTS if (reference := parse_reference(getattr(self, key)))}
 
-    def check_can_go_on_from(self, start: NetworkSpec) -> None:
-        """Training on in an env asks for more than playing there does."""
+    def check_machine(self) -> None:
+        """Reject a config that needs hardware which this machine lacks."""
+
+    def check_can_start_from(self, start: NetworkSpec) -> None:
+        """Reject a network that this config cannot continue to train, even if the network could play this game."""
         start.check_game(self.ruleset())
         if not isinstance(start, self.SPEC):
             raise InputError(
-                f"{start.source} was not trained by the {self.learner} learner, so that cannot go on from it"
+                f"{start.source} was not trained by the {self.learner} learner, so that learner cannot start from it"
             )
 
     def reads(self) -> tuple[str, str] | None:
-        """For `find_weights`, so that a `start_from` with no version keeps its meaning."""
+        """Return the config's `observation` and `sparse`, which decide the shipped network that "ppo" stands for."""
         return None
 
     def network_from(self, start: Any) -> dict[str, Any]:
-        """The values that a run takes over from the spec of the network that it starts from."""
+        """Return the config values that a run takes over from the spec of the network that it starts from."""
         raise NotImplementedError
 
     def as_json(self) -> dict[str, Any]:
@@ -87,9 +108,9 @@ class RunConfig:
 class Learner(ABC):
     Config: ClassVar[type[RunConfig]]
     COUNTS: ClassVar[tuple[str, ...]]
-    """What it counts, beginning with "decisions", which are the steps of `total_steps`."""
+    """The names of the learner's counters. The first is "decisions", which is what `total_steps` limits."""
     METRICS: tuple[str, ...]
-    """Its own columns of metrics.csv."""
+    """The learner's other columns in metrics.csv. An update may add to them."""
 
     config: RunConfig
     counts: dict[str, int]
@@ -97,19 +118,24 @@ class Learner(ABC):
 
     @staticmethod
     @abstractmethod
-    def check_and_describe(config: Any, parts: dict[str, Any]) -> dict[str, Any]:
-        """Refuse whatever cannot work. Return what its weight files record, for networks/spec.py to read."""
+    def check_and_describe(config: Any, components: dict[str, Any]) -> dict[str, Any]:
+        """Reject a config or a component that cannot work. Return the facts that the run's weight files must record."""
 
     @staticmethod
-    def check_training(config: Any, parts: dict[str, Any]) -> dict[str, Any]:
+    def check_training(config: Any, components: dict[str, Any]) -> dict[str, Any]:
         """Make the checks that matter only if the network is about to be trained. Return more facts to record."""
         return {}
 
     @abstractmethod
     def __init__(
-        self, config: Any, parts: dict[str, Any], pool: np.ndarray, counts: dict[str, int], seed: np.random.SeedSequence
+        self,
+        config: Any,
+        components: dict[str, Any],
+        pool: np.ndarray,
+        counts: dict[str, int],
+        seed: np.random.SeedSequence,
     ) -> None:
-        """`pool` holds the decks to train on, unless it is empty."""
+        """`pool` holds the decks to train on. If it is empty, the learner uses all training deals."""
 
     @property
     def steps(self) -> int:
@@ -121,29 +147,29 @@ class Learner(ABC):
 
     @contextmanager
     def learning(self, board: Any) -> Iterator[None]:
-        """Surrounds all the updates of one process. `board` is TensorBoard's writer, for what is not a number."""
+        """A context around all the updates. `board` is the TensorBoard writer, for logging anything but numbers."""
         yield
 
     @abstractmethod
     def update(self, share_done: float) -> dict[str, float]:
-        """Play and learn once, and add to `counts`. `share_done` is the share of the run that lies behind.
+        """Play, learn once, and increase `counts`. `share_done` is the run's progress, from 0 to 1.
 
-        Return `train_win_rate`, if any game has ended, and METRICS. Other names go to TensorBoard alone.
+        Return the values of `METRICS`, and `train_win_rate` if it is known. Any other key goes only to TensorBoard.
         """
 
     @abstractmethod
     def steps_an_update(self) -> int:
-        """At most."""
+        """Return the largest number of steps that one update can take."""
 
     @abstractmethod
     def largest_weight(self) -> float:
-        """In size, of those that are trained; NaN if one is."""
+        """Return the largest absolute value among the trained weights, or NaN if any of them is NaN."""
 
     @abstractmethod
     def export_arrays(self, with_optimiser: bool) -> dict[str, np.ndarray]: ...
 
     def describe_network(self) -> dict[str, Any]:
-        """What a weight file is to record of the network as it is now, beside its arrays."""
+        """Return what a weight file should record about the network's present state, apart from its arrays."""
         return {}
 
     @abstractmethod

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from solitaire_agents.assembly import check_fits
+from solitaire_agents.core.components import imported_component
 from solitaire_agents.core.observing import same_probe
-from solitaire_agents.core.parts import imported_part
 from solitaire_agents.games import kit_for
 from solitaire_agents.games.kit import own_network
 from solitaire_agents.networks.fingerprint import are_same_method
@@ -32,7 +32,7 @@ class Plan:
 
     ruleset: Ruleset
     config: RunConfig
-    parts: dict[str, Any]
+    components: dict[str, Any]
     """The custom components, such as a network's class or a reward function, by their config keys."""
     pool: np.ndarray
     """The decks to train on, or an empty array to train on all training deals."""
@@ -61,7 +61,7 @@ class Plan:
         """Reject a checkpoint that was made with other versions of the custom components."""
         checkpoint = folder.read_checkpoint()
         if checkpoint:
-            check_fits(checkpoint, folder.path, self.parts)
+            check_fits(checkpoint, folder.path, self.components)
             self.check_same_training(checkpoint, folder.path)
 
     def check_same_training(self, weights: Weights, source: object, apart_from: Container[str] = ()) -> None:
@@ -98,7 +98,7 @@ def plan_new_run(recipe: Recipe, given: Mapping[str, Any]) -> Plan:
     start = find_start(config)
     if start:
         chosen = config.as_json() if recipe.run else given
-        config = config_for_start(start, config, chosen, lambda candidate: _find_parts(candidate, given))
+        config = config_for_start(start, config, chosen, lambda candidate: _find_components(candidate, given))
     has_the_runs_deals = config.train_deals == recipe.values.get("train_deals")
     return checked_plan(config, given, train_pool(config, recipe.run if has_the_runs_deals else None), start)
 
@@ -115,16 +115,16 @@ def checked_plan(
 ) -> Plan:
     """Find the custom components that the config names, try them, and check that any initial weights fit them."""
     ruleset = config.ruleset()
-    parts = _find_parts(config, given)
+    components = _find_components(config, given)
     learner = LEARNERS[config.learner]
     about = {"env": ruleset.env_id, "rules": config.rules}
     with torch_threads(config.threads):
-        about |= learner.check_and_describe(config, parts)
+        about |= learner.check_and_describe(config, components)
         if will_train:
-            about |= learner.check_training(config, parts)
+            about |= learner.check_training(config, components)
     if len(pool):
         about["train_deals_sha256"] = hashlib.sha256(pool.data).hexdigest()
-    return Plan(ruleset, config, parts, pool, start and fitted_start(start, config, parts), about)
+    return Plan(ruleset, config, components, pool, start and fitted_start(start, config, components), about)
 
 
 def compare_with_run(recipe: Recipe, run: RunFolder, given: Mapping[str, Any]) -> None:
@@ -142,12 +142,11 @@ def compare_with_run(recipe: Recipe, run: RunFolder, given: Mapping[str, Any]) -
         warnings.warn(f"{run.path} resumes with its own config, without {recipe.name}'s {keys}", stacklevel=5)
 
 
-def _find_parts(config: RunConfig, given: Mapping[str, Any]) -> dict[str, Any]:
-    parts = {key: value for key, value in given.items() if is_object(key, value)}
-    for key in config.PARTS:
-        name = getattr(config, key)
-        if key not in parts and ":" in name:
-            parts[key] = imported_part(name)
-        elif key not in parts and key == "network":
-            parts |= own_network(kit_for(config.ruleset()), name)
-    return parts
+def _find_components(config: RunConfig, given: Mapping[str, Any]) -> dict[str, Any]:
+    components = {key: value for key, value in given.items() if is_object(key, value)}
+    for key, reference in config.references().items():
+        if key not in components:
+            components[key] = imported_component(reference)
+    if "network" in config.COMPONENTS and "network" not in components:
+        components |= own_network(kit_for(config.ruleset()), config.as_json()["network"])
+    return components

@@ -46,7 +46,7 @@ def finish(plans: Mapping[RunFolder, "Plan"], folder: RunFolder, progress: bool)
     """Evaluate the trained runs on test deals, save the report in `folder`, and return a `Run` for each."""
     first = next(iter(plans.values()))
     with torch_threads(first.config.threads):
-        agents = {run: network_agent(read_weights(run.path), run.path, parts=first.parts) for run in plans}
+        agents = {run: network_agent(read_weights(run.path), run.path, components=first.components) for run in plans}
         report = _test(first, agents, folder, progress)
     if report:
         folder.add_report(f"{report}\n", as_json_text(report.as_json()))

@@ -6,9 +6,9 @@ from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from solitaire_agents.core.components import findable_reference, parse_reference
 from solitaire_agents.core.console import on_interrupt, pasteable
 from solitaire_agents.core.extras import extra
-from solitaire_agents.core.parts import is_reference
 from solitaire_agents.evaluation.groups import check_alike, stored_settings
 from solitaire_agents.parallel.cluster import open_cluster
 from solitaire_agents.parallel.jobs import Place
@@ -118,8 +118,9 @@ def _opening_line(folder: RunFolder, plans: Plans) -> str:
 
 def _resume_command(folder: RunFolder, config: Any) -> str:
     """Return the shell command that resumes this run, with a --module flag for each custom module that it needs."""
-    references = filter(is_reference, (getattr(config, key) for key in config.PARTS))
-    modules = {name.rpartition(":")[0] for name in (config.game, *references)} - {"", "__main__"}
+    references = (findable_reference(getattr(config, key)) for key in config.COMPONENTS)
+    modules = {reference.module for reference in (parse_reference(config.game), *references) if reference}
+    modules.discard("__main__")
     flags = (word for module in sorted(modules) for word in ("--module", module))
     return pasteable("solitaire-rl", "train", "--out", folder.path, "--resume", *flags)
 

@@ -53,7 +53,7 @@ def make_learner(plan: Plan, folder: RunFolder, checkpoint: Weights | None) -> L
     stored = checkpoint.about if checkpoint else {}
     counts = {name: stored.get(name, 0) for name in kind.COUNTS}  # An older release's checkpoint may lack a count.
     seed = np.random.SeedSequence([counts["decisions"], 1, plan.config.seed])  # Resuming gives new deals.
-    learner = kind(plan.config, plan.parts, plan.pool, counts, seed)
+    learner = kind(plan.config, plan.components, plan.pool, counts, seed)
     weights = checkpoint or folder.read_start()
     if weights:
         learner.import_arrays(weights.arrays)
@@ -176,7 +176,7 @@ class Trainer:
         weights = self._weights(self.learner.counts)  # No timings, so that the same seed gives the same file.
         # A custom network may draw random numbers while it plays.
         with Randomness(self.config.seed).in_force(), torch_threads(self.config.threads):
-            rate = self._win_rate(network_agent(weights, self.folder.path, parts=self.plan.parts))
+            rate = self._win_rate(network_agent(weights, self.folder.path, components=self.plan.components))
         score = {"validation_win_rate": rate}
         if rate >= self.best:
             self.best = rate

@@ -1,4 +1,4 @@
-"""Windmill's kit."""
+"""Windmill's kit: everything that the agents, the solver and the learners know about this game."""
 
 from solitaire_agents.games.kit import Kit, Model
 from solitaire_agents.games.windmill import encoder_v1, encoder_v2
@@ -21,7 +21,7 @@ KIT = Kit(
         "topsnet": f"{__name__}.memorynet:TopsNet",
     },
     pretrained=PRETRAINED,
-    # Each edge is from benchmarks/calibration.py, on validation deals.
+    # Each expert's `edge` was fitted by benchmarks/calibration.py, on validation deals.
     models=(
         Model("ppo-v0", "ppo", "ppo-v0"),
         Model("ppo-v1", "ppo", "ppo-v1"),
@@ -37,5 +37,6 @@ KIT = Kit(
         Model("expert-runs-v0", "expert", "value-runs-v0", rules=RUNS, effort=EXPERT._replace(edge=0.0076)),
         Model("expert-auto-runs-v0", "expert", "value-auto-runs-v0", AUTO | RUNS, EXPERT._replace(edge=0.0039)),
         Model("cardnet-v0", "cardnet", "cardnet-v0"),
+        Model("memorynet-v0", "memorynet", "memorynet-v0"),
     ),
 )

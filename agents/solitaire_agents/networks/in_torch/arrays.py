@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
-from solitaire_agents.core.parts import MisfitError
+from solitaire_agents.core.components import MisfitError
 from solitaire_agents.networks.in_torch.module import ModulePolicy
 from solitaire_agents.networks.in_torch.own_layers import OwnLayersPolicy
 from solitaire_agents.networks.in_torch.sparse import SparseLayers

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from solitaire_agents.core.components import MisfitError, name_of
 from solitaire_agents.core.observing import ObservationChoice, observe_as
-from solitaire_agents.core.parts import MisfitError, name_of
 from solitaire_agents.networks.in_torch.arrays import import_arrays, without_optimiser
 from solitaire_agents.networks.in_torch.building import blueprint_for, policy_around, spaces_of
 from solitaire_agents.networks.in_torch.fingerprinting import Probe, has_fingerprint

@@ -23,48 +23,98 @@ Widths = Annotated[tuple[Annotated[Count, Field(le=4096)], ...], Field(max_lengt
 
 @dataclass(frozen=True, config=STRICT)
 class PPOConfig(RunConfig):
-    PARTS: ClassVar = ("observation", "reward", "network", "features_extractor", "callback")
+    """The config keys of PPO, in addition to those of `RunConfig`."""
+
+    COMPONENTS: ClassVar = ("observation", "reward", "network", "features_extractor", "callback")
     SPEC: ClassVar = PolicySpec
     CHANGEABLE: ClassVar = (*RunConfig.CHANGEABLE, "device", "callback")
 
     observation: str = "standard"
+    """The env's observation, or `package.module:function` for a function of your own."""
     sparse: Literal["", "position", "moves"] = ""
+    """Set this to `"position"` or `"moves"` for PPO with sparse input features, which the game's encoder computes."""
     encoder: Count = 1
+    """The version of the encoder that computes the sparse input features."""
     reward: str = "cards"
+    """The env's reward, or `package.module:function` for a function of your own."""
     shaped_steps: Whole = 0
+    """For this many steps at the start, a lost episode earns an extra reward for the cards that it placed. The extra
+    reward fades linearly to zero.
+    """
     skip_forced: Flag = True
+    """Whether the env plays forced moves by itself, so that the network sees only positions with a choice."""
     min_greedy_cards: Whole = 0
+    """Train only on deals in which the `greedy` agent places at least this many cards."""
     hard_deals: Share = 0.0
+    """If above 0, this share of the training deals are winnable deals that `greedy` loses, and the rest are deals that
+    `greedy` wins. For Eagle Wing only.
+    """
     blunder_penalty: Amount = 0.0
+    """If above 0, an episode ends with this penalty as soon as the solver finds that it can no longer be won. For Eagle
+    Wing only.
+    """
     retries: Annotated[Amount, Field(lt=1)] = 0.0
+    """The share of episodes that start just before a move that earned the `blunder_penalty`."""
     n_envs: Annotated[Count, Field(le=MAX_ENVS)] = 1024
+    """The number of envs that are stepped in parallel."""
 
     network: str = ""
+    """A torch module to train in place of the default MLP: `"cardnet"`, `"memorynet"`, `"topsnet"`, or
+    `package.module:Class` for your own. The three `_layers` keys then have no effect.
+    """
     network_kwargs: dict[str, JsonValue] = dataclasses.field(default_factory=dict)
+    """The keyword arguments for the `network`'s constructor."""
     features_extractor: str = ""
+    """An SB3 features extractor, as `package.module:Class`, to use in place of `shared_layers`."""
     features_extractor_kwargs: dict[str, JsonValue] = dataclasses.field(default_factory=dict)
+    """The keyword arguments for the `features_extractor`'s constructor."""
     shared_layers: Widths = (128,)
+    """The widths of the MLP's first ReLU layers, which the actor and the critic share."""
     policy_layers: Widths = (64,)
+    """The widths of the actor's own ReLU layers, which follow the shared layers."""
     value_layers: Widths = (64,)
+    """The widths of the critic's own ReLU layers, which follow the shared layers."""
 
     n_steps: Count = 32
+    """The number of steps that each env takes between updates. `n_envs` × `n_steps` may be at most 2,097,152."""
     batch_size: Annotated[Count, Field(ge=2)] = 2048
+    """The number of steps in a minibatch. For a recurrent network, it must be a multiple of `n_steps`."""
     n_epochs: Count = 1
+    """How many times each update goes through its rollout."""
     optimizer: Literal["adam", "muon"] = "adam"
+    """`"adam"`, or `"muon"` for Muon (Jordan and others, 2024). Muon trains the weight matrix of each `nn.Linear` layer
+    whose result feeds another `nn.Linear` layer in `forward`. Adam trains the output layers and all other parameters.
+    """
     weight_decay: Amount = 0.0
+    """Decoupled weight decay, as in AdamW. With Muon, it applies only to the matrices that Muon trains."""
     learning_rate: Positive = 2e-3
+    """The learning rate at the start of the run."""
     final_learning_rate: Amount = 0.0
+    """The learning rate at the end of the run. The rate changes linearly in between."""
     ent_coef: Amount = 0.01
+    """The weight of the entropy bonus at the start of the run."""
     final_ent_coef: Amount = 0.0
+    """The weight of the entropy bonus at the end of the run. The weight changes linearly in between."""
     gamma: Share = 1.0
+    """The discount factor."""
     gae_lambda: Share = 0.85
+    """The λ of generalised advantage estimation (GAE)."""
     value_lambda: Share = 0.0
+    """A separate λ for the critic's targets. It is used only if it is above `gae_lambda`."""
     clip_range: Positive = 0.2
+    """How far the probability ratio may move from 1 before PPO's objective is clipped."""
     vf_coef: Amount = 0.5
+    """The weight of the critic's loss."""
     max_grad_norm: Positive = 0.5
+    """The norm to which the gradient is clipped."""
     callback: str = ""
+    """An SB3 callback, as `package.module:object`."""
     bfloat16: Flag = False
+    """Whether the hidden layers multiply in bfloat16 during training. It has no effect on hardware without bfloat16
+    instructions.
+    """
     device: str = "cpu"
+    """The torch device: `"cpu"`, `"cuda"` or `"auto"`."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -75,10 +125,10 @@ class PPOConfig(RunConfig):
         if rollout % self.batch_size == 1:
             raise InputError(
                 f"batch_size {self.batch_size} leaves a last minibatch of one sample "
-                f"from n_envs * n_steps = {rollout}, which gives NaN"
+                f"from n_envs * n_steps = {rollout}, which gives NaN: choose another batch_size"
             )
         for key in ("features_extractor", "callback"):
-            if getattr(self, key) and ":" not in getattr(self, key):
+            if getattr(self, key) and key not in self.references():
                 raise InputError(f"{key} cannot be {getattr(self, key)!r}: write it as package.module:object")
         for key in ("network", "features_extractor"):
             if getattr(self, f"{key}_kwargs") and not getattr(self, key):
@@ -86,7 +136,7 @@ class PPOConfig(RunConfig):
         if self.network and (self.sparse or self.features_extractor):
             raise InputError(
                 'a network is the whole policy, so it cannot go with sparse or a features_extractor: set one to "", '
-                "or take another recipe"
+                "or use another recipe"
             )
         if self.sparse:
             self._check_sparse()
@@ -95,31 +145,34 @@ class PPOConfig(RunConfig):
         if (self.hard_deals or self.blunder_penalty) and not kit_for(ruleset).solver.is_quick:
             raise InputError("hard_deals and blunder_penalty need a game that is quick to solve, as Eagle Wing is")
         if self.hard_deals and self.train_deals:
-            raise InputError("hard_deals renames suits to make new deals, so it cannot keep to train_deals")
+            raise InputError("hard_deals makes new deals by renaming suits, so it cannot be combined with train_deals")
         if self.retries and not self.blunder_penalty:
             raise InputError("retries needs a blunder_penalty, which finds the positions to try again")
 
     def _check_sparse(self) -> None:
         encoder_of(kit_for(self.ruleset()), self.encoder)
-        if self.features_extractor or ":" in self.observation or not self.shared_layers:
+        if self.features_extractor or "observation" in self.references() or not self.shared_layers:
             raise InputError(
                 "a sparse network needs shared_layers, and takes no features_extractor or observation of your own: "
                 'for those, set sparse to ""'
             )
         self.ruleset().observer(self.observation).check_skipping(self.skip_forced)
         if self.sparse == "moves" and (self.observation, self.reward, self.blunder_penalty) != ("standard", "win", 0):
-            raise InputError('sparse = "moves" reads no observation and learns chances, so it needs reward = "win"')
+            raise InputError(
+                'sparse = "moves" learns win probabilities from its own inputs, so it needs reward = "win", '
+                "the default observation and no blunder_penalty"
+            )
 
     def check_machine(self) -> None:
-        """SB3 falls back to the CPU in silence; a user who asks for a GPU should hear that there is none."""
+        """Reject a device that is not available, where SB3 would silently fall back to the CPU."""
         try:
             torch.empty(0, device="cpu" if self.device == "auto" else self.device)
         except (RuntimeError, AssertionError) as error:
             raise InputError(f"device {self.device!r} cannot be used: {str(error).splitlines()[0]}") from None
 
-    def check_can_go_on_from(self, start: NetworkSpec) -> None:
-        """The env's observation must have the numbers that the network was trained on, whatever its name."""
-        super().check_can_go_on_from(start)
+    def check_can_start_from(self, start: NetworkSpec) -> None:
+        """Also require that this env's observation is defined as the one that the network was trained on."""
+        super().check_can_start_from(start)
         assert isinstance(start, PolicySpec)
         ruleset = self.ruleset()
         name = start.shape.observation
@@ -142,15 +195,15 @@ class PPOConfig(RunConfig):
 
     def observation_argument(self) -> str:
         """The `observation=` that an env needs for this network, as a user would write it."""
-        if ":" in self.observation:
-            return self.observation.rpartition(":")[2]
-        return f'"{self.settings().observation}"'
+        reference = self.references().get("observation")
+        return reference.path if reference else f'"{self.settings().observation}"'
 
     def settings(self) -> Settings:
-        """Where a part is the user's, the env keeps its default, and the part replaces the result."""
+        """Return the env's settings. A custom observation or reward replaces the default that is named here."""
         ruleset = self.ruleset()
-        observation = "table" if self.sparse else "standard" if ":" in self.observation else self.observation
-        reward = "cards" if ":" in self.reward else self.reward
+        custom = self.references()
+        observation = "table" if self.sparse else "standard" if "observation" in custom else self.observation
+        reward = "cards" if "reward" in custom else self.reward
         return Settings(
             ruleset.game.__name__,
             observation=observation,

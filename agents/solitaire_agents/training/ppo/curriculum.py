@@ -1,4 +1,4 @@
-"""Eagle Wing is mostly luck. Its runs choose their deals, and have the solver point out their blunders."""
+"""A curriculum for Eagle Wing, which is mostly luck: it picks the deals, and uses the solver to find blunders."""
 
 from typing import Any
 
@@ -16,15 +16,15 @@ from solitaire_env.envs.batch import Step
 from solitaire_env.starts import as_new_episodes
 
 RENAMINGS, MAX_EMPTY_BATCHES = 4, 100
-BUDGET = 1000  # Enough for nearly every position; the rest get the benefit of the doubt.
+BUDGET = 1000  # The solver's budget decides nearly every position. An undecided one counts as winnable.
 KEPT = 2**17
 
 
 class CurriculumVecEnv(TrainingVecEnv):
-    """It spends a run's time where decisions matter."""
+    """A training env that concentrates on the deals and positions in which the agent's decisions matter."""
 
-    def __init__(self, config: PPOConfig, parts: dict[str, Any], pool: np.ndarray, seed: int | None) -> None:
-        super().__init__(config, parts, pool, seed)
+    def __init__(self, config: PPOConfig, components: dict[str, Any], pool: np.ndarray, seed: int | None) -> None:
+        super().__init__(config, components, pool, seed)
         self._config = config
         self.blunders = Blunders(self.ruleset, self._rng) if config.blunder_penalty else None
 
@@ -47,7 +47,7 @@ class CurriculumVecEnv(TrainingVecEnv):
             return decks[goes_far]
         easy, lost = decks[is_won(ends)], decks[goes_far & ~is_won(ends)]
         hard = lost[kit_for(ruleset).make_solver(ruleset).solve(ruleset.deal(lost), lost).verdicts == WON]
-        # Hard deals are dear to find. With its suits renamed, one is as hard, and new to the network.
+        # Hard deals are slow to find. A deal with its suits renamed is just as hard, but is new to the network.
         hard = np.concatenate([self._with_suits_renamed(hard) for _ in range(RENAMINGS)])
         total = min(len(hard) / share, len(easy) / (1 - share) if share < 1 else np.inf)
         chosen = [hard[: round(total * share)], easy[: round(total * (1 - share))]]
@@ -66,7 +66,7 @@ class CurriculumVecEnv(TrainingVecEnv):
         lost = self.blunders.find_lost(self.batch.tables, self.batch.decks)
         step.rewards[lost] -= self._config.blunder_penalty
         step.terminated[lost] = True
-        new = lost[before["moves"][lost] > 0]  # A retry starts at move 0, and is kept already.
+        new = lost[before["moves"][lost] > 0]  # A retry starts at move 0, and is already stored.
         self.blunders.remember(before.take(new), self.batch.decks[new])
         return step
 
@@ -83,7 +83,7 @@ class CurriculumVecEnv(TrainingVecEnv):
 class Blunders:
     """Uses the solver to point out blunders in training, and keeps their positions to be tried again.
 
-    It shapes rewards and chooses where games start. The network still gets nothing but observations and masks.
+    This only shapes rewards and chooses where episodes start. The network still sees only observations and masks.
     """
 
     def __init__(self, ruleset: Ruleset, rng: np.random.Generator) -> None:
@@ -95,7 +95,7 @@ class Blunders:
         self.count = 0
 
     def find_lost(self, tables: np.ndarray, decks: np.ndarray) -> np.ndarray:
-        """The games that can no longer be won."""
+        """Return the indices of the episodes that can no longer be won."""
         doubtful = np.flatnonzero(~is_won(self._ruleset.play_out(tables, decks)))
         return doubtful[self._solver.solve(tables.take(doubtful), decks[doubtful]).verdicts == LOST]
 

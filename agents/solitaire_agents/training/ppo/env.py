@@ -15,17 +15,17 @@ from solitaire_env.envs.batch import Step
 DECKS_AT_ONCE = 4096
 
 
-def own_functions(parts: dict[str, Any]) -> dict[str, Any]:
+def own_functions(components: dict[str, Any]) -> dict[str, Any]:
     """Return the arguments that give a `SolitaireVecEnv` the user's observation and reward functions, if any."""
-    return {"own_observation": parts.get("observation"), "own_reward": parts.get("reward")}
+    return {"own_observation": components.get("observation"), "own_reward": components.get("reward")}
 
 
 class TrainingVecEnv(SolitaireVecEnv):
-    def __init__(self, config: PPOConfig, parts: dict[str, Any], pool: np.ndarray, seed: int | None) -> None:
-        super().__init__(config.settings(), config.n_envs, seed, **own_functions(parts))
+    def __init__(self, config: PPOConfig, components: dict[str, Any], pool: np.ndarray, seed: int | None) -> None:
+        super().__init__(config.settings(), config.n_envs, seed, **own_functions(components))
         self._pool = pool
         self._spare_decks = self.ruleset.no_pool
-        self.gives_infos = "callback" in parts
+        self.gives_infos = "callback" in components
         self._ended_moves = self.episodes = 0
         self.win_rate = TrainingWinRate(config.n_envs)
         self.shaping = 0.0

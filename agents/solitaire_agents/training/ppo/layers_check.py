@@ -6,7 +6,7 @@ import torch
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
-from solitaire_agents.core.parts import checked_output, name_of
+from solitaire_agents.core.components import checked_output, name_of
 from solitaire_agents.networks.fingerprint import Fingerprint
 from solitaire_agents.networks.in_torch.arrays import check_storable, export_arrays, import_arrays
 from solitaire_agents.networks.in_torch.building import Blueprint, Spaces, blueprint_for, spaces_of
@@ -34,38 +34,38 @@ class _Subject(NamedTuple):
             return self.blueprint.build(self.spaces, seed)
 
 
-def check_own_layers(config: PPOConfig, parts: dict[str, Any]) -> None:
+def check_own_layers(config: PPOConfig, components: dict[str, Any]) -> None:
     """Reject a class whose outputs have the wrong form, or whose weights cannot be stored and loaded again."""
-    subject = _subject(config, parts)
+    subject = _subject(config, components)
     check_storable(subject.build().own_layers, subject.name)
     _check_outputs(subject.build().eval(), subject.probe, subject.name, is_network=bool(config.network))
     _check_reloads(_without_zero_weights(subject.build()), subject.build(seed=1), subject.probe, subject.name)
 
 
-def check_consistency(config: PPOConfig, parts: dict[str, Any], will_train: bool) -> None:
+def check_consistency(config: PPOConfig, components: dict[str, Any], will_train: bool) -> None:
     """Reject a class whose outputs depend on the batch. `will_train` says whether our PPO is about to train it."""
-    subject = _subject(config, parts)
-    check_replay(config, parts, _without_zero_weights(subject.build()), subject.name, will_train)
+    subject = _subject(config, components)
+    check_replay(config, components, _without_zero_weights(subject.build()), subject.name, will_train)
 
 
-def method_of(config: PPOConfig, parts: dict[str, Any]) -> Fingerprint:
+def method_of(config: PPOConfig, components: dict[str, Any]) -> Fingerprint:
     """Return the fingerprint that tells this class from one that plays or learns differently."""
-    name, blueprint, spaces, probe = _subject(config, parts)
+    name, blueprint, spaces, probe = _subject(config, components)
     with blaming(name):
         return fingerprint_of_method(blueprint, spaces, probe, config.n_steps)
 
 
-def _subject(config: PPOConfig, parts: dict[str, Any]) -> _Subject:
+def _subject(config: PPOConfig, components: dict[str, Any]) -> _Subject:
     key = "network" if config.network else "features_extractor"
-    name = f"the {key.replace('_', ' ')} {name_of(parts[key])}"
+    name = f"the {key.replace('_', ' ')} {name_of(components[key])}"
     base = nn.Module if config.network else BaseFeaturesExtractor
-    if not (isinstance(parts[key], type) and issubclass(parts[key], base)):
+    if not (isinstance(components[key], type) and issubclass(components[key], base)):
         kind = "torch.nn.Module" if config.network else "SB3's BaseFeaturesExtractor"
         raise InputError(f"{name} must be a subclass of {kind}: give the class itself, not an instance or a function")
-    observation = parts.get("observation", config.observation)
+    observation = components.get("observation", config.observation)
     spaces = spaces_of(config.ruleset(), observation)
     with blaming(name):
-        blueprint = blueprint_for(config.shape(), spaces, parts[key])
+        blueprint = blueprint_for(config.shape(), spaces, components[key])
     return _Subject(name, blueprint, spaces, Probe(config.ruleset(), observation))
 
 

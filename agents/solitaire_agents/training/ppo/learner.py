@@ -17,12 +17,12 @@ from solitaire_agents.networks.in_torch.own_layers import OwnLayersPolicy
 from solitaire_agents.networks.in_torch.sparse import SparseLayers
 from solitaire_agents.parallel.workers import torch_threads
 from solitaire_agents.training.learner import Learner
+from solitaire_agents.training.ppo.components import as_callback, try_components
 from solitaire_agents.training.ppo.config import PPOConfig
 from solitaire_agents.training.ppo.curriculum import CurriculumVecEnv
 from solitaire_agents.training.ppo.env import TrainingVecEnv
 from solitaire_agents.training.ppo.layers_check import check_consistency, method_of
 from solitaire_agents.training.ppo.model import build_model, use_configured_optimiser
-from solitaire_agents.training.ppo.parts import as_callback, try_parts
 from solitaire_env.core.errors import blaming
 
 
@@ -53,19 +53,19 @@ class PPOLearner(Learner):
     COUNTS = ("decisions", "moves", "episodes")
     METRICS: tuple[str, ...] = ("learning_rate", "entropy_loss", "value_loss", "approx_kl", "explained_variance")
 
-    check_and_describe = staticmethod(try_parts)
+    check_and_describe = staticmethod(try_components)
 
     @staticmethod
-    def check_training(config: PPOConfig, parts: dict[str, Any]) -> dict[str, Any]:
+    def check_training(config: PPOConfig, components: dict[str, Any]) -> dict[str, Any]:
         if not (config.network or config.features_extractor):
             return {}
-        check_consistency(config, parts, will_train=True)
-        return {"method": method_of(config, parts).as_json()}
+        check_consistency(config, components, will_train=True)
+        return {"method": method_of(config, components).as_json()}
 
     def __init__(
         self,
         config: PPOConfig,
-        parts: dict[str, Any],
+        components: dict[str, Any],
         pool: np.ndarray,
         counts: dict[str, int],
         seed: np.random.SeedSequence,
@@ -75,23 +75,23 @@ class PPOLearner(Learner):
         self._counts_before = counts
         config.check_machine()
         running = [
-            f"the {key.replace('_', ' ')}" for key in ("network", "features_extractor", "callback") if key in parts
+            f"the {key.replace('_', ' ')}" for key in ("network", "features_extractor", "callback") if key in components
         ]
         self._blame = blaming(f"training with {' and '.join(running)}") if running else nullcontext()
         deal_seed, torch_seed = seed.generate_state(2, np.uint64).tolist()
         self._randomness = Randomness(torch_seed)
         with self._own_torch():
-            self._callback: Any = as_callback(parts.get("callback", []))
+            self._callback: Any = as_callback(components.get("callback", []))
             env_class = CurriculumVecEnv if config.has_curriculum() else TrainingVecEnv
-            self.env = env_class(config, parts, pool, deal_seed)
+            self.env = env_class(config, components, pool, deal_seed)
             set_random_seed(torch_seed % 2**32)
             self._rate = LinearSchedule(config.learning_rate, config.final_learning_rate, 1.0)
-            self.model = build_model(config, self.env, self._rate, parts, config.device)
-            use_configured_optimiser(self.model, config, parts)
+            self.model = build_model(config, self.env, self._rate, components, config.device)
+            use_configured_optimiser(self.model, config, components)
         if isinstance(self.model.policy.features_extractor, SparseLayers):
             self.model.policy.features_extractor.threads = config.threads
         if isinstance(self.model.policy, OwnLayersPolicy):
-            self._probe = Probe(config.ruleset(), parts.get("observation", config.observation))
+            self._probe = Probe(config.ruleset(), components.get("observation", config.observation))
         self.model.num_timesteps = counts["decisions"]
 
     @contextmanager

@@ -25,10 +25,10 @@ FINE_TUNING_RATE = 1e-4
 
 
 def build_model(
-    config: PPOConfig, env: SolitaireVecEnv, learning_rate: Any, parts: dict[str, Any], device: str
+    config: PPOConfig, env: SolitaireVecEnv, learning_rate: Any, components: dict[str, Any], device: str
 ) -> SolitairePPO:
     """Build the model with Adam in float32. A run then calls `use_configured_optimiser`."""
-    blueprint = _blueprint(config, env, parts)
+    blueprint = _blueprint(config, env, components)
     policy_kwargs = blueprint.policy_kwargs | {"reads": config.observation_argument()}
     if blueprint.policy_class is MemoryPolicy:
         policy_kwargs["skip_forced"] = config.skip_forced
@@ -53,41 +53,43 @@ def build_model(
     return model
 
 
-def revive_model(config: Any, parts: dict[str, Any], pool: np.ndarray, weights: Weights) -> SolitairePPO:
+def revive_model(config: Any, components: dict[str, Any], pool: np.ndarray, weights: Weights) -> SolitairePPO:
     """Build a model with these weights on a new vector env, set up for gentle fine-tuning."""
     config.check_machine()
     settings = config.settings()
     settings.pool = settings.pool._replace(decks=pool)
-    env = SolitaireVecEnv(settings, config.n_envs, None, **own_functions(parts))
+    env = SolitaireVecEnv(settings, config.n_envs, None, **own_functions(components))
     with Randomness(
         0
     ).in_force():  # The initial weights are discarded, so they must not advance the caller's generator.
-        model = build_model(config, env, FINE_TUNING_RATE, parts, config.device)
+        model = build_model(config, env, FINE_TUNING_RATE, components, config.device)
     model.ent_coef = config.final_ent_coef
     import_arrays(model.policy, without_optimiser(weights.arrays))
     model.policy.set_training_mode(False)
     return model
 
 
-def use_configured_optimiser(model: SolitairePPO, config: PPOConfig, parts: dict[str, Any]) -> None:
+def use_configured_optimiser(model: SolitairePPO, config: PPOConfig, components: dict[str, Any]) -> None:
     """Apply the config keys `optimizer`, `weight_decay` and `bfloat16`."""
     policy: Any = model.policy
     policy.in_bfloat16 = config.bfloat16 and _has_bfloat16(model.device)
     if config.optimizer == "adam":
         _set_optimiser(model, torch.optim.AdamW, weight_decay=config.weight_decay)
         return
-    _set_optimiser(model, Muon, weight_decay=config.weight_decay, matrices=_muons_matrices(model, config, parts))
+    _set_optimiser(model, Muon, weight_decay=config.weight_decay, matrices=_muons_matrices(model, config, components))
     if policy.in_bfloat16:
         policy.optimizer.dtype = torch.bfloat16
 
 
-def _blueprint(config: PPOConfig, env: SolitaireVecEnv, parts: dict[str, Any]) -> Blueprint:
+def _blueprint(config: PPOConfig, env: SolitaireVecEnv, components: dict[str, Any]) -> Blueprint:
     reader = None
     if config.sparse:
         kit = kit_for(env.ruleset)
         reader = reader_for(config.shape(), env.ruleset, encoder_of(kit, config.encoder), kit.turns)
     spaces = Spaces(env.observation_space, env.action_space)
-    return blueprint_for(config.shape(), spaces, parts.get("network") or parts.get("features_extractor"), reader)
+    return blueprint_for(
+        config.shape(), spaces, components.get("network") or components.get("features_extractor"), reader
+    )
 
 
 def _set_optimiser(model: SolitairePPO, kind: Any, **options: Any) -> None:
@@ -98,7 +100,7 @@ def _set_optimiser(model: SolitairePPO, kind: Any, **options: Any) -> None:
     model.policy_kwargs |= {"optimizer_class": kind, "optimizer_kwargs": options}
 
 
-def _muons_matrices(model: SolitairePPO, config: PPOConfig, parts: dict[str, Any]) -> list[int]:
+def _muons_matrices(model: SolitairePPO, config: PPOConfig, components: dict[str, Any]) -> list[int]:
     """Return the indices of the weights of all `Linear` layers but the output layers."""
     policy = model.policy
     if not config.network:
@@ -106,8 +108,8 @@ def _muons_matrices(model: SolitairePPO, config: PPOConfig, parts: dict[str, Any
         matrices = {dict(layer.named_parameters()).get("weight") for layer in layers if isinstance(layer, nn.Linear)}
         return [index for index, weight in enumerate(policy.parameters()) if weight in matrices]
     with Randomness(0).in_force():
-        env = SolitaireVecEnv(config.settings(), 64, 0, **own_functions(parts))
-        spare = _blueprint(config, env, parts).build(Spaces(env.observation_space, env.action_space)).eval()
+        env = SolitaireVecEnv(config.settings(), 64, 0, **own_functions(components))
+        spare = _blueprint(config, env, components).build(Spaces(env.observation_space, env.action_space)).eval()
         return hidden_matrices(spare, lambda: spare.run_first_step(torch.as_tensor(env.reset()), env.action_masks()))
 
 

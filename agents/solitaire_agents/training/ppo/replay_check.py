@@ -40,7 +40,7 @@ _RECURRENT_CAUSES = (
 )
 
 
-def check_replay(config: PPOConfig, parts: dict[str, Any], spare: Any, name: str, will_train: bool) -> None:
+def check_replay(config: PPOConfig, components: dict[str, Any], spare: Any, name: str, will_train: bool) -> None:
     """Raise an error if replaying fails in eval mode, and warn if it fails only in training mode.
 
     spare: a policy whose weights are used for the check.
@@ -50,7 +50,7 @@ def check_replay(config: PPOConfig, parts: dict[str, Any], spare: Any, name: str
     if spare.state_size:
         envs_per_minibatch(config.batch_size, config.n_steps)
     with Randomness(0).in_force(), blaming(name):
-        model = _small_model(config, parts)
+        model = _small_model(config, components)
         model.policy.load_state_dict(spare.state_dict())
         model.policy.uses_hooks = will_train
         _collect_from_mid_episode(model)
@@ -82,10 +82,10 @@ def check_replay(config: PPOConfig, parts: dict[str, Any], spare: Any, name: str
         )
 
 
-def _small_model(config: PPOConfig, parts: dict[str, Any]) -> Any:
+def _small_model(config: PPOConfig, components: dict[str, Any]) -> Any:
     small = dataclasses.replace(config, n_envs=ENVS, batch_size=ENVS * config.n_steps // MINIBATCHES)
-    env = SolitaireVecEnv(small.settings(), ENVS, 0, **own_functions(parts))
-    model = build_model(small, env, 0.0, parts, "cpu")
+    env = SolitaireVecEnv(small.settings(), ENVS, 0, **own_functions(components))
+    model = build_model(small, env, 0.0, components, "cpu")
     model.set_logger(Logger(None, []))
     return model
 

@@ -98,7 +98,7 @@ class TDLearner(Learner):
     METRICS = ("learning_rate", "value_loss")
 
     @staticmethod
-    def check_and_describe(config: TDConfig, parts: dict[str, Any]) -> dict[str, Any]:
+    def check_and_describe(config: TDConfig, components: dict[str, Any]) -> dict[str, Any]:
         encoder = encoder_of(kit_for(config.ruleset()), config.encoder)
         check_encoder(config.ruleset(), encoder)
         return {"observation": str(encoder)}
@@ -106,7 +106,7 @@ class TDLearner(Learner):
     def __init__(
         self,
         config: TDConfig,
-        parts: dict[str, Any],
+        components: dict[str, Any],
         pool: np.ndarray,
         counts: dict[str, int],
         seed: np.random.SeedSequence,

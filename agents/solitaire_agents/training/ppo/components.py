@@ -4,8 +4,8 @@ from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback, CallbackList, ConvertCallback, EvalCallback
 
+from solitaire_agents.core.components import name_of
 from solitaire_agents.core.observing import describe_observation, observation_space, probe_reward
-from solitaire_agents.core.parts import name_of
 from solitaire_agents.core.randomness import Randomness
 from solitaire_agents.games import kit_for
 from solitaire_agents.games.kit import encoder_of
@@ -15,24 +15,24 @@ from solitaire_agents.training.ppo.layers_check import check_own_layers
 from solitaire_env.core.errors import InputError, blaming
 
 
-def try_parts(config: PPOConfig, parts: dict[str, Any]) -> dict[str, Any]:
+def try_components(config: PPOConfig, components: dict[str, Any]) -> dict[str, Any]:
     """Check the components, and return the facts by which a weight file tells them from others of the same name."""
     ruleset = config.ruleset()
     for key in ("observation", "reward"):
-        if key in parts and not callable(parts[key]):
-            raise InputError(f"the {key} {name_of(parts[key])} must be a name or a function")
-    observation = parts.get("observation", config.observation)
+        if key in components and not callable(components[key]):
+            raise InputError(f"the {key} {name_of(components[key])} must be a name or a function")
+    observation = components.get("observation", config.observation)
     with Randomness(0).in_force():
         observed = describe_observation(observation, ruleset)
         about: dict[str, Any] = {"observation": observed.layout}
-        if "observation" in parts:
+        if "observation" in components:
             about["observation_probe"] = observed.probe
-        if "reward" in parts:
-            about["reward_probe"] = probe_reward(parts["reward"], ruleset)
+        if "reward" in components:
+            about["reward_probe"] = probe_reward(components["reward"], ruleset)
         if config.network or config.features_extractor:
-            check_own_layers(config, parts)
+            check_own_layers(config, components)
         shape = observation_space("table" if config.sparse else observation, ruleset).shape
-        _check_eval_envs(as_callback(parts.get("callback", [])).callbacks, config, shape)
+        _check_eval_envs(as_callback(components.get("callback", [])).callbacks, config, shape)
     if config.sparse:
         encoder = encoder_of(kit_for(ruleset), config.encoder)
         check_encoder(ruleset, encoder, reads_any_position=True)
