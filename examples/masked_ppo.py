@@ -16,22 +16,22 @@ from torch import nn
 
 from solitaire_agents import evaluate, save_network
 
-# With SameStep, the step that ends a game returns the next game's first observation, so every step is a real
-# transition. With no step limit, no game is truncated, so nothing need be bootstrapped from info["final_obs"].
+# With SameStep, the step that ends an episode returns the next episode's first observation, so every step is a real
+# transition. With no step limit, no episode is truncated, so nothing need be bootstrapped from info["final_obs"].
 ENVS = {"num_envs": 256, "autoreset_mode": "SameStep", "max_episode_steps": -1}
 HAS_BFLOAT16 = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()  # Where it is emulated, it is very slow.
 
 
 @dataclass(frozen=True)
 class Settings:
-    rollout: int = 32  # Steps of each env between updates.
+    rollout: int = 32  # The number of steps that each env takes between updates.
     epochs: int = 1
     minibatch: int = 1024
-    rate: float = 4e-3  # This and the entropy's weight fall to 0 over the run.
+    rate: float = 4e-3  # The learning rate and the entropy weight fall to 0 over the run.
     entropy_weight: float = 0.05
     value_weight: float = 2.0
     clip: float = 0.2
-    policy_lambda: float = 0.8  # There is no discount, since every game ends.
+    policy_lambda: float = 0.8  # There is no discount, since every episode ends.
     value_lambda: float = 0.9
     weight_decay: float = 0.1
     max_gradient: float = 1.0
@@ -42,7 +42,7 @@ DEFAULTS = Settings()
 
 
 class MLP(nn.Module):
-    """Any network will do that maps observations and masks to each action's logit and the position's value."""
+    """A plain MLP. Any module works here if it maps observations and masks to logits and values."""
 
     def __init__(self, inputs, actions):
         super().__init__()
@@ -56,7 +56,7 @@ class MLP(nn.Module):
 
 
 class Muon(torch.optim.Optimizer):
-    """Momentum, with each matrix's step orthogonalised (Jordan and others, 2024). Torch's own needs bfloat16."""
+    """Momentum, with each matrix's step orthogonalised (Jordan and others, 2024). Torch's Muon needs bfloat16."""
 
     def __init__(self, matrices, weight_decay, momentum=0.8):
         super().__init__(matrices, {"lr": 0.0, "weight_decay": weight_decay, "momentum": momentum})
@@ -65,7 +65,7 @@ class Muon(torch.optim.Optimizer):
     def step(self):
         (group,) = self.param_groups
         for matrix in group["params"]:
-            if matrix.grad is None:  # It is frozen, or unused.
+            if matrix.grad is None:  # The matrix is frozen or unused.
                 continue
             average = self.state[matrix].setdefault("average", torch.zeros_like(matrix))
             average.lerp_(matrix.grad, 1 - group["momentum"])
@@ -88,6 +88,21 @@ def orthogonalised(matrix):
     return matrix
 
 
+def hidden_matrices(network, observations, masks):
+    """Return the weights that Muon trains: those of the Linear layers that feed another Linear layer."""
+    layers = [layer for layer in network.modules() if isinstance(layer, nn.Linear)]
+    inputs = []
+    hooks = [layer.register_forward_pre_hook(lambda _, given: inputs.append(given[0].sum())) for layer in layers]
+    network.eval()(observations, masks)
+    for hook in hooks:
+        hook.remove()
+    if sum(inputs, torch.tensor(0.0)).requires_grad:
+        sum(inputs).backward()  # Only a weight that some layer's input depends on gets a gradient.
+    matrices = [layer.weight for layer in layers if layer.weight.is_leaf and layer.weight.grad is not None]
+    network.zero_grad()
+    return matrices
+
+
 def log_probabilities_and_values(network, observations, masks):
     with torch.autocast("cpu", enabled=HAS_BFLOAT16):
         logits, values = network(observations, masks)
@@ -105,7 +120,7 @@ def advantages_of(rewards, values, ended, trace):
 
 
 def ppo(envs, network, steps, settings=DEFAULTS, seed=None):
-    """Train the network on a vector env for that many steps, on the network's device. Yield its policy now and then."""
+    """Train the network on a vector env for that many steps, on the network's device. Yield the policy at intervals."""
     if gym.vector.AutoresetMode(envs.metadata["autoreset_mode"]) is not gym.vector.AutoresetMode.SAME_STEP:
         raise ValueError('make the envs with autoreset_mode="SameStep"')
     torch.set_flush_denormal(True)  # Adam's averages for rare inputs would become very slow to work with.
@@ -113,12 +128,11 @@ def ppo(envs, network, steps, settings=DEFAULTS, seed=None):
     inputs = envs.single_observation_space.shape[0]
     choices = int(envs.single_action_space.n)
 
-    # Muon has the hidden layers' matrices, and Adam the rest.
-    matrices, others = [], []
-    for name, weight in network.named_parameters():
-        is_hidden_matrix = weight.ndim == 2 and not name.startswith(("actor", "critic"))
-        (matrices if is_hidden_matrix else others).append(weight)
-    optimisers = [Muon(matrices, settings.weight_decay), torch.optim.Adam(others, eps=1e-5, fused=True)]
+    observation, info = envs.reset(seed=seed)
+    example = torch.tensor(observation, device=device), torch.tensor(info["action_mask"] == 1, device=device)
+    matrices = hidden_matrices(network, *example)
+    others = [weight for weight in network.parameters() if weight not in set(matrices)]
+    optimisers = [Muon([{"params": matrices}], settings.weight_decay), torch.optim.Adam(others, eps=1e-5, fused=True)]
 
     @torch.no_grad()
     def policy(observations, masks):
@@ -140,7 +154,6 @@ def ppo(envs, network, steps, settings=DEFAULTS, seed=None):
     batch = settings.rollout * envs.num_envs
     updates = max(steps // batch, 1)
     report_after = np.ceil(np.linspace(0, updates, settings.reports + 1))
-    observation, info = envs.reset(seed=seed)
     for update in range(updates):
         remaining = 1 - update / updates
         for optimiser in optimisers:
@@ -160,7 +173,7 @@ def ppo(envs, network, steps, settings=DEFAULTS, seed=None):
                 rewards[step] = torch.from_numpy(reward)
                 ended[step] = torch.from_numpy(terminated | truncated)
 
-        # Judge the moves.
+        # Estimate the advantages and the returns.
         advantages = advantages_of(rewards, values, ended, settings.policy_lambda).flatten()
         advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
         returns = (values[:-1] + advantages_of(rewards, values, ended, settings.value_lambda)).flatten()
@@ -195,7 +208,7 @@ def mlp_for(envs):
 
 
 def learn(trial):
-    """For the benchmark, which seeds torch and the envs."""
+    """The entrant for the benchmark, which seeds torch and the envs before it calls this."""
     envs = trial.make_vec(**ENVS)
     return ppo(envs, mlp_for(envs), trial.steps_left)
 

@@ -9,15 +9,17 @@ from stable_baselines3.common.logger import KVWriter
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from helpers import WINDMILL
-from small_runs import SMALL
+from small_runs import SMALL_VALUE, THREE_UPDATES
 from solitaire_agents import make_sb3_vec_env, train
 
-SMALL_VALUE = {"total_steps": 4000, "width": 8, "n_games": 16, "validation_deals": 2, "validations": 1, "test_deals": 0}
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder", "seeds_in_turn")
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("recipe", "small"), [("windmill-quick", SMALL), ("shipped/windmill-value", SMALL_VALUE)])
+@pytest.mark.parametrize(
+    ("recipe", "small"),
+    [("windmill-quick", THREE_UPDATES), ("shipped/windmill-value", SMALL_VALUE | {"total_steps": 4000})],
+)
 def test_on_metrics_gets_each_row_and_can_stop_the_run(recipe, small):
     run = train(recipe, on_metrics=(rows := []).append, seed=7, **small)
     assert ["validation_win_rate" in row for row in rows] == [False, False, True]
@@ -44,14 +46,16 @@ class Logging(BaseCallback, KVWriter):
 
 def test_the_logger_is_dumped_as_stock_maskable_ppos_is():
     ours, stock = Logging(), Logging()
-    train("windmill-quick", callback=ours, **SMALL)
+    train("windmill-quick", callback=ours, **THREE_UPDATES)
     MaskablePPO("MlpPolicy", make_sb3_vec_env(WINDMILL, 16), n_steps=16, n_epochs=1).learn(768, stock)
     assert ours.dumps == stock.dumps == [(256, 1, 136), (512, None, 392), (768, None, 648)]
 
 
 def test_an_eval_callbacks_figures_reach_tensorboard():
     run = train(
-        "windmill-quick", callback=MaskableEvalCallback(make_sb3_vec_env(WINDMILL, 5), eval_freq=24, verbose=0), **SMALL
+        "windmill-quick",
+        callback=MaskableEvalCallback(make_sb3_vec_env(WINDMILL, 5), eval_freq=24, verbose=0),
+        **THREE_UPDATES,
     )
     board = EventAccumulator(str(run.folder / "tensorboard")).Reload()
     assert [event.step for event in board.Scalars("eval/mean_reward")] == [512, 768]

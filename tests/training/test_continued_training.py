@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from helpers import WINDMILL
-from small_runs import SMALL
+from small_runs import THREE_UPDATES
 from solitaire_agents import evaluate, load_sb3_model, train
 from solitaire_env import InputError
 
@@ -23,7 +23,7 @@ def test_a_resume_with_another_reward_is_refused():
     def reward(sign):
         return lambda before, after: sign * (after["foundation_cards"] - before["foundation_cards"])
 
-    train("windmill-quick", "run", reward=reward(1), **SMALL)
+    train("windmill-quick", "run", reward=reward(1), **THREE_UPDATES)
     train("windmill-quick", "run", resume=True, reward=reward(1), total_steps=1024)
     with pytest.raises(InputError, match="another reward"):
         train("windmill-quick", "run", resume=True, reward=reward(-1), total_steps=1280)

@@ -3,9 +3,10 @@
 import shutil
 from pathlib import Path
 
+from small_runs import LITTLE_EVALUATION, as_flags
 from solitaire_agents.storage.run_folder import RunFolder
 
-TINY = "train windmill-quick --total-steps 256 --set n_envs=16 validation_deals=2 test_deals=0 threads=1"
+TINY = f"train windmill-quick --total-steps 256 {as_flags(LITTLE_EVALUATION)} n_envs=16 threads=1"
 
 
 def test_resume_lists_several_default_folders_and_takes_an_only_one(cli):

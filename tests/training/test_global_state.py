@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from helpers import python
-from small_runs import SMALL
+from small_runs import THREE_UPDATES
 from solitaire_agents import train
 
 WEIGHTS = "weights.safetensors"
@@ -29,7 +29,7 @@ def test_the_callers_generators_and_threads_are_left_as_they_were_and_change_no_
     for threads in (2, 1):
         seed_all()
         torch.set_num_threads(threads)
-        run = train("windmill-quick", shared_layers=[512], **SMALL)
+        run = train("windmill-quick", shared_layers=[512], **THREE_UPDATES)
         assert (draws(), torch.get_num_threads()) == (expected, threads)
         weights.add((run.folder / "weights.safetensors").read_bytes())
     assert len(weights) == 1
@@ -62,7 +62,9 @@ except ModuleNotFoundError:
 
 def test_runs_in_two_threads_get_the_weights_that_they_would_alone():
     def weights(name, seed, on_metrics=None):
-        return (train("windmill-quick", name, seed=seed, on_metrics=on_metrics, **SMALL).folder / WEIGHTS).read_bytes()
+        return (
+            train("windmill-quick", name, seed=seed, on_metrics=on_metrics, **THREE_UPDATES).folder / WEIGHTS
+        ).read_bytes()
 
     in_step = threading.Barrier(2, timeout=120)
     with ThreadPoolExecutor(2) as threads:

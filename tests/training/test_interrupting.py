@@ -10,11 +10,12 @@ import pytest
 from stable_baselines3.common.callbacks import BaseCallback
 
 from helpers import COMMAND, needs_posix
+from small_runs import THREE_UPDATES
 from solitaire_agents import train
 from solitaire_agents.parallel.seeds import run_seeds
 from solitaire_agents.storage.run_folder import RunFolder
 
-SMALL = {"total_steps": 1024, "n_envs": 16, "validation_deals": 5, "validations": 1, "test_deals": 5, "threads": 1}
+FOUR_UPDATES = THREE_UPDATES | {"total_steps": 1024, "test_deals": 5}
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
 LOGGING_CALLBACK = """
@@ -61,7 +62,7 @@ class Signalling(BaseCallback):
 def test_train_finishes_its_update_saves_and_raises(number, error):
     handler = signal.getsignal(number)
     with pytest.raises(error):
-        train("windmill-quick", "run", callback=(callback := Signalling(number, times=2)), **SMALL)
+        train("windmill-quick", "run", callback=(callback := Signalling(number, times=2)), **FOUR_UPDATES)
     assert (RunFolder("run").steps_taken(), callback.has_ended, signal.getsignal(number)) == (512, True, handler)
     assert not Path("run/report.txt").exists()
     run = train(out="run", resume=True, callback=Signalling(number, times=0))
@@ -71,7 +72,7 @@ def test_train_finishes_its_update_saves_and_raises(number, error):
 def test_a_second_signal_stops_at_once(monkeypatch):
     monkeypatch.setattr("solitaire_agents.parallel.stopping.REPEAT_SECONDS", -1)
     with pytest.raises(KeyboardInterrupt):
-        train("windmill-quick", "run", callback=Signalling(signal.SIGINT, times=2), **SMALL)
+        train("windmill-quick", "run", callback=Signalling(signal.SIGINT, times=2), **FOUR_UPDATES)
     assert RunFolder("run").steps_taken() == 0
 
 
@@ -79,7 +80,7 @@ def test_the_callers_own_signal_handler_is_left_in_place():
     received = []
     before = signal.signal(signal.SIGTERM, lambda number, _: received.append(number))
     try:
-        train("windmill-quick", "run", callback=Signalling(signal.SIGTERM), **SMALL)
+        train("windmill-quick", "run", callback=Signalling(signal.SIGTERM), **FOUR_UPDATES)
     finally:
         signal.signal(signal.SIGTERM, before)
     assert (received, RunFolder("run").steps_taken()) == ([signal.SIGTERM], 1024)

@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from small_runs import SMALL_VALUE
 from solitaire_agents import train
 from solitaire_agents.storage.run_folder import RunFolder
 from solitaire_agents.storage.weights import Weights
 from solitaire_agents.training.td.learner import TDLearner
 from solitaire_env import InputError
 
-SMALL = {"total_steps": 380, "width": 8, "n_games": 2, "validation_deals": 2, "validations": 1, "test_deals": 0}
+SHORT_RUN = SMALL_VALUE | {"total_steps": 380, "n_games": 2}
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
 
@@ -21,7 +22,7 @@ def rows():
 
 
 def test_a_run_with_other_columns_and_fewer_counts_resumes_and_loses_no_cell():
-    train("windmill-value-quick", "run", **SMALL)
+    train("windmill-value-quick", "run", **SHORT_RUN)
     text = Path("run/metrics.csv").read_text()
     Path("run/metrics.csv").write_text(text.replace("episodes", "retired"))
     path = RunFolder("run").checkpoints()[-1]
@@ -37,7 +38,7 @@ def test_a_run_with_other_columns_and_fewer_counts_resumes_and_loses_no_cell():
 
 @pytest.mark.parametrize("header", ["decisions,loss", "step,seconds,train_win_rate,validation_win_rate"])
 def test_another_programs_file_is_rejected_and_kept(header):
-    train("windmill-value-quick", "run", **SMALL)
+    train("windmill-value-quick", "run", **SHORT_RUN)
     Path("run/metrics.csv").write_text(f"{header}\n")
     with pytest.raises(InputError, match="other columns"):
         train(out="run", resume=True, total_steps=570)
@@ -47,7 +48,7 @@ def test_another_programs_file_is_rejected_and_kept(header):
 def test_a_column_may_be_blank_in_every_row(monkeypatch):
     update = TDLearner.update
     monkeypatch.setattr(TDLearner, "update", lambda *args: {"value_loss": update(*args)["value_loss"]})
-    run = train("windmill-value-quick", "run", on_metrics=(seen := []).append, **SMALL)
+    run = train("windmill-value-quick", "run", on_metrics=(seen := []).append, **SHORT_RUN)
     assert np.isnan([*run.metrics["train_win_rate"], *(row["train_win_rate"] for row in seen)]).all()
     assert [row["episodes"] for row in seen] == run.metrics["episodes"].tolist() == [2, 4]
     assert Path("run/learning-curve.png").exists()
@@ -61,6 +62,6 @@ def test_a_metric_that_first_appears_late_gets_a_column(monkeypatch):
 
     real = TDLearner.update
     monkeypatch.setattr(TDLearner, "update", update)
-    run = train("windmill-value-quick", "run", on_metrics=(seen := []).append, **SMALL)
+    run = train("windmill-value-quick", "run", on_metrics=(seen := []).append, **SHORT_RUN)
     assert [row["late_loss"] for row in rows()] == ["", "0.5"]
     assert seen[1]["late_loss"] == run.metrics["late_loss"][1] == 0.5

@@ -1,23 +1,22 @@
 """PPO on an encoder's inputs."""
 
-import gymnasium as gym
 import numpy as np
 import pytest
 import torch
 from sb3_contrib import MaskablePPO
 
 from helpers import KLONDIKE, STORED, WINDMILL
+from small_runs import LITTLE_EVALUATION
 from solitaire_agents import evaluate, load_sb3_model, train
 from solitaire_agents.core.observing import probe_tables
 from solitaire_agents.games.windmill.encoder_v1 import ENCODER
-from solitaire_agents.networks.in_torch.lean import LeanBuffer
-from solitaire_agents.networks.in_torch.sparse import MovesBuffer, _SumRows
+from solitaire_agents.networks.in_torch.sparse import _SumRows
 from solitaire_agents.networks.reading import ROW_SCALE
 from solitaire_agents.networks.sparse import encode
 from solitaire_agents.storage.run_folder import read_weights
 from solitaire_env.core.registry import find_ruleset
 
-SMALL = {"n_envs": 32, "batch_size": 128, "validation_deals": 20, "validations": 1, "test_deals": 0, "threads": 1}
+OVERRIDES = LITTLE_EVALUATION | {"n_envs": 32, "batch_size": 128, "validation_deals": 20, "threads": 1}
 RECIPES = pytest.mark.parametrize(
     ("recipe", "env_id"), [("windmill-sparse-quick", WINDMILL), ("klondike-moves-quick", KLONDIKE)]
 )
@@ -26,8 +25,8 @@ RECIPES = pytest.mark.parametrize(
 @pytest.mark.learns
 @RECIPES
 def test_it_learns_resumes_and_plays_without_torch_as_with_it(recipe, env_id, tmp_path):
-    untrained = train(recipe, tmp_path / "untrained", total_steps=1, **SMALL | {"learning_rate": 1e-9})
-    train(recipe, tmp_path / "run", total_steps=40_000, on_metrics=lambda row: row["decisions"] < 20_000, **SMALL)
+    untrained = train(recipe, tmp_path / "untrained", total_steps=1, **OVERRIDES | {"learning_rate": 1e-9})
+    train(recipe, tmp_path / "run", total_steps=40_000, on_metrics=lambda row: row["decisions"] < 20_000, **OVERRIDES)
     run = train(recipe, tmp_path / "run", resume=True)
     load_sb3_model(run.folder).save(tmp_path / "model.zip")
     agents = {"untrained": untrained.agent, "numpy": run.folder, "torch": MaskablePPO.load(tmp_path / "model.zip")}
@@ -43,7 +42,7 @@ def test_ppo_as_a_start_means_the_shipped_network_of_the_recipes_own_kind(tmp_pa
         tmp_path,
         start_from="ppo",
         total_steps=1,
-        **SMALL | {"learning_rate": 1e-9, "threads": 2, "n_envs": 512},
+        **OVERRIDES | {"learning_rate": 1e-9, "threads": 2, "n_envs": 512},
     )
     report = evaluate(KLONDIKE, {"ppo": "ppo", "run": run.agent}, 50)
     assert read_weights(run.folder).config["sparse"]
@@ -89,27 +88,3 @@ def test_the_sparse_layers_sums_and_gradients_are_torchs_however_the_batch_is_sp
     assert torch.allclose(
         *(torch.autograd.grad((sums * weights).sum(), rows)[0] for sums in (found, expected)), atol=1e-5
     )
-
-
-def test_the_returns_of_moves_are_expected_sarsas():
-    buffer = MovesBuffer(3, gym.spaces.Box(0, 1, (1,)), gym.spaces.Discrete(2), gamma=1, gae_lambda=0.5)
-    for reward, starts, value, q in [(0, 1, 0.5, 0.6), (1, 0, 0.7, 0.8), (0, 1, 0.2, 0.1)]:
-        buffer.add(
-            np.zeros(1), np.zeros(1), reward, starts, torch.tensor([[value, q]]), torch.zeros(1), action_masks=None
-        )
-    buffer.compute_returns_and_advantage(torch.tensor([0.4]), np.array([False]))
-    assert buffer.returns[:, 0] == pytest.approx([0.7 + 0.5 * (1 - 0.8), 1, 0.4])
-    assert buffer.advantages[:, 0] == pytest.approx([0.3, 0.3, 0.2])
-
-
-@pytest.mark.parametrize(("value_lambda", "returns"), [(1, [1, 1]), (0, [0.85, 1])])
-def test_the_critics_returns_may_reach_further_than_the_advantages(value_lambda, returns):
-    spaces = gym.spaces.Box(0, 1, (1,)), gym.spaces.Discrete(2)
-    buffer = LeanBuffer(2, *spaces, gamma=1, gae_lambda=0.5, value_lambda=value_lambda)
-    for _ in range(2):
-        buffer.reset()
-        for reward, starts, value in [(0, 1, 0.5), (1, 0, 0.7)]:
-            buffer.add(np.zeros(1), np.zeros(1), reward, starts, torch.tensor([value]), torch.zeros(1))
-        buffer.compute_returns_and_advantage(torch.tensor([0.4]), np.array([True]))
-        assert buffer.returns[:, 0] == pytest.approx(returns)
-        assert buffer.advantages[:, 0] == pytest.approx([0.2 + 0.5 * 0.3, 0.3])

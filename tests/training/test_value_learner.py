@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from helpers import WINDMILL, legal
+from small_runs import SMALL_VALUE
 from solitaire_agents import advise, evaluate, train
 from solitaire_agents.core.observing import probe_steps
 from solitaire_agents.games.windmill import KIT
@@ -18,12 +19,12 @@ from solitaire_agents.training.td.optimiser import Optimiser, new_parameters
 from solitaire_agents.training.td.self_play import Played, SelfPlay, lambda_returns
 from solitaire_env.core.registry import find_ruleset
 
-SMALL = {"width": 16, "n_games": 16, "validation_deals": 10, "test_deals": 0, "learning_rate": 4e-3}
+OVERRIDES = SMALL_VALUE | {"width": 16, "validation_deals": 10, "learning_rate": 4e-3}
 
 
 @pytest.mark.learns
 def test_it_learns_and_its_folder_is_an_agent(tmp_path):
-    how = SMALL | {"batch_size": 128, "turn_positions": 12, "validations": 1}
+    how = OVERRIDES | {"batch_size": 128, "turn_positions": 12, "validations": 1}
     untrained = train("shipped/windmill-value", tmp_path / "a", total_steps=1, **how | {"learning_rate": 1e-12})
     run = train("shipped/windmill-value", tmp_path / "b", total_steps=150_000, **how)
     report = evaluate(WINDMILL, {"untrained": untrained.folder, "run": run.folder}, 60)
@@ -33,7 +34,7 @@ def test_it_learns_and_its_folder_is_an_agent(tmp_path):
 
 @pytest.mark.slow
 def test_a_seed_gives_the_same_weights_on_any_number_of_threads_and_it_resumes_with_its_optimiser(tmp_path):
-    how = SMALL | {"total_steps": 9120, "n_games": 48, "validations": 1}
+    how = OVERRIDES | {"total_steps": 9120, "n_games": 48, "validations": 1}
     runs = [train("shipped/windmill-value", tmp_path / str(threads), threads=threads, **how) for threads in (1, 2, 5)]
     assert len({read_weights(run.folder).arrays["first"].tobytes() for run in runs}) == 1
     assert train("shipped/windmill-value", runs[0].folder, resume=True, total_steps=13_680).metrics[
@@ -81,7 +82,7 @@ def test_the_gradient_is_torchs():
 
 def test_it_stops_when_it_diverges(tmp_path):
     with pytest.raises(ValueError, match="diverged"):
-        train("shipped/windmill-value", tmp_path, total_steps=3040, **SMALL | {"learning_rate": 1e30})
+        train("shipped/windmill-value", tmp_path, total_steps=3040, **OVERRIDES | {"learning_rate": 1e30})
 
 
 @pytest.mark.parametrize("refill", ["optional", "auto"])
@@ -125,7 +126,9 @@ register_game("""
 @pytest.mark.learns
 def test_it_learns_a_users_game_from_its_kit(own_game, tmp_path):
     env_id = own_game({"register_game(": CARPETS_KIT}).ENV_ID
-    run = train("shipped/windmill-value", tmp_path / "run", game=env_id, total_steps=30_000, batch_size=128, **SMALL)
+    run = train(
+        "shipped/windmill-value", tmp_path / "run", game=env_id, total_steps=30_000, batch_size=128, **OVERRIDES
+    )
     report = evaluate(env_id, {"random": "random", "run": run.agent}, 200)
     assert report.compare("run", "random").interval[0] > 0
     env = gym.make(env_id)

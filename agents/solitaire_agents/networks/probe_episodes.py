@@ -4,7 +4,7 @@ Stored fingerprints depend on every detail of this file, so a change to it needs
 """
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,9 +26,14 @@ class Episodes(NamedTuple):
     """Whether the move is the first of its episode."""
 
 
-@functools.cache
 def probe_episodes(ruleset: Ruleset) -> Episodes:
-    """Choose one won and one lost episode, and then as few more as it takes for every action to be legal once."""
+    """Return one won and one lost episode, and as few more as it takes for every action to be legal once."""
+    return _chosen_episodes(ruleset.game, tuple(ruleset.options.items()))
+
+
+@functools.cache
+def _chosen_episodes(game: Any, options: tuple[tuple[str, Any], ...]) -> Episodes:
+    ruleset = Ruleset(game.__name__, dict(options))
     deals, before, actions, after = _play_candidates(ruleset)
     won = np.zeros(CANDIDATES, bool)
     won[deals[is_won(after)]] = True

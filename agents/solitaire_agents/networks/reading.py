@@ -14,7 +14,7 @@ from solitaire_agents.networks.spec import PolicyShape
 from solitaire_env.core.bits import has
 from solitaire_env.core.game import Game
 from solitaire_env.core.jit import UNBOUND, generic
-from solitaire_env.core.ruleset import Ruleset, ruleset_of
+from solitaire_env.core.ruleset import Ruleset
 
 game: Game = UNBOUND
 turns_up: Any = UNBOUND
@@ -25,11 +25,6 @@ ROW_SCALE = 0.1
 
 About a hundred rows are summed and all are updated at once, so each must count for less than a dense layer's weight.
 """
-
-
-def table_bytes(tables: np.ndarray) -> np.ndarray:
-    """Return the "table" observation. A sparse policy reads it because it is far smaller than the list of inputs."""
-    return ruleset_of(tables).observer("table")(tables)
 
 
 class Reader(NamedTuple):

@@ -11,12 +11,13 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch import nn
 
+from examples import masked_ppo
 from helpers import KLONDIKE
+from small_runs import SMALL
 from solitaire_agents import evaluate, load_network, load_sb3_model, make_sb3_vec_env, save_network, train
 from solitaire_agents.storage.run_folder import RunFolder, read_weights
 from solitaire_env import InputError
 
-SMALL = {"total_steps": 512, "n_envs": 16, "n_steps": 16, "validation_deals": 5, "validations": 1, "test_deals": 0}
 RECIPE = "klondike-cardnet-quick"
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
@@ -234,16 +235,71 @@ def test_a_models_policy_loads_what_it_saved(recipe):
     assert np.array_equal(type(policy).load("policy.pth").parameters_to_vector(), policy.parameters_to_vector())
 
 
-def test_in_a_callback_predict_values_gives_each_observation_its_own_masks():
+def test_in_a_callback_predict_values_takes_the_masks_and_never_guesses_them():
     def counting(forward, observations, masks):
         return forward(observations, masks)[0], masks.sum(dim=1).float()
 
     @torch.no_grad()
     def check(callback):
         step, predict = callback.locals, callback.model.policy.predict_values
-        assert predict(step["obs_tensor"]).equal(step["values"])
-        assert predict(torch.tensor(step["new_obs"]))[:, 0].tolist() == step["env"].action_masks().sum(axis=1).tolist()
+        assert predict(step["obs_tensor"], step["action_masks"]).equal(step["values"])
         with pytest.raises(InputError, match="action_masks"):
-            predict(step["obs_tensor"].flip(0))
+            predict(step["obs_tensor"])
 
     assert train(RECIPE, network=around(counting), callback=Watching(check), **SMALL).metrics["decisions"][-1] == 512
+
+
+class WithAttentionBias(Plain):
+    def __init__(self, inputs, actions):
+        super().__init__(inputs, actions)
+        self.layer = nn.TransformerEncoderLayer(8, 2, 16, dropout=0, batch_first=True)
+        self.bias = nn.Parameter(torch.randn(5, 5))
+
+    def forward(self, observations, masks):
+        tokens = self.layer(observations[:, :40].unflatten(1, (5, 8)), src_mask=self.bias)
+        output = self.head(tokens.mean(dim=1))
+        return output[:, 1:], output[:, 0]
+
+
+def test_a_transformer_with_a_float_mask_plays_as_it_trains():
+    run = train(RECIPE, network=WithAttentionBias, learning_rate=1e-30, **SMALL)
+    assert run.metrics["approx_kl"].max() < 1e-9
+    assert torch.backends.mha.get_fastpath_enabled()
+
+
+class Complex(Plain):
+    def __init__(self, inputs, actions):
+        super().__init__(inputs, actions)
+        self.phases = nn.Parameter(torch.randn(8, dtype=torch.cfloat))
+
+    def forward(self, observations, masks):
+        output = self.head((self.body(observations) * self.phases).imag)
+        return output[:, 1:], output[:, 0]
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "muon"])
+def test_a_complex_weight_trains_resumes_and_loads(optimizer):
+    first = last_arrays(train(RECIPE, "run", network=Complex, optimizer=optimizer, **SMALL))["network.phases"]
+    later = last_arrays(train("run", resume=True, total_steps=1024))["network.phases"]
+    assert np.iscomplexobj(later) and not np.array_equal(first, later)
+    load_sb3_model("run").learn(1)
+
+
+class OddWidths(nn.Module):
+    def __init__(self, inputs, actions):
+        super().__init__()
+        self.first, self.second = nn.Linear(inputs, actions), nn.Linear(actions, 8)
+        self.both = nn.Linear(8, actions + 1)
+
+    def forward(self, observations, masks):
+        output = self.both(self.second(self.first(observations).relu()).relu())
+        return output[:, 1:], output[:, 0]
+
+
+def test_muon_trains_the_linear_layers_that_feed_another_whatever_their_widths():
+    arrays = last_arrays(train(RECIPE, network=OddWidths, **SMALL))
+    by_adam = {name for name in ("first", "second", "both") if f"adam/network.{name}.weight/exp_avg_sq" in arrays}
+    assert by_adam == {"both"}
+    network = OddWidths(4, 3)
+    matrices = masked_ppo.hidden_matrices(network, torch.ones(2, 4), torch.ones(2, 3, dtype=torch.bool))
+    assert set(matrices) == {network.first.weight, network.second.weight}

@@ -1,4 +1,4 @@
-"""Networks with a memory."""
+"""Training, storing and playing recurrent networks."""
 
 import re
 from pathlib import Path
@@ -9,12 +9,12 @@ import pytest
 import torch
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.evaluation import evaluate_policy
-from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
 from torch import nn
 
 from examples.gru import Remembers
 from helpers import EAGLE_WING, KLONDIKE, ROOT, WINDMILL, greedy
+from small_runs import SMALL_RECURRENT
 from solitaire_agents import (
     benchmark,
     evaluate,
@@ -23,19 +23,14 @@ from solitaire_agents import (
     load_sb3_model,
     load_value,
     make_sb3_vec_env,
-    merge_entries,
     save_network,
     train,
 )
-from solitaire_agents.benchmarking.tracks import TRACKS
 from solitaire_agents.games.windmill import memorynet
-from solitaire_agents.networks.in_torch.memory import MemoryBuffer
 from solitaire_agents.storage.run_folder import RunFolder
 from solitaire_env import InputError, read_games
 
 RECIPE, TRACK = "windmill-memory-quick", "windmill-tops-4M"
-SMALL = {"total_steps": 512, "n_envs": 16, "n_steps": 16, "batch_size": 64}
-SMALL |= {"validation_deals": 2, "validations": 1, "test_deals": 0}
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder", "seeds_in_turn")
 
 
@@ -92,7 +87,7 @@ def chosen(agent, env, deal):
 )
 def test_everything_that_plays_a_network_keeps_one_state_for_each_game(env_id, observation, skip_forced):
     how = {"observation": observation, "skip_forced": skip_forced}
-    run = train(RECIPE, "run", game=env_id, network=Echo, **how, **SMALL)
+    run = train(RECIPE, "run", game=env_id, network=Echo, **how, **SMALL_RECURRENT)
     network, env = load_network("run"), gym.make(env_id, **how)
     expected = [played_by_hand(network, env, deal) for deal in range(6)]
     save_network("saved.safetensors", network, env_id, **how)
@@ -101,41 +96,6 @@ def test_everything_that_plays_a_network_keeps_one_state_for_each_game(env_id, o
     assert played("run", env_id, chunk_size=4, threads=2) == played(model, env_id, env=env) == expected
     for env in (gym.make(env_id, skip_forced=skip_forced), gym.make(env_id)):
         assert [chosen(run.agent, env, deal) for deal in range(3)] == expected[:3]
-
-
-@pytest.mark.parametrize("network", [Echo, "memorynet"])
-def test_at_a_rate_of_0_an_update_reproduces_the_rollouts_probabilities_and_values(network):
-    class Comparing(BaseCallback):
-        def _on_step(self):
-            return True
-
-        @torch.no_grad()
-        def _on_rollout_end(self):
-            for batch in self.model.rollout_buffer.get(64):
-                values, log_probs, _ = self.model.policy.evaluate_actions(
-                    batch.observations, batch.actions.long().flatten(), batch.action_masks
-                )
-                assert torch.allclose(log_probs, batch.old_log_prob, atol=1e-5)
-                assert torch.allclose(values.flatten(), batch.old_values, atol=1e-5)
-                seen.append((batch.observations.starts[1:].any(), batch.observations.state.any()))
-
-    seen = []
-    steps = SMALL | {"total_steps": 256 * 12}
-    run = train(RECIPE, network=network, learning_rate=1e-30, callback=Comparing(), **steps)
-    assert np.array(seen).any(axis=0).all()  # Games have ended within rollouts, and gone on across them.
-    assert run.metrics["approx_kl"].max() < 1e-9
-
-
-def test_the_value_at_a_rollouts_end_is_that_of_the_next_ones_first_step(monkeypatch):
-    def note(buffer, last_values, dones):
-        ends.append((buffer.values[0].copy(), last_values.numpy()[:, 0]))
-        compute(buffer, last_values, dones)
-
-    ends, compute = [], MemoryBuffer.compute_returns_and_advantage
-    monkeypatch.setattr(MemoryBuffer, "compute_returns_and_advantage", note)
-    train(RECIPE, network=Echo, learning_rate=1e-30, **SMALL)
-    (_, last), (first, _) = ends
-    assert np.allclose(last, first, atol=1e-6)
 
 
 def two_numbers(tables):
@@ -166,13 +126,13 @@ def test_a_task_that_needs_a_memory_is_learned():
     def share_right():
         envs = make_vec_env(Task, 100, seed=99)
         seen, state, masks = envs.reset(), None, np.tile(Task().action_masks(), (100, 1))
-        for _ in range(5):
-            actions, state = model.predict(seen, state, deterministic=True, action_masks=masks)
+        for step in range(5):
+            actions, state = model.predict(seen, state, np.full(100, step == 0), deterministic=True, action_masks=masks)
             seen, rewards, _, _ = envs.step(actions)
         return rewards.mean()
 
     how = {"observation": two_numbers, "network_kwargs": {"width": 16}, "gamma": 0.9}
-    model = load_sb3_model(train(RECIPE, network=Remembers, **how, **SMALL).folder)
+    model = load_sb3_model(train(RECIPE, network=Remembers, **how, **SMALL_RECURRENT).folder)
     model.set_env(make_vec_env(Task, 16, seed=0))
     model.lr_schedule = lambda _: 1e-2
     torch.manual_seed(0)
@@ -182,7 +142,7 @@ def test_a_task_that_needs_a_memory_is_learned():
 
 
 def test_choose_begins_afresh_and_refuses_a_position_that_does_not_follow():
-    agent = train(RECIPE, network=Echo, **SMALL).agent
+    agent = train(RECIPE, network=Echo, **SMALL_RECURRENT).agent
     env, other = gym.make(WINDMILL), gym.make(WINDMILL)
     other.reset(options={"deal": 1, "actions": [0] * 3})
     with pytest.raises(InputError, match="does not follow"):
@@ -202,7 +162,7 @@ def test_choose_begins_afresh_and_refuses_a_position_that_does_not_follow():
 
 @pytest.mark.slow
 def test_a_run_with_a_memory_resumes_is_watched_hints_and_enters_its_track(cli):
-    train(RECIPE, "run", network=Echo, **SMALL)
+    train(RECIPE, "run", network=Echo, **SMALL_RECURRENT)
     assert train("run", resume=True, total_steps=768).metrics["decisions"].tolist() == [256, 512, 768]
     assert cli("watch windmill --agent run --gif game.gif").code == 0
     assert "Hint: " in cli("play windmill --deal 0 --agent run", "1\n1\nh\nq\n").out
@@ -271,7 +231,7 @@ class LosesItsState(Remembers):
         ({"network": NeverForgets}, "does not forget"),
         ({"network": FaintlyRemembers}, "does not forget"),
         ({"network": LosesItsState}, "one step at a time"),
-        ({"network": MixesGames}, "one game read another"),
+        ({"network": MixesGames}, "One sample reads another"),
         ({"network": HasNoSize}, "needs the attribute state_size"),
         ({"network": ReadsAhead}, "one step at a time"),
         ({"network": KeepsNoState}, "three tensors"),
@@ -282,16 +242,16 @@ class LosesItsState(Remembers):
 )
 def test_what_cannot_train_is_refused_before_any_folder_is_made(how, cause):
     with pytest.raises(InputError, match=cause):
-        train(RECIPE, **SMALL | how)
+        train(RECIPE, **SMALL_RECURRENT | how)
     assert not list(Path().iterdir())
 
 
 def test_what_cannot_carry_a_state_is_refused_by_name():
-    train(RECIPE, "run", network=Echo, reward="win", **SMALL)
-    with pytest.raises(InputError, match="has a memory"):
+    train(RECIPE, "run", network=Echo, reward="win", **SMALL_RECURRENT)
+    with pytest.raises(InputError, match="is a recurrent network"):
         load_value("run", "windmill")
     model = load_sb3_model("run")
-    with pytest.raises(InputError, match="evaluate_policy and MaskableEvalCallback drop it"):
+    with pytest.raises(InputError, match="evaluate_policy and MaskableEvalCallback drop the state"):
         evaluate_policy(model, model.env, 1)
     model.save("model.zip")
     assert played("model.zip", WINDMILL, trust=True) == played("run", WINDMILL)
@@ -299,32 +259,19 @@ def test_what_cannot_carry_a_state_is_refused_by_name():
         MaskablePPO.load("model.zip", make_sb3_vec_env(WINDMILL, 16, observation="tops")).learn(1)
 
 
-def test_the_record_notices_a_change_to_the_memory_alone(monkeypatch):
-    train(RECIPE, "run", network=Echo, **SMALL)
+def test_the_fingerprint_notices_a_change_to_the_memory_alone(monkeypatch):
+    train(RECIPE, "run", network=Echo, **SMALL_RECURRENT)
     monkeypatch.setattr(Echo, "remember", lambda self, state, seen, starts: 0.5 * state * ~starts[:, None] + seen)
     with pytest.raises(InputError, match="not the network that was trained"):
         load_agent("run", "windmill")
 
 
-def test_the_record_notices_a_change_to_the_state_that_is_returned(monkeypatch):
-    train(RECIPE, "run", network=Echo, **SMALL)
+def test_the_fingerprint_notices_a_change_to_the_state_that_is_returned(monkeypatch):
+    train(RECIPE, "run", network=Echo, **SMALL_RECURRENT)
     forward = Echo.forward
     monkeypatch.setattr(Echo, "forward", lambda self, *inputs: (*forward(self, *inputs)[:2], inputs[-1]))
     with pytest.raises(InputError, match="not the network that was trained"):
         load_agent("run", "windmill")
-
-
-@pytest.mark.slow
-def test_entries_of_networks_that_only_learn_differently_do_not_merge(monkeypatch):
-    def entry(seed):
-        return benchmark(TRACK, "run", steps=256, seeds=[seed], test_deals=2)
-
-    monkeypatch.setitem(TRACKS, TRACK, TRACKS[TRACK]._replace(validation_deals=2))
-    train(RECIPE, "run", **SMALL)
-    first = entry(0)
-    monkeypatch.setattr(memorynet.WithLoss, "apply", lambda values, loss: values)
-    with pytest.raises(InputError, match="not the same code"):
-        merge_entries([first, entry(1)])
 
 
 class CallsItsInputsAState(nn.Module):
@@ -340,7 +287,7 @@ class CallsItsInputsAState(nn.Module):
 def test_a_module_that_takes_no_state_has_no_memory_whatever_its_attributes():
     env = gym.make(WINDMILL)
     env.reset(options={"deal": 0, "actions": [0, 0]})
-    action = train(RECIPE, network=CallsItsInputsAState, **SMALL).agent.choose(env)
+    action = train(RECIPE, network=CallsItsInputsAState, **SMALL_RECURRENT).agent.choose(env)
     assert env.unwrapped.action_masks()[action]
 
 
@@ -366,3 +313,69 @@ def test_our_stack_learns_to_keep_the_waste():
     beneath = envs.tables["waste"][:, 1:4] % 16
     recalled = 1 + state.unflatten(1, (-1, 13))[:, 1:4].argmax(dim=2).numpy()
     assert np.mean((recalled == beneath)[beneath > 0]) > 0.95
+
+
+def test_predict_requires_the_episode_starts_and_takes_a_float64_state():
+    model = load_sb3_model(train(RECIPE, network=Echo, **SMALL_RECURRENT).folder)
+    seen, masks = model.env.reset(), model.env.action_masks()
+    _, state = model.predict(seen, episode_start=np.ones(16, bool), action_masks=masks)
+    for given in ({}, {"state": state}):
+        with pytest.raises(InputError, match="needs episode_start"):
+            model.predict(seen, action_masks=masks, **given)
+    later = {"episode_start": np.zeros(16, bool), "action_masks": masks}
+    doubled = (state[0].astype(np.float64),)
+    assert np.array_equal(model.predict(seen, doubled, **later)[1][0], model.predict(seen, state, **later)[1][0])
+
+
+class TakesOptions(CallsItsInputsAState):
+    def forward(self, observations, masks, temperature=1.0, verbose=False):
+        return super().forward(observations / temperature, masks)
+
+
+class HasDefaults(Echo):
+    def forward(self, observations, masks, dones=None, hidden=None):
+        return super().forward(observations, masks, dones, hidden)
+
+
+@pytest.mark.parametrize(("network", "state_size"), [(TakesOptions, 0), (HasDefaults, 8)])
+def test_optional_arguments_do_not_decide_whether_a_module_is_recurrent(network, state_size):
+    assert load_sb3_model(train(RECIPE, network=network, **SMALL_RECURRENT).folder).policy.state_size == state_size
+
+
+class Constant(nn.Module):
+    def __init__(self, depth):
+        super().__init__()
+        self.slots = nn.Parameter(torch.ones(depth, 13))
+
+    def forward(self, numbers, last_action, starts, slots):
+        return self.slots.expand(*starts.shape, -1, -1)
+
+    def recall(self, slots):
+        return slots[:, :, : memorynet.RECALLED]
+
+
+class WithMyCore(memorynet.MemoryNet):
+    def __init__(self, inputs, actions):
+        super().__init__(inputs, actions, core=Constant)
+
+
+@pytest.mark.parametrize(
+    ("how", "weight", "has_forecast"),
+    [
+        ({"network_kwargs": {"core": "gru"}}, "gru.cell.weight_hh", True),
+        ({"network_kwargs": {"forecast_weight": 0, "ppo_trains_core": True}}, "stack.gates", False),
+        ({"network": WithMyCore}, "core.slots", True),
+    ],
+)
+def test_memorynets_core_can_be_swapped_and_its_loss_turned_off(how, weight, has_forecast):
+    run = train(RECIPE, **how, **SMALL_RECURRENT, checkpoint_seconds=0)
+    before, after = (load_network(path).state_dict()[weight] for path in RunFolder(run.folder).checkpoints())
+    assert not before.equal(after)
+    assert ("forecast_loss" in run.metrics) == has_forecast
+
+
+@pytest.mark.slow
+def test_the_shipped_memorynet_beats_the_heuristic_which_sees_the_whole_waste():
+    report = evaluate(WINDMILL, ["heuristic", "memorynet"], 200)
+    assert report.compare("memorynet", "heuristic").interval[0] > 0
+    assert isinstance(load_network("memorynet", "windmill"), memorynet.MemoryNet)

@@ -17,7 +17,6 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnvW
 from helpers import KLONDIKE, SHIPPED_GAMES, WINDMILL, games_of, greedy, json_lines, needs_posix, referee, tables_of
 from solitaire_agents import evaluate, load_sb3_model, make_sb3_vec_env
 from solitaire_agents.catalogue import as_agent
-from solitaire_agents.networks.reading import table_bytes
 from solitaire_agents.sb3.live_model import looks_unchanged
 from solitaire_env import InputError, with_mask
 from solitaire_env.core.registry import find_ruleset
@@ -416,7 +415,7 @@ def test_a_model_travels_to_a_cluster_without_its_buffers():
 
 def test_a_saved_model_whose_table_observation_has_no_bounds_plays(tmp_path):
     """Release 1.5 gave that space to every model that read the table."""
-    model = MaskablePPO("MlpPolicy", make_sb3_vec_env(WINDMILL, 4, observation=table_bytes), **TINY).learn(256)
+    model = MaskablePPO("MlpPolicy", make_sb3_vec_env(WINDMILL, 4, observation="table"), **TINY).learn(256)
     model.save(tmp_path / "model.zip")
     assert evaluated(tmp_path / "model.zip", trust=True) == evaluated(model)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from small_runs import THREE_UPDATES
 from solitaire_agents import train
 from solitaire_agents.core.console import pasteable
 from solitaire_agents.storage.metrics import read_metrics
@@ -15,14 +16,7 @@ from solitaire_agents.storage.run_folder import RunFolder
 from solitaire_agents.storage.weights import Weights
 from solitaire_env.core.files import NameTakenWarning, create_file
 
-SMALL = {
-    "total_steps": 1024,
-    "n_envs": 16,
-    "validation_deals": 5,
-    "test_deals": 0,
-    "checkpoint_seconds": 0,
-    "threads": 1,
-}
+OFTEN_SAVED = THREE_UPDATES | {"total_steps": 1024, "validations": 10, "checkpoint_seconds": 0}
 pytestmark = pytest.mark.filterwarnings("ignore:.*cannot be written for now")
 
 
@@ -69,16 +63,16 @@ def test_a_run_writes_what_a_viewer_held_once_it_lets_go(hold):
             hold("")()
 
     with pytest.warns(UserWarning, match="metrics.csv cannot be written for now"):
-        viewed = train("windmill-quick", "viewed", on_metrics=view, **SMALL)
+        viewed = train("windmill-quick", "viewed", on_metrics=view, **OFTEN_SAVED)
     assert viewed.metrics["decisions"].tolist() == [256, 512, 768, 1024]
     assert [Weights.read(path).about["decisions"] for path in RunFolder(viewed.folder).checkpoints()] == [768, 1024]
-    alone = train("windmill-quick", "alone", **SMALL)
+    alone = train("windmill-quick", "alone", **OFTEN_SAVED)
     assert (viewed.folder / "weights.json").read_text() == (alone.folder / "weights.json").read_text()
     assert not list(Path().rglob("*.partial"))
 
 
 def test_what_is_held_to_the_end_is_saved_beside_it(hold):
-    train("windmill-quick", "run", **SMALL)
+    train("windmill-quick", "run", **OFTEN_SAVED)
     hold(r"metrics\.csv|run\.json|learning-curve\.png")
     with pytest.warns(NameTakenWarning) as warned:
         train("windmill-quick", "run", resume=True, total_steps=1280)

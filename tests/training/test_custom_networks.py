@@ -14,13 +14,13 @@ from sb3_contrib import MaskablePPO
 from torch import nn
 
 from helpers import KLONDIKE, WINDMILL, play
+from small_runs import SMALL
 from solitaire_agents import benchmark, evaluate, load_agent, load_sb3_model, make_sb3_vec_env, save_network, train
 from solitaire_agents.games.klondike import cardnet as klondike
 from solitaire_agents.games.windmill import cardnet as windmill
 from solitaire_agents.storage.run_folder import read_weights
 from solitaire_env import InputError
 
-SMALL = {"total_steps": 512, "n_envs": 16, "n_steps": 16, "validation_deals": 5, "validations": 1, "test_deals": 0}
 RECIPE = "klondike-cardnet-quick"
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder", "seeds_in_turn")
 
@@ -72,7 +72,7 @@ def test_a_run_with_a_network_has_all_that_any_run_has(cli):
 def test_a_runs_folder_enters_the_benchmark_by_its_config():
     run = train(RECIPE, "run", network=Mine, **SMALL)
     entry = benchmark("klondike-cards-4M", run.folder, steps=512, seeds=[0], test_deals=5, out="mine.json")
-    assert (entry.hyperparameters["network"], entry.engineered) == ("test_own_networks:Mine", None)
+    assert (entry.hyperparameters["network"], entry.engineered) == ("test_custom_networks:Mine", None)
     ours, again = (read_weights(max(Path(run).glob("checkpoints/*"))).arrays for run in ("run", "mine-runs/seed-0"))
     assert all(np.array_equal(ours[name], again[name]) for name in ours)
 
@@ -165,7 +165,7 @@ def test_the_command_lets_torchs_threads_sleep_before_it_imports_a_users_module(
 def test_a_class_of_a_training_script_is_found_through_module(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "__main__", type(sys)("__main__"))
     train(RECIPE, "run", network=type("Scripted", (Mine,), {"__module__": "__main__"}), **SMALL)
-    Path("my_script.py").write_text("from test_own_networks import Mine as Scripted")
+    Path("my_script.py").write_text("from test_custom_networks import Mine as Scripted")
     importlib.invalidate_caches()
     assert "--module SCRIPT" in cli("evaluate klondike --agents run --deals 2").err
     assert cli("evaluate klondike --agents run --deals 2 --module my_script").code == 0
@@ -215,7 +215,7 @@ def test_the_card_networks_lay_the_cards_out_as_they_lie():
 @pytest.mark.parametrize("env_id", [WINDMILL, KLONDIKE])
 def test_the_shipped_cardnet_beats_the_heuristic_and_a_run_can_start_from_it(env_id):
     report = evaluate(env_id, ["heuristic", "cardnet"], 400)
-    assert report["cardnet"].agent == "cardnet-v0"
+    assert report["cardnet"].agent == ("cardnet-v1" if env_id == WINDMILL else "cardnet-v0")
     assert report.compare("cardnet", "heuristic").interval[0] > 0
     run = train("windmill-quick", game=env_id, start_from="cardnet", learning_rate=1e-12, **SMALL)
     assert (

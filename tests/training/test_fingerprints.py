@@ -1,9 +1,10 @@
-"""A saved network is the one that was trained."""
+"""A fingerprint notices that a class is no longer the one that was trained."""
 
 import importlib
 import json
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,8 @@ import torch
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
-from helpers import KLONDIKE
+from helpers import EVERY_GAME, KLONDIKE, STORED
+from small_runs import SMALL
 from solitaire_agents import (
     benchmark,
     evaluate,
@@ -25,11 +27,14 @@ from solitaire_agents import (
     train,
 )
 from solitaire_agents.games.klondike import cardnet
+from solitaire_agents.games.windmill import memorynet
+from solitaire_agents.networks.probe_episodes import probe_episodes
 from solitaire_agents.storage.run_folder import read_weights
 from solitaire_agents.storage.weights import Weights
 from solitaire_env import InputError
+from solitaire_env.core.game import is_won
+from solitaire_env.core.registry import find_ruleset
 
-SMALL = {"total_steps": 512, "n_envs": 16, "n_steps": 16, "validation_deals": 5, "validations": 1, "test_deals": 0}
 RECIPE = "klondike-cardnet-quick"
 CHANGED = "not the network that was trained"
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder", "seeds_in_turn")
@@ -125,7 +130,7 @@ def test_two_scripts_classes_of_one_name_are_told_apart(cli, write_module, monke
     for script, bend in (("a", "relu"), ("b", "neg")):
         scripted = type("Net", (Plain,), {"__module__": "__main__", "bend": staticmethod(getattr(torch, bend))})
         means.append(np.mean(cards_of(train(RECIPE, f"run-{script}", network=scripted, **SMALL).agent)))
-        imports = "import torch\nfrom test_network_record import Plain\n"
+        imports = "import torch\nfrom test_fingerprints import Plain\n"
         write_module(script, f"{imports}class Net(Plain):\n    bend = staticmethod(torch.{bend})")
     assert cli("evaluate klondike --agents run-a run-b --deals 20 --module a --module b --json both.json").code == 0
     assert [agent["mean_cards"] for agent in json.loads(Path("both.json").read_text())["agents"].values()] == means
@@ -222,7 +227,7 @@ def test_so_does_one_whose_observation_is_noisy():
     assert isinstance(load_network("run"), Plain)
 
 
-def test_the_record_leaves_alone_a_module_that_learns_from_all_it_sees():
+def test_the_fingerprint_leaves_alone_a_module_that_learns_from_all_it_sees():
     network = Counting(424, 56)
     network.body.eval()
     save_network("mine.safetensors", network, "klondike", "cards")
@@ -257,3 +262,84 @@ def test_seeds_and_entries_of_different_networks_are_not_joined(edit):
         entry(0, 1, out="first.json", resume=True)
     with pytest.raises(InputError, match=CHANGED):
         train(RECIPE, "run", network=Plain, seeds=[1], **SMALL)
+
+
+@pytest.mark.parametrize("env_id", EVERY_GAME)
+def test_the_probe_has_whole_episodes_won_and_lost_in_which_every_action_is_legal(env_id):
+    ruleset = find_ruleset(env_id)
+    episodes = probe_episodes(ruleset)
+    ends = episodes.next_tables[np.roll(episodes.starts, -1)]
+    assert not ruleset.legal(ends).any() and not episodes.tables["moves"][episodes.starts].any()
+    assert set(is_won(ends).tolist()) == {True, False}
+    assert ruleset.masks(episodes.tables).any(axis=0).all()
+    assert len(episodes.tables) < 1000
+
+
+def edited(network_class, change):
+    class Edited(network_class):
+        def forward(self, observations, masks):
+            logits, values = super().forward(observations, masks)
+            return change(logits), values
+
+    return Edited
+
+
+@pytest.mark.slow
+def test_one_actions_logit_and_a_recurrent_networks_depth_are_noticed():
+    network = load_network("cardnet-v1", "windmill")
+    for action in (3, 9, 15):
+        penalty = 100 * (torch.arange(19) == action)
+        with pytest.raises(InputError, match=CHANGED):
+            load_network("cardnet-v1", "windmill", edited(type(network), partial(torch.sub, other=penalty)))
+
+    class Shallow(memorynet.MemoryNet):
+        def __init__(self, inputs, actions):
+            super().__init__(inputs, actions, depth=8)
+
+    class ForgetsTheDeepSlots(memorynet.MemoryNet):
+        def forward(self, observations, masks, starts, state):
+            return super().forward(observations, masks, starts, state * (torch.arange(self.state_size) < 8 * 13))
+
+    for network_class in (Shallow, ForgetsTheDeepSlots):
+        with pytest.raises(InputError, match=CHANGED):
+            load_network("memorynet", "windmill", network_class)
+
+
+def test_a_huge_logit_does_not_hide_the_others():
+    pruning = 1e9 * (torch.arange(56) == 55)
+    save_network("mine.safetensors", edited(Plain, lambda logits: logits - pruning)(424, 56), "klondike", "cards")
+    with pytest.raises(InputError, match=CHANGED):
+        load_network("mine.safetensors", network=edited(Plain, lambda logits: -logits - pruning))
+
+
+class Merging(Plain):
+    """As a LoRA layer does, it adds its adapter to the weight in eval mode, and subtracts it in training mode."""
+
+    def train(self, mode=True):
+        if mode != self.training:
+            self.body.weight.data += -0.5 if mode else 0.5
+        return super().train(mode)
+
+
+def test_a_module_whose_train_method_changes_its_weights_is_left_as_it_was():
+    network = Merging(424, 56)
+    before = network.body.weight.detach().clone()
+    save_network("mine.safetensors", network, "klondike", "cards")
+    assert network.training and network.body.weight.equal(before)
+    assert load_network("mine.safetensors").body.weight.equal(network.eval().body.weight)
+
+
+def test_a_run_resumes_when_torchs_initialisers_have_changed(monkeypatch):
+    train(RECIPE, "run", network=Plain, **SMALL)
+    monkeypatch.setattr(nn.init, "kaiming_uniform_", lambda weight, **_: nn.init.trunc_normal_(weight, std=0.02))
+    assert train("run", resume=True, total_steps=768).metrics["decisions"][-1] == 768
+
+
+def test_a_file_with_the_old_fingerprint_is_still_checked(monkeypatch):
+    monkeypatch.syspath_prepend(STORED / "1.5")
+    tiny = importlib.import_module("stored_memory").Tiny
+    assert isinstance(load_network(STORED / "1.5/memory-run"), tiny)
+    forward = tiny.forward
+    monkeypatch.setattr(tiny, "forward", lambda self, seen, *rest: forward(self, -seen, *rest))
+    with pytest.raises(InputError, match=CHANGED):
+        load_network(STORED / "1.5/memory-run")

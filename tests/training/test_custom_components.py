@@ -15,10 +15,11 @@ from stable_baselines3.common.callbacks import BaseCallback, CheckpointCallback
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 
 from helpers import WINDMILL
+from small_runs import THREE_UPDATES
 from solitaire_agents import evaluate, load_agent, load_sb3_model, make_sb3_vec_env, train
 from solitaire_env import InputError, deal_numbers
 
-SMALL = {"total_steps": 512, "n_envs": 16, "validation_deals": 10, "validations": 2, "test_deals": 0, "threads": 1}
+VALIDATED_TWICE = THREE_UPDATES | {"total_steps": 512, "validations": 2}
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder", "seeds_in_turn")
 
 
@@ -64,7 +65,7 @@ def cards_drawn(before, after):
 
 def test_a_run_with_every_part_of_the_users_has_all_that_ours_have():
     parts = {"features_extractor": Normed, "observation": piles, "reward": cards_drawn}
-    how = SMALL | {"skip_forced": False, "features_extractor_kwargs": {"width": 5}, "test_deals": 10}
+    how = VALIDATED_TWICE | {"skip_forced": False, "features_extractor_kwargs": {"width": 5}, "test_deals": 10}
     run = train("windmill-quick", "run", callback=(watcher := Watching()), **parts, **how)
     assert (np.unique(watcher.rewards).tolist(), len(watcher.rewards), watcher.has_ended) == ([0, 1], 32, True)
     assert (run.folder, run.metrics["decisions"].tolist()) == (Path("run"), [256, 512])
@@ -82,7 +83,7 @@ def test_a_run_with_every_part_of_the_users_has_all_that_ours_have():
 
 
 def test_a_callback_can_stop_a_run_and_a_pool_holds_its_deals():
-    run = train("windmill-quick", callback=(watcher := Watching(stop_at=320)), train_deals=3, **SMALL)
+    run = train("windmill-quick", callback=(watcher := Watching(stop_at=320)), train_deals=3, **VALIDATED_TWICE)
     assert (run.metrics["decisions"].tolist(), run.report) == ([256, 320], None)
     assert not np.isnan(run.metrics["validation_win_rate"][-1])
     env = gym.make(WINDMILL)
@@ -105,7 +106,7 @@ def test_a_callback_can_stop_a_run_and_a_pool_holds_its_deals():
 )
 def test_a_faulty_part_is_refused_by_name_before_any_folder_is_made(part, message):
     with pytest.raises(InputError, match=message):
-        train("windmill-quick", **SMALL, **part)
+        train("windmill-quick", **VALIDATED_TWICE, **part)
     assert not list(Path().iterdir())
 
 
@@ -113,7 +114,7 @@ def test_a_runs_folder_never_causes_an_import_nor_plays_on_an_edited_observation
     monkeypatch.syspath_prepend(Path.cwd())
     Path("my_parts.py").write_text("def seen(tables):\n    return tables['waste']")
     importlib.invalidate_caches()
-    train("windmill-quick", "run", observation="my_parts:seen", **SMALL)
+    train("windmill-quick", "run", observation="my_parts:seen", **VALIDATED_TWICE)
     del sys.modules["my_parts"]
     for line in ("evaluate windmill --agents run --deals 2", "train windmill-quick --out run --resume"):
         assert "--module my_parts" in cli(line).err
@@ -129,7 +130,7 @@ def test_seeds_that_had_not_begun_are_resumed_with_the_same_config():
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        train("windmill-quick", "all", seeds=[0, 1], callback=interrupt, **SMALL)
+        train("windmill-quick", "all", seeds=[0, 1], callback=interrupt, **VALIDATED_TWICE)
     Path("all/seed-2").mkdir()  # As release 1 left them.
     runs = train(out="all", resume=True, callback=Watching(stop_at=400))
     assert [run.metrics["decisions"].tolist() for run in runs] == [[256, 400]] * 3
@@ -144,14 +145,16 @@ def test_an_eval_callback_on_the_wrong_env_is_told_the_right_one(recipe, own):
         )
 
     with pytest.raises(InputError, match=r"make_sb3_vec_env\('windmill', n_envs, observation=('table'|YOUR_FUNCTION)"):
-        train(recipe, callback=evaluating(observation="features"), **own, **SMALL)
+        train(recipe, callback=evaluating(observation="features"), **own, **VALIDATED_TWICE)
     assert not list(Path().iterdir())
-    train(recipe, callback=(callback := evaluating(observation=own.get("observation", "table"))), **own, **SMALL)
+    train(
+        recipe, callback=(callback := evaluating(observation=own.get("observation", "table"))), **own, **VALIDATED_TWICE
+    )
     assert callback.last_mean_reward > 0
 
 
 def test_a_model_that_a_callback_saves_under_muon_loads():
-    train("windmill-quick", optimizer="muon", callback=CheckpointCallback(32, "saved"), **SMALL)
+    train("windmill-quick", optimizer="muon", callback=CheckpointCallback(32, "saved"), **VALIDATED_TWICE)
     assert MaskablePPO.load(next(Path("saved").iterdir())).num_timesteps == 512
 
 
@@ -161,9 +164,9 @@ def test_train_deals_hold_no_test_or_validation_deal_and_must_not_change():
     for held_out in (3, deal_numbers("validation", 1)[0], " ".join(env.unwrapped.pack)):
         Path("deals").write_text(f"{2**40}\n{held_out}\n")
         with pytest.raises(InputError, match="holds test or validation deals"):
-            train("windmill-quick", "run", train_deals=Path("deals"), **SMALL)
+            train("windmill-quick", "run", train_deals=Path("deals"), **VALIDATED_TWICE)
     Path("deals").write_text(f"{2**40}\n")
-    train("windmill-quick", "run", train_deals=Path("deals"), **SMALL)
+    train("windmill-quick", "run", train_deals=Path("deals"), **VALIDATED_TWICE)
     Path("deals").write_text(f"{2**41}\n")
     Path("run/train-deals.safetensors").unlink()  # As in a run of release 1.3.
     with pytest.raises(InputError, match="no longer holds the deals"):
@@ -174,7 +177,7 @@ def test_train_deals_hold_no_test_or_validation_deal_and_must_not_change():
 
 def test_a_callback_class_that_cannot_be_made_leaves_no_folder():
     with pytest.raises(TypeError, match="came from the callback"):
-        train("windmill-quick", "run", callback=CheckpointCallback, **SMALL)
+        train("windmill-quick", "run", callback=CheckpointCallback, **VALIDATED_TWICE)
     assert not list(Path().iterdir())
 
 
@@ -183,7 +186,7 @@ def test_a_loaded_model_keeps_its_runs_reward_and_deals():
         model.env.reset()
         return model.env.step(np.zeros(16, int))[1].tolist(), len(set(map(tuple, model.env.get_attr("pack"))))
 
-    how = SMALL | {"skip_forced": False, "train_deals": 1}
+    how = VALIDATED_TWICE | {"skip_forced": False, "train_deals": 1}
     train("windmill-quick", "named", reward=cards_drawn, **how)
     assert first_draw(load_sb3_model("named")) == ([1] * 16, 1)
     train("windmill-quick", "nameless", reward=lambda before, after: cards_drawn(before, after), **how)
@@ -193,6 +196,6 @@ def test_a_loaded_model_keeps_its_runs_reward_and_deals():
 
 
 def test_a_path_to_start_from_is_never_a_shipped_network():
-    mine = train("windmill-quick", "ppo", shared_layers=[7], **SMALL)
-    run = train("windmill-quick", "run", start_from=mine.folder, **SMALL)
+    mine = train("windmill-quick", "ppo", shared_layers=[7], **VALIDATED_TWICE)
+    run = train("windmill-quick", "run", start_from=mine.folder, **VALIDATED_TWICE)
     assert json.loads((run.folder / "run.json").read_text())["config"]["shared_layers"] == [7]

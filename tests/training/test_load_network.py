@@ -6,10 +6,10 @@ import pytest
 import torch
 
 from helpers import KLONDIKE, WINDMILL, games_of, tables_of
+from small_runs import SMALL
 from solitaire_agents import evaluate, load_agent, load_network, load_value, save_network, search_agent, train
 from solitaire_env import InputError, SimulatorBatch
 
-SMALL = {"total_steps": 256, "n_envs": 16, "n_steps": 16, "validation_deals": 2, "validations": 1, "test_deals": 0}
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
 
@@ -70,12 +70,12 @@ def test_klondikes_critic_is_a_value_function(tmp_path):
     ],
 )
 def test_a_critic_that_is_not_a_chance_is_refused_with_the_reason(how, cause):
-    with pytest.raises(InputError, match=f"not a chance of winning: .*{cause}"):
+    with pytest.raises(InputError, match=f"not a win probability: .*{cause}"):
         load_value(train("klondike-cardnet-quick", **SMALL, **how).folder, "klondike")
 
 
 def test_so_are_windmills_and_one_whose_reward_is_unknown():
-    with pytest.raises(InputError, match="not a chance of winning: it was trained on the reward 'cards'"):
+    with pytest.raises(InputError, match="not a win probability: it was trained on the reward 'cards'"):
         load_value("cardnet", "windmill")
     save_network("mine.safetensors", type(load_network("cardnet", "klondike"))(424, 56), "klondike", "cards")
     with pytest.raises(InputError, match="does not know the reward"):
