@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from examples.gru import Remembers
-from helpers import EAGLE_WING
+from helpers import KLONDIKE
 from small_runs import SMALL_RECURRENT
 from solitaire_agents import benchmark, evaluate, load_sb3_model, make_sb3_vec_env, merge_entries, train
 from solitaire_agents.storage.run_folder import RunFolder
@@ -82,27 +82,36 @@ def test_the_loss_is_trained_and_logged_in_a_run_after_a_resume_and_in_a_loaded_
     assert model.logger.name_to_value["train/forecast_loss"] > 0
 
 
+kept = []
+
+
+class Keeping(Plain):
+    def postprocess_rollout(self, rollout):
+        kept.append(rollout)
+        return {}
+
+
 @pytest.mark.parametrize("step_limit", [1000, 7])
 def test_the_rollout_holds_each_episodes_final_position_and_the_values_that_follow(step_limit):
-    class Keeping(Plain):
-        def postprocess_rollout(self, rollout):
-            kept.append(rollout)
-            return {}
-
     def note(step, _):
         for env in np.flatnonzero(step["dones"]):
             finals[step["n_steps"], env] = step["infos"][env]
         return True
 
-    kept, finals = [], {}
-    how = SMALL_RECURRENT | {"game": EAGLE_WING, "observation": "standard", "n_steps": 64, "total_steps": 1}
+    finals = {}
+    how = SMALL_RECURRENT | {"game": KLONDIKE, "observation": "standard", "n_steps": 64, "total_steps": 1}
     model = load_sb3_model(train(RECIPE, network=Keeping, learning_rate=1e-30, **how).folder)
     in_a_run = kept[-1]
-    model.set_env(make_sb3_vec_env(EAGLE_WING, 16, seed=0, max_episode_steps=step_limit))
+    model.set_env(make_sb3_vec_env(KLONDIKE, 16, seed=0, max_episode_steps=step_limit))
     model.lr_schedule = lambda _: 0
     model.learn(1, note)
 
-    for rollout, is_truncated in ((in_a_run, False), (kept[-1], step_limit == 7)):
+    truncations = torch.zeros(64, 16, dtype=torch.bool)
+    for place, info in finals.items():
+        truncations[place] = info["TimeLimit.truncated"]
+    assert truncations.any() == (step_limit == 7)
+
+    for rollout, is_truncated in ((in_a_run, False), (kept[-1], truncations)):
         dones, following = rollout["dones"], rollout["next_observations"]
         assert (dones.dtype, rollout["actions"].dtype, dones.any()) == (torch.bool, torch.int64, True)
         assert (following[:-1] == rollout["observations"][1:]).all(dim=2).equal(~dones[:-1])
@@ -135,7 +144,7 @@ def test_new_rewards_replace_the_envs_in_learning_but_not_in_the_logs():
             return True
 
         seen = []
-        how = SMALL_RECURRENT | {"game": EAGLE_WING, "observation": "standard", "n_steps": 64, "total_steps": 1}
+        how = SMALL_RECURRENT | {"game": KLONDIKE, "observation": "standard", "n_steps": 64, "total_steps": 1}
         train(RECIPE, network=network, callback=note, **how)
         return seen
 

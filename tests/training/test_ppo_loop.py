@@ -11,7 +11,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 
 from examples.gru import Remembers
-from helpers import EAGLE_WING, WINDMILL
+from helpers import KLONDIKE, WINDMILL
 from small_runs import SMALL, SMALL_RECURRENT
 from solitaire_agents import load_sb3_model, make_sb3_vec_env, train
 from solitaire_agents.networks.in_torch.lean import LeanBuffer
@@ -45,7 +45,7 @@ def test_it_matches_stock_maskable_ppo_on_the_stock_policy(options, monkeypatch)
     )
 
     def trained(kind):
-        env = make_sb3_vec_env(EAGLE_WING, envs, max_episode_steps=30)  # Some episodes end, and some are truncated.
+        env = make_sb3_vec_env(KLONDIKE, envs, max_episode_steps=20)  # Some episodes end, and some are truncated.
         how = {"n_steps": steps, "batch_size": 16, "n_epochs": 2, "ent_coef": 0.01, "gamma": 0.9, "seed": 0}
         learner = kind("MlpPolicy", env, **how, **options)
         learner.set_logger(Logger(None, []))
@@ -54,7 +54,7 @@ def test_it_matches_stock_maskable_ppo_on_the_stock_policy(options, monkeypatch)
         return learner, set(names)
 
     (stock, stock_locals), (ours, our_locals) = trained(MaskablePPO), trained(SolitairePPO)
-    assert {episode["l"] == 30 for episode in stock.ep_info_buffer} == {True, False}
+    assert {episode["l"] == 20 for episode in stock.ep_info_buffer} == {True, False}
     assert [episode["l"] for episode in ours.ep_info_buffer] == [episode["l"] for episode in stock.ep_info_buffer]
     torch.testing.assert_close(ours.policy.state_dict(), stock.policy.state_dict(), atol=1e-5, rtol=0)
     assert dict(ours.logger.name_to_value) == pytest.approx(dict(stock.logger.name_to_value), abs=1e-4)

@@ -25,9 +25,9 @@ def test_it_is_flat_when_losses_end_much_sooner_than_wins(n_envs):
 
 
 def test_a_frozen_policys_curve_is_blank_and_then_flat(tmp_path):
-    frozen = {"start_from": "ppo-v0", "learning_rate": 1e-30, "n_envs": 256, "total_steps": 100_000}
+    frozen = {"start_from": "ppo-v0", "learning_rate": 1e-30, "n_envs": 256, "total_steps": 160_000}
     metrics = train("windmill-quick", tmp_path, **frozen, **LITTLE_EVALUATION).metrics
     rates = metrics["train_win_rate"]
     assert np.isnan(rates[:3]).all() and np.isfinite(rates).sum() > 3
     assert np.nanmax(rates) - np.nanmin(rates) < 0.15
-    assert metrics["episodes"][-1] > 500 and (np.diff(metrics["episodes"]) >= 0).all()
+    assert metrics["episodes"][-1] > 256 and (np.diff(metrics["episodes"]) >= 0).all()

@@ -140,9 +140,10 @@ def save_network(
     whole = overridden("save_network", {}, given)
     ruleset = whole.ruleset()
     plan = checked_plan(whole, given, ruleset.no_pool, None, will_train=False)
-    check_consistency(whole, plan.components, will_train=False)
 
     policy = policy_around(network, spaces_of(ruleset, observation))
+    if policy.state_size:  # Its hidden state must carry over from one call to the next, or it cannot be played.
+        check_consistency(whole, plan.components, will_train=False)
     with blaming(described):
         fingerprint = fingerprint_of(policy, Probe(ruleset, observation))
     # Storing the other keys would claim settings that the network was never trained with.

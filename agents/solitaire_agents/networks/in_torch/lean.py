@@ -13,6 +13,7 @@ import gymnasium as gym
 import numpy as np
 import torch
 from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer
+from sb3_contrib.common.maskable.distributions import MaskableCategoricalDistribution
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
@@ -111,6 +112,9 @@ class LeanPolicy(MaskableActorCriticPolicy):
         outputs = self.run(obs, action_masks)
         return outputs.critic(actions)[:, None], outputs.log_probs_of(actions), outputs.entropy()
 
+    def get_distribution(self, obs: Any, action_masks: Any = None) -> Any:
+        return as_distribution(self.run(obs, action_masks))
+
     def obs_to_tensor(self, observation: Any) -> Any:
         if not isinstance(observation, dict):
             self.check_observation_shape(np.shape(observation)[-len(self.observation_space.shape or ()) :])
@@ -152,6 +156,11 @@ def sample(log_probs: Tensor, deterministic: bool = False) -> Tensor:
     if deterministic:
         return log_probs.argmax(0)
     return (log_probs - torch.rand_like(log_probs).log_().neg_().log_().clamp(max=5)).argmax(0)
+
+
+def as_distribution(outputs: Outputs) -> MaskableCategoricalDistribution:
+    """Return a new distribution. SB3 keeps its one in the policy, which then cannot be copied if it has gradients."""
+    return MaskableCategoricalDistribution(len(outputs.log_probs)).proba_distribution(outputs.log_probs.T)
 
 
 def probabilities(log_probs: Tensor) -> Tensor:

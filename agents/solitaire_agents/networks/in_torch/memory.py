@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from solitaire_agents.networks.in_torch.lean import LeanBuffer, Outputs, check_not_nan, sample
+from solitaire_agents.networks.in_torch.lean import LeanBuffer, Outputs, as_distribution, check_not_nan, sample
 from solitaire_agents.networks.in_torch.module import ModulePolicy, as_inputs, as_outputs
 from solitaire_agents.networks.in_torch.own_layers import borrowed
 from solitaire_env.core.errors import InputError
@@ -93,8 +93,7 @@ class MemoryPolicy(ModulePolicy):
         return self.run(obs, masks, *(torch.as_tensor(array, device=obs.device) for array in arrays))
 
     def get_distribution(self, obs: Any, action_masks: Any = None, state: Any = None, episode_start: Any = None) -> Any:
-        log_probs = self.run_one_step(obs, action_masks, state, episode_start).log_probs
-        return self.action_dist.proba_distribution(log_probs.T)
+        return as_distribution(self.run_one_step(obs, action_masks, state, episode_start))
 
     @torch.no_grad()
     def predict(

@@ -65,9 +65,6 @@ class ModulePolicy(OwnLayersPolicy):
             output = postprocess_rollout(dict(copies))
         return rollout | checked_additions(output, copies)
 
-    def get_distribution(self, obs: Any, action_masks: Any = None) -> Any:
-        return self.action_dist.proba_distribution(self.run(obs, action_masks).log_probs.T)
-
     def predict_values(self, obs: Any, action_masks: Any = None) -> Tensor:
         if action_masks is None:
             raise InputError(

@@ -98,9 +98,5 @@ class ExtractorPolicy(OwnLayersPolicy):
         return super().run(obs.clone(), masks)
 
     @without_fused_attention()
-    def get_distribution(self, obs: Any, action_masks: Any = None) -> Any:
-        return super().get_distribution(obs.clone(), action_masks)
-
-    @without_fused_attention()
     def predict_values(self, obs: Any) -> Tensor:
         return super().predict_values(obs.clone())

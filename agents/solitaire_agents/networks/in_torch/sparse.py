@@ -129,9 +129,6 @@ class MovesPolicy(LeanPolicy):
     def predict_values(self, obs: Any) -> Tensor:
         return self.run(obs, None).values[:, None]
 
-    def get_distribution(self, obs: Any, action_masks: Any = None) -> Any:
-        return self.action_dist.proba_distribution(self.run(obs, action_masks).log_probs.T)
-
 
 MovesBuffer = LeanBuffer
 """The name that .zip files of releases 1.2 to 1.5 store."""

@@ -29,9 +29,10 @@ ABSOLUTE, RELATIVE = 1e-5, 1e-4
 """The tolerance for rounding errors. It is tight, as an untrained network's outputs hardly depend on its inputs."""
 NOISY_CALLS, NOISE_MARGIN = 8, 3
 
-_ONE_ROW_READS_ANOTHER = (
+_CAUSES = (
     "One sample reads another. For example, an attention layer has the wrong batch_first, a mean is taken over the "
-    "batch, or a reshape is used where a transpose is needed."
+    "batch, or a reshape is used where a transpose is needed.",
+    "The network changes its own buffers in eval mode, as a normaliser does if it ignores self.training.",
 )
 _RECURRENT_CAUSES = (
     "The outputs for one step at a time differ from those for many steps at once. For example, a step reads a later "
@@ -65,7 +66,7 @@ def check_replay(config: PPOConfig, components: dict[str, Any], spare: Any, name
             "state before it reads that step's observation"
         )
     if in_eval_mode:
-        causes = [_ONE_ROW_READS_ANOTHER, *(_RECURRENT_CAUSES if spare.state_size else ())]
+        causes = [*_CAUSES, *(_RECURRENT_CAUSES if spare.state_size else ())]
         if will_train and hasattr(spare.own_layers, "forward_train"):
             causes.append("forward_train computes other logits or values than forward does.")
         raise InputError(
