@@ -8,7 +8,7 @@ RULE_SETS := windmill windmill-auto windmill-runs windmill-auto-runs klondike kl
 .PHONY: train test test-learning test-quick lint lowest integrations benchmarks results entries pictures reproduce
 
 train: .venv/installed
-	$(BIN)/python train.py windmill-sparse-quick
+	$(BIN)/python train.py windmill-sparse-quick --out runs/first
 
 test: .venv/installed
 	$(BIN)/pytest -n 2 --dist loadgroup -m "not learns"
@@ -48,7 +48,7 @@ results: .venv/installed
 	for table in eagle-wing $(RULE_SETS); do $(BIN)/python benchmarks/results.py $$table || exit; done
 	for table in $(RULE_SETS); do $(BIN)/python benchmarks/calibration.py $$table || exit; done
 
-# After an interruption it goes on from the last seed that ended, or its last checkpoint.
+# After an interruption it resumes from the last finished seed, or from that seed's last checkpoint.
 entries: .venv/installed
 	$(BIN)/python benchmarks/entries.py runs/entries
 	for entry in runs/entries/*/*.json; do cp $$entry agents/solitaire_agents/benchmarking/$${entry#runs/} || exit; done
@@ -62,7 +62,7 @@ pictures: .venv/installed
 	$(BIN)/solitaire-rl watch windmill --deal 4 --gif docs/images/windmill.gif
 	$(BIN)/solitaire-rl watch klondike --deal 0 --gif docs/images/klondike.gif
 
-# After an interruption it goes on from the last step that ended, or the last checkpoint.
+# After an interruption it resumes from the last finished step, or from the last checkpoint.
 reproduce: .venv/installed
 	for recipe in $(basename $(notdir $(wildcard configs/shipped/*.toml))); do \
 		mkdir -p $(RETRAINED)/$$recipe && $(BIN)/python train.py shipped/$$recipe --out $(RETRAINED)/$$recipe --resume || exit; \

@@ -8,7 +8,7 @@ from solitaire_env.records import GameRecord, Transition, read_games
 from solitaire_env.simulator import Simulator, SimulatorBatch
 from solitaire_env.wrappers import with_mask
 
-__version__ = "1.5.0"
+__version__ = "1.6.0"
 __all__ = [
     "GameRecord",
     "InputError",

@@ -1,6 +1,4 @@
 import ast
-import dataclasses
-import json
 import re
 from types import SimpleNamespace
 
@@ -9,7 +7,8 @@ import pytest
 
 from docs import make_reference
 from helpers import EAGLE_WING, KLONDIKE, ROOT, WINDMILL
-from solitaire_agents.training.learner import RunConfig
+from small_runs import SMALL
+from solitaire_agents import train
 from solitaire_agents.training.ppo.config import PPOConfig
 from solitaire_agents.training.td.learner import TDConfig
 from solitaire_env.core.registry import GAMES
@@ -37,12 +36,14 @@ def rows(page, heading):
 @pytest.mark.parametrize("page", [page for page in PAGES if "```python" in text(page)])
 def test_the_python_snippets_run(page, tmp_path, monkeypatch, capsys, seeds_in_turn):
     monkeypatch.chdir(tmp_path)
+    if page == "README.md":  # Its commands make this run.
+        train("windmill-sparse-quick", "runs/first", **SMALL)
     exec("\n".join(re.findall(r"```python\n(.*?)```", text(page), re.DOTALL)), {})
     assert capsys.readouterr().out
 
 
 def test_the_optuna_recipe_prunes_a_poor_trial_whatever_its_steps():
-    def train(recipe, learning_rate, on_metrics, **_):
+    def pretend(recipe, learning_rate, on_metrics, **_):
         rate, steps = next(trials)
         for update in (1, 2):
             on_metrics({"decisions": steps * update, "validation_win_rate": rate})
@@ -50,7 +51,7 @@ def test_the_optuna_recipe_prunes_a_poor_trial_whatever_its_steps():
 
     trials = iter([(0.5, 1000), (0.1, 1024)])
     (recipe,) = re.findall(r"```python\n(.*?)```", section("training.md", "Watching a run"), re.DOTALL)
-    exec(recipe, names := {"train": train})
+    exec(recipe, names := {"train": pretend})
     assert [trial.state.name for trial in names["study"].trials] == ["COMPLETE", "PRUNED"]
 
 
@@ -132,16 +133,27 @@ def test_the_info_table_is_the_codes():
     assert [row[0] for row in rows("environments.md", "Info")] == list(gym.make(WINDMILL).reset()[1])
 
 
-@pytest.mark.parametrize(
-    ("heading", "config"), [("Config keys", RunConfig), ("PPO's keys", PPOConfig), ("The value learner", TDConfig)]
-)
-def test_the_config_tables_are_the_codes(heading, config):
-    fields = dataclasses.fields(config)[0 if config is RunConfig else len(dataclasses.fields(RunConfig)) :]
-    defaults = {field.name: {} if field.default is dataclasses.MISSING else field.default for field in fields}
-    expected = [[name, "" if name == "game" else json.dumps(default)] for name, default in defaults.items()]
-    assert [row[:2] for row in rows("training.md", heading)] == expected
+def test_the_config_tables_are_generated_from_the_code_and_explain_every_key():
+    assert text("training.md") == make_reference.with_config_tables(text("training.md"))
+    tables = [rows("training.md", heading) for heading in ("Config keys", "PPO's keys", "The value learner")]
+    assert {row[0] for table in tables for row in table} == {
+        *PPOConfig.__dataclass_fields__,
+        *TDConfig.__dataclass_fields__,
+    }
+    assert all(row[2] for table in tables for row in table)
 
 
-def test_the_reference_is_the_codes_and_every_public_callable_explains_itself():
+@pytest.mark.parametrize(("page", "example"), [("memory.md", "gru.py"), ("auxiliary-losses.md", "forecast.py")])
+def test_a_page_shows_its_example_as_it_is(page, example):
+    (shown,) = re.findall(r"(?s)```py\n(.*?)```", text(page))
+    assert shown in (ROOT / "examples" / example).read_text("utf-8")
+
+
+def test_make_train_is_the_readmes_training_command():
+    (command,) = re.findall(r"(?m)^train:.*\n.*/(python .*)", (ROOT / "Makefile").read_text())
+    assert text("README.md").count(command) == 2
+
+
+def test_the_reference_is_the_codes_and_explains_every_argument_field_and_result():
     assert text("reference.md") == make_reference.reference()
-    assert re.findall(r"(?m)^- `\w+\(.*\)`$", text("reference.md")) == []
+    assert make_reference.UNDOCUMENTED not in text("reference.md")

@@ -1,6 +1,5 @@
 """Training, storing and playing recurrent networks."""
 
-import re
 from pathlib import Path
 
 import gymnasium as gym
@@ -13,7 +12,7 @@ from stable_baselines3.common.env_util import make_vec_env
 from torch import nn
 
 from examples.gru import Remembers
-from helpers import EAGLE_WING, KLONDIKE, ROOT, WINDMILL, greedy
+from helpers import EAGLE_WING, KLONDIKE, WINDMILL, greedy
 from small_runs import SMALL_RECURRENT
 from solitaire_agents import (
     benchmark,
@@ -289,11 +288,6 @@ def test_a_module_that_takes_no_state_has_no_memory_whatever_its_attributes():
     env.reset(options={"deal": 0, "actions": [0, 0]})
     action = train(RECIPE, network=CallsItsInputsAState, **SMALL_RECURRENT).agent.choose(env)
     assert env.unwrapped.action_masks()[action]
-
-
-def test_the_manuals_example_is_the_entrys_module():
-    (shown,) = re.findall(r"(?s)```py\n(.*?)```", (ROOT / "docs/memory.md").read_text("utf-8"))
-    assert shown in (ROOT / "examples/gru.py").read_text("utf-8")
 
 
 def test_our_stack_starts_with_no_preference():
