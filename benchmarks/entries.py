@@ -1,4 +1,4 @@
-"""Remakes the benchmark's shipped entries that are missing from a folder: `python benchmarks/entries.py DIR`."""
+"""Trains each shipped benchmark entry that is missing from a folder: `python benchmarks/entries.py DIR`."""
 
 import argparse
 import sys
@@ -12,9 +12,17 @@ from examples import stock_ppo
 
 
 def entrants(track):
-    """Each one's file, and its arguments for `benchmark`."""
+    """Yield the file name and the arguments for `benchmark` of each of the track's entries."""
     if track == "windmill-tops-4M":
         yield "memory", {"name": "learned stack", "learn": "windmill-memory-quick"}
+        for file, name, network_kwargs in (
+            ("stack-ppo", "stack, PPO alone", {"forecast_weight": 0, "ppo_trains_core": True}),
+            ("gru-forecast", "GRU with the forecast loss", {"core": "gru"}),
+        ):
+            yield (
+                file,
+                {"name": name, "learn": "windmill-memory-quick", "overrides": {"network_kwargs": network_kwargs}},
+            )
         yield "no-memory", {"name": "no memory", "learn": "windmill-tops-quick"}
         yield (
             "gru",
@@ -27,6 +35,8 @@ def entrants(track):
     yield "stock-ppo", {"name": "stock MaskablePPO", "learn": stock_ppo.learn, **stock}
     if track != "windmill-features-4M":
         yield "card-networks", {"name": "card networks", "learn": f"{track.partition('-')[0]}-cardnet-quick"}
+    if "-cards-" in track:
+        yield "luck", {"name": "card networks with luck correction", "learn": f"{track.partition('-')[0]}-luck-quick"}
 
 
 if __name__ == "__main__":

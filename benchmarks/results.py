@@ -22,7 +22,8 @@ TABLES = {
 # The shipped agents of each results table, weakest first, with the recipe that trains each agent's network.
 AGENTS = {
     "eagle-wing": {"ppo-v0": "eagle-wing", "expert-v0": None},
-    "windmill": {"cardnet-v0": "windmill-cardnet", "ppo-v2": "windmill-sparse"}
+    "windmill": {"memorynet-v0": None, "cardnet-v0": "windmill-cardnet", "cardnet-v1": "windmill-luck"}
+    | {"ppo-v2": "windmill-sparse"}
     | dict.fromkeys(["value-v2", "expert-v2"], "windmill-value-v2"),
     "klondike": {"ppo-v1": "klondike-moves", "cardnet-v0": "klondike-cardnet"}
     | dict.fromkeys(["value-v1", "expert-v1"], "klondike-value-v1"),

@@ -1,4 +1,4 @@
-"""Makes a run's best weights a shipped agent: `python benchmarks/ship.py RUN NAME`, with a NAME such as value-v2."""
+"""Copies a run's best weights into the package: `python benchmarks/ship.py RUN NAME`, with a NAME such as value-v2."""
 
 import argparse
 from pathlib import Path
@@ -11,7 +11,7 @@ from solitaire_agents.storage.run_folder import read_weights
 from solitaire_agents.storage.weights import Weights
 from solitaire_env.core.files import check_new_files
 
-HALVED = ("first", "sparse.rows")  # These sparse layers are nearly all of a file, and git keeps every file for good.
+HALVED = ("first", "sparse.rows")  # These large layers are stored in float16, as git keeps every file for ever.
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -158,7 +158,7 @@ def _allowed_config(recipe: Recipe, overrides: Mapping[str, Any], track: Track) 
 
 def _variant_name(recipe: str, config: Mapping[str, Any], overrides: Mapping[str, Any]) -> str:
     """Return the entry's default name: the recipe and its overrides, such as "klondike-quick (ent_coef=0.1)"."""
-    settings = {}
+    settings: dict[str, Any] = {}
     for key, value in overrides.items():
         if isinstance(value, Mapping):
             settings |= {f"{key}.{inner}": config[key][inner] for inner in value}

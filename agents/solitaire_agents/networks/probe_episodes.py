@@ -28,7 +28,8 @@ class Episodes(NamedTuple):
 
 def probe_episodes(ruleset: Ruleset) -> Episodes:
     """Return one won and one lost episode, and as few more as it takes for every action to be legal once."""
-    return _chosen_episodes(ruleset.game, tuple(ruleset.options.items()))
+    game: Any = ruleset.game
+    return _chosen_episodes(game, tuple(ruleset.options.items()))
 
 
 @functools.cache

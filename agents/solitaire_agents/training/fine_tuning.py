@@ -71,7 +71,8 @@ def config_for_start(
 
 def fitted_start(start: Weights, config: Any, components: dict[str, Any]) -> Weights:
     """Return the start's weights for the config's network, or raise `MisfitError`. The class may have been edited."""
-    arrays, about = start.arrays, start.about | {"record": None}
+    arrays = start.arrays
+    about: dict[str, Any] = start.about | {"record": None}
     if "network" in components:
         about["config"] = about["config"] | {"network_kwargs": config.network_kwargs}
         arrays = _with_new_heads(arrays, config, components)

@@ -137,7 +137,7 @@ def save_network(
     check_storable(network, described)
     given = {"game": env_id, "rules": rules or {}, "observation": observation, "skip_forced": skip_forced}
     given |= {"network": type(network), "network_kwargs": network_kwargs or {}}
-    whole = overridden("save_network", {}, given)
+    whole: Any = overridden("save_network", {}, given)
     ruleset = whole.ruleset()
     plan = checked_plan(whole, given, ruleset.no_pool, None, will_train=False)
 

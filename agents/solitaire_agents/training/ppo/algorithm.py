@@ -88,7 +88,7 @@ class SolitairePPO(MaskablePPO):
             # The env has already reset the episodes that ended, so their final positions are only in the infos.
             ended = np.flatnonzero(dones)
             self._update_info_buffer([infos[row] for row in ended], dones[ended])
-            for row in ended:
+            for row in ended.tolist():
                 final_infos[n_steps, row] = infos[row]
                 if infos[row].get("TimeLimit.truncated"):
                     final_values[n_steps, row] = self._value_at_truncation(infos[row], outputs.state, row)
