@@ -51,8 +51,8 @@ def parse_position(text: str, game: str | None = None, **rules: Any) -> Table:
     ruleset = Ruleset(ruleset.game.__name__, stated | rules)
     if differing := {name: value for name, value in stated.items() if ruleset.options[name] != value}:
         raise InputError(
-            f"the text says {describe_rules(differing)}, but the rules are {describe_rules(ruleset.options)}: make "
-            "them the same"
+            f"the text says {describe_rules(differing)} on its first line, but the rule options that were given with "
+            f"it are {describe_rules(ruleset.options)}: change one of the two, so that they agree"
         )
     check_stated(ruleset, stated | rules, "the text")
 

@@ -56,7 +56,7 @@ class FunctionEntrant:
     network_record: StoredFingerprint | None = None
 
     def __init__(self, learn: Any, track: Track) -> None:
-        """`learn` is the function itself, or its name as `package.module:function`."""
+        """Wrap a training function. `learn` is the function itself, or its name as `package.module:function`."""
         self._track = track
         reference = parse_reference(learn)
         self._function: Callable[[Trial], Any] = import_component(reference) if reference else learn

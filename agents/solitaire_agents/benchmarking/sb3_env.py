@@ -9,7 +9,11 @@ from solitaire_agents.sb3.vec_env import SolitaireVecEnv, as_infos
 
 
 class TrialVecEnv(SolitaireVecEnv):
-    """A `VecEnv` that charges its steps to a trial's budget, and freezes once the budget is spent."""
+    """A `VecEnv` that charges its steps to a trial's budget.
+
+    Once the budget is spent, `step` makes no move, and returns the same observation with a reward of 0. That lets SB3
+    finish its rollout.
+    """
 
     budget: Budget
 

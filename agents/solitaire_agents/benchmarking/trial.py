@@ -138,7 +138,11 @@ def _own_reward(options: dict[str, Any]) -> Reward | None:
 
 
 class _Env(SolitaireEnv):
-    """A single env that charges its steps to a trial's budget, and freezes once the budget is spent."""
+    """A single env that charges its steps to a trial's budget.
+
+    Once the budget is spent, `step` makes no move, and returns the same observation with a reward of 0. That lets SB3
+    finish its rollout.
+    """
 
     budget: Budget
 

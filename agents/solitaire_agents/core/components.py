@@ -44,7 +44,7 @@ def parse_reference(name: object) -> Reference | None:
 
 
 def findable_reference(name: object) -> Reference | None:
-    """Like `parse_reference`, for text that might also be a file's path, which may contain a colon too."""
+    """Split a reference whose object can be found by name. Return None for anything else, such as a file's path."""
     reference = parse_reference(name)
     return reference if reference and reference.is_findable else None
 

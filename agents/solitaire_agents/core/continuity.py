@@ -40,7 +40,11 @@ def _results_of_every_move(ruleset: Ruleset, tables: np.ndarray) -> np.ndarray:
 
 
 def _unseen_by_rank(tables: np.ndarray) -> np.ndarray:
-    """Suits are left out because, in a game that ignores them, `outcomes` lists only one card of each rank."""
+    """Count each table's unseen cards by rank.
+
+    Suits are left out because, in a game that ignores them, `Ruleset.outcomes` turns up only one card of each rank, and
+    its suit may differ from the real card's.
+    """
     return tables["unseen"].reshape(len(tables), -1, RANK_BITS + 1).sum(axis=1)
 
 

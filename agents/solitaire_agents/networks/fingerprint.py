@@ -49,7 +49,11 @@ class Numbers(NamedTuple):
         return cls(median.astype("<f2"), float(f"{np.abs(squeezed - median).max(initial=0):.3g}"))
 
     def matches(self, other: "Numbers", tolerance: Tolerance) -> bool:
-        """Every number must match. Its tolerance grows with its own size and the median size, but with no other."""
+        """Return whether every number is within the tolerance of its counterpart in `other`.
+
+        The relative tolerance applies to the number's own size or to the median size, whichever is larger. So one huge
+        number cannot loosen the test for the rest.
+        """
         if len(self.median) != len(other.median) or not len(self.median):
             return len(self.median) == len(other.median)
         ours, theirs = (np.sinh(numbers.median.astype(np.float64)) for numbers in (self, other))
@@ -75,7 +79,7 @@ class Fingerprint:
         return {"format": FORMAT, "state_size": self.state_size, "losses": list(self.losses), "numbers": numbers}
 
     def matches(self, other: "StoredFingerprint") -> bool:
-        """A fingerprint of the old format cannot be compared with this one, so it counts as a match."""
+        """Return whether both describe the same network. One in the old format cannot be compared, so it matches."""
         if isinstance(other, OldRecord):
             return True
         if (self.state_size, self.losses, self.numbers.keys()) != (

@@ -27,7 +27,11 @@ def make_network(
     turns: Any,
     components: dict[str, Any],
 ) -> Network:
-    """`encoders` and `turns` come from the game's kit. `components` holds any custom components that the caller has."""
+    """Build the network that `spec` describes, with `arrays` as its weights.
+
+    `encoders` and `turns` come from the game's kit. `components` holds any of the user's classes or functions that the
+    caller already has, so that they need not be found by name.
+    """
     if isinstance(spec, ValueSpec):
         return ValueNetwork(_encoder(spec, spec.encoder, encoders), read_parameters(arrays))
 

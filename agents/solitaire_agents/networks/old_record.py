@@ -39,7 +39,7 @@ class OldRecord(dict[str, OldNumbers]):
         return {name: {"median": " ".join(map(str, own.median)), "noise": own.noise} for name, own in self.items()}
 
     def matches(self, other: Any) -> bool:
-        """A fingerprint of the other format cannot be compared, so it counts as a match."""
+        """Return whether both describe the same network. One in the new format cannot be compared, so it matches."""
         shared = self.keys() & other.keys() if isinstance(other, OldRecord) else ()
         return all(self[name].matches([other[name].median]) for name in shared)
 

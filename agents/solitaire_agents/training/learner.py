@@ -135,7 +135,7 @@ class Learner(ABC):
         counts: dict[str, int],
         seed: np.random.SeedSequence,
     ) -> None:
-        """`pool` holds the decks to train on. If it is empty, the learner uses all training deals."""
+        """Build the network and its envs. `pool` holds the decks to train on, or is empty for all training deals."""
 
     @property
     def steps(self) -> int:
@@ -147,7 +147,7 @@ class Learner(ABC):
 
     @contextmanager
     def learning(self, board: Any) -> Iterator[None]:
-        """A context around all the updates. `board` is the TensorBoard writer, for logging anything but numbers."""
+        """Set up before the first update, and clean up after the last. `board` is the run's TensorBoard writer."""
         yield
 
     @abstractmethod

@@ -58,7 +58,7 @@ class Plan:
         self.check_checkpoint(folder)
 
     def check_checkpoint(self, folder: RunFolder) -> None:
-        """Reject a checkpoint that was made with other versions of the custom components."""
+        """Reject a checkpoint if the network, the reward, the deal file or an auxiliary loss has changed since."""
         checkpoint = folder.read_checkpoint()
         if checkpoint:
             check_fits(checkpoint, folder.path, self.components)
@@ -93,7 +93,7 @@ class Plan:
 
 
 def plan_new_run(recipe: Recipe, given: Mapping[str, Any]) -> Plan:
-    """`given` overrides the recipe's keys, and may hold custom components as objects instead of names."""
+    """Plan a run from a recipe. `given` overrides its keys, and may hold the user's own classes and functions."""
     config = config_of(recipe, given)
     start = find_start(config)
     if start:

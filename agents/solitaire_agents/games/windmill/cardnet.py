@@ -184,7 +184,7 @@ class AlongRanks(nn.Module):
         self.far = nn.Linear(channels, channels)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        """The axes are sample, rank and channel. With channels last, `conv2d` is faster than `conv1d`."""
+        """Update the tokens, whose axes are sample, rank and channel. `conv2d` is faster here than `conv1d`."""
         kernel = self.near.weight.unflatten(1, (1, 3, -1)).permute(0, 3, 1, 2)
         near = conv2d(tokens[:, None].permute(0, 3, 1, 2), kernel, padding=(0, 1)).permute(0, 2, 3, 1).squeeze(1)
         return tokens + (near + self.far(pooled(tokens))[:, None]).relu_()
@@ -226,9 +226,10 @@ class LuckHead(nn.Module):
 
 
 def surprise_of(hidden_before: Tensor, hidden_after: Tensor) -> Tensor:
-    """For each token, how many of its cards turned up, minus the expected number. All hidden cards are equally likely.
+    """Return, for each token, how many of its cards turned up minus the number that was expected to turn up.
 
-    The mean is exactly zero if one card turned up, and close to zero if skipped forced moves turned up several.
+    Every hidden card is equally likely. So the result has a mean of exactly zero if one card turned up, and of nearly
+    zero if skipped forced moves turned up several.
     """
     shown = hidden_before - hidden_after
     shares = hidden_before / hidden_before.sum(dim=-1, keepdim=True).clamp(min=1)
@@ -244,7 +245,7 @@ class PlacesHead(nn.Module):
         self.by_hidden = zeroed(nn.Linear(width, len(DISCOUNTS) * ZONES, bias=False))
 
     def forward(self, encoded: Encoded, counts: Tensor) -> Tensor:
-        """The axes of the result are sample, token, discount and zone. `counts` are the present counts."""
+        """Return predicted counts, with the axes sample, token, discount and zone. `counts` are the counts now."""
         change = self.by_token(encoded.tokens) + self.by_hidden(encoded.hidden)[:, None]
         at_the_end = counts.new_tensor(COUNTS_WHEN_WON).expand_as(counts)  # Most episodes are won.
         return torch.stack([at_the_end, counts], dim=2) + change.unflatten(2, (len(DISCOUNTS), ZONES))

@@ -218,7 +218,7 @@ class AlongRanks(nn.Module):
         self.far = nn.Linear(channels, channels)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        """The axes are sample, rank and channel. With channels last, `conv2d` is faster than `conv1d`."""
+        """Update the tokens, whose axes are sample, rank and channel. `conv2d` is faster here than `conv1d`."""
         kernel = self.near.weight.unflatten(1, (1, 3, -1)).permute(0, 3, 1, 2)
         near = conv2d(tokens[:, None].permute(0, 3, 1, 2), kernel, padding=(0, 1)).permute(0, 2, 3, 1).squeeze(1)
         return tokens + (near + self.far(pooled(tokens))[:, None]).relu_()

@@ -45,7 +45,11 @@ def spaces_of(ruleset: Ruleset, observation: ObservationChoice) -> Spaces:
 def blueprint_for(
     shape: PolicyShape, spaces: Spaces, own_layers: Any = None, reader: Reader | None = None
 ) -> Blueprint:
-    """`own_layers` is the class of the custom network or features extractor, if the shape names one."""
+    """Return the SB3 policy class and arguments for the architecture that `shape` describes.
+
+    `own_layers` is the class of the custom network or features extractor, if `shape` names one. `reader` computes the
+    sparse input features, if the policy uses them.
+    """
     if shape.network:
         return _module_blueprint(own_layers, shape.network_kwargs, spaces)
     widths = {"widths": tuple(shape.shared_layers)}
@@ -74,7 +78,7 @@ def policy_around(network: nn.Module, spaces: Spaces) -> Any:
 
 
 def _module_blueprint(network_class: Any, network_kwargs: dict[str, Any], spaces: Spaces) -> Blueprint:
-    """Only an instance can tell whether the module is recurrent, so this builds one."""
+    """Choose the feed-forward or the recurrent policy class, by building one instance of the user's module."""
     sizes = math.prod(spaces.observations.shape), int(spaces.actions.n)
     arguments = {"network_class": network_class, "network_kwargs": network_kwargs}
     with Randomness(0).in_force():

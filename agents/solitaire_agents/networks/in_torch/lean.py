@@ -121,7 +121,7 @@ class LeanPolicy(MaskableActorCriticPolicy):
         return super().obs_to_tensor(observation)
 
     def check_observation_shape(self, shape: tuple[int, ...] | None) -> None:
-        """SB3's own error gives only the shape, which does not tell a user which observation to ask for."""
+        """Reject observations of the wrong shape, and name the right observation, which SB3's own error cannot do."""
         if self.reads and shape != self.observation_space.shape:
             raise InputError(
                 f"this model reads observations of shape {self.observation_space.shape}, not {shape}: "

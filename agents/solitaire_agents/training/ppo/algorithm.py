@@ -131,7 +131,7 @@ class SolitairePPO(MaskablePPO):
 
     @torch.no_grad()
     def _value_at_truncation(self, info: dict[str, Any], states: Tensor | None, row: int) -> float:
-        """A truncated episode would have continued, so the critic's value stands in for the rest of its return."""
+        """Return the critic's value of a truncated episode's last position, which stands in for its later rewards."""
         observation = self._tensor(info["terminal_observation"])[None]
         starts = torch.zeros(1, 1, dtype=torch.bool, device=self.device)
         state = None if states is None else states[row, None]
@@ -168,9 +168,10 @@ class SolitairePPO(MaskablePPO):
     # 3. Estimate the advantages and the returns.
 
     def _estimate_advantages(self, buffer: LeanBuffer, next_values: np.ndarray) -> None:
-        """The critic's returns may use a larger λ than the advantages do.
+        """Fill in the buffer's advantages, and its returns, which are the critic's targets.
 
-        A large λ carries a win back through an episode sooner. A small λ leaves out more of the luck of later draws.
+        The returns may use a larger λ than the advantages. A large λ carries a win back through an episode sooner,
+        while a small λ leaves out more of the luck of later draws.
         """
         estimate = expected_sarsa if self.policy.has_q_critic else generalised_advantages
         buffer.advantages, buffer.returns = estimate(buffer, next_values, buffer.gae_lambda)

@@ -171,7 +171,7 @@ class PPOConfig(RunConfig):
             raise InputError(f"device {self.device!r} cannot be used: {str(error).splitlines()[0]}") from None
 
     def check_can_start_from(self, start: NetworkSpec) -> None:
-        """Also require that this env's observation is defined as the one that the network was trained on."""
+        """Reject a starting network of another game or learner, or one whose observation this env defines otherwise."""
         super().check_can_start_from(start)
         assert isinstance(start, PolicySpec)
         ruleset = self.ruleset()
@@ -194,7 +194,7 @@ class PPOConfig(RunConfig):
         return PolicyShape(*(getattr(self, key) for key in PolicyShape._fields))
 
     def observation_argument(self) -> str:
-        """The `observation=` that an env needs for this network, as a user would write it."""
+        """Return the `observation=` argument that an env needs for this network, as text for an error message."""
         reference = self.references().get("observation")
         return reference.path if reference else f'"{self.settings().observation}"'
 

@@ -95,7 +95,7 @@ class Blunders:
         self.count = 0
 
     def find_lost(self, tables: np.ndarray, decks: np.ndarray) -> np.ndarray:
-        """Return the indices of the episodes that can no longer be won."""
+        """Return the indices of the episodes that the solver proves lost."""
         doubtful = np.flatnonzero(~is_won(self._ruleset.play_out(tables, decks)))
         return doubtful[self._solver.solve(tables.take(doubtful), decks[doubtful]).verdicts == LOST]
 

@@ -114,7 +114,7 @@ def _muons_matrices(model: SolitairePPO, config: PPOConfig, components: dict[str
 
 
 def _has_bfloat16(device: torch.device) -> bool:
-    """Without hardware support, bfloat16 is many times slower than float32."""
+    """Return whether the device has bfloat16 instructions. Without them, bfloat16 is far slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()

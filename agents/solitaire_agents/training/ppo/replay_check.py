@@ -92,7 +92,10 @@ def _small_model(config: PPOConfig, components: dict[str, Any]) -> Any:
 
 
 def _collect_from_mid_episode(model: SolitairePPO) -> None:
-    """For a recurrent network, continue until a rollout also has an episode that starts after its first step."""
+    """Fill the model's buffer with a rollout that begins in the middle of the envs' episodes.
+
+    For a recurrent network, keep playing until a new episode also starts during the rollout.
+    """
     _, callback = model._setup_learn(1, CallbackList([]))
     buffer = model.rollout_buffer
     model.collect_rollouts(model.env, callback, buffer, model.n_steps)
