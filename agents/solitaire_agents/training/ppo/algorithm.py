@@ -28,8 +28,8 @@ class Minibatch(NamedTuple):
     """What the network reads. A custom network's `forward_train` receives this as its `batch`."""
     actions: Tensor
     old_log_probs: Tensor
-    old_values: Tensor
-    """What `Outputs.critic` gave during the rollout."""
+    old_critic_outputs: Tensor
+    """What `Outputs.critic` gave during the rollout. For every policy but `MovesPolicy`, those are the values."""
     advantages: Tensor
     returns: Tensor
 
@@ -42,8 +42,8 @@ class SolitairePPO(MaskablePPO):
     rollout_buffer: LeanBuffer
     _last_state: Tensor | None = None
     """Each env's hidden state before it reads `_last_obs`. It has no columns for a feed-forward network."""
-    auxiliary_losses: tuple[str, ...] = ()
-    """The names of all the auxiliary losses that the network has returned so far."""
+    loss_names: tuple[str, ...] = ()
+    """The names under which the last update logged its losses, including any auxiliary ones."""
 
     def _setup_model(self) -> None:
         self.rollout_buffer_class = self.rollout_buffer_class or LeanBuffer
@@ -63,6 +63,7 @@ class SolitairePPO(MaskablePPO):
             raise InputError("the env has no action_masks() method, which training with action masks needs")
         self.policy.set_training_mode(False)
         rollout_buffer.reset()
+        # The state starts at zero when the envs are reset. The network itself resets it at each later episode.
         if self._last_state is None or np.all(self._last_episode_starts):
             self._last_state = torch.zeros(env.num_envs, self.policy.state_size)
         rollout_buffer.first_state = self._last_state = self._last_state.to(self.device)
@@ -165,7 +166,7 @@ class SolitairePPO(MaskablePPO):
             inputs |= {"starts": self._tensor(buffer.episode_starts).bool(), "state": buffer.first_state}
         return inputs
 
-    # 3. Estimate the advantages and the returns.
+    # 3. Estimate the advantages and the returns, by one of the two functions at the end of this file.
 
     def _estimate_advantages(self, buffer: LeanBuffer, next_values: np.ndarray) -> None:
         """Fill in the buffer's advantages, and its returns, which are the critic's targets.
@@ -186,18 +187,18 @@ class SolitairePPO(MaskablePPO):
         inputs = self._network_inputs(buffer) | buffer.postprocessed
         actions = self._tensor(buffer.actions[..., 0]).long()
         arrays = (buffer.log_probs, buffer.critic_outputs, buffer.advantages, buffer.returns)
-        targets = [actions, *map(self._tensor, arrays)]
+        per_sample = [actions, *map(self._tensor, arrays)]  # In the order of the fields of `Minibatch`.
         batch_size = self.batch_size or actions.numel()
 
         if self.policy.state_size:
             for envs in torch.randperm(self.n_envs).to(self.device).split(envs_per_minibatch(batch_size, self.n_steps)):
                 batch = {key: tensor.index_select(0 if key == "state" else 1, envs) for key, tensor in inputs.items()}
-                yield Minibatch(batch, *(tensor.index_select(1, envs).flatten() for tensor in targets))
+                yield Minibatch(batch, *(tensor.index_select(1, envs).flatten() for tensor in per_sample))
         else:
             inputs = {key: tensor.flatten(0, 1) for key, tensor in inputs.items()}
             for rows in torch.randperm(actions.numel()).to(self.device).split(batch_size):
                 batch = {key: tensor.index_select(0, rows) for key, tensor in inputs.items()}
-                yield Minibatch(batch, *(tensor.flatten().index_select(0, rows) for tensor in targets))
+                yield Minibatch(batch, *(tensor.flatten().index_select(0, rows) for tensor in per_sample))
 
     def train(self) -> None:
         """Take one gradient step for each minibatch of each epoch, and log the means under SB3's keys."""
@@ -226,6 +227,7 @@ class SolitairePPO(MaskablePPO):
                 break
 
         buffer = self.rollout_buffer
+        self.loss_names = tuple(name for name in history if name.endswith("_loss"))
         for name, measured in history.items():
             self.logger.record(f"train/{name}", np.mean(measured))
         self.logger.record("train/loss", loss.item())
@@ -247,18 +249,19 @@ class SolitairePPO(MaskablePPO):
         ratio = log_ratio.exp()
 
         advantages = minibatch.advantages
-        if self.normalize_advantage:
+        if self.normalize_advantage and len(advantages) > 1:
             advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
         policy_loss = -torch.min(advantages * ratio, advantages * ratio.clamp(1 - clip_range, 1 + clip_range)).mean()
 
         if clip_range_vf is not None:
-            values = minibatch.old_values + (values - minibatch.old_values).clamp(-clip_range_vf, clip_range_vf)
+            values = minibatch.old_critic_outputs + (values - minibatch.old_critic_outputs).clamp(
+                -clip_range_vf, clip_range_vf
+            )
         value_loss = mse_loss(minibatch.returns, values)
         entropy_loss = -outputs.entropy().mean()
 
         loss = policy_loss + self.ent_coef * entropy_loss + self.vf_coef * value_loss
         loss = sum(outputs.losses.values(), start=loss)
-        self.auxiliary_losses += tuple(name for name in outputs.losses if name not in self.auxiliary_losses)
 
         with torch.no_grad():
             return loss, {
@@ -274,24 +277,27 @@ class SolitairePPO(MaskablePPO):
         return torch.as_tensor(array, device=self.device)
 
 
-def generalised_advantages(buffer: LeanBuffer, next_values: np.ndarray, trace: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return the advantages and the returns by GAE (Schulman and others, 2016), with λ = `trace`."""
+def generalised_advantages(
+    buffer: LeanBuffer, next_values: np.ndarray, lambda_: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the advantages and the returns by GAE (Schulman and others, 2016), with λ = `lambda_`."""
     td_errors = buffer.rewards + buffer.gamma * next_values - buffer.values
     advantages = td_errors.copy()
     for step in reversed(range(len(advantages) - 1)):
-        advantages[step] += buffer.gamma * trace * advantages[step + 1] * ~buffer.dones[step]
+        advantages[step] += buffer.gamma * lambda_ * advantages[step + 1] * ~buffer.dones[step]
     return advantages, advantages + buffer.values
 
 
-def expected_sarsa(buffer: LeanBuffer, next_values: np.ndarray, trace: float) -> tuple[np.ndarray, np.ndarray]:
+def expected_sarsa(buffer: LeanBuffer, next_values: np.ndarray, lambda_: float) -> tuple[np.ndarray, np.ndarray]:
     """Return the advantages and the returns for a critic that gives each action a win probability, Q.
 
     Expected SARSA(λ) subtracts the Q of each later action, which removes the noise of the policy's own sampling.
+    The config allows such a critic only with the reward "win", so the returns are clipped to be probabilities.
     """
     returns = np.empty_like(buffer.values)
     correction = np.zeros_like(returns[0])
     for step in reversed(range(len(returns))):
-        future = next_values[step] + trace * correction * ~buffer.dones[step]
+        future = next_values[step] + lambda_ * correction * ~buffer.dones[step]
         returns[step] = buffer.rewards[step] + buffer.gamma * future.astype(np.float64)
         correction = returns[step] - buffer.critic_outputs[step]
     return returns - buffer.values, returns.clip(0, 1)

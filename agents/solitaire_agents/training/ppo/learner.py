@@ -125,7 +125,8 @@ class PPOLearner(Learner):
             "episodes": self._counts_before["episodes"] + env.episodes,
         }
 
-        self.METRICS += tuple(f"{name}_loss" for name in model.auxiliary_losses if f"{name}_loss" not in self.METRICS)
+        # Each auxiliary loss gets a column of its own.
+        self.METRICS += tuple(name for name in model.loss_names if name not in (*self.METRICS, "policy_gradient_loss"))
         logger = model.logger
         with blaming("a writer of the logger"):
             if self._logged not in logger.output_formats:  # A callback has set another logger.

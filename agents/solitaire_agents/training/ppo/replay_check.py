@@ -108,7 +108,7 @@ def _collect_from_mid_episode(model: SolitairePPO) -> None:
 
 def _mismatch(model: SolitairePPO, minibatches: list[Minibatch], training: bool) -> str:
     """Describe how the replay differs from the rollout. The text is empty if rounding or noise explains it."""
-    recorded = np.hstack([torch.stack([batch.old_log_probs, batch.old_values]) for batch in minibatches])
+    recorded = np.hstack([torch.stack([batch.old_log_probs, batch.old_critic_outputs]) for batch in minibatches])
     replayed = _replay(model, minibatches, training)
     differences = _root_mean_square(replayed - recorded)
     tolerance = ABSOLUTE + RELATIVE * _root_mean_square(recorded)
