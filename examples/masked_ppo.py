@@ -91,6 +91,7 @@ def orthogonalised(matrix):
 def hidden_matrices(network, observations, masks):
     """Return the weights that Muon trains: those of the Linear layers that feed another Linear layer."""
     layers = [layer for layer in network.modules() if isinstance(layer, nn.Linear)]
+    network.zero_grad()
     inputs = []
     hooks = [layer.register_forward_pre_hook(lambda _, given: inputs.append(given[0].sum())) for layer in layers]
     network.eval()(observations, masks)

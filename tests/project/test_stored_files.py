@@ -1,5 +1,6 @@
 """What a release must keep. Add to the files in tests/stored; never change one."""
 
+import csv
 import hashlib
 import importlib
 import json
@@ -83,7 +84,8 @@ def test_stored_policies_keep_their_moves(file, env_id, agent, tmp_path, monkeyp
     monkeypatch.syspath_prepend(THIRD / "models")
     monkeypatch.syspath_prepend(STORED / "1.4")
     monkeypatch.syspath_prepend(STORED / "1.5")
-    for module in ("stored_parts", "stored_network", "stored_memory"):
+    monkeypatch.syspath_prepend(STORED / "1.6")
+    for module in ("stored_parts", "stored_network", "stored_memory", "stored_hooks"):
         importlib.import_module(module)
     for number, game in enumerate(json_lines(STORED / file)):
         if (game["env"], game["agent"]) == (env_id, agent):
@@ -92,12 +94,31 @@ def test_stored_policies_keep_their_moves(file, env_id, agent, tmp_path, monkeyp
             assert json_lines(again) == [game]
 
 
+def metrics_rows(run):
+    return list(csv.DictReader((run / "metrics.csv").read_text().splitlines()))
+
+
+def assert_rows_are_kept(stored, resumed):
+    """The resumed run's file may have more columns."""
+    before, after = metrics_rows(stored), metrics_rows(resumed)
+    assert [{name: row[name] for name in before[0]} for row in after[: len(before)]] == before
+
+
+def test_a_recurrent_zip_of_1_5_plays_and_trains_on(monkeypatch):
+    monkeypatch.syspath_prepend(STORED / "1.5")
+    importlib.import_module("stored_memory")
+    run, model = STORED / "1.5/memory-run", STORED / "1.5/memory.zip"
+    report = evaluate(WINDMILL, {"run": run, "zip": model}, 4, trust=True)
+    assert report["run"].cards.tolist() == report["zip"].cards.tolist()
+    ours = load_sb3_model(run)
+    assert ours.load(model, ours.env).learn(1).num_timesteps > 0
+
+
 @pytest.mark.parametrize("recipe", ["windmill-value", "klondike-value"])
 def test_a_stored_value_run_resumes(recipe, tmp_path):
     stored = shutil.copytree(SECOND / f"{recipe}-run", tmp_path / "run")
-    before = (stored / "metrics.csv").read_text()
     assert train(out=stored, resume=True, total_steps=5000).metrics["decisions"][-1] >= 5000
-    assert (stored / "metrics.csv").read_text().startswith(before)
+    assert_rows_are_kept(SECOND / f"{recipe}-run", stored)
 
 
 @pytest.mark.parametrize(
@@ -110,21 +131,22 @@ def test_a_stored_value_run_resumes(recipe, tmp_path):
 )
 def test_a_stored_run_on_a_later_encoder_resumes(recipe, folder, tmp_path):
     stored = shutil.copytree(THIRD / folder, tmp_path / "run")
-    before = (stored / "metrics.csv").read_text()
     assert train(recipe, stored, resume=True, total_steps=1024).metrics["decisions"][-1] >= 1024
-    assert (stored / "metrics.csv").read_text().startswith(before)
+    assert_rows_are_kept(THIRD / folder, stored)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("folder", "run"), [("1.3/interrupted-seeds", "seed-0"), ("1.4/cardnet-run", ""), ("1.5/memory-run", "")]
+    ("folder", "run"),
+    [("1.3/interrupted-seeds", "seed-0"), ("1.4/cardnet-run", ""), ("1.5/memory-run", ""), ("1.6/hooks-run", "")],
 )
 def test_a_stored_run_resumes_from_its_folder_alone(folder, run, cli, seeds_in_turn, monkeypatch):
     monkeypatch.syspath_prepend(STORED / "1.5")
+    monkeypatch.syspath_prepend(STORED / "1.6")
     shutil.copytree(STORED / folder, "run")
-    assert cli("train --resume run --total-steps 1024 --module stored_memory").code == 0
-    before, after = (Path(root, run, "metrics.csv").read_text().splitlines() for root in (STORED / folder, "run"))
-    assert (after[: len(before)], after[-1].split(",")[0]) == (before, "1024")
+    assert cli("train --resume run --total-steps 1024 --module stored_memory --module stored_hooks").code == 0
+    assert_rows_are_kept(STORED / folder / run, Path("run", run))
+    assert metrics_rows(Path("run", run))[-1]["decisions"] == "1024"
 
 
 def test_stored_games_from_positions_start_and_end_as_they_did():
@@ -135,7 +157,9 @@ def test_stored_games_from_positions_start_and_end_as_they_did():
         assert (len(tables), is_won(tables[-1])) == (1 + len(line["actions"]), line["won"])
 
 
-@pytest.mark.parametrize("file", ["1.2/entry.json", "1.3/entry.json", "1.4/entry.json", "1.5/entry.json"])
+@pytest.mark.parametrize(
+    "file", ["1.2/entry.json", "1.3/entry.json", "1.4/entry.json", "1.5/entry.json", "1.6/entry.json"]
+)
 def test_a_stored_entry_opens_whole(file, tmp_path):
     read_entry(STORED / file).save(tmp_path / "again.json")
     stored, again = (json.loads(path.read_text()) for path in (STORED / file, tmp_path / "again.json"))
@@ -165,5 +189,5 @@ def test_a_stored_run_plays_loads_and_resumes(cli):
         assert figures.keys() >= stored.keys()
         assert figures["agents"]["run"]["card_counts"] == stored["agents"]["run"]["card_counts"]
     assert cli(f"train {STORED}/config-1.toml --out run --resume --total-steps 1024").code == 0
-    assert Path("run/metrics.csv").read_text().startswith((STORED / "run-1/metrics.csv").read_text())
+    assert_rows_are_kept(STORED / "run-1", Path("run"))
     assert Path("run/checkpoints/000000000001024.safetensors").exists()

@@ -191,7 +191,7 @@ def test_a_wrong_return_value_is_rejected_by_name_before_any_folder_is_made(netw
 
 @pytest.mark.parametrize(
     "edit",
-    [("weight", 0.0), ("weight", 1.2), ("forward_train", None), ("postprocess_rollout", "rewards")],
+    [("weight", 0.0), ("weight", 1.2), ("weight", -1.0), ("forward_train", None), ("postprocess_rollout", "rewards")],
     ids=str,
 )
 def test_an_edited_hook_is_another_method_but_the_run_still_plays(edit, monkeypatch):

@@ -12,6 +12,7 @@ import pytest
 import torch
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 from helpers import EVERY_GAME, KLONDIKE, STORED
 from small_runs import SMALL
@@ -343,3 +344,50 @@ def test_a_file_with_the_old_fingerprint_is_still_checked(monkeypatch):
     monkeypatch.setattr(tiny, "forward", lambda self, seen, *rest: forward(self, -seen, *rest))
     with pytest.raises(InputError, match=CHANGED):
         load_network(STORED / "1.5/memory-run")
+
+
+def test_such_a_module_can_be_saved_in_eval_mode_and_stopped_by_a_callback():
+    network = Merging(424, 56).eval()
+    save_network("mine.safetensors", network, "klondike", "cards")
+    assert torch.allclose(load_network("mine.safetensors").body.weight, network.body.weight, atol=1e-6)
+    train(RECIPE, "run", network=Merging, callback=lambda *_: False, **SMALL)
+    assert 0.4 < load_network("run").body.weight.mean() < 0.6
+
+
+class Unusual(Plain):
+    """It has a random index, a checkpointed layer, a bonus that ramps up, and a loss on every second call."""
+
+    def __init__(self, inputs, actions):
+        super().__init__(inputs, actions)
+        self.order = nn.Buffer(torch.tensor(np.random.default_rng().permutation(8)))
+        self.calls = 0
+
+    def hidden(self, observations):
+        return checkpoint(torch.tanh, super().hidden(observations), use_reentrant=True)[:, self.order]
+
+    def postprocess_rollout(self, rollout):
+        return {"rewards": rollout["rewards"] + 0.001 * self.calls}
+
+    def forward_train(self, batch):
+        self.calls += 1
+        return *self(batch["observations"], None), {"size": self.head.bias.square().sum()} if self.calls % 2 else {}
+
+
+@pytest.mark.filterwarnings("ignore:None of the inputs have requires_grad")
+def test_an_unusual_but_unchanged_class_resumes():
+    train(RECIPE, "run", network=Unusual, **SMALL)
+    assert train("run", resume=True, total_steps=768).metrics["decisions"][-1] == 768
+
+
+class WithAMask(Plain):
+    def __init__(self, inputs, actions):
+        super().__init__(inputs, actions)
+        self.layer = nn.TransformerEncoderLayer(8, 2, 16, dropout=0, batch_first=True)
+
+    def hidden(self, observations):
+        bias = -(torch.arange(5.0) - torch.arange(5.0)[:, None]).abs()
+        return self.layer(observations[:, :40].unflatten(1, (5, 8)), src_mask=bias).mean(dim=1)
+
+
+def test_a_transformer_whose_old_fingerprint_was_taken_on_the_fused_path_opens():
+    assert isinstance(load_network(STORED / "1.5/transformer.safetensors", network=WithAMask), WithAMask)

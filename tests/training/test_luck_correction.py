@@ -88,3 +88,18 @@ def test_each_loss_and_the_subtraction_can_be_ablated(recipe):
     losses = [{"luck_loss", "places_loss"} & run.keys() for run in (both, without_luck, not_subtracted)]
     assert losses == [{"luck_loss", "places_loss"}, {"places_loss"}, {"luck_loss"}]
     assert metrics(places_weight=0)["value_loss"][-1] != not_subtracted["value_loss"][-1]
+
+
+class Copy(windmill.CardNet):
+    pass
+
+
+class TakesNoArguments(windmill.CardNet):
+    def __init__(self, inputs, actions):
+        super().__init__(inputs, actions, channels=8)
+
+
+def test_a_copy_of_the_network_keeps_the_recipes_heads_and_another_network_is_told():
+    assert "luck_loss" in train("windmill-luck-quick", network=f"{__name__}:Copy", **SMALL).metrics
+    with pytest.warns(UserWarning, match="luck_weight.*not used"):
+        assert "luck_loss" not in train("windmill-luck-quick", network=TakesNoArguments, **SMALL).metrics

@@ -328,6 +328,8 @@ class TakesOptions(CallsItsInputsAState):
 
 class HasDefaults(Echo):
     def forward(self, observations, masks, dones=None, hidden=None):
+        if hidden is None:
+            return self.head(self.read(observations))[:, 1:], self.head(self.read(observations))[:, 0]
         return super().forward(observations, masks, dones, hidden)
 
 

@@ -67,6 +67,12 @@ class Noisy(Remembers):
         return logits + 0.1 * torch.randn_like(logits), values + 0.1 * noise, state
 
 
+class ResetsAllOrNone(Scans):
+    def forward(self, observations, masks, starts, state):
+        starts = starts if self.right else starts.all(dim=1, keepdim=True).expand_as(starts)
+        return Remembers.forward(self, observations, masks, starts, state)
+
+
 class SkipsResetsInTraining(Remembers):
     def forward(self, observations, masks, starts, state):
         return super().forward(observations, masks, starts & (not self.training), state)
@@ -81,7 +87,13 @@ def warnings_of(network, **network_kwargs):
 
 @pytest.mark.parametrize(
     ("network", "cause"),
-    [(Attends, "batch_first"), (TwoLayers, "transpose"), (Scans, "state is ignored"), (Noisy, "does not forget")],
+    [
+        (Attends, "batch_first"),
+        (TwoLayers, "transpose"),
+        (Scans, "state is ignored"),
+        (Noisy, "does not forget"),
+        (ResetsAllOrNone, "does not forget"),
+    ],
 )
 def test_the_faulty_version_is_rejected_and_the_right_one_trains(network, cause):
     with pytest.raises(InputError, match=cause):

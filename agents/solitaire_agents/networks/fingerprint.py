@@ -18,77 +18,83 @@ FORMAT = 2
 
 
 class Tolerance(NamedTuple):
+    """How far a number may differ: by `absolute`, plus a share of its own size or of its kind's median size."""
+
     absolute: float
-    relative: float
+    of_own_size: float
+    of_median_size: float = 0
 
 
 TOLERANCES = {
-    "log_probs": Tolerance(1e-3, 0.05),
-    "values": Tolerance(1e-3, 0.03),
-    "reward_changes": Tolerance(1e-5, 0.03),
-    "log_losses": Tolerance(0.03, 0),
-    "log_gradients": Tolerance(0.05, 0),
+    "log_probs": Tolerance(1e-3, 0.05, 0.05),
+    "values": Tolerance(1e-3, 0.03, 0.03),
+    "reward_changes": Tolerance(1e-5, 0.03, 0.03),
+    "loss": Tolerance(1, 0.03),
+    "gradients": Tolerance(1, 0.05),
 }
-"""How far each kind of number may differ. Rounding on another processor or a GPU stays well within these limits."""
-NOISE_MARGIN = 2
+"""The tolerance of each kind of number. Rounding on another processor or on a GPU stays well within it."""
+LOSS_UNIT, GRADIENT_UNIT = 1e-7, 1e-5
+"""Losses and gradient norms are measured in these units, below which rounding errors decide them."""
+LARGEST_NOISE_MARGIN, TYPICAL_NOISE_MARGIN = 2, 2.5
 
 
 class Numbers(NamedTuple):
-    """One kind of output, over several calls of the network."""
+    """One kind of output, over several calls of the network. Both noises are 0 unless it is noisy on purpose."""
 
     median: np.ndarray
-    """In float16, to keep the files small."""
-    noise: float
-    """The largest difference between a call and the median. It is 0 unless the network is noisy on purpose."""
+    """The median over the calls, after arcsinh. It is in float16, to keep the files small."""
+    largest_noise: float
+    """The largest difference between a call and the median."""
+    typical_noise: float
+    """The root mean square of those differences."""
 
     @classmethod
     def of(cls, calls: Sequence[np.ndarray]) -> "Numbers":
         # arcsinh leaves small numbers as they are, and brings huge ones into the range of float16.
         squeezed = np.arcsinh(np.nan_to_num(np.array(calls, np.float64)))
         median = np.median(squeezed, axis=0)
-        return cls(median.astype("<f2"), float(f"{np.abs(squeezed - median).max(initial=0):.3g}"))
+        deviations = np.abs(squeezed - median)
+        noises = deviations.max(), np.sqrt(np.mean(deviations**2))
+        return cls(median.astype("<f2"), *(float(f"{noise:.3g}") for noise in noises))
 
     def matches(self, other: "Numbers", tolerance: Tolerance) -> bool:
-        """Return whether every number is within the tolerance of its counterpart in `other`.
+        """Return whether every number is within the tolerance of its counterpart, or noise explains the excess.
 
-        The relative tolerance applies to the number's own size or to the median size, whichever is larger. So one huge
-        number cannot loosen the test for the rest.
+        The tolerance depends on the median size instead of the mean, so one huge number cannot loosen it for the rest.
         """
-        if len(self.median) != len(other.median) or not len(self.median):
-            return len(self.median) == len(other.median)
+        if len(self.median) != len(other.median):
+            return False
         ours, theirs = (np.sinh(numbers.median.astype(np.float64)) for numbers in (self, other))
-        sizes = np.maximum(np.abs(ours), np.median(np.abs(ours)))
-        noise = NOISE_MARGIN * self.noise * np.hypot(1, ours)  # The second factor undoes arcsinh.
-        return bool((np.abs(ours - theirs) <= tolerance.absolute + tolerance.relative * sizes + noise).all())
+        sizes = np.abs(ours)
+        relative = np.maximum(tolerance.of_own_size * sizes, tolerance.of_median_size * np.median(sizes))
+        excess = (np.abs(ours - theirs) - tolerance.absolute - relative).clip(min=0)
+        excess /= np.hypot(1, ours)  # The noises were measured after arcsinh, and this is its slope.
+        is_each_explained = excess.max() <= LARGEST_NOISE_MARGIN * self.largest_noise
+        return bool(is_each_explained and np.sqrt(np.mean(excess**2)) <= TYPICAL_NOISE_MARGIN * self.typical_noise)
 
 
 @dataclass(frozen=True, eq=False)
 class Fingerprint:
-    """The fingerprint of trained weights has "log_probs" and "values". That of a method has all the `TOLERANCES`."""
+    """The numbers that identify either some trained weights, or a training method."""
 
     state_size: int
     numbers: dict[str, Numbers]
-    losses: tuple[str, ...] = ()
-    """The names of a method's auxiliary losses."""
+    """Each key is one of the `TOLERANCES`, and may be followed by a space and a name, as in "loss forecast"."""
 
     def as_json(self) -> dict[str, Any]:
         numbers = {
-            name: {"float16": base64.b64encode(own.median.tobytes()).decode(), "noise": own.noise}
-            for name, own in self.numbers.items()
+            name: {"float16": base64.b64encode(median.tobytes()).decode(), "noise": noises}
+            for name, (median, *noises) in self.numbers.items()
         }
-        return {"format": FORMAT, "state_size": self.state_size, "losses": list(self.losses), "numbers": numbers}
+        return {"format": FORMAT, "state_size": self.state_size, "numbers": numbers}
 
     def matches(self, other: "StoredFingerprint") -> bool:
         """Return whether both describe the same network. One in the old format cannot be compared, so it matches."""
         if isinstance(other, OldRecord):
             return True
-        if (self.state_size, self.losses, self.numbers.keys()) != (
-            other.state_size,
-            other.losses,
-            other.numbers.keys(),
-        ):
+        if (self.state_size, self.numbers.keys()) != (other.state_size, other.numbers.keys()):
             return False
-        return all(own.matches(other.numbers[name], TOLERANCES[name]) for name, own in self.numbers.items())
+        return all(own.matches(other.numbers[name], TOLERANCES[name.split()[0]]) for name, own in self.numbers.items())
 
 
 StoredFingerprint: TypeAlias = Fingerprint | OldRecord
@@ -102,10 +108,10 @@ def read_fingerprint(stored: Any) -> StoredFingerprint | None:
         return OldRecord.from_json(stored)
     check_format("the network's fingerprint", stored["format"], FORMAT)
     numbers = {
-        name: Numbers(np.frombuffer(base64.b64decode(own["float16"]), "<f2"), float(own["noise"]))
+        name: Numbers(np.frombuffer(base64.b64decode(own["float16"]), "<f2"), *map(float, own["noise"]))
         for name, own in stored["numbers"].items()
     }
-    return Fingerprint(int(stored["state_size"]), numbers, tuple(stored["losses"]))
+    return Fingerprint(int(stored["state_size"]), numbers)
 
 
 def are_same_method(stored: Any, other: Any) -> bool:

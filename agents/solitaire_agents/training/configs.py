@@ -2,13 +2,20 @@
 
 import dataclasses
 import os
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 from pydantic import ValidationError
 
 from solitaire_agents.catalogue import path_text
-from solitaire_agents.core.components import check_imported, parse_reference
+from solitaire_agents.core.components import (
+    check_imported,
+    findable_reference,
+    import_component,
+    parse_reference,
+    takes_argument,
+)
 from solitaire_agents.games import component_name
 from solitaire_agents.training.learner import FORMAT, Learner, RunConfig
 from solitaire_agents.training.ppo.learner import PPOLearner
@@ -35,7 +42,7 @@ def overridden(source: object, values: Mapping[str, Any], given: Mapping[str, An
         key: component_name(value) if is_object(key, value) else as_written(value) for key, value in given.items()
     }
     if written.get("network", values.get("network")) != values.get("network"):
-        values.pop("network_kwargs", None)  # Those arguments belong to the recipe's network.
+        _drop_unfit_arguments(source, values, given["network"])
     for key, value in written.items():
         is_table = isinstance(value, dict) and isinstance(values.get(key), dict)
         values[key] = values[key] | value if is_table else value
@@ -43,6 +50,22 @@ def overridden(source: object, values: Mapping[str, Any], given: Mapping[str, An
     if isinstance(given.get("start_from"), os.PathLike):
         return dataclasses.replace(config, start_from=path_text(given["start_from"], config.ruleset()))
     return config
+
+
+def _drop_unfit_arguments(source: object, values: dict[str, Any], network: Any) -> None:
+    """Remove the recipe's `network_kwargs`, unless the new network takes them all, as a copy of the old one does."""
+    arguments = values.get("network_kwargs")
+    if not (arguments and isinstance(arguments, dict)):
+        return
+    reference = findable_reference(network)
+    network_class = import_component(reference) if reference else network
+    if not (isinstance(network_class, type) and all(takes_argument(network_class, name) for name in arguments)):
+        del values["network_kwargs"]
+        if network:
+            warnings.warn(
+                f"the new network does not take {source}'s network_kwargs {arguments}, so they are not used",
+                stacklevel=2,
+            )
 
 
 def make_config(source: object, values: Mapping[str, Any]) -> RunConfig:

@@ -48,17 +48,19 @@ def config_for_start(
     if not (isinstance(spec, PolicySpec) and spec.shape.network):
         return make_config(config.start_from, values)
 
-    # The recipe's arguments, such as a loss's weight, apply if they are for this class and the weights still fit.
     def with_arguments(arguments: Mapping[str, Any]) -> RunConfig:
-        merged = spec.shape.network_kwargs | dict(arguments)
-        return make_config(config.start_from, values | {"network_kwargs": merged})
+        return make_config(config.start_from, values | {"network_kwargs": dict(arguments)})
 
-    config = with_arguments({key: recipes["network_kwargs"][key] for key in chosen.get("network_kwargs", {})})
-    if values["network"] == recipes["network"] and recipes["network_kwargs"]:
-        with suppress(MisfitError):
-            candidate = with_arguments(recipes["network_kwargs"])
-            fitted_start(start, candidate, find_components(candidate))
-            config = candidate
+    # Each of the recipe's arguments, such as a loss's weight, applies if it is for this class and the weights fit.
+    wanted = recipes["network_kwargs"]
+    arguments = spec.shape.network_kwargs | {key: wanted[key] for key in chosen.get("network_kwargs", {})}
+    for key, value in wanted.items() if values["network"] == recipes["network"] else ():
+        if key not in arguments or arguments[key] != value:
+            with suppress(MisfitError):
+                candidate = with_arguments(arguments | {key: value})
+                fitted_start(start, candidate, find_components(candidate))
+                arguments[key] = value
+    config = with_arguments(arguments)
 
     # A hidden state means something else if the network is suddenly shown more steps, or fewer.
     components = find_components(config)

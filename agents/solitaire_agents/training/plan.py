@@ -69,8 +69,8 @@ class Plan:
         probe = self.about.get("reward_probe")
         if "reward" not in apart_from and not same_probe(probe, weights.about.get("reward_probe", probe)):
             raise InputError(
-                f"{source} was trained with another reward than this one. Restore that reward function or, to change "
-                "the reward, begin a new run with start_from, or give load_sb3_model reward="
+                f"{source} was trained with another reward function. To resume it, restore the original function. To "
+                "train with the new one, begin a new run with start_from, or pass reward=... to load_sb3_model"
             )
         deals = "train_deals_sha256"
         if "train_deals" not in apart_from and weights.about.get(deals) != self.about.get(deals):

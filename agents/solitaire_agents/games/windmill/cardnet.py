@@ -141,7 +141,11 @@ class CardNet(nn.Module):
         return encoded.logits, encoded.values, losses
 
     def postprocess_rollout(self, rollout: dict[str, Tensor]) -> dict[str, Tensor]:
-        """Compute the heads' targets, and subtract each step's luck from its reward."""
+        """Compute the training targets of the auxiliary heads that are in use, `LuckHead` and `PlacesHead`.
+
+        With `subtract_luck`, also subtract from each reward the step's estimated luck, which is how much the card that
+        turned up changed the expected return.
+        """
         if not (self.luck_weight or self.places_weight):
             return {}
         counts, hidden_cards = self.count_by_zone(rollout["observations"])

@@ -10,7 +10,7 @@ from torch.nn.parameter import is_lazy
 
 from solitaire_agents.core.components import MisfitError
 from solitaire_agents.networks.in_torch.module import ModulePolicy
-from solitaire_agents.networks.in_torch.own_layers import OwnLayersPolicy
+from solitaire_agents.networks.in_torch.own_layers import OwnLayersPolicy, borrowed
 from solitaire_agents.networks.in_torch.sparse import SparseLayers
 from solitaire_env.core.errors import InputError
 
@@ -20,18 +20,22 @@ EXTRA_STATE = "_extra_state"
 
 
 def export_arrays(policy: Any, with_optimiser: bool = False) -> dict[str, np.ndarray]:
-    tensors = _our_tensors(policy) | _own_tensors(policy)
-    if with_optimiser:
-        state = policy.optimizer.state
-        tensors |= {
-            f"{OPTIMISER}{name}/{key}": value
-            for name, tensor in tensors.items()
-            for key, value in state.get(tensor, {}).items()
-        }
-    return {name: tensor.detach().cpu().resolve_conj().numpy().copy() for name, tensor in tensors.items()}
+    """Copy out the weights as they are in training mode, because some modules merge their weights in eval mode."""
+    with borrowed(policy, training=True):
+        tensors = _our_tensors(policy) | _own_tensors(policy)
+        if with_optimiser:
+            state = policy.optimizer.state
+            tensors |= {
+                f"{OPTIMISER}{name}/{key}": value
+                for name, tensor in tensors.items()
+                for key, value in state.get(tensor, {}).items()
+            }
+        return {name: tensor.detach().cpu().resolve_conj().numpy().copy() for name, tensor in tensors.items()}
 
 
 def import_arrays(policy: Any, arrays: Mapping[str, np.ndarray]) -> None:
+    """Load the arrays that `export_arrays` gave. This leaves the policy in training mode."""
+    policy.set_training_mode(True)
     ours, own = _our_tensors(policy), _own_tensors(policy)
     tensors = ours | own
     _check_shapes(without_optimiser(arrays), tensors)

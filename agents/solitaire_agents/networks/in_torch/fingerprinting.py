@@ -12,7 +12,7 @@ from torch import Tensor
 from solitaire_agents.core.agent import NOT_A_NUMBER
 from solitaire_agents.core.observing import ObservationChoice, observe_as, probe_steps
 from solitaire_agents.core.randomness import Randomness
-from solitaire_agents.networks.fingerprint import Fingerprint, Numbers, StoredFingerprint
+from solitaire_agents.networks.fingerprint import GRADIENT_UNIT, LOSS_UNIT, Fingerprint, Numbers, StoredFingerprint
 from solitaire_agents.networks.in_torch.building import Blueprint, Spaces
 from solitaire_agents.networks.in_torch.own_layers import OwnLayersPolicy, borrowed
 from solitaire_agents.networks.old_record import OldRecord
@@ -25,8 +25,6 @@ STEPS_PER_CALL = 7
 NOISY_CALLS = 15
 MIN_LOG_PROB = -12.0
 """An action that is less likely than this is as good as impossible, and its exact logit does not matter."""
-MIN_GRADIENT, MIN_LOSS = 1e-4, 1e-7
-"""Rounding errors decide any number that is far below these."""
 OLD_POSITIONS, OLD_CALLS = 35, 9
 
 Measures = dict[str, np.ndarray]
@@ -61,23 +59,24 @@ def fingerprint_of(policy: OwnLayersPolicy, probe: Probe) -> Fingerprint:
 
 def has_fingerprint(policy: OwnLayersPolicy, probe: Probe, stored: StoredFingerprint) -> bool:
     if isinstance(stored, OldRecord):
-        return _has_old_record(policy, probe, stored)
+        policy.uses_fused_attention = True
+        try:
+            return _has_old_record(policy, probe, stored)
+        finally:
+            policy.uses_fused_attention = False
     return stored.matches(fingerprint_of(policy, probe))
 
 
 def fingerprint_of_method(blueprint: Blueprint, spaces: Spaces, probe: Probe, n_steps: int) -> Fingerprint:
     """Take a fingerprint of how the class plays and learns, which does not depend on any run's weights or seed."""
     policy = _with_fixed_weights(blueprint, spaces)
-    losses: dict[str, Tensor] = {}
 
     def measure() -> Measures:
         with borrowed(policy):
-            played = _play(policy, probe)
-            return played | _learn(policy, probe, n_steps, losses)
+            return _play(policy, probe) | _learn(policy, probe, n_steps)
 
     with Randomness(0).in_force():
-        numbers = _repeated(measure)
-    return Fingerprint(policy.state_size, numbers, tuple(sorted(losses)))
+        return Fingerprint(policy.state_size, _repeated(measure))
 
 
 @torch.no_grad()
@@ -90,20 +89,26 @@ def _with_fixed_weights(blueprint: Blueprint, spaces: Spaces) -> Any:
     others = other.state_dict()
     for name, tensor in policy.state_dict(keep_vars=True).items():
         is_blank_weight = isinstance(tensor, torch.nn.Parameter) and not tensor.any()
-        if (tensor.is_floating_point() or tensor.is_complex()) and (is_blank_weight or not tensor.equal(others[name])):
+        if tensor.equal(others[name]) and not is_blank_weight:
+            continue
+        if tensor.is_floating_point() or tensor.is_complex():
             uniform = np.random.RandomState(zlib.crc32(name.encode())).random_sample(tuple(tensor.shape))
             # A vector may hold scales or rates, which must be positive. A matrix gets the usual spread.
             numbers = 0.05 + 0.2 * uniform if tensor.ndim < 2 else (2 * uniform - 1) / np.prod(tensor.shape[1:]) ** 0.5
             tensor.copy_(torch.as_tensor(numbers))
+        else:
+            tensor.fill_(tensor.dtype == torch.bool)  # A random mask keeps everything, and a random index becomes 0.
     return policy
 
 
 def _repeated(measure: Callable[[], Measures]) -> dict[str, Numbers]:
-    """Measure twice, or many times if the results differ."""
+    """Measure twice, or many times if the results differ. A measure that a call lacks counts as zeros there."""
     calls = [measure(), measure()]
-    if not all(np.array_equal(calls[0][name], calls[1][name], equal_nan=True) for name in calls[0]):
+    first, second = ({name: numbers.tobytes() for name, numbers in call.items()} for call in calls)
+    if first != second:
         calls += [measure() for _ in range(NOISY_CALLS - len(calls))]
-    return {name: Numbers.of([call[name] for call in calls]) for name in calls[0]}
+    zeros = {name: np.zeros_like(numbers) for call in calls for name, numbers in call.items() if len(numbers)}
+    return {name: Numbers.of([call.get(name, blank) for call in calls]) for name, blank in zeros.items()}
 
 
 @contextmanager
@@ -153,28 +158,34 @@ def _read_episodes(
     return torch.cat(values)[first_pass][order], torch.cat(log_probs)[first_pass][order]
 
 
-def _learn(policy: OwnLayersPolicy, probe: Probe, n_steps: int, losses: dict[str, Tensor]) -> Measures:
+@torch.enable_grad()
+def _learn(policy: OwnLayersPolicy, probe: Probe, n_steps: int) -> Measures:
     """Treat the episodes as one rollout and one minibatch, and measure the rewards, the losses and the gradients."""
     rollout = _as_rollout(policy, probe, n_steps)
     batch = policy.postprocess(rollout)
     reward_changes = (batch["rewards"] - rollout["rewards"]).flatten()
+    measures = {"reward_changes": reward_changes.numpy()} if reward_changes.any() else {}
     if not policy.state_size:
         batch = {key: tensor.flatten(0, 1) for key, tensor in batch.items()}
 
     policy.set_training_mode(True)
-    weights = [weight for _, weight in sorted(policy.named_parameters()) if weight.requires_grad]
-    with torch.enable_grad():
-        outputs = policy.run_minibatch({key: tensor.clone() for key, tensor in batch.items()})
-        like_ppo = outputs.values.mean() + outputs.log_probs_of(batch["actions"].flatten()).exp().mean()
-        objectives = [loss for loss in (like_ppo, *outputs.losses.values()) if loss.requires_grad]
-        gradients = [torch.autograd.grad(loss, weights, retain_graph=True, allow_unused=True) for loss in objectives]
-    losses.update(outputs.losses)
-    norms = [0.0 if gradient is None else float(gradient.norm()) for each in gradients for gradient in each]
-    return {
-        "reward_changes": reward_changes.numpy() if reward_changes.any() else np.zeros(0),
-        "log_losses": np.log(np.abs([loss.item() for loss in outputs.losses.values()]) + MIN_LOSS),
-        "log_gradients": np.log(np.add(norms, MIN_GRADIENT)),
-    }
+    outputs = policy.run_minibatch({key: tensor.clone() for key, tensor in batch.items()})
+    measures |= {f"loss {name}": np.array([loss.item() / LOSS_UNIT]) for name, loss in outputs.losses.items()}
+
+    # The gradient of each objective shows which weights it trains, and so notices a `detach`.
+    policy_objective = outputs.log_probs_of(batch["actions"].flatten()).exp().mean()
+    weights = [weight for _, weight in sorted(policy.named_parameters())]
+    for name, objective in {
+        "policy_gradient": policy_objective,
+        "value": outputs.values.mean(),
+        **outputs.losses,
+    }.items():
+        policy.zero_grad()
+        if objective.requires_grad:
+            objective.backward(retain_graph=True)
+        norms = [0.0 if weight.grad is None else float(weight.grad.norm()) for weight in weights]
+        measures[f"gradients {name}"] = np.divide(norms, GRADIENT_UNIT)
+    return measures
 
 
 def _as_rollout(policy: OwnLayersPolicy, probe: Probe, n_steps: int) -> dict[str, Tensor]:

@@ -1,6 +1,7 @@
 """The policy around a recurrent custom network, which also takes the episode starts and a hidden state."""
 
 import inspect
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -27,11 +28,15 @@ def is_recurrent(network: nn.Module, inputs: int, actions: int) -> bool:
         return True
     # The last two arguments are optional, so only a call can tell.
     device = next(network.parameters(), torch.empty(0)).device
+    observations, masks = torch.zeros(1, 2, inputs).to(device), torch.ones(1, 2, actions).bool().to(device)
     with torch.no_grad(), borrowed(network):
-        try:
-            return len(network(torch.zeros(2, inputs).to(device), torch.ones(2, actions).bool().to(device))) != 2
-        except Exception:  # It needs the other two. Any other fault is reported when it is called with them.
-            return True
+        with suppress(Exception):
+            state = observations.new_zeros(2, network.state_size)  # type: ignore[call-overload]
+            if network(observations, masks, masks[..., 0], state)[2].shape == state.shape:
+                return True
+        with suppress(Exception):
+            return len(network(observations[0], masks[0])) != 2
+    return True  # Neither call works. The check of a recurrent network's outputs will report the error.
 
 
 def forward_takes(network: nn.Module, arguments: int) -> bool:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from solitaire_agents.networks.in_torch.hooks import checked_additions, checked_training_output
 from solitaire_agents.networks.in_torch.lean import MASKED_LOGIT, Outputs
-from solitaire_agents.networks.in_torch.own_layers import OwnLayersPolicy, without_fused_attention
+from solitaire_agents.networks.in_torch.own_layers import OwnLayersPolicy, fused_attention
 from solitaire_env.core.errors import InputError
 
 
@@ -88,7 +88,7 @@ class ModulePolicy(OwnLayersPolicy):
 
     @contextmanager
     def _calling_network(self) -> Iterator[None]:
-        with self.precision(), without_fused_attention():
+        with self.precision(), fused_attention(self.uses_fused_attention):
             yield
 
     def _as_masks(self, masks: Any, obs: Tensor) -> Tensor:

@@ -15,13 +15,14 @@ from solitaire_agents.networks.in_torch.lean import LeanPolicy, Outputs, check_n
 
 
 @contextmanager
-def without_fused_attention() -> Iterator[None]:
-    """Make torch's transformer layers compute the same function in play as in training.
+def fused_attention(enabled: bool) -> Iterator[None]:
+    """Turn the fused path of torch's transformer layers on or off for the block.
 
-    Their fused path runs only in eval mode without gradients. It reads a float mask as boolean, and zeroes padded rows.
+    That path runs only in eval mode without gradients. It reads a float mask as boolean, and zeroes padded rows. So it
+    must be off for a transformer to compute the same function in play as in training.
     """
     was_enabled = torch.backends.mha.get_fastpath_enabled()
-    torch.backends.mha.set_fastpath_enabled(False)
+    torch.backends.mha.set_fastpath_enabled(enabled)
     try:
         yield
     finally:
@@ -29,15 +30,15 @@ def without_fused_attention() -> Iterator[None]:
 
 
 @contextmanager
-def borrowed(module: nn.Module) -> Iterator[None]:
-    """Put a module in eval mode for the block, and then restore its modes and its state_dict.
+def borrowed(module: nn.Module, training: bool = False) -> Iterator[None]:
+    """Put a module in eval mode (or in training mode) for the block, and then restore its modes and its state_dict.
 
     Some modules change whenever they are called, such as one that keeps running statistics of its inputs. Others
     override `train`, as LoRA layers do to merge their weights, so the modes are restored by calling that method.
     """
     modes = [(layer, layer.training) for layer in module.modules()]
     state = copy.deepcopy(module.state_dict())
-    module.eval()
+    module.train(training)
     try:
         yield
     finally:
@@ -56,6 +57,8 @@ class OwnLayersPolicy(LeanPolicy):
     """A policy around a user's module, which keeps its own initial weights and may change its inputs in place."""
 
     own_layers: nn.Module
+    uses_fused_attention = False
+    """True only while a fingerprint from release 1.5 is checked, since that was taken on the fused path."""
 
     def __init__(self, *arguments: Any, **named: Any) -> None:
         super().__init__(*arguments, **named)
@@ -93,10 +96,10 @@ class ExtractorPolicy(OwnLayersPolicy):
         for layers, gain in ((self.mlp_extractor, 2**0.5), (self.action_net, 0.01), (self.value_net, 1.0)):
             layers.apply(partial(self.init_weights, gain=gain))
 
-    @without_fused_attention()
     def run(self, obs: Tensor, masks: Any, starts: Tensor | None = None, state: Tensor | None = None) -> Outputs:
-        return super().run(obs.clone(), masks)
+        with fused_attention(self.uses_fused_attention):
+            return super().run(obs.clone(), masks)
 
-    @without_fused_attention()
     def predict_values(self, obs: Any) -> Tensor:
-        return super().predict_values(obs.clone())
+        with fused_attention(self.uses_fused_attention):
+            return super().predict_values(obs.clone())

@@ -12,7 +12,7 @@ from solitaire_agents.networks.in_torch.arrays import check_storable, export_arr
 from solitaire_agents.networks.in_torch.building import Blueprint, Spaces, blueprint_for, spaces_of
 from solitaire_agents.networks.in_torch.fingerprinting import Probe, fingerprint_of, fingerprint_of_method
 from solitaire_agents.networks.in_torch.memory import forward_takes
-from solitaire_agents.networks.in_torch.own_layers import without_fused_attention
+from solitaire_agents.networks.in_torch.own_layers import fused_attention
 from solitaire_agents.training.ppo.config import PPOConfig
 from solitaire_agents.training.ppo.replay_check import check_replay
 from solitaire_env.core.errors import BadOutputError, InputError, blaming
@@ -91,7 +91,7 @@ def _check_reloads(policy: Any, twin: Any, probe: Probe, name: str) -> None:
 
 
 @torch.no_grad()
-@without_fused_attention()
+@fused_attention(False)
 def _check_outputs(policy: Any, probe: Probe, name: str, is_network: bool) -> None:
     tables = probe.episodes.tables
     observations, masks = probe.inputs(tables.take(range(STEPS * ENVS), mode="wrap"))

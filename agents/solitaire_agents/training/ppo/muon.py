@@ -60,15 +60,11 @@ def hidden_matrices(module: nn.Module, call: Callable[[], Any]) -> list[int]:
         weight.requires_grad_(weight.is_floating_point())
     call()
 
+    total = sum(tensor.abs().sum() for tensor in inputs)
+    if isinstance(total, Tensor) and total.requires_grad:
+        total.backward()  # Only a weight that some layer's input depends on gets a gradient.
     weights = {dict(layer.named_parameters()).get("weight") for layer in layers}
-    candidates = {
-        index: weight for index, weight in enumerate(module.parameters()) if weight in weights and weight.requires_grad
-    }
-    sums = [tensor.abs().sum() for tensor in inputs if tensor.requires_grad]
-    if not (sums and candidates):
-        return []
-    gradients = torch.autograd.grad(sums, list(candidates.values()), allow_unused=True)
-    return [index for index, gradient in zip(candidates, gradients, strict=True) if gradient is not None]
+    return [index for index, weight in enumerate(module.parameters()) if weight in weights and weight.grad is not None]
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:

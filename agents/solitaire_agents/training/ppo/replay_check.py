@@ -126,8 +126,7 @@ def _mismatch(model: SolitairePPO, minibatches: list[Minibatch], training: bool)
 def _replay(model: SolitairePPO, minibatches: list[Minibatch], training: bool) -> np.ndarray:
     """Return one row of log-probabilities and one row of values."""
     rows = []
-    with borrowed(model.policy):
-        model.policy.set_training_mode(training)
+    with borrowed(model.policy, training):
         for batch in minibatches:
             outputs = model.policy.run_minibatch({key: tensor.clone() for key, tensor in batch.inputs.items()})
             rows.append(torch.stack([outputs.log_probs_of(batch.actions), outputs.critic(batch.actions)]).detach())
@@ -142,12 +141,13 @@ def _forgets(model: SolitairePPO) -> bool:
         torch.from_numpy(array).flatten(0, 1) for array in (buffer.observations, buffer.action_masks)
     )
     starts = torch.zeros(model.n_steps, ENVS, dtype=torch.bool)
-    starts[0] = True
+    starts[0, ::2] = True  # Only some envs start, as happens in training.
+    started = starts[0].repeat(model.n_steps)
 
     def outputs_after(state: torch.Tensor) -> np.ndarray:
         with Randomness(0).in_force(), borrowed(policy):  # With one seed, noise cannot hide a difference.
             outputs = policy.run(observations, masks, starts, state)
-        return np.stack([outputs.entropy(), outputs.values])
+        return np.stack([outputs.entropy()[started], outputs.values[started]])
 
     after_nothing, *again = (outputs_after(0 * buffer.first_state) for _ in range(NOISY_CALLS))
     noise = np.max([_root_mean_square(other - after_nothing) for other in again], axis=0)  # From a private generator.
