@@ -20,7 +20,7 @@ from solitaire_env.core.ruleset import Ruleset, read_tables, ruleset_of
 
 
 class SearchAgent(Agent):
-    """Plays towards the ending of the current turn that has the highest win probability.
+    """An agent that searches its moves up to the next hidden card, and plays towards the highest win probability.
 
     Once the order of the hidden cards no longer matters, the agent asks the solver for a winning move instead.
     """
@@ -68,7 +68,7 @@ class SearchAgent(Agent):
         return expit(logit(chances) + effort.edge * hidden_after_next[:, None]) if effort.edge else chances
 
     def _best_endings(self, search: Expectimax, tables: np.ndarray) -> Endings:
-        """Return the best ending of each table's turn.
+        """Return the best ending for each table: the best way to play on until the next hidden card is revealed.
 
         If a turn was searched only partly and every ending found loses, no ending is returned for that turn, because an
         unsearched move might still win.
@@ -87,7 +87,10 @@ class SearchAgent(Agent):
         return best.take(firsts[~is_hopeless[firsts]])
 
     def _look_past(self, search: Expectimax, endings: Endings, is_chosen: np.ndarray, depth: int) -> None:
-        """Re-score the chosen endings by lookahead, reusing cached results. The cache changes only the speed."""
+        """Re-score the chosen endings in place, by averaging over the next `depth` hidden cards that could appear.
+
+        Cached results are reused, which changes only the speed.
+        """
         rows = np.flatnonzero(is_chosen)
         if not self.effort.remembered_looks:
             search.look_past(endings, rows, depth)
@@ -104,7 +107,7 @@ class SearchAgent(Agent):
         remembered.update(zip(keys, endings.chances[rows].tolist(), strict=True))
 
     def _plan(self, ruleset: Ruleset, tables: np.ndarray, games: np.ndarray, lines: np.ndarray) -> None:
-        """Store the moves that follow the first move of each line, so that the turn need not be searched again.
+        """Store each episode's planned moves (its row of `lines`) after the first, so they need not be searched again.
 
         The compiled lister returns only first moves, so with that lister nothing is stored and every move is searched.
         """

@@ -20,7 +20,7 @@ class Attempts:
     def __init__(
         self, ruleset: Ruleset, memory_bits: int, order: Callable[..., int], prune: Callable[..., int]
     ) -> None:
-        """`order` chooses the next move to try. It receives different random noise in each attempt."""
+        """Compile the search. `order` picks the next move to try, and gets different random noise in each attempt."""
         self._ruleset = ruleset
         self._stack = new_stack(ruleset, memory_bits)
         self._descend = ruleset.kernel(descend, policy=order, prune=prune, is_dead=never_dead)

@@ -1,4 +1,4 @@
-"""Lists the endings of a turn when positions are scored by a user's value function.
+"""Lists the ways to play on until the next hidden card is revealed, for a search with a user's value function.
 
 See endings.py for what a turn and an ending are. A user's function is fastest on large batches, so this module searches
 all the turns together, breadth first. It calls the function only when a turn is too large to search completely, to
@@ -52,14 +52,21 @@ class Nodes(NamedTuple):
 
 @dataclass(frozen=True)
 class BatchedLister:
-    """An `EndingLister` that scores positions with a Python function of a batch of tables."""
+    """Lists the ways to play on until the next hidden card is revealed, using a Python value function.
+
+    It implements the `EndingLister` protocol. `value` maps an array of tables (public game states) to win
+    probabilities.
+    """
 
     ruleset: Ruleset
     hints: Hints
     value: Callable[[np.ndarray], np.ndarray]
 
     def list_endings(self, tables: np.ndarray, breadth: Breadth) -> Endings:
-        """List each turn's endings. Those that finish the game get 1 or 0, and the others are left as NaN."""
+        """Return the endings for each table: the ways to play on until a card is revealed or the game is over.
+
+        An ending in which the game is over gets a win probability of 1 or 0. The others get NaN, for "not scored yet".
+        """
         is_partial = np.zeros(len(tables), np.bool_)
         turning, over = self._search(tables, breadth.positions, is_partial)
         turning = turning.take(self._best_rows(turning, breadth.kept, is_partial))

@@ -1,4 +1,4 @@
-"""Lists the best endings of a turn when they are scored by compiled code, such as the shipped value networks.
+"""Lists the best ways to play on until the next hidden card is revealed, as scored by a compiled value network.
 
 See endings.py for what a turn and an ending are. The scorer reads each ending's *afterstate*: the position just before
 the hidden card is revealed.
@@ -33,7 +33,10 @@ class Listed(NamedTuple):
 
 @dataclass(frozen=True)
 class CompiledLister:
-    """An `EndingLister` that searches one turn at a time in compiled code."""
+    """Lists the best ways to play on until the next hidden card is revealed, in compiled code.
+
+    It implements the `EndingLister` protocol, and searches from one position at a time.
+    """
 
     ruleset: Ruleset
     turns: Turns

@@ -6,11 +6,17 @@ from typing import NamedTuple
 from solitaire_agents.search.endings import Breadth
 
 ROOMY = 2**15
-"""The `Breadth.room` for the turn being played. It is large because overlooking the only escape loses the game."""
+"""The most positions to search for the current move while everything found so far loses (see `Breadth.room`).
+
+It is large because overlooking the only escape loses the game.
+"""
 
 
 class Look(NamedTuple):
-    """One round of lookahead, which re-scores the candidate endings by averaging over the cards they could reveal.
+    """The settings of one round of lookahead past the next hidden card.
+
+    The candidates are *endings*: ways to play on until a card is revealed. The round re-scores each candidate by
+    averaging over the cards that it could reveal.
 
     The round is skipped if all the candidates start with the same move.
     """
@@ -26,13 +32,14 @@ class Look(NamedTuple):
 class Effort(NamedTuple):
     """The search settings of one agent.
 
-    The defaults are those of the `value` agent, which trusts the network's score for each ending and looks no further.
+    The defaults are those of the `value` agent, which searches only as far as the next hidden card, and trusts the
+    network's score there.
     """
 
     this_turn: Breadth = Breadth(positions=512, kept=4, keep_margin=0.2, search_margin=1.5, room=ROOMY)
-    """How widely to search the turn that is being played."""
+    """How widely to search the current turn, which is the moves up to and including the next that reveals a card."""
     later_turns: Breadth = Breadth(positions=32, search_margin=0.7)
-    """How widely to search the turns that lookahead reaches."""
+    """How widely to search the moves that come after the next hidden card has been revealed."""
     looks: tuple[Look, ...] = ()
     """The rounds of lookahead used to choose a move, in order.
 

@@ -35,7 +35,7 @@ class QuickSolver(Solver):
 
 
 class Endgames(NamedTuple):
-    """Solves the endgames of one ruleset."""
+    """Solves endgames exactly. An endgame is a position in which the order of the hidden cards no longer matters."""
 
     ruleset: Ruleset
     hints: Hints

@@ -1,7 +1,7 @@
-"""Builds the search tree of one turn in compiled code, and scores each ending. It never reads a hidden card.
+"""Builds the tree of moves up to the next hidden card in compiled code, and scores each way of revealing a card.
 
-See endings.py for what a turn and an ending are. The *promise* of a node is an estimate, in log odds, of the best
-ending that can be reached through the node. It decides which node is expanded next.
+The search never reads a hidden card. See endings.py for what a turn and an ending are. The *promise* of a node is an
+estimate, in log odds, of the best ending that can be reached through the node. It decides which node is expanded next.
 """
 
 from typing import Any, NamedTuple, Protocol
@@ -96,7 +96,7 @@ def search_kernel(ruleset: Ruleset, turns: Turns, hints: Hints, scorer: Scorer, 
 
 @generic
 def explore(tree: Tree, deck: np.ndarray) -> None:
-    """Build the tree of the turn that starts at `tree.tables[0]`, and score its endings."""
+    """Build the tree of moves from `tree.tables[0]`, and score each move that reveals a card, and each game end."""
     reset_tree(tree)
     has_grown = True
     while has_grown:
@@ -185,7 +185,7 @@ def try_next_move(tree: Tree, deck: np.ndarray, node: int) -> bool:
 
 @generic
 def add_endings(tree: Tree, deck: np.ndarray, node: int) -> None:
-    """Score the endings at this node, and set the node's promise to the best score.
+    """Score this node's endings (its moves that reveal a card), and set its search priority, `promise`, to the best.
 
     A node with no endings keeps the promise that it inherited from its parent.
     """
@@ -233,7 +233,7 @@ def score_ending(tree: Tree, deck: np.ndarray, node: int, action: int) -> float:
 
 @jitable
 def pass_promise_up(nodes: np.ndarray, node: int) -> None:
-    """Raise the promise of the node's ancestors to just below its own, so that their other moves get tried."""
+    """Raise the search priority (`promise`) of each ancestor to just below the node's, so its other moves get tried."""
     promise = nodes[node].promise - DETOUR_PENALTY
     parent = nodes[node].parent
     while parent >= 0 and nodes[parent].promise < promise:

@@ -17,7 +17,9 @@ NO_MOVE = -1
 
 
 class Breadth(NamedTuple):
-    """How widely one turn is searched. Each margin is a distance below the best ending's score, in log odds.
+    """Limits on the search of one *turn*: the moves up to and including the next move that reveals a card.
+
+    An *ending* is one way to finish the turn. Each margin is a distance below the best ending's score, in log odds.
 
     The batched lister uses only `positions` and `kept`.
     """
@@ -36,7 +38,11 @@ class Breadth(NamedTuple):
 
 @dataclass(frozen=True)
 class Endings:
-    """The endings of a batch of turns. Every array except `is_partial` has one row per ending, sorted by turn."""
+    """The ways to play on from a batch of positions until a hidden card is revealed or the game is over.
+
+    Each way is an *ending*, and the endings from one starting position belong to one *turn*. Every array except
+    `is_partial` has one row per ending, sorted by turn.
+    """
 
     turn_numbers: np.ndarray
     """The index of the turn that the ending belongs to."""
@@ -80,9 +86,10 @@ class Endings:
 
 
 class EndingLister(Protocol):
-    """The interface through which expectimax lists endings and scores positions.
+    """The interface through which expectimax scores positions, and lists their *endings*.
 
-    Expectimax passes it only positions in which the game is not over.
+    An ending is one way to play on until a hidden card is revealed or the game is over. Expectimax passes a lister only
+    positions in which the game is not over.
     """
 
     def list_endings(self, tables: np.ndarray, breadth: Breadth) -> Endings:

@@ -1,4 +1,6 @@
-"""Expectimax search over turns. See endings.py for what a turn and an ending are.
+"""Expectimax search, which takes the best of the player's moves and averages over the hidden cards.
+
+See endings.py for what a turn and an ending are.
 
 The value of a position is that of the best ending of its turn. The value of an ending is the mean over the cards that
 it could reveal, weighted by their probabilities. In the names here, a *chance* is a win probability, and `depth` is the
@@ -41,10 +43,14 @@ class Expectimax:
     lister: EndingLister
     endgames: Endgames
     later_turns: Breadth
-    """How widely to search the turns that lookahead reaches."""
+    """How widely to search the moves that come after the next hidden card has been revealed."""
 
     def position_chances(self, tables: np.ndarray, depth: int, breadth: Breadth) -> np.ndarray:
-        """Return each table's win probability. `breadth` applies to the table's current turn only."""
+        """Return each table's win probability.
+
+        `breadth` limits the search up to the next hidden card, and `self.later_turns` limits the search beyond that
+        card.
+        """
         chances, _, is_open = self.verdicts(tables)
         rows = np.flatnonzero(is_open)
         if depth == 0 and len(rows):

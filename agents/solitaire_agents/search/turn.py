@@ -24,10 +24,10 @@ def at_most_one_is_hidden(tables: np.ndarray) -> np.ndarray:
 
 
 class Turns(NamedTuple):
-    """Tells the search which moves end a turn, by revealing a hidden card.
+    """Tells the search which of a game's moves reveal a hidden card. Such a move ends a *turn*.
 
-    Value networks need this, because they score the position just before a card is revealed (the *afterstate*). Both
-    functions must be jitable.
+    A game needs a `Turns` to use value networks, because they score the position just before a card is revealed (the
+    *afterstate*). Both functions must be jitable.
     """
 
     turns_up: Callable[[Table, int], int]
@@ -36,7 +36,7 @@ class Turns(NamedTuple):
     No move may reveal more than one card.
     """
     begin_move: Callable[[Table, np.ndarray, int], None] = nothing_moves
-    """A function `(table, deck, action)` that plays such a move in place, stopping just before the card is revealed.
+    """A function `(table, deck, action)` that plays a revealing move in place, up to just before the card appears.
 
     The default leaves the table unchanged.
     """
