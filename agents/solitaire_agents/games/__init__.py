@@ -1,6 +1,6 @@
 """Finds each game's *kit*: the heuristic, solver, encoders and trained agents that are specific to that game.
 
-A kit belongs to a game's rules, so every version of an env that has the same rules uses the same kit.
+A kit is looked up by the game's rules code, so all the env ids that share that code use the same kit.
 """
 
 import dataclasses
@@ -17,7 +17,10 @@ SHIPPED = ("eagle_wing", "windmill", "klondike")
 
 
 def kit_for(ruleset: Ruleset) -> Kit:
-    """Return the game's kit: its module's `KIT`, or else the built-in kit for its rules, or else an empty kit.
+    """Return the game's `Kit`, which holds its heuristic, solver, encoders and trained agents.
+
+    This is the `KIT` of the game's module, or else the kit of the built-in game whose rules it shares, or else an empty
+    kit.
 
     If the game's module defines `heuristic` or `prune` directly, that function overrides the kit's.
     """

@@ -22,14 +22,14 @@ from solitaire_env.core.ruleset import Ruleset
 
 
 class Model(NamedTuple):
-    """Describes one named agent that comes with a game. `Kit.models` is a list of these."""
+    """Describes one named agent that comes with a game. `Kit.models` is a list of `Model` objects."""
 
     name: str
     """The exact name, including the version, such as "expert-v2"."""
     kind: str
     """The name without a version, such as "ppo", "value" or "expert".
 
-    Asking for an agent by its kind loads the last model of that kind that was trained on the current rules.
+    Asking for an agent by its kind loads the last model of that kind that was trained with the env's rule options.
     """
     weights: str = ""
     """The name of the weight file in the kit's `pretrained` folder, without its suffix.
@@ -88,7 +88,7 @@ class Kit:
     """The folder that holds the game's weight files and stored solver results.
 
     Each weight file becomes an agent, so ppo-v0.safetensors is loaded as "ppo-v0". Each verdicts*.json file, written by
-    `solve --json`, supplies the upper bound on the win rate for its rules.
+    `solve --json`, supplies the upper bound on the win rate for the rule options that it was solved with.
     """
     models: Sequence[Model] = ()
     """The named agents that use the weight files, oldest first.

@@ -8,7 +8,9 @@ from solitaire_env.core.ruleset import Ruleset
 
 
 def models_named(name: str, ruleset: Ruleset) -> list[Model]:
-    """Return the model with this exact name, or else the models of this kind in order of preference.
+    """Return the shipped agents that `name` can mean, in order of preference.
+
+    An exact name, such as "ppo-v1", gives that one model. A kind, such as "ppo", gives the models of that kind.
 
     Models trained on the ruleset's options come first, followed by models trained on the default rules. Within each
     group, the newest comes first.

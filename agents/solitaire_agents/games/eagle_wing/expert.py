@@ -1,7 +1,7 @@
 """Eagle Wing's expert agent.
 
-It plays every card as soon as it can until the body (the reserve pile) is down to its last card. From then on, almost
-no card is still hidden, so it chooses its moves with the solver.
+It plays every card as soon as it can until the body (the face-down pile that refills gaps) is down to its last card.
+From then on, almost no card is still hidden, so it chooses its moves with the solver.
 """
 
 import numpy as np
@@ -50,7 +50,7 @@ def _winnable_shares(tables: np.ndarray, noise: np.ndarray, most_samples: int) -
     """Return the share of sampled card orders that are winnable after each action, with NaN for illegal actions.
 
     All the actions use the same samples. If at most one card is unseen, a single sample gives the exact answer. That is
-    nearly always so once the body is down to its last card.
+    nearly always so once the body (the face-down pile that refills gaps) is down to its last card.
     """
     ruleset = ruleset_of(tables)
     masks = ruleset.masks(tables)

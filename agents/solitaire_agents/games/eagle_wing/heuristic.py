@@ -1,6 +1,7 @@
 """A hand-written Eagle Wing strategy that a person could follow.
 
-A card's *wait* is the number of cards that its foundation must take before it.
+The *wings* are eight places for one face-up card each, and the *body* is the face-down pile that refills them. A card's
+*wait* is the number of cards that its foundation must take before it.
 
 1. Always play the top card of the waste and the last card of the body to a foundation if you can. Play from the wings
    too, for as long as the body refills the gaps.
@@ -46,7 +47,10 @@ def is_playable(table: Table, card: int) -> bool:
 
 @jitable
 def is_worth_a_gap(table: Table) -> bool:
-    """Return whether to use a gap in the wings for the top card of the waste (rule 3 above)."""
+    """Return whether to move the waste's top card to a wing, one of the eight places for a face-up card.
+
+    This is rule 3 in the module's docstring.
+    """
     top, coming = table.waste[0], table.stock[0]
     if wait_of(table, top) <= VERY_SOON:
         return True

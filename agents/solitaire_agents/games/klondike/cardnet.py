@@ -2,7 +2,8 @@
 
 One small network reads every card, and another scores every legal action. The two cards of one rank and colour share a
 vector, their *token*. The inputs are raw: nothing here knows which card fits on which, or how many cards are drawn at a
-time. Two optional heads speed up training, as docs/auxiliary-losses.md explains.
+time. Two optional auxiliary outputs, `LuckHead` and `PlacesHead`, speed up training, as docs/auxiliary-losses.md
+explains.
 """
 
 from typing import NamedTuple
@@ -26,7 +27,7 @@ PLACES_LAMBDA = 0.9
 
 
 class Encoded(NamedTuple):
-    """All that the network computes for some samples."""
+    """The network's outputs for a batch, with the intermediate results that the auxiliary losses read."""
 
     logits: Tensor
     values: Tensor
@@ -93,7 +94,10 @@ READERS = {424: (read_cards, 0, 0), 509: (read_features, 4, 13)}
 
 
 class CardNet(nn.Module):
-    """Residual layers along the ranks make the tokens, and an MLP scores each legal action from its card's token.
+    """An actor-critic network for Klondike's "cards" or "features" observation.
+
+    Residual layers make one vector, a *token*, for each rank and colour. An MLP then scores each legal action from the
+    token of the card that it moves. The *luck* of a step is how much the cards that it turned up changed the value.
 
     channels, layers: the size of a token, and the number of residual layers.
     width: the size of the MLPs' hidden layers.
@@ -117,7 +121,10 @@ class CardNet(nn.Module):
     ) -> None:
         super().__init__()
         if inputs not in READERS:
-            raise ValueError('this network reads Klondike\'s "cards" or "features" observation: set observation to one')
+            raise ValueError(
+                'this network reads Klondike\'s "cards" or "features" observation: '
+                'set observation="cards" or observation="features"'
+            )
         self.read, of_actions, of_game = READERS[inputs]
         # As buffers, these constants follow the network to its device.
         tokens = [2 * rank + colour for colour in COLOURS for rank in range(RANKS)]
@@ -220,7 +227,7 @@ class CardNet(nn.Module):
         return (own + of_its_token).relu_() * is_filled[..., None]
 
     def forward_train(self, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
-        """Return the logits, the values and the heads' weighted losses, for a minibatch of PPO's update."""
+        """Return the logits, the values and a dict of weighted auxiliary losses, for a minibatch of PPO's update."""
         encoded = self.encode(batch["observations"], batch["masks"])
         losses = {}
         if self.luck_weight:
@@ -313,7 +320,8 @@ class LuckHead(nn.Module):
     """Estimates the *luck* of a step: how much the cards that it turned up changed the value.
 
     Subtracting the luck from the reward is a control variate for chance events (Pan and Schölkopf, 2024). It removes
-    noise from the advantages, and leaves their mean alone, because the surprise of a card has a mean of zero.
+    noise from the advantages, and leaves their mean alone, because the estimate is linear in the result of
+    `surprise_of`, which has a mean of zero.
     """
 
     def __init__(self, channels: int, width: int, actions: int) -> None:
@@ -341,7 +349,11 @@ def surprise_of(hidden_before: Tensor, hidden_after: Tensor) -> Tensor:
 
 
 class PlacesHead(nn.Module):
-    """Predicts how many of each token's cards will lie in each of the `ZONES`, for each of the `DISCOUNTS`."""
+    """An auxiliary output that predicts where the cards will be later in the episode.
+
+    For the cards that share each token, it predicts how many will lie in each of the `ZONES` (groups of piles), at each
+    time horizon in `DISCOUNTS`.
+    """
 
     def __init__(self, channels: int, width: int) -> None:
         super().__init__()
@@ -355,7 +367,10 @@ class PlacesHead(nn.Module):
 
 
 def places_targets(predictions: Tensor, next_counts: Tensor, dones: Tensor) -> Tensor:
-    """TD(λ) targets for `PlacesHead`. `predictions` has one more step than the rollout, for where that stopped."""
+    """Return the TD(λ) training targets for `PlacesHead`.
+
+    `predictions` has one more step than the rollout: its last step is for the observation after the rollout's end.
+    """
     discounts = (~dones)[..., None, None, None] * next_counts.new_tensor(DISCOUNTS)[:, None]
     targets = predictions.to(torch.float32, copy=True)
     for step in reversed(range(len(dones))):

@@ -127,7 +127,10 @@ def describe_waits(seen: Survey, places: np.ndarray, out: np.ndarray) -> int:
 
 @jitable
 def describe_ladder(seen: Survey, places: np.ndarray, king: int, out: np.ndarray) -> None:
-    """Write the route and twin inputs for a *ladder*: twin Kings, the twin Queens that go on them, and so on down."""
+    """Write the inputs for a *ladder*: the two Kings of one colour, the two Queens that go on them, and so on down.
+
+    They say how each card could get a spot in a column (its *route*), and where the two cards of each rank are.
+    """
     route = BY_ONE if seen.bottoms & (seen.taken | seen.needed) else BY_HIDDEN if seen.bottoms else NO_ROUTE
     card = king
     for rank in range(KING, ACE - 1, -1):
@@ -149,7 +152,10 @@ def route_input(place: int, twins_place: int, rank: int, route: int) -> int:
 
 @jitable
 def route_by(seen: Survey, hosts: int, their_route: int) -> int:
-    """Return the route code of the cards that go on the twins `hosts`, if neither twin is on top of a column."""
+    """Return the code for how a card that goes on one of `hosts` could get a spot in a column.
+
+    `hosts` is the two cards of one rank and colour, neither of which is on top of a column.
+    """
     if hosts & seen.stock and their_route <= BY_SEVERAL:
         return BY_SEVERAL if their_route > TAKEN else BY_ONE_IN_REACH if hosts & seen.reach else BY_ONE
     if hosts & seen.hidden:

@@ -1,8 +1,9 @@
 """Version 2 of the sparse input features for Klondike: version 1, plus inputs that say why each blocker cannot move.
 
-Version 1, which defines the terms, has separate inputs for a card's route to a column and its wait for a foundation.
-But a blocker is stuck only if both are bad. The cost of that depends on how many cards the blocker covers, and on which
-cards can be revealed in the meantime. Version 2 adds inputs for such combinations.
+A *blocker* is the deepest face-up card of a column that still has face-down cards. Version 1 (encoder_v1.py, which
+defines the other terms) has separate inputs for a card's route to a column and its wait for a foundation. But a blocker
+is stuck only if both are bad. The cost of that depends on how many cards the blocker covers, and on which cards can be
+revealed in the meantime. Version 2 adds inputs for such combinations.
 """
 
 import numpy as np

@@ -66,7 +66,7 @@ def up_to_three(cards: int) -> int:
 
 @jitable
 def openers(seen: Survey, cards: int) -> int:
-    """Return the cards that would give one of `cards` a spot in a column, either directly or through bridges."""
+    """Return the cards that would give one of `cards` a spot in a column, directly or via a chain of stock cards."""
     return hosts_of(cards | chains_from(seen, hosts_of(cards)))
 
 
@@ -77,7 +77,7 @@ def stuck_blockers(seen: Survey, end: Prospects) -> int:
 
 @jitable
 def add_blockers(table: Table, seen: Survey, end: Prospects, movable: Growing, out: np.ndarray, count: int) -> int:
-    """Add an input for each blocker, and return the new count.
+    """Add an input for each blocker (a face-up card that lies on a face-down card), and return the new count.
 
     The input says how soon the blocker can move, how many hidden cards would give it a spot in a column, and how many
     lower cards of its suit cannot be reached.
@@ -146,7 +146,8 @@ def add_hidden_cards(seen: Survey, soon: Prospects, end: Prospects, out: np.ndar
     """Add an input for each hidden card, describing what would happen if it were revealed.
 
     The input says how soon a column would accept the card, whether a foundation would, and whether the card would free
-    a stuck blocker. In that last case it also says whether the card's twin is hidden too.
+    a face-up card that is stuck on face-down cards. In that last case it also says whether the other card of the same
+    rank and colour is hidden too.
     """
     needed = next_in_suit(end.played) | seen.needed
     wanted = openers(seen, stuck_blockers(seen, end))

@@ -37,14 +37,14 @@ def fitting_on(hosts: int) -> int:
 
 @jitable
 def as_it_stands(table: Table, seen: Survey) -> Prospects:
-    """Return the prospects before any move is made."""
+    """Return the sets of cards that are available, accepted by a column, and played, before any move is made."""
     on_top = rules.top_cards(table) & EVERY_CARD
     return Prospects(at_hand=seen.reach | on_top, taken=seen.taken, played=rules.played_cards(table))
 
 
 @jitable
 def a_step_further(table: Table, seen: Survey, now: Prospects) -> Prospects:
-    """Return the prospects after making every move that `now` allows."""
+    """Return the three sets of cards in `now`, enlarged by making every move that they allow."""
     needed = next_in_suit(now.played) | seen.needed
     played = now.played | (needed & now.at_hand)
     moved = now.taken | played

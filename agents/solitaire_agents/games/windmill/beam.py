@@ -106,7 +106,7 @@ def sweep(
 
 @generic
 def retrace(beam: Beam, last_level: int, start: np.ndarray, deck: np.ndarray, line: np.ndarray) -> None:
-    """Write to `line` the moves that lead to place 0 of the last level, by replaying each turn on the way."""
+    """Write the winning moves to `line`, by replaying the path that leads to index 0 of the beam's last level."""
     turn, place = beam.turn, 0
     for level in range(last_level, -1, -1):
         beam.nodes[level, 0], place = beam.nodes[level, place], beam.parents[level, place]

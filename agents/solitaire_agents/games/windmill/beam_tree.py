@@ -15,7 +15,7 @@ game: Game = UNBOUND
 
 
 class TurnTree(NamedTuple):
-    """The positions of one turn, as a tree. Each node except the root is reached from its parent by one action."""
+    """The tree of positions that can be reached before the next draw. Each child is one action from its parent."""
 
     tables: np.ndarray
     parents: np.ndarray

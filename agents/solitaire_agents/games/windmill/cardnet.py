@@ -2,7 +2,8 @@
 
 Suits do not matter in Windmill, so the network keeps one vector, a *token*, for each rank. Its inputs are how many of
 that rank's eight cards lie in each place. All ranks share their weights. The inputs are raw: only learned weights
-compare one card with another. Two optional heads speed up training, as docs/auxiliary-losses.md explains.
+compare one card with another. Two optional auxiliary outputs, `LuckHead` and `PlacesHead`, speed up training, as
+docs/auxiliary-losses.md explains.
 """
 
 from typing import NamedTuple
@@ -36,7 +37,7 @@ PLACES_LAMBDA = 0.9
 
 
 class Encoded(NamedTuple):
-    """All that the network computes for some samples."""
+    """The network's outputs for a batch, with the intermediate results that the auxiliary losses read."""
 
     logits: Tensor
     values: Tensor
@@ -47,7 +48,10 @@ class Encoded(NamedTuple):
 
 
 class CardNet(nn.Module):
-    """A convolution around the ring of ranks, and an MLP that reads the tokens of the top cards and the mean token.
+    """An actor-critic network for Windmill's "cards" observation.
+
+    A circular convolution over the 13 ranks makes one vector, a *token*, for each rank. An MLP then reads the tokens of
+    the top cards and the mean token. The *luck* of a step is how much the cards that it turned up changed the value.
 
     channels, layers: the size of a token, and the number of residual layers.
     width: the size of the MLP's first layer.
@@ -119,7 +123,10 @@ class CardNet(nn.Module):
         return Encoded(self.actor(hidden) + pad(by_rank, (3, 3)), self.critic(hidden)[:, 0], tokens, hidden)
 
     def count(self, observations: Tensor) -> tuple[Tensor, Tensor]:
-        """Return how many cards of each rank lie in each place, and whether the centre is restricted."""
+        """Return how many cards of each rank lie in each place, and whether the centre is restricted.
+
+        The centre foundation is restricted while the one-in-a-row rule forbids moving a corner's card onto it.
+        """
         _, _, corner, reserve, waste, stock, nearness, restricts = observations.reshape(-1, 8).unbind(1)
         piles = corner.add(reserve, alpha=2).add_(waste, alpha=3).add_(stock, alpha=4)
         depths = nearness.reciprocal().round_().clamp_(max=CARDS) - 1
@@ -129,7 +136,7 @@ class CardNet(nn.Module):
         return counts, restricts.view(-1, CARDS).sum(dim=1, keepdim=True)
 
     def forward_train(self, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
-        """Return the logits, the values and the heads' weighted losses, for a minibatch of PPO's update."""
+        """Return the logits, the values and a dict of weighted auxiliary losses, for a minibatch of PPO's update."""
         encoded = self.encode(batch["observations"], batch["masks"])
         losses = {}
         if self.luck_weight:
@@ -213,7 +220,8 @@ class LuckHead(nn.Module):
     """Estimates the *luck* of a step: how much the cards that it turned up changed the value.
 
     Subtracting the luck from the reward is a control variate for chance events (Pan and Schölkopf, 2024). It removes
-    noise from the advantages, and leaves their mean alone, because the surprise of a card has a mean of zero.
+    noise from the advantages, and leaves their mean alone, because the estimate is linear in the result of
+    `surprise_of`, which has a mean of zero.
     """
 
     def __init__(self, channels: int, width: int, actions: int) -> None:
@@ -241,7 +249,11 @@ def surprise_of(hidden_before: Tensor, hidden_after: Tensor) -> Tensor:
 
 
 class PlacesHead(nn.Module):
-    """Predicts how many of each token's cards will lie in each of the `ZONES`, for each of the `DISCOUNTS`."""
+    """An auxiliary output that predicts where the cards will be later in the episode.
+
+    For the cards that share each token, it predicts how many will lie in each of the `ZONES` (groups of piles), at each
+    time horizon in `DISCOUNTS`.
+    """
 
     def __init__(self, channels: int, width: int) -> None:
         super().__init__()
@@ -256,7 +268,10 @@ class PlacesHead(nn.Module):
 
 
 def places_targets(predictions: Tensor, next_counts: Tensor, dones: Tensor) -> Tensor:
-    """TD(λ) targets for `PlacesHead`. `predictions` has one more step than the rollout, for where that stopped."""
+    """Return the TD(λ) training targets for `PlacesHead`.
+
+    `predictions` has one more step than the rollout: its last step is for the observation after the rollout's end.
+    """
     discounts = (~dones)[..., None, None, None] * next_counts.new_tensor(DISCOUNTS)[:, None]
     targets = predictions.to(torch.float32, copy=True)
     for step in reversed(range(len(dones))):

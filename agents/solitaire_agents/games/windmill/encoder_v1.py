@@ -155,7 +155,10 @@ def add_waste_tops(table: Table, ahead: np.ndarray, needs: int, reserve: int, ou
 
 @jitable
 def add_jams_now(table: Table, memo: np.ndarray, out: np.ndarray, count: int) -> int:
-    """Add inputs for each of the waste's top cards: its jam if the player dug down to it now, without drawing."""
+    """Add inputs for each of the waste's top cards: its jam if the player dug down to it now, without drawing.
+
+    A card's *jam* is the number of cards that the reserve must hold when that card is on top of the waste.
+    """
     free = BOTH_PACKS - unseen_tally(table)
     free_count = CARDS - table.stock_size
     corners = corner_tally(table)
@@ -177,8 +180,10 @@ def add_jams_now(table: Table, memo: np.ndarray, out: np.ndarray, count: int) ->
 
 @jitable
 def add_waste(table: Table, memo: np.ndarray, out: np.ndarray, first: int) -> int:
-    """Add inputs for every waste card: its jams once the whole stock is drawn, and its rank relative to the cards
-    below.
+    """Add inputs for every waste card, and return the new count.
+
+    They give the card's rank relative to the cards below, and its *jam* once the whole stock is drawn: the number of
+    cards that the reserve must hold when that card is on top of the waste.
 
     The first four slots, starting at `first`, are for the inputs that describe the worst jam.
     """
@@ -218,7 +223,9 @@ def add_waste(table: Table, memo: np.ndarray, out: np.ndarray, first: int) -> in
 def add_worst(table: Table, memo: np.ndarray, jam: int, depth: int, free: int, out: np.ndarray, count: int) -> None:
     """Add the inputs for the waste card with the worst final jam.
 
-    If that jam is above eight, the card must be dug out before the stock runs out. Two of the inputs then say how long
+    That is the card that needs the most places in the reserve to uncover, once the whole stock is drawn.
+
+    If it needs more than eight, the card must be dug out before the stock runs out. Two of the inputs then say how long
     the digging can be postponed, and how close it is to being possible now.
     """
     stock = table.stock_size

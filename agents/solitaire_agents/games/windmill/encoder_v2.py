@@ -88,7 +88,8 @@ def add_links(
 ) -> int:
     """Add inputs for the number of links missing for each of the waste's top cards, and for each reserve card.
 
-    For a waste card, the cards above it count as at hand, because they would be moved to the reserve to uncover it.
+    A *link* is a rank that a foundation needs before it can take the card. For a waste card, the cards above it count
+    as available, because they would be moved to the reserve to uncover it.
     """
     tops = rules.corner_tops(table)
     at_hand = in_reserve
@@ -165,7 +166,7 @@ def add_odds(table: Table, in_reserve: int, needs: int, free: np.uint8, out: np.
     """Add inputs for how likely the next card drawn is to be useful.
 
     One input is the probability that the card can be played at once. For each of the waste's top two cards, another is
-    the probability that the card drawn is the only link that it lacks.
+    the probability that the card drawn has the only rank still missing before a foundation can take that waste card.
     """
     stage = band(STAGE, table.stock_size)
     for_the_centre = in_reserve | rules.corner_tops(table)

@@ -21,18 +21,19 @@ SIZES = 3
 BANDS = (1, 2, 3, 4, 5, 7, 10, 15, 22)
 """The stack's slots are summed into bands, which start at these depths."""
 RECALLED = len(BANDS)
-"""How many numbers per rank a core passes to the body."""
+"""How many numbers per rank the recurrent core passes to the feed-forward network, `TopsNet`."""
 FORECAST_SLOTS = 2
-"""How many of the core's slots the forecast reads."""
+"""How many slots of the hidden state `Forecast` reads to predict the next observation."""
 GATE_SCALE = 10
-"""The gates' few weights must move far from 0, although they take the same small steps as all other weights."""
+"""A factor on the stack's weights, which must move far from 0 but get the same small updates as all other weights."""
 
 
 class TopsNet(nn.Module):
-    """A convolution around the ring of ranks, which makes one token per rank, followed by an MLP.
+    """A feed-forward actor-critic network for Windmill's "tops" observation.
 
-    The MLP reads the tokens of the top cards, and the mean and the maximum of all tokens. `recalled` is the number of
-    extra inputs per rank that a recurrent core supplies.
+    A circular convolution over the 13 ranks makes one vector, a *token*, for each rank. An MLP then reads the tokens of
+    the top cards, and the mean and the maximum of all tokens. `recalled` is the number of extra inputs per rank that a
+    recurrent core supplies.
     """
 
     def __init__(
@@ -78,7 +79,9 @@ class TopsNet(nn.Module):
 
 
 class MemoryNet(nn.Module):
-    """`TopsNet` with a recurrent core, whose hidden state is `depth` *slots* of one number per rank.
+    """A recurrent actor-critic network for Windmill's "tops" observation: `TopsNet` plus a recurrent layer, the *core*.
+
+    The core's hidden state is `depth` rows, called *slots*, of one number per rank.
 
     core: "stack", "gru", or a class with the same methods as `Stack`, which your own subclass of `MemoryNet` passes.
     forecast_weight: the weight of the auxiliary loss, which predicts the next observation. 0 turns that loss off.
@@ -165,7 +168,7 @@ class Stack(nn.Module):
         return torch.stack(history)
 
     def recall(self, slots: Tensor) -> Tensor:
-        """Reduce the slot axis to the `RECALLED` numbers that the body reads."""
+        """Sum the stack's slots by ranges of depth, to give the `RECALLED` numbers per rank that `TopsNet` reads."""
         return self.bands @ slots
 
 
@@ -202,7 +205,7 @@ class Forecast(nn.Module):
         self.by_action = nn.Parameter(torch.zeros(ACTIONS, BY_RANK * (BY_RANK + FORECAST_SLOTS)))
 
     def forward(self, numbers: Tensor, last_action: Tensor, starts: Tensor, slots: Tensor) -> Tensor:
-        """Return the squared error per step. The first observation of an episode is not predicted."""
+        """Return the loss: the prediction's squared error per step. An episode's first observation is not predicted."""
         before = torch.cat([numbers, slots[:, :, :FORECAST_SLOTS]], dim=2)[:-1]
         weights = (last_action[1:] @ self.by_action).unflatten(2, (BY_RANK, -1))
         errors = (weights @ before - numbers.diff(dim=0)) * ~starts[1:, :, None, None]

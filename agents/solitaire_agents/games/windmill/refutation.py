@@ -73,7 +73,7 @@ def stands(drawn: np.ndarray, waste: int, height: int, moment: int) -> bool:
 
 @jitable
 def find_waste(scratch: Scratch, deck: np.ndarray, moment: int, budget: int) -> tuple[bool, int]:
-    """Search for a waste that stands at `moment` and can be cleared later, building it from the bottom up.
+    """Search for a waste pile that is possible after `moment` cards have been dealt or drawn, and can be cleared later.
 
     Return whether such a waste may exist, and the remaining budget. False is a proof that none exists. True is also
     returned when the budget runs out.
@@ -128,7 +128,7 @@ def was_tried(memo: np.ndarray, waste: int, place: int, deadline: int) -> bool:
 
 @jitable
 def last_stand(drawn: np.ndarray, waste: int, height: int, earliest: int, latest: int) -> int:
-    """Return the last moment from `earliest` to `latest` at which the waste stands, or else `earliest - 1`."""
+    """Return the last moment from `earliest` to `latest` at which `stands` is true, or else `earliest - 1`."""
     while latest >= earliest and not stands(drawn, waste, height, latest):
         latest -= 1
     return latest

@@ -51,7 +51,10 @@ def new_schedules(deck: np.ndarray) -> Schedules:
 
 @jitable
 def clearing_cost(memo: Schedules, table: Table) -> int:
-    """Return the cost of the cheapest schedule for clearing the waste. IMPOSSIBLE proves that the game is lost."""
+    """Return how hard the waste is to clear, as a cost that rises with the number of cards the reserve must hold.
+
+    A cost of IMPOSSIBLE or more proves that the game is lost.
+    """
     size = int(table.waste_size)
     known = highest_known_section(memo, table)
     row = row_of(memo.section_keys[known]) if known else EMPTY_WASTE
