@@ -51,7 +51,7 @@ def advise(position: Any, agent: Any = None, progress: bool = True) -> Any:
 
 
 def has_adviser(ruleset: Ruleset) -> bool:
-    """Return whether the game has an expert that can estimate win probabilities under these rules."""
+    """Return whether the game has a shipped agent that estimates win probabilities for the ruleset's rule options."""
     expert = shipped_agent(strongest(ruleset), ruleset)
     return hasattr(expert, "chances") and not other_rules_note(expert, ruleset)
 

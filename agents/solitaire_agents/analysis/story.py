@@ -29,7 +29,7 @@ class Story(NamedTuple):
     judge: str
     """The name of the agent that estimated the win probabilities."""
     caveat: str | None
-    """A warning that the judge was trained on other rules, or None."""
+    """A warning that the estimating agent was trained with other rule options than the episode's, or None."""
     rescue: int | None
     """An action that would have kept the game winnable in place of the losing move, or None if none was found."""
 
@@ -119,7 +119,7 @@ def costliest(review: Any) -> list[int]:
 
 
 def luckiest(review: Any) -> list[int]:
-    """Return the indices of the moves with the most luck, good or bad, largest first."""
+    """Return the indices of the moves whose revealed cards changed the win probability most, largest change first."""
     return _largest(np.abs(review.luck), SHOWN_SWINGS, LEAST_SHOWN_SWING)
 
 
