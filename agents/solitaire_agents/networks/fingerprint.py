@@ -1,7 +1,8 @@
 """A network's *fingerprint*: its outputs on a few fixed episodes, and how two fingerprints are compared.
 
 A weight file stores no code, so the fingerprint is how we notice that a class has been edited since it was trained.
-It notices any edit that changes an output on those episodes by more than a few percent, and no other edit.
+Comparing fingerprints notices any edit that changes an output on those episodes by more than a few percent, and no
+other edit.
 """
 
 import base64
@@ -18,7 +19,11 @@ FORMAT = 2
 
 
 class Tolerance(NamedTuple):
-    """How far a number may differ: by `absolute`, plus a share of its own size or of its kind's median size."""
+    """How far an output may differ from its stored value and still match.
+
+    The limit is `absolute`, plus the larger of two shares: of the output's own magnitude, and of the median magnitude
+    of all the outputs of its kind.
+    """
 
     absolute: float
     of_own_size: float
@@ -39,7 +44,10 @@ LARGEST_NOISE_MARGIN, TYPICAL_NOISE_MARGIN = 2, 2.5
 
 
 class Numbers(NamedTuple):
-    """One kind of output, over several calls of the network. Both noises are 0 unless it is noisy on purpose."""
+    """A summary of one kind of output, such as the values, over several calls of the network on the same episodes.
+
+    `largest_noise` and `typical_noise` are 0 unless the outputs vary from call to call.
+    """
 
     median: np.ndarray
     """The median over the calls, after arcsinh. It is in float16, to keep the files small."""
@@ -75,7 +83,10 @@ class Numbers(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Fingerprint:
-    """The numbers that identify either some trained weights, or a training method."""
+    """A network's outputs on a few fixed episodes, stored so that a later edit to its class can be noticed.
+
+    The fingerprint of a training method uses fixed weights instead of trained ones, and adds losses and gradient norms.
+    """
 
     state_size: int
     numbers: dict[str, Numbers]
@@ -89,7 +100,7 @@ class Fingerprint:
         return {"format": FORMAT, "state_size": self.state_size, "numbers": numbers}
 
     def matches(self, other: "StoredFingerprint") -> bool:
-        """Return whether both describe the same network. One in the old format cannot be compared, so it matches."""
+        """Return whether two fingerprints describe the same network. Return True if `other` is in the old format."""
         if isinstance(other, OldRecord):
             return True
         if (self.state_size, self.numbers.keys()) != (other.state_size, other.numbers.keys()):
@@ -101,7 +112,7 @@ StoredFingerprint: TypeAlias = Fingerprint | OldRecord
 
 
 def read_fingerprint(stored: Any) -> StoredFingerprint | None:
-    """Read a fingerprint of either format from its JSON. Files from before release 1.5 have none."""
+    """Read a fingerprint of either format from its JSON. Return None for None, as in files from before release 1.5."""
     if stored is None:
         return None
     if "format" not in stored:
@@ -115,6 +126,6 @@ def read_fingerprint(stored: Any) -> StoredFingerprint | None:
 
 
 def are_same_method(stored: Any, other: Any) -> bool:
-    """Compare the JSON of two methods' fingerprints. A run that stored none is taken to match."""
+    """Return whether two training methods' fingerprints, given as JSON, match. Return True if either is None."""
     ours, theirs = read_fingerprint(stored), read_fingerprint(other)
     return ours is None or theirs is None or ours.matches(theirs)

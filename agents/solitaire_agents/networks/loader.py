@@ -29,8 +29,8 @@ def make_network(
 ) -> Network:
     """Build the network that `spec` describes, with `arrays` as its weights.
 
-    `encoders` and `turns` come from the game's kit. `components` holds any of the user's classes or functions that the
-    caller already has, so that they need not be found by name.
+    `encoders` and `turns` are the fields of those names in the game's `Kit`. `components` holds any of the user's
+    classes or functions that the caller already has, so that they need not be found by name.
     """
     if isinstance(spec, ValueSpec):
         return ValueNetwork(_encoder(spec, spec.encoder, encoders), read_parameters(arrays))
@@ -63,7 +63,10 @@ def _in_torch(
 
 def _encoder(spec: ValueSpec | PolicySpec, version: int, encoders: Sequence[Encoder]) -> Encoder:
     if version > len(encoders) or str(encoders[version - 1]) != spec.inputs:
-        raise InputError(f"{spec.source} was trained on other features than {spec.ruleset.env_id} has now")
+        raise InputError(
+            f"{spec.source} was trained on other features than {spec.ruleset.env_id} has now. "
+            f"Restore version {version} of the game's encoder as it was in training, or train the network again"
+        )
     return encoders[version - 1]
 
 
@@ -78,6 +81,7 @@ def _checked_observation(spec: PolicySpec, observation: ObservationChoice) -> Ob
     if not describe_observation(observation, spec.ruleset).matches(spec.observed):
         name = observation if isinstance(observation, str) else name_of(observation)
         raise MisfitError(
-            f"{spec.source} was trained for another observation than {name} gives now on {spec.ruleset.env_id}"
+            f"{spec.source} was trained for another observation than {name} gives now on {spec.ruleset.env_id}. "
+            "Restore the observation as it was in training, or train the network again"
         )
     return observation

@@ -40,7 +40,8 @@ class _Asked(NamedTuple):
 class MemoryAgent(StatefulAgent):
     """Plays the legal action to which a recurrent network gives the highest logit.
 
-    `skip_forced` must be the value used in training, so that the network sees forced moves only if it saw them then.
+    `skip_forced` must be the value used in training, so that the network sees forced moves (moves that are the only
+    legal one) only if it saw them in training.
     """
 
     def __init__(self, network: MemoryNetwork, skip_forced: bool) -> None:

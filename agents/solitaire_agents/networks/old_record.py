@@ -1,6 +1,7 @@
 """Format 1 of a network's fingerprint, which release 1.5 stored. New files have the format in fingerprint.py.
 
-It holds the network's outputs on 35 unrelated positions, and compares their root mean square.
+Format 1 holds the network's outputs on 35 unrelated positions. Two fingerprints are compared by the root mean square of
+their differences.
 """
 
 from collections.abc import Sequence
@@ -26,7 +27,10 @@ class OldNumbers(NamedTuple):
 
 
 class OldRecord(dict[str, OldNumbers]):
-    """Its keys are "logits", "values" and, in a benchmark entry, "gradients"."""
+    """A fingerprint (a network's outputs on fixed positions) in the format of release 1.5.
+
+    The keys are "logits", "values" and, in a benchmark entry, "gradients".
+    """
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "OldRecord":
@@ -39,7 +43,7 @@ class OldRecord(dict[str, OldNumbers]):
         return {name: {"median": " ".join(map(str, own.median)), "noise": own.noise} for name, own in self.items()}
 
     def matches(self, other: Any) -> bool:
-        """Return whether both describe the same network. One in the new format cannot be compared, so it matches."""
+        """Return whether two fingerprints describe the same network. Return True if `other` is in the new format."""
         shared = self.keys() & other.keys() if isinstance(other, OldRecord) else ()
         return all(self[name].matches([other[name].median]) for name in shared)
 

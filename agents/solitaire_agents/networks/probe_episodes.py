@@ -1,4 +1,4 @@
-"""The fixed episodes on which a network's fingerprint is taken.
+"""The fixed episodes on which a network's outputs are recorded as its *fingerprint*, to notice edits to its class.
 
 Stored fingerprints depend on every detail of this file, so a change to it needs a new format of fingerprint.
 """
@@ -27,7 +27,10 @@ class Episodes(NamedTuple):
 
 
 def probe_episodes(ruleset: Ruleset) -> Episodes:
-    """Return one won and one lost episode, and as few more as it takes for every action to be legal once."""
+    """Return the game's fixed episodes: one won, one lost, and enough more for every action to be legal somewhere.
+
+    They are chosen from `CANDIDATES` episodes, so a result or an action that none of those has is left out.
+    """
     game: Any = ruleset.game
     return _chosen_episodes(game, tuple(ruleset.options.items()))
 

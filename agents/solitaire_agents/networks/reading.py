@@ -45,9 +45,9 @@ class Reader(NamedTuple):
 
     @property
     def rows(self) -> int:
-        """The number of sparse features.
+        """The number of weight rows in the policy's sparse layer.
 
-        A move's result has extra ones, for the action and whether it reveals a card.
+        A policy that reads each move's result has extra rows, for the action and whether it reveals a card.
         """
         return self.encoder.rows + (0 if self.observation else 2 * self.ruleset.action_count)
 
@@ -68,7 +68,10 @@ class Reader(NamedTuple):
 
 
 def reader_for(shape: PolicyShape, ruleset: Ruleset, encoder: Encoder, turns: Any) -> Reader:
-    """Make the Reader for a policy of this shape. `turns` is the `Turns` object from the game's kit."""
+    """Make the `Reader` that computes a policy's inputs. `shape` is the policy's architecture settings.
+
+    `turns` is the game's `Turns` object, which says which moves reveal a card.
+    """
     observation = shape.observation if shape.sparse == "position" else None
     return Reader(ruleset, encoder, turns.turns_up, turns.begin_move, observation)
 

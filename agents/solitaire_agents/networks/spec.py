@@ -34,16 +34,19 @@ class NetworkSpec:
     source: str
     """The name of the file in error messages."""
     ruleset: Ruleset
-    """The game and the rules that the network was trained on."""
+    """The game and the rule options that the network was trained on."""
 
     def check_game(self, ruleset: Ruleset) -> None:
         if not ruleset.follows(self.ruleset.game):
-            raise InputError(f"{self.source} was trained for {self.ruleset.env_id}, not {ruleset.env_id}")
+            raise InputError(
+                f"{self.source} was trained for {self.ruleset.env_id}, not {ruleset.env_id}: "
+                f"play it on {self.ruleset.env_id}, or choose another agent"
+            )
 
 
 @dataclass(frozen=True)
 class ValueSpec(NetworkSpec):
-    """A network that gives an afterstate's win probability."""
+    """Describes a value network, which gives the win probability of a position just before a card is revealed."""
 
     KIND = "value"
 
@@ -55,7 +58,7 @@ class ValueSpec(NetworkSpec):
 
 @dataclass(frozen=True)
 class PolicySpec(NetworkSpec):
-    """A network that gives each action a logit."""
+    """Describes a policy network, which gives each action a logit."""
 
     KIND = "ppo"
 
@@ -66,7 +69,10 @@ class PolicySpec(NetworkSpec):
     skip_forced: bool
     """Whether the training env skipped forced moves. A recurrent network's hidden state depends on that."""
     fingerprint: StoredFingerprint | None
-    """Only a custom network or features extractor has a fingerprint, and only in files from release 1.5 or later."""
+    """The network's stored outputs on fixed episodes, which loading checks to notice an edited class.
+
+    It is None unless the network has a custom torch module, and the file is from release 1.5 or later.
+    """
     not_a_chance: str
     """The reason why the critic's output is not a win probability, or an empty string if it is one."""
 
@@ -75,7 +81,10 @@ def read_spec(weights: Weights, source: object) -> NetworkSpec:
     """Return a `PolicySpec` or a `ValueSpec`, depending on the learner that wrote the file."""
     about = weights.about
     if "config" not in about or weights.config["learner"] not in ("ppo", "td"):
-        raise InputError(f"{source} holds no network of a kind that this version can play")
+        raise InputError(
+            f"{source} holds no network of a kind that this version can play: "
+            "pass a run folder or a weight file that was written by train or save_network"
+        )
     config = weights.config
     ruleset = registered_ruleset(about["env"], about["rules"])
     if config["learner"] == "td":  # Format 1 keeps a value network's inputs under the key "observation".

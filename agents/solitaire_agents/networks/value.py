@@ -36,11 +36,11 @@ class Parameters(NamedTuple):
 
 
 class Accumulator(NamedTuple):
-    """One thread's working memory: the first layer's sum for the afterstate last scored, and scratch arrays."""
+    """One thread's working memory: the first layer's sum for the position last scored, and scratch arrays."""
 
     parameters: Parameters
     wanted: np.ndarray
-    """The active inputs of the afterstate that is being scored."""
+    """The active inputs of the position that is being scored."""
     summed: np.ndarray
     """The inputs whose rows are currently summed in `wide`."""
     summed_count: np.ndarray
@@ -89,7 +89,7 @@ class ValueNetwork(NamedTuple):
 
 @jitable
 def start_afresh(accumulator: Accumulator) -> None:
-    """Reset the accumulator's sum, so that rounding errors do not depend on which afterstates were scored earlier."""
+    """Reset the accumulator's sum, so that rounding errors do not depend on which positions were scored earlier."""
     for unit in range(len(accumulator.wide)):
         accumulator.wide[unit] = accumulator.parameters.first_bias[unit]
     for slot in range(accumulator.summed_count[0]):
@@ -99,7 +99,7 @@ def start_afresh(accumulator: Accumulator) -> None:
 
 @generic
 def log_odds(accumulator: Accumulator, afterstate: Table) -> float:
-    """Return the network's estimate of the log odds of winning from an afterstate."""
+    """Return the network's estimate of the log odds of winning from a position just before a card is revealed."""
     parameters = accumulator.parameters
     inputs = write_inputs(afterstate, accumulator.memo, accumulator.wanted)
     changes = list_changes(accumulator, inputs)
@@ -113,7 +113,7 @@ def log_odds(accumulator: Accumulator, afterstate: Table) -> float:
 
 @jitable
 def list_changes(accumulator: Accumulator, inputs: int) -> int:
-    """Fill `added` and `removed` with the inputs that changed since the last afterstate, and return their number."""
+    """Fill `added` and `removed` with the inputs that changed since the last position, and return their number."""
     wanted = accumulator.wanted
     summed = accumulator.summed
     changes = np.uint64(0)  # With an unsigned index, Numba skips its check for negative indices.

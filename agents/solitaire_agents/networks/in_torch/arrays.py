@@ -20,7 +20,10 @@ EXTRA_STATE = "_extra_state"
 
 
 def export_arrays(policy: Any, with_optimiser: bool = False) -> dict[str, np.ndarray]:
-    """Copy out the weights as they are in training mode, because some modules merge their weights in eval mode."""
+    """Return copies of the policy's weights, and optionally its optimiser's state, as NumPy arrays keyed by name.
+
+    The weights are read in training mode, because some modules merge their weights in eval mode.
+    """
     with borrowed(policy, training=True):
         tensors = _our_tensors(policy) | _own_tensors(policy)
         if with_optimiser:
@@ -63,7 +66,8 @@ def check_storable(module: nn.Module, module_name: str) -> None:
     for name, value in module.state_dict().items():
         if not isinstance(value, Tensor):
             raise InputError(
-                f"{module_name} has a {type(value).__name__} as {name}, but its extra state must be one tensor"
+                f"{module_name} has a {type(value).__name__} as {name}, but its extra state must be one tensor: "
+                "make get_extra_state return a single tensor"
             )
         if is_lazy(value):
             raise InputError(f"{module_name} has the lazy weight {name}, which its forward never uses: remove it")
@@ -94,7 +98,7 @@ def _own_tensors(policy: Any) -> dict[str, Tensor]:
 
 
 def _our_tensors(policy: Any) -> dict[str, Tensor]:
-    """Return the tensors of the layers that we built, under the names in our files, which differ from SB3's."""
+    """Return the tensors that are not in a user's module, under their names in weight files (which are not SB3's)."""
     if isinstance(policy, ModulePolicy):
         return {}
     extractor = policy.features_extractor

@@ -1,4 +1,4 @@
-"""Chooses the policy class and its arguments for a `PolicyShape`."""
+"""Chooses the SB3 policy class and its arguments for the architecture settings in a `PolicyShape`."""
 
 import math
 from typing import Any, NamedTuple
@@ -33,7 +33,7 @@ class Blueprint(NamedTuple):
     policy_kwargs: dict[str, Any]
 
     def build(self, spaces: Spaces, seed: int = 0) -> Any:
-        """Build the policy without a model. This leaves the global random generators as they were."""
+        """Return a new policy, without creating an SB3 algorithm. The global random state is left as it was."""
         with Randomness(seed).in_force():
             return self.policy_class(*spaces, float, **self.policy_kwargs)
 
@@ -73,12 +73,12 @@ def blueprint_for(
 
 
 def policy_around(network: nn.Module, spaces: Spaces) -> Any:
-    """Build a policy that runs an existing module."""
+    """Return an SB3 policy that wraps an existing torch module, without copying the module."""
     return _module_blueprint(lambda *_: network, {}, spaces).build(spaces)
 
 
 def _module_blueprint(network_class: Any, network_kwargs: dict[str, Any], spaces: Spaces) -> Blueprint:
-    """Choose the feed-forward or the recurrent policy class, by building one instance of the user's module."""
+    """Return the policy class and arguments for a user's module. One instance is built, to see if it is recurrent."""
     sizes = math.prod(spaces.observations.shape), int(spaces.actions.n)
     arguments = {"network_class": network_class, "network_kwargs": network_kwargs}
     with Randomness(0).in_force():

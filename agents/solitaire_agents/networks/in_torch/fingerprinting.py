@@ -1,4 +1,7 @@
-"""Takes the fingerprint of a policy that runs a user's module. networks/fingerprint.py says what a fingerprint is."""
+"""Takes the *fingerprint* of a policy that runs a user's module: its outputs on a few fixed episodes.
+
+networks/fingerprint.py explains how fingerprints are used.
+"""
 
 import zlib
 from collections.abc import Callable, Iterator
@@ -21,7 +24,7 @@ from solitaire_env.core.errors import BadOutputError
 from solitaire_env.core.ruleset import Ruleset
 
 STEPS_PER_CALL = 7
-"""A recurrent network reads this many steps at a time, so that the hidden state that it returns counts too."""
+"""The steps per call of a recurrent network. Using several calls also tests the hidden state that each call returns."""
 NOISY_CALLS = 15
 MIN_LOG_PROB = -12.0
 """An action that is less likely than this is as good as impossible, and its exact logit does not matter."""
@@ -31,7 +34,7 @@ Measures = dict[str, np.ndarray]
 
 
 class Probe:
-    """The fixed episodes of a game, as a network with this observation sees them."""
+    """Supplies a game's fixed test episodes, on which a network's outputs are recorded, as observations and masks."""
 
     def __init__(self, ruleset: Ruleset, observation: ObservationChoice) -> None:
         self.ruleset = ruleset
@@ -45,7 +48,7 @@ class Probe:
 
 
 def fingerprint_of(policy: OwnLayersPolicy, probe: Probe) -> Fingerprint:
-    """Take the fingerprint of the policy's present weights, as it plays: in eval mode and in float32."""
+    """Return the policy's fingerprint: its outputs on the fixed episodes, computed in eval mode and in float32."""
 
     def measure() -> Measures:
         measures = _play(policy, probe)
@@ -68,7 +71,10 @@ def has_fingerprint(policy: OwnLayersPolicy, probe: Probe, stored: StoredFingerp
 
 
 def fingerprint_of_method(blueprint: Blueprint, spaces: Spaces, probe: Probe, n_steps: int) -> Fingerprint:
-    """Take a fingerprint of how the class plays and learns, which does not depend on any run's weights or seed."""
+    """Return a fingerprint of a network class: its outputs, losses and gradient norms on the fixed episodes.
+
+    The network is built with fixed weights, so the result does not depend on any run's weights or seed.
+    """
     policy = _with_fixed_weights(blueprint, spaces)
 
     def measure() -> Measures:
@@ -102,7 +108,10 @@ def _with_fixed_weights(blueprint: Blueprint, spaces: Spaces) -> Any:
 
 
 def _repeated(measure: Callable[[], Measures]) -> dict[str, Numbers]:
-    """Measure twice, or many times if the results differ. A measure that a call lacks counts as zeros there."""
+    """Call `measure` twice, or `NOISY_CALLS` times if the results differ, and return a summary of each named array.
+
+    An array that is missing from one call's result counts as zeros for that call.
+    """
     calls = [measure(), measure()]
     first, second = ({name: numbers.tobytes() for name, numbers in call.items()} for call in calls)
     if first != second:
@@ -122,7 +131,10 @@ def _as_it_plays(policy: OwnLayersPolicy) -> Iterator[None]:
 
 
 def _play(policy: OwnLayersPolicy, probe: Probe) -> Measures:
-    """Return the values, and each legal action's log-probability relative to a uniform choice, where there is one."""
+    """Return the policy's values and its legal actions' log-probabilities on the fixed episodes.
+
+    The log-probabilities are relative to a uniform choice, and omit the positions that have only one legal action.
+    """
     observations, masks = probe.inputs(probe.episodes.tables)
     values, log_probs = _read_episodes(policy, observations, masks, probe.episodes.starts)
     choices = masks.sum(dim=1, keepdim=True)
@@ -189,7 +201,7 @@ def _learn(policy: OwnLayersPolicy, probe: Probe, n_steps: int) -> Measures:
 
 
 def _as_rollout(policy: OwnLayersPolicy, probe: Probe, n_steps: int) -> dict[str, Tensor]:
-    """Cut the episodes into pieces of `n_steps`, and give each piece to one env."""
+    """Return the fixed episodes as a PPO rollout, by cutting them into pieces of `n_steps`, one piece per env."""
     episodes = probe.episodes
     observations, masks = probe.inputs(episodes.tables)
     next_observations, next_masks = probe.inputs(episodes.next_tables)
@@ -217,7 +229,10 @@ def _as_rollout(policy: OwnLayersPolicy, probe: Probe, n_steps: int) -> dict[str
 
 
 def _has_old_record(policy: OwnLayersPolicy, probe: Probe, stored: OldRecord) -> bool:
-    """Release 1.5 used positions from greedy episodes, which a recurrent network read as if they were one episode."""
+    """Return whether the policy's outputs match a fingerprint that was stored by release 1.5.
+
+    That release used positions from greedy episodes, which a recurrent network read as if they were one episode.
+    """
     tables, _ = probe_steps(probe.ruleset)
     choices = np.flatnonzero(probe.ruleset.masks(tables).sum(axis=1) > 1)
     tables = tables.take(choices) if len(choices) else tables

@@ -13,7 +13,7 @@ PPO_LOSSES = ("policy_gradient", "value", "entropy")
 
 
 def checked_training_output(output: Any, masks: Tensor) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
-    """Return the logits, the values and the losses that `forward_train` gave for a minibatch with these masks."""
+    """Check what `forward_train` returned for a minibatch, and return it as the logits, the values and the losses."""
     if not (isinstance(output, tuple | list) and len(output) == 3 and isinstance(output[2], Mapping)):
         raise BadOutputError(
             f"forward_train must return (logits, values, a dict of named losses), but it returned {_describe(output)}"
@@ -39,7 +39,7 @@ def checked_training_output(output: Any, masks: Tensor) -> tuple[Tensor, Tensor,
 
 
 def checked_additions(output: Any, given: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """Return the tensors that `postprocess_rollout` adds to the rollout that it was `given`, and any new rewards."""
+    """Check what `postprocess_rollout` returned for the rollout `given`. Return the new tensors, and any rewards."""
     if not isinstance(output, Mapping):
         raise BadOutputError(f"postprocess_rollout must return a dict of tensors, not {_describe(output)}")
     rewards = given["rewards"]

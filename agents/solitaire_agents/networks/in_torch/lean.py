@@ -30,7 +30,7 @@ class Outputs(NamedTuple):
     values: Tensor
     """The critic's value of each sample."""
     log_probs: Tensor
-    """One row per action and one column per sample, because torch is slow along short rows."""
+    """The actions' log-probabilities, with one row per action and one column per sample (the faster layout)."""
     state: Tensor | None = None
     """A recurrent policy's hidden state after the last step, with one row per env."""
     q_log_odds: Tensor | None = None
@@ -56,7 +56,7 @@ class Outputs(NamedTuple):
 class LeanPolicy(MaskableActorCriticPolicy):
     """The base class of our policies. By itself it is SB3's MLP policy, without the cost of torch's distributions.
 
-    `reads` says which observation the policy needs, as the argument of `gym.make` is written, for error messages.
+    `reads` is the text that error messages put after `observation=`, to say which observation the policy needs.
     """
 
     state_size = 0
@@ -75,7 +75,9 @@ class LeanPolicy(MaskableActorCriticPolicy):
     # The contract with PPO's loop.
 
     def run(self, obs: Tensor, masks: Any, starts: Tensor | None = None, state: Tensor | None = None) -> Outputs:
-        """Compute the outputs for `obs` and `masks`, which have one row per sample. Without masks, all is legal.
+        """Return the values and the log-probabilities for `obs` and `masks`, which have one row per sample.
+
+        If `masks` is None, every action is legal.
 
         Only a recurrent policy reads `starts`, whose axes are step and env, and `state`, which has one row per env.
         """
@@ -121,7 +123,7 @@ class LeanPolicy(MaskableActorCriticPolicy):
         return super().obs_to_tensor(observation)
 
     def check_observation_shape(self, shape: tuple[int, ...] | None) -> None:
-        """Reject observations of the wrong shape, and name the right observation, which SB3's own error cannot do."""
+        """Raise `InputError` if `shape` is not the policy's observation shape, and name the observation to use."""
         if self.reads and shape != self.observation_space.shape:
             raise InputError(
                 f"this model reads observations of shape {self.observation_space.shape}, not {shape}: "
@@ -159,7 +161,10 @@ def sample(log_probs: Tensor, deterministic: bool = False) -> Tensor:
 
 
 def as_distribution(outputs: Outputs) -> MaskableCategoricalDistribution:
-    """Return a new distribution. SB3 keeps its one in the policy, which then cannot be copied if it has gradients."""
+    """Return the outputs' action probabilities as a new SB3 distribution.
+
+    SB3 reuses one distribution that is stored in the policy, but a policy cannot be copied while that holds gradients.
+    """
     return MaskableCategoricalDistribution(len(outputs.log_probs)).proba_distribution(outputs.log_probs.T)
 
 

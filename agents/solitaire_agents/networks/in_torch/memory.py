@@ -14,7 +14,7 @@ from solitaire_agents.networks.in_torch.own_layers import borrowed
 from solitaire_env.core.errors import InputError
 
 MemoryBuffer = LeanBuffer
-"""The name that .zip files of release 1.5 store."""
+"""An old name of `LeanBuffer`, kept so that SB3 .zip files saved by release 1.5 still load."""
 
 
 def is_recurrent(network: nn.Module, inputs: int, actions: int) -> bool:
@@ -48,9 +48,12 @@ def forward_takes(network: nn.Module, arguments: int) -> bool:
 
 
 class MemoryPolicy(ModulePolicy):
-    """The policy keeps no hidden state of its own. Each caller passes the state in, and gets the next state back.
+    """The SB3 policy that runs a user's recurrent torch module.
 
-    `skip_forced` is the setting of the env that it trains on. The hidden state depends on that, so play must match it.
+    The policy stores no hidden state. Each caller passes the state in, and gets the next state back.
+
+    `skip_forced` says whether the training env plays forced moves (the only legal move) by itself. The hidden state
+    depends on which positions the network sees, so use the same setting when playing.
     """
 
     def __init__(self, *arguments: Any, skip_forced: bool | None = None, **named: Any) -> None:
@@ -65,7 +68,8 @@ class MemoryPolicy(ModulePolicy):
         if starts is None or state is None:
             raise InputError(
                 "this network is recurrent, so it needs its hidden state: call predict or get_distribution with "
-                "state= and episode_start=. Stock MaskablePPO cannot train it, so get its model from load_sb3_model"
+                "state= and episode_start=. Stock MaskablePPO cannot train it: to train the network further, "
+                "use the model that load_sb3_model returns"
             )
         masks = self._as_masks(masks, obs)
         inputs = (as_inputs(obs).unflatten(0, starts.shape), masks.clone().unflatten(0, starts.shape))
@@ -74,7 +78,10 @@ class MemoryPolicy(ModulePolicy):
         return as_outputs(logits, values, masks)._replace(state=after.detach().float().reshape(state.shape))
 
     def run_one_step(self, obs: Tensor, masks: Any, state: Any, episode_start: Any) -> Outputs:
-        """Run one step with a caller's arrays. `state` may be None only if every episode is starting."""
+        """Return the outputs for one step, given `state` and `episode_start` in the form that `predict` takes.
+
+        `state` may be None only if every episode is starting.
+        """
         if episode_start is None:
             raise InputError(
                 "this network is recurrent, so it needs episode_start= on every call, and state= after the first: "

@@ -15,7 +15,7 @@ from solitaire_env.core.errors import InputError
 
 
 class ModulePolicy(OwnLayersPolicy):
-    """The user's module is the whole policy, so none of SB3's layers are built."""
+    """The SB3 policy that runs a user's torch module as both actor and critic. None of SB3's own layers are built."""
 
     uses_hooks = True
     """If False, the module's `forward_train` and `postprocess_rollout` are never called."""
@@ -98,7 +98,7 @@ class ModulePolicy(OwnLayersPolicy):
 
 
 def as_inputs(obs: Tensor) -> Tensor:
-    """Return flat float32 rows. They are a copy, which the module may change."""
+    """Return the observations as one flat float32 row each, in a copy that the user's module may change."""
     return obs.flatten(1).to(torch.float32, copy=True)
 
 

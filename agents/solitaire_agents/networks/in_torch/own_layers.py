@@ -54,11 +54,18 @@ def _is_same_state(before: dict[str, Any], after: dict[str, Any]) -> bool:
 
 
 class OwnLayersPolicy(LeanPolicy):
-    """A policy around a user's module, which keeps its own initial weights and may change its inputs in place."""
+    """The base class of the policies that run a user's torch module, as the whole network or as a features extractor.
+
+    SB3 does not re-initialise the module's weights. The module gets copies of its inputs, so it may change them in
+    place.
+    """
 
     own_layers: nn.Module
     uses_fused_attention = False
-    """True only while a fingerprint from release 1.5 is checked, since that was taken on the fused path."""
+    """Whether torch's transformer layers may use their fused fast path.
+
+    It is True only while outputs are compared with those stored by release 1.5, which used that path.
+    """
 
     def __init__(self, *arguments: Any, **named: Any) -> None:
         super().__init__(*arguments, **named)

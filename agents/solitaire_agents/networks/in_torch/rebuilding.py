@@ -1,4 +1,4 @@
-"""Rebuilds a user's module from a weight file, checks it against the stored fingerprint, and plays it."""
+"""Rebuilds a user's module from a weight file, checks that it still gives the stored outputs, and plays it."""
 
 import inspect
 from collections.abc import Iterator, Mapping
@@ -25,7 +25,11 @@ Arrays = Mapping[str, np.ndarray]
 
 
 def rebuild(spec: PolicySpec, arrays: Arrays, observation: ObservationChoice, own_layers: Any) -> Any:
-    """Return the policy, on the CPU and in eval mode. Raise `MisfitError` if the class is not the stored one."""
+    """Build a policy around the user's class `own_layers`, load `arrays`, and return it on the CPU in eval mode.
+
+    Raise `MisfitError` if the class does not fit the stored arguments and weights, or no longer gives the stored
+    outputs.
+    """
     if not (isinstance(own_layers, type) and issubclass(own_layers, nn.Module)):
         raise InputError(f"{spec.shape.network or spec.shape.features_extractor} is not a subclass of torch.nn.Module")
     _check_arguments(spec.shape, own_layers)
@@ -56,7 +60,10 @@ def torch_network(
 def live_network(
     module: nn.Module, ruleset: Ruleset, observation: ObservationChoice
 ) -> Iterator["TorchNetwork | TorchMemory"]:
-    """Play a module that the user is still training. It is in eval mode during the block, and unchanged afterwards."""
+    """Yield a network object through which an agent can play with a module that the user is still training.
+
+    The module is in eval mode during the block, and unchanged afterwards.
+    """
     with borrowed(module):
         yield _player_for(ruleset, observation, policy_around(module, spaces_of(ruleset, observation)))
 

@@ -1,4 +1,4 @@
-"""The networks of PPO with sparse input features. They observe the table, and an encoder computes their inputs."""
+"""The networks of PPO with sparse input features. They compute their inputs from the "table" observation."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -21,7 +21,7 @@ from solitaire_env.envs.batch import thread_pool
 MIN_CHUNK = 256
 """A chunk of fewer tables than this is not worth waking a thread for."""
 LOGIT_SCALE = 4.0
-"""The results of two moves differ in only a few inputs. Without this factor, their logits would separate slowly."""
+"""A factor on each move's logit. Two moves' results differ in few inputs, so unscaled logits would separate slowly."""
 ILLEGAL_LOG_ODDS = -30.0
 
 
@@ -101,10 +101,10 @@ class SparseLayers(BaseFeaturesExtractor):
 
 
 class MovesPolicy(LeanPolicy):
-    """One network reads the result of each legal move, and gives that move a logit and a win probability, Q.
+    """A policy that reads the position after each legal move, and gives that move a logit and a win probability, Q.
 
-    What the network learns about one move therefore helps with all moves. A position's value is the mean of Q under
-    the policy.
+    One network scores every move, so what it learns about one move helps with all moves. A position's value is the mean
+    of Q under the policy.
     """
 
     has_q_critic = True
@@ -131,4 +131,4 @@ class MovesPolicy(LeanPolicy):
 
 
 MovesBuffer = LeanBuffer
-"""The name that .zip files of releases 1.2 to 1.5 store."""
+"""An old name of `LeanBuffer`, kept so that SB3 .zip files saved by releases 1.2 to 1.5 still load."""
