@@ -1,4 +1,4 @@
-"""Makes an agent from a network, or from a user's value function, and the game's kit."""
+"""Makes an agent from a network or from a user's value function, adding the game-specific code in the game's `Kit`."""
 
 from collections.abc import Callable
 from functools import partial
@@ -63,10 +63,15 @@ def check_fits(weights: Weights, source: object, components: dict[str, Any]) -> 
 
 
 def with_class(weights: Weights, source: object, network: type | None) -> dict[str, Any]:
-    """Return the components that replace the class named in the weights by `network`, if that is given."""
+    """Return the `components` dict that loads the weights into the class `network`, instead of the class they name.
+
+    The dict is empty if `network` is None.
+    """
     keys = [key for key in ("network", "features_extractor") if weights.config.get(key)]
     if network and not keys:
-        raise InputError(f"{source} was not trained with a custom torch module, so it takes no network=")
+        raise InputError(
+            f"{source} was not trained with a custom torch module, so it takes no network=: leave that out"
+        )
     return dict.fromkeys(keys, network) if network else {}
 
 

@@ -35,9 +35,9 @@ def load_value(name: PathLike, env_id: str, rules: dict[str, Any] | None = None)
     """Load a trained value network as a function that estimates win probabilities.
 
     For a value network, the function searches the moves that the player can make before the next hidden card is
-    revealed, and returns the network's score for the best way to end that turn. Unlike `advise`, it does not look past
-    that card, and it does not calibrate the result. The result is exactly 1 or 0 if the game is over, or if the order
-    of the hidden cards no longer matters and the solver can decide the position. This does not need torch.
+    revealed, and returns the network's score for the best of those sequences of moves. Unlike `advise`, it does not
+    look past that card, and it does not calibrate the result. The result is exactly 1 or 0 if the game is over, or if
+    the order of the hidden cards no longer matters and the solver can decide the position. This does not need torch.
 
     You can also load the critic of a PPO run with a feed-forward custom `network`, such as Klondike's "cardnet", if it
     was trained with `reward="win"` and `gamma=1`. The function then does no search. It returns the critic's output
@@ -86,7 +86,10 @@ def search_agent(value: Callable[[np.ndarray], Any], depth: int = 1) -> Agent:
 
 
 def value_expert(weights: PathLike) -> Callable[[], Agent]:
-    """Make an entry for `Kit.experts` from a trained value network. The expert looks ahead past the next hidden cards.
+    """Make a search agent from a trained value network, in the form that `Kit.experts` takes.
+
+    The agent looks ahead past the next hidden cards. Put the result in your game's `Kit`, as in `experts={"expert-v0":
+    value_expert(weights)}`.
 
     Args:
         weights: The folder or weight file of a run trained with `learner = "td"`.
