@@ -35,7 +35,10 @@ def config_of(recipe: Recipe, given: Mapping[str, Any]) -> RunConfig:
 
 
 def overridden(source: object, values: Mapping[str, Any], given: Mapping[str, Any]) -> RunConfig:
-    """Apply the overrides. An override of a dict, such as `rules`, changes only the keys that it names."""
+    """Return the validated config that results from overriding the keys in `values` with those in `given`.
+
+    An override of a dict, such as `rules`, changes only the keys that it names. Errors name `source`.
+    """
     _import_modules(given)
     values = dict(values)
     written = {
@@ -53,7 +56,7 @@ def overridden(source: object, values: Mapping[str, Any], given: Mapping[str, An
 
 
 def _drop_unfit_arguments(source: object, values: dict[str, Any], network: Any) -> None:
-    """Remove the recipe's `network_kwargs`, unless the new network takes them all, as a copy of the old one does."""
+    """Remove `network_kwargs` from `values`, unless `network`, the replacement network, accepts them all."""
     arguments = values.get("network_kwargs")
     if not (arguments and isinstance(arguments, dict)):
         return
@@ -91,7 +94,7 @@ def make_config(source: object, values: Mapping[str, Any]) -> RunConfig:
 
 
 def is_object(key: str, value: Any) -> bool:
-    """Whether an override is a custom component itself, instead of a component's name."""
+    """Return whether an override's value is a Python object, such as a network's class, instead of a name."""
     return key in PPOLearner.Config.COMPONENTS and not isinstance(value, str)
 
 

@@ -1,4 +1,6 @@
-"""Checks the encoder and the turn functions of a custom game before training.
+"""Checks a custom game's encoder and its `turns_up` function before training.
+
+The encoder converts a position into sparse input features. `turns_up` lists the moves that reveal a hidden card.
 
 The compiled search and the sparse input layer do not check array bounds, so a mistake would otherwise go unnoticed.
 """
@@ -24,7 +26,7 @@ GAMES = 200
 
 
 def check_encoder(ruleset: Ruleset, encoder: Encoder, reads_any_position: bool = False) -> None:
-    """Try a custom game's encoder and `turns_up` on every legal move of some random episodes.
+    """Test a custom game's encoder (its sparse input features) and `turns_up` on the legal moves of random episodes.
 
     A fault raises `InputError`. The value learner encodes only the positions in which a card is about to be turned up.
     Set `reads_any_position` for an algorithm that encodes other positions too.
@@ -33,7 +35,9 @@ def check_encoder(ruleset: Ruleset, encoder: Encoder, reads_any_position: bool =
     if turns is None or not hasattr(ruleset.game, "KIT"):
         return
     if encoder.rows > MAX_INPUTS:
-        raise InputError(f"the game's encoder has {encoder.rows:,} inputs, above the limit of {MAX_INPUTS:,}")
+        raise InputError(
+            f"the game's encoder has {encoder.rows:,} inputs, above the limit of {MAX_INPUTS:,}: use fewer inputs"
+        )
     kernel = ruleset.kernel(try_encoder, write_inputs=encoder.write, **turns._asdict())
     rng = np.random.default_rng(0)
     decks = ruleset.numbered_decks(range(GAMES))
@@ -52,8 +56,8 @@ def check_encoder(ruleset: Ruleset, encoder: Encoder, reads_any_position: bool =
             most, highest = np.maximum((most, highest), more)
         if (turned_up != is_listed).any():
             raise InputError(
-                "the game's turns_up disagrees with its rules: it must return exactly the legal moves that turn up a "
-                "hidden card, and no move may turn up more than one card"
+                "the game's turns_up disagrees with its rules: turns_up must return exactly the legal moves that turn "
+                "up a hidden card, and no move may turn up more than one card"
             )
         if most > encoder.slots or out[encoder.slots :].any() or highest >= encoder.rows:
             raise InputError(
@@ -86,7 +90,7 @@ def try_encoder(
 
 @generic
 def try_tables(tables: np.ndarray, memo: np.ndarray, out: np.ndarray) -> tuple[int, int]:
-    """Encode each table. Return the largest number of active inputs in one table, and the highest input index."""
+    """Encode each position in `tables`. Return the most active inputs in one position, and the highest input index."""
     most = highest = 0
     for table in tables:
         count = write_inputs(table, memo, out)

@@ -30,10 +30,10 @@ def find_start(config: RunConfig) -> Weights | None:
 def config_for_start(
     start: Weights, config: RunConfig, chosen: Mapping[str, Any], find_components: FindComponents
 ) -> RunConfig:
-    """Return the config with the start's network in place of the recipe's.
+    """Return `config` with its network settings replaced by those of `start`, the weights to be fine-tuned.
 
-    `chosen` holds the keys that the user set explicitly. Of the keys that shape a network, only `network` (such as an
-    edited copy of the class) and `network_kwargs` may differ from the start's.
+    `chosen` holds the keys that the user set explicitly. Of the keys that define a network, only `network` (such as an
+    edited copy of the class) and `network_kwargs` may differ from those of `start`.
     """
     spec = read_spec(start, config.start_from)
     config.check_can_start_from(spec)
@@ -72,7 +72,10 @@ def config_for_start(
 
 
 def fitted_start(start: Weights, config: Any, components: dict[str, Any]) -> Weights:
-    """Return the start's weights for the config's network, or raise `MisfitError`. The class may have been edited."""
+    """Return the weights `start`, prepared for loading into the config's network. Raise `MisfitError` on a mismatch.
+
+    The network's class may have been edited since `start` was trained, as long as the weights still fit.
+    """
     arrays = start.arrays
     about: dict[str, Any] = start.about | {"record": None}
     if "network" in components:
@@ -85,7 +88,10 @@ def fitted_start(start: Weights, config: Any, components: dict[str, Any]) -> Wei
 
 @torch.no_grad()
 def _with_new_heads(arrays: dict[str, np.ndarray], config: Any, components: dict[str, Any]) -> dict[str, np.ndarray]:
-    """Add initial values for weights that the start lacks, if only training uses them, as with an auxiliary head."""
+    """Return `arrays` plus initial values for any weights that it lacks, provided that `forward` uses none of those.
+
+    This lets a fine-tuned network gain layers that only training uses, such as the output layer of an auxiliary loss.
+    """
     observation = components.get("observation", config.observation)
     spaces = spaces_of(config.ruleset(), observation)
     with blaming("the network"):

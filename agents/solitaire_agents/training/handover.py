@@ -36,8 +36,8 @@ def load_sb3_model(
         env_id: the game. It is needed only for a shipped network.
         device: the torch device to put the model on.
         observation: chooses among the shipped networks. A run always reads the observation that it was trained on.
-        reward: a reward's name or function for further training, in place of the run's own.
-        train_deals: the deals for further training, as for `train`, in place of the run's own.
+        reward: a reward's name or function for further training, in place of the reward that the run used.
+        train_deals: the deals for further training, as for `train`, in place of the deals that the run used.
 
     Returns:
         The model, which is an instance of a subclass of sb3-contrib's `MaskablePPO`.
@@ -55,7 +55,9 @@ def load_sb3_model(
             f"{name} was not trained by PPO, so it cannot be loaded as an SB3 model: use load_value or load_agent"
         )
     if observation not in ("standard", spec.shape.observation):
-        raise InputError(f"{name} reads the observation {spec.shape.observation!r}, not {observation!r}")
+        raise InputError(
+            f"{name} reads the observation {spec.shape.observation!r}, not {observation!r}: leave out observation="
+        )
 
     game = env_id or spec.ruleset.env_id
     spec.check_game(find_ruleset(game))
@@ -112,9 +114,9 @@ def save_network(
         network: the trained module. It must follow the contract of `train`'s `network=`. The file stores its weights
             and the name of its class, but not its code.
         env_id: the game that the module was trained on.
-        observation: the observation that it reads: a name, or your own function of the tables.
+        observation: the observation that it reads: a name, or your own function of the tables (public game states).
         network_kwargs: the arguments that its class was given after `inputs` and `actions`.
-        rules: the rule options that it was trained with.
+        rules: the game's rule options that the module was trained with, such as `{"draw": 1}`.
         skip_forced: whether its training env skipped forced moves. A recurrent network is played with the same setting.
     """
     with extra("train"):

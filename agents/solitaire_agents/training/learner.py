@@ -89,7 +89,8 @@ class RunConfig:
         start.check_game(self.ruleset())
         if not isinstance(start, self.SPEC):
             raise InputError(
-                f"{start.source} was not trained by the {self.learner} learner, so that learner cannot start from it"
+                f"{start.source} was not trained by the {self.learner} learner, so that learner cannot start from it: "
+                "change start_from or learner"
             )
 
     def reads(self) -> tuple[str, str] | None:
@@ -97,7 +98,7 @@ class RunConfig:
         return None
 
     def network_from(self, start: Any) -> dict[str, Any]:
-        """Return the config values that a run takes over from the spec of the network that it starts from."""
+        """Return the config values, such as layer sizes, that a run copies from `start`, its `start_from` network."""
         raise NotImplementedError
 
     def as_json(self) -> dict[str, Any]:
@@ -135,7 +136,7 @@ class Learner(ABC):
         counts: dict[str, int],
         seed: np.random.SeedSequence,
     ) -> None:
-        """Build the network and its envs. `pool` holds the decks to train on, or is empty for all training deals."""
+        """Build the network and its envs. `pool` holds the deals to train on, or is empty for all training deals."""
 
     @property
     def steps(self) -> int:

@@ -35,11 +35,11 @@ class Plan:
     components: dict[str, Any]
     """The custom components, such as a network's class or a reward function, by their config keys."""
     pool: np.ndarray
-    """The decks to train on, or an empty array to train on all training deals."""
+    """The deals to train on, each as a row of cards, or an empty array to train on all training deals."""
     start: Weights | None
     """The weights that `start_from` names. `store` copies them into each folder that has no weights yet."""
     about: dict[str, Any]
-    """What the run's weight files record, apart from the config."""
+    """The facts that are stored in the header of the run's weight files, apart from the config."""
 
     def with_seed(self, seed: int) -> "Plan":
         return dataclasses.replace(self, config=dataclasses.replace(self.config, seed=seed))
@@ -54,11 +54,14 @@ class Plan:
         changed = [key for key in stored if stored[key] != own.get(key) and key not in may_change]
         if changed:
             differences = ", ".join(f"{key} = {stored[key]!r}" for key in changed)
-            raise InputError(f"cannot resume with another config: the run in {folder.path} has {differences}")
+            raise InputError(
+                f"cannot resume with another config: the run in {folder.path} has {differences}. "
+                "Keep those values, or begin a new run in another folder"
+            )
         self.check_checkpoint(folder)
 
     def check_checkpoint(self, folder: RunFolder) -> None:
-        """Reject a checkpoint if the network, the reward, the deal file or an auxiliary loss has changed since."""
+        """Raise `InputError` if the network, reward, deal file or auxiliary losses differ from the checkpoint's."""
         checkpoint = folder.read_checkpoint()
         if checkpoint:
             check_fits(checkpoint, folder.path, self.components)
@@ -74,7 +77,9 @@ class Plan:
             )
         deals = "train_deals_sha256"
         if "train_deals" not in apart_from and weights.about.get(deals) != self.about.get(deals):
-            raise InputError(f"{self.config.train_deals} no longer holds the deals that the run began with")
+            raise InputError(
+                f"{self.config.train_deals} no longer holds the deals that the run began with: restore that file"
+            )
         if not are_same_method(weights.about.get("method"), self.about.get("method")):
             raise InputError(
                 f"{source} was trained by another method: the network's auxiliary losses, its postprocess_rollout or "
@@ -104,7 +109,7 @@ def plan_new_run(recipe: Recipe, given: Mapping[str, Any]) -> Plan:
 
 
 def plan_resumed_run(run: RunFolder, given: Mapping[str, Any], folders: Sequence[RunFolder]) -> Plan:
-    """Plan from the config that is stored in `run`. `folders` are the runs to train, including new seeds."""
+    """Return the plan for resuming with the config stored in `run`. `folders` are the runs to train, new seeds too."""
     config = overridden(run.path, run.read_config(), given)
     start = None if all(folder.has_weights() for folder in folders) else find_start(config)
     return checked_plan(config, given, train_pool(config, run), start)
@@ -113,7 +118,7 @@ def plan_resumed_run(run: RunFolder, given: Mapping[str, Any], folders: Sequence
 def checked_plan(
     config: RunConfig, given: Mapping[str, Any], pool: np.ndarray, start: Weights | None, will_train: bool = True
 ) -> Plan:
-    """Find the custom components that the config names, try them, and check that any initial weights fit them."""
+    """Return the `Plan` for a config, after testing its custom components and checking that `start`'s weights fit."""
     ruleset = config.ruleset()
     components = _find_components(config, given)
     learner = LEARNERS[config.learner]

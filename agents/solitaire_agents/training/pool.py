@@ -15,7 +15,7 @@ CHUNK = 2**16
 
 
 def train_pool(config: RunConfig, run: RunFolder | None = None) -> np.ndarray:
-    """Return the decks to train on. An empty array means that the run may use any training deal.
+    """Return the deals to train on, each as a row of cards. An empty array means that any training deal may be used.
 
     If `train_deals` names a file and `run` has stored a copy of that file's decks, the copy is used.
     """

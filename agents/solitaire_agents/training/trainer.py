@@ -189,7 +189,7 @@ class Trainer:
         return evaluate(config.game, {"run": agent}, config.validation_deals, "validation", **how)["run"].win_rate
 
     def _columns(self) -> tuple[str, ...]:
-        """The current columns of metrics.csv. An update may add to `METRICS`, when a network returns a new loss."""
+        """Return the current columns of metrics.csv. They grow when a network returns a new auxiliary loss."""
         return (*self.learner.COUNTS, *COMMON_COLUMNS, *self.learner.METRICS)
 
     def _counts(self) -> dict[str, Any]:

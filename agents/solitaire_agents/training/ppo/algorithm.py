@@ -58,7 +58,10 @@ class SolitairePPO(MaskablePPO):
     def collect_rollouts(
         self, env: Any, callback: Any, rollout_buffer: Any, n_rollout_steps: int, use_masking: bool = True
     ) -> bool:
-        """Fill the buffer, and return False if a callback stopped the run. The local names are those that SB3 uses."""
+        """Play one rollout into the buffer, and return False if a callback stopped the run.
+
+        The local variables have the names that SB3 uses, because callbacks read them.
+        """
         if use_masking and not is_masking_supported(env):
             raise InputError("the env has no action_masks() method, which training with action masks needs")
         self.policy.set_training_mode(False)
@@ -182,7 +185,9 @@ class SolitairePPO(MaskablePPO):
     # 4. Learn.
 
     def minibatches(self) -> Iterator[Minibatch]:
-        """Shuffle the rollout. A recurrent network gets some envs' whole rollouts, and any other gets single steps."""
+        """Yield the rollout in shuffled minibatches: of envs' whole sequences for a recurrent network, or else of
+        steps.
+        """
         buffer = self.rollout_buffer
         inputs = self._network_inputs(buffer) | buffer.postprocessed
         actions = self._tensor(buffer.actions[..., 0]).long()

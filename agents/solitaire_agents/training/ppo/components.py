@@ -16,7 +16,7 @@ from solitaire_env.core.errors import InputError, blaming
 
 
 def try_components(config: PPOConfig, components: dict[str, Any]) -> dict[str, Any]:
-    """Check the components, and return the facts by which a weight file tells them from others of the same name."""
+    """Test the custom components. Return the facts that a weight file stores to detect a change in their code."""
     ruleset = config.ruleset()
     for key in ("observation", "reward"):
         if key in components and not callable(components[key]):
@@ -52,7 +52,7 @@ def _check_eval_envs(callbacks: list[Any], config: PPOConfig, shape: tuple[int, 
 
 
 def as_callback(given: Any) -> CallbackList:
-    """Accept what SB3 accepts (a callback, a list of callbacks or a function), and also a callback's class."""
+    """Return a `CallbackList` made from an SB3 callback, a callback's class, a function, or a list of those."""
     callbacks = []
     for one in given if isinstance(given, list | tuple) else [given]:
         if isinstance(one, type) and issubclass(one, BaseCallback):

@@ -32,7 +32,9 @@ class PPOConfig(RunConfig):
     observation: str = "standard"
     """The env's observation, or `package.module:function` for a function of your own."""
     sparse: Literal["", "position", "moves"] = ""
-    """Set this to `"position"` or `"moves"` for PPO with sparse input features, which the game's encoder computes."""
+    """Set this to `"position"` or `"moves"` for PPO with sparse input features, which the game's encoder computes. With
+    `"position"` the network reads the current position, and with `"moves"` it scores the result of each legal move.
+    """
     encoder: Count = 1
     """The version of the encoder that computes the sparse input features."""
     reward: str = "cards"
@@ -54,7 +56,9 @@ class PPOConfig(RunConfig):
     Wing only.
     """
     retries: Annotated[Amount, Field(lt=1)] = 0.0
-    """The share of episodes that start just before a move that earned the `blunder_penalty`."""
+    """The share of training episodes that start from a stored position in which the agent earned the `blunder_penalty`,
+    instead of from a new deal.
+    """
     n_envs: Annotated[Count, Field(le=MAX_ENVS)] = 1024
     """The number of envs that are stepped in parallel."""
 
@@ -121,7 +125,7 @@ class PPOConfig(RunConfig):
         ruleset = self.settings().ruleset
         rollout = self.n_envs * self.n_steps
         if rollout > MAX_ROLLOUT:
-            raise InputError(f"n_envs * n_steps is {rollout:,}, above the limit of {MAX_ROLLOUT:,}")
+            raise InputError(f"n_envs * n_steps is {rollout:,}, above the limit of {MAX_ROLLOUT:,}: lower either key")
         if rollout % self.batch_size == 1:
             raise InputError(
                 f"batch_size {self.batch_size} leaves a last minibatch of one sample "
@@ -132,7 +136,7 @@ class PPOConfig(RunConfig):
                 raise InputError(f"{key} cannot be {getattr(self, key)!r}: write it as package.module:object")
         for key in ("network", "features_extractor"):
             if getattr(self, f"{key}_kwargs") and not getattr(self, key):
-                raise InputError(f"{key}_kwargs needs a {key}")
+                raise InputError(f"{key}_kwargs needs a {key}: set {key} too, or remove {key}_kwargs")
         if self.network and (self.sparse or self.features_extractor):
             raise InputError(
                 'a network is the whole policy, so it cannot go with sparse or a features_extractor: set one to "", '
@@ -143,11 +147,19 @@ class PPOConfig(RunConfig):
         if self.min_greedy_cards > ruleset.cards:
             raise InputError(f"min_greedy_cards cannot be above the game's {ruleset.cards} cards")
         if (self.hard_deals or self.blunder_penalty) and not kit_for(ruleset).solver.is_quick:
-            raise InputError("hard_deals and blunder_penalty need a game that is quick to solve, as Eagle Wing is")
+            raise InputError(
+                "hard_deals and blunder_penalty need a game that is quick to solve, as Eagle Wing is: set both to 0"
+            )
         if self.hard_deals and self.train_deals:
-            raise InputError("hard_deals makes new deals by renaming suits, so it cannot be combined with train_deals")
+            raise InputError(
+                "hard_deals makes new deals by renaming suits, so it cannot be combined with train_deals: "
+                "set either key to 0"
+            )
         if self.retries and not self.blunder_penalty:
-            raise InputError("retries needs a blunder_penalty, which finds the positions to try again")
+            raise InputError(
+                "retries needs a blunder_penalty, which finds the positions to try again: "
+                "set blunder_penalty above 0, or retries to 0"
+            )
 
     def _check_sparse(self) -> None:
         encoder_of(kit_for(self.ruleset()), self.encoder)
@@ -171,14 +183,15 @@ class PPOConfig(RunConfig):
             raise InputError(f"device {self.device!r} cannot be used: {str(error).splitlines()[0]}") from None
 
     def check_can_start_from(self, start: NetworkSpec) -> None:
-        """Reject a starting network of another game or learner, or one whose observation this env defines otherwise."""
+        """Reject a `start_from` network of another game or algorithm, or whose observation differs in this env."""
         super().check_can_start_from(start)
         assert isinstance(start, PolicySpec)
         ruleset = self.ruleset()
         name = start.shape.observation
         if observations_of(ruleset.game).get(name) != observations_of(start.ruleset.game).get(name):
             raise InputError(
-                f"{start.source} reads the {name!r} observation of {start.ruleset.env_id}, not {ruleset.env_id}'s"
+                f"{start.source} reads the {name!r} observation of {start.ruleset.env_id}, not {ruleset.env_id}'s: "
+                f"start from a network that was trained on {ruleset.env_id}"
             )
 
     def reads(self) -> tuple[str, str]:
@@ -199,7 +212,7 @@ class PPOConfig(RunConfig):
         return reference.path if reference else f'"{self.settings().observation}"'
 
     def settings(self) -> Settings:
-        """Return the env's settings. A custom observation or reward replaces the default that is named here."""
+        """Return the training env's settings. A default stands in for any custom observation or reward function."""
         ruleset = self.ruleset()
         custom = self.references()
         observation = "table" if self.sparse else "standard" if "observation" in custom else self.observation

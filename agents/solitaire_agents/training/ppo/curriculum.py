@@ -1,4 +1,7 @@
-"""A curriculum for Eagle Wing, which is mostly luck: it picks the deals, and uses the solver to find blunders."""
+"""A curriculum that picks the training deals, and uses the solver to find blunders (moves that lose a winnable deal).
+
+It was made for Eagle Wing, a game in which most deals are won or lost however the agent plays.
+"""
 
 from typing import Any
 
@@ -33,7 +36,7 @@ class CurriculumVecEnv(TrainingVecEnv):
             decks = self._choose(super()._more_decks())
             if len(decks):
                 return decks
-        raise InputError("min_greedy_cards and hard_deals leave no deals to train on")
+        raise InputError("min_greedy_cards and hard_deals leave no deals to train on: lower either key")
 
     def _choose(self, decks: np.ndarray) -> np.ndarray:
         ruleset = self.ruleset
@@ -81,7 +84,7 @@ class CurriculumVecEnv(TrainingVecEnv):
 
 
 class Blunders:
-    """Uses the solver to point out blunders in training, and keeps their positions to be tried again.
+    """Finds blunders (moves that make an episode unwinnable) with the solver, and keeps their positions for retries.
 
     This only shapes rewards and chooses where episodes start. The network still sees only observations and masks.
     """

@@ -29,7 +29,7 @@ class TrainingVecEnv(SolitaireVecEnv):
         self._ended_moves = self.episodes = 0
         self.win_rate = TrainingWinRate(config.n_envs)
         self.shaping = 0.0
-        """A lost episode earns this number times the square of the share of its cards that were placed."""
+        """The scale of the extra reward for a lost episode, which earns `shaping * (share of cards placed) ** 2`."""
 
     @property
     def moves(self) -> int:

@@ -18,7 +18,7 @@ from solitaire_agents.training.ppo.replay_check import check_replay
 from solitaire_env.core.errors import BadOutputError, InputError, blaming
 
 STEPS, ENVS = 7, 5
-"""The size of the first call. The two differ, so that swapped axes show in the shapes of the outputs."""
+"""The numbers of steps and envs in the test batch. They differ, so that swapped axes show in the outputs' shapes."""
 
 
 class _Subject(NamedTuple):
@@ -35,7 +35,7 @@ class _Subject(NamedTuple):
 
 
 def check_own_layers(config: PPOConfig, components: dict[str, Any]) -> None:
-    """Reject a class whose outputs have the wrong form, or whose weights cannot be stored and loaded again."""
+    """Reject a custom network or features extractor whose outputs are malformed, or that cannot be saved and loaded."""
     subject = _subject(config, components)
     check_storable(subject.build().own_layers, subject.name)
     _check_outputs(subject.build().eval(), subject.probe, subject.name, is_network=bool(config.network))
@@ -43,13 +43,16 @@ def check_own_layers(config: PPOConfig, components: dict[str, Any]) -> None:
 
 
 def check_consistency(config: PPOConfig, components: dict[str, Any], will_train: bool) -> None:
-    """Reject a class whose outputs depend on the batch. `will_train` says whether our PPO is about to train it."""
+    """Reject a custom network or features extractor whose output for one sample depends on the rest of the batch.
+
+    `will_train` says whether our PPO is about to train it, in which case training mode is checked too.
+    """
     subject = _subject(config, components)
     check_replay(config, components, _without_zero_weights(subject.build()), subject.name, will_train)
 
 
 def method_of(config: PPOConfig, components: dict[str, Any]) -> Fingerprint:
-    """Return the fingerprint that tells this class from one that plays or learns differently."""
+    """Return a fingerprint of the custom network: numbers that change if its code plays or learns differently."""
     name, blueprint, spaces, probe = _subject(config, components)
     with blaming(name):
         return fingerprint_of_method(blueprint, spaces, probe, config.n_steps)
@@ -71,7 +74,7 @@ def _subject(config: PPOConfig, components: dict[str, Any]) -> _Subject:
 
 @torch.no_grad()
 def _without_zero_weights(policy: nn.Module) -> nn.Module:
-    """Fill each weight that starts at zero, because it would hide every fault that comes before it."""
+    """Give random values to each all-zero weight tensor, which would hide faults in earlier layers. Return `policy`."""
     generator = torch.Generator().manual_seed(0)
     for weight in policy.parameters():
         if not weight.any():

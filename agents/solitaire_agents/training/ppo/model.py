@@ -21,13 +21,17 @@ from solitaire_agents.training.ppo.env import own_functions
 from solitaire_agents.training.ppo.muon import Muon, hidden_matrices
 
 FINE_TUNING_RATE = 1e-4
-"""A recipe's learning rate suits a new network, and often Muon. With Adam, that rate would wreck a trained network."""
+"""The constant learning rate of a model that `load_sb3_model` returns.
+
+A recipe's rate is not used, because it is tuned for a new network, and often for the Muon optimiser. With Adam, that
+rate would wreck a trained network.
+"""
 
 
 def build_model(
     config: PPOConfig, env: SolitaireVecEnv, learning_rate: Any, components: dict[str, Any], device: str
 ) -> SolitairePPO:
-    """Build the model with Adam in float32. A run then calls `use_configured_optimiser`."""
+    """Build a PPO model from the config, with Adam in float32. A run then calls `use_configured_optimiser`."""
     blueprint = _blueprint(config, env, components)
     policy_kwargs = blueprint.policy_kwargs | {"reads": config.observation_argument()}
     if blueprint.policy_class is MemoryPolicy:
@@ -101,7 +105,7 @@ def _set_optimiser(model: SolitairePPO, kind: Any, **options: Any) -> None:
 
 
 def _muons_matrices(model: SolitairePPO, config: PPOConfig, components: dict[str, Any]) -> list[int]:
-    """Return the indices of the weights of all `Linear` layers but the output layers."""
+    """Return the indices of the parameters that Muon trains: the weights of all `Linear` layers but the outputs."""
     policy = model.policy
     if not config.network:
         layers = [*policy.features_extractor.modules(), *policy.mlp_extractor.modules()]

@@ -21,7 +21,7 @@ class Muon(torch.optim.Adam):
     """The precision in which the updates are orthogonalised."""
 
     def __init__(self, parameters: Iterable[Tensor], matrices: list[int], weight_decay: float, **options: Any) -> None:
-        """`matrices` are the indices of the parameters that Muon trains. Weight decay applies only to those."""
+        """Create the optimiser. `matrices` indexes the parameters that Muon trains, and only those get weight decay."""
         super().__init__(parameters, **options)
         self._matrices = [self.param_groups[0]["params"][place] for place in matrices]
         self._decay = weight_decay

@@ -1,4 +1,4 @@
-"""Checks the invariant that PPO rests on, before a run with a custom network starts.
+"""Checks, before training, that a custom network gives the same outputs in PPO's update as in its rollout.
 
 Until a weight changes, an update must reproduce the log-probabilities and the values of its rollout. The check plays a
 real rollout that begins in mid-episode, and then replays it in shuffled minibatches, as an update would. It uses a
@@ -30,8 +30,8 @@ ABSOLUTE, RELATIVE = 1e-5, 1e-4
 NOISY_CALLS, NOISE_MARGIN = 8, 3
 
 _CAUSES = (
-    "One sample reads another. For example, an attention layer has the wrong batch_first, a mean is taken over the "
-    "batch, or a reshape is used where a transpose is needed.",
+    "One sample reads another sample of the batch. For example, an attention layer has the wrong batch_first, a mean "
+    "is taken over the batch, or a reshape is used where a transpose is needed.",
     "The network changes its own buffers in eval mode, as a normaliser does if it ignores self.training.",
 )
 _RECURRENT_CAUSES = (
@@ -42,7 +42,9 @@ _RECURRENT_CAUSES = (
 
 
 def check_replay(config: PPOConfig, components: dict[str, Any], spare: Any, name: str, will_train: bool) -> None:
-    """Raise an error if replaying fails in eval mode, and warn if it fails only in training mode.
+    """Replay a rollout in minibatches, and raise `InputError` if the network's outputs differ from the rollout's.
+
+    If they differ only in training mode, as with dropout, this gives a warning instead.
 
     spare: a policy whose weights are used for the check.
     name: what messages call the network.
@@ -124,7 +126,7 @@ def _mismatch(model: SolitairePPO, minibatches: list[Minibatch], training: bool)
 
 @torch.enable_grad()
 def _replay(model: SolitairePPO, minibatches: list[Minibatch], training: bool) -> np.ndarray:
-    """Return one row of log-probabilities and one row of values."""
+    """Run the network on the minibatches, and return one row of log-probabilities and one row of values."""
     rows = []
     with borrowed(model.policy, training):
         for batch in minibatches:
@@ -135,7 +137,7 @@ def _replay(model: SolitairePPO, minibatches: list[Minibatch], training: bool) -
 
 @torch.no_grad()
 def _forgets(model: SolitairePPO) -> bool:
-    """Whether an episode's outputs are the same after any hidden state, which replaying a rollout cannot show."""
+    """Return whether a recurrent network ignores its incoming hidden state at the start of an episode."""
     buffer, policy = model.rollout_buffer, model.policy
     observations, masks = (
         torch.from_numpy(array).flatten(0, 1) for array in (buffer.observations, buffer.action_masks)

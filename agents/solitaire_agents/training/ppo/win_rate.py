@@ -8,7 +8,7 @@ _RUNNING = -1
 
 
 class TrainingWinRate:
-    """Counts an episode only when every episode that started before it has ended too.
+    """Measures the training win rate. An episode counts only when every episode that started before it has ended.
 
     Losses usually end sooner than wins, so the episodes that *end* during an update are a biased sample. The order in
     which episodes *start* does not depend on their results.

@@ -1,6 +1,8 @@
 """The value learner, which trains a network to predict the win probability at the end of each turn.
 
-It uses TD(λ) on episodes that the network plays itself, and works for any game that has an encoder.
+A *turn* is a sequence of moves that ends by turning up a hidden card.
+
+The learner uses TD(λ) on episodes that the network plays itself, and works for any game that has an encoder.
 """
 
 from collections.abc import Iterator
@@ -27,7 +29,7 @@ from solitaire_env.core.deals import random_train_deals
 from solitaire_env.core.errors import InputError
 
 TURNS_A_TASK = 1500
-"""Roughly how many turns one self-play task plays.
+"""Roughly how many turns (sequences of moves that each reveal one hidden card) one self-play task plays.
 
 This is enough to make the overhead of a task small, and few enough that the threads finish at about the same time.
 """
@@ -48,21 +50,23 @@ class TDConfig(RunConfig):
     n_games: Annotated[Count, Field(le=2**14)] = 128
     """The number of complete episodes that are played for each update."""
     turn_positions: Annotated[Count, Field(le=2**14)] = 32
-    """The maximum number of positions that a training episode searches in one turn, to find the best way to end that
-    turn.
+    """The maximum number of positions that a training episode searches to choose each turn. A turn is a sequence of
+    moves that ends by turning up a hidden card.
     """
     exploration: Share = 0.005
-    """The share of training turns that end in a randomly chosen way instead of the best way."""
+    """The share of training turns (the moves up to the next hidden card) that are chosen at random instead of by the
+    network.
+    """
     shaped_games: Whole = 3000
     """The number of episodes, at the start of training, in which a loss earns partial credit for the cards that it
     placed. The credit fades linearly to zero. A run with `start_from` gives no such credit.
     """
     td_lambda: Share = 0.7
-    """The λ of TD(λ). At 0, a turn's target is the network's estimate for the next turn. At 1, the target is the result
-    of the episode.
+    """The λ of TD(λ). At 0, a position's target is the network's estimate for the next training position. At 1, the
+    target is the result of the episode.
     """
     batch_size: Annotated[Count, Field(le=2**17)] = 1024
-    """The number of turns in a minibatch."""
+    """The number of positions in a minibatch. An episode gives one position for each hidden card that it turns up."""
     learning_rate: Positive = 2e-3
     """Adam's learning rate at the start of the run."""
     final_learning_rate: Amount = 0.0

@@ -1,6 +1,7 @@
 """Plays the value learner's training episodes, and computes their TD(λ) targets.
 
-In each turn, the network scores the possible *endings* (the ways to finish the turn), and the best one is played.
+A *turn* is a sequence of moves that ends by turning up a hidden card. In each turn, the network scores the possible
+*endings* (the ways to finish the turn), and the best one is played.
 """
 
 import math
@@ -23,18 +24,21 @@ from solitaire_env.core.ruleset import Ruleset
 game: Game = UNBOUND
 
 _DRAW_RANGE = 2**20
-"""The number of values in the random draw that decides whether a turn explores."""
+"""The range of the random integer that decides whether training explores, by playing randomly chosen moves."""
 
 
 class Played(NamedTuple):
-    """The record of a batch of episodes. It has one row per turn, and each episode's rows are consecutive."""
+    """The log of a batch of episodes, with one row per turn (the moves up to the next hidden card).
+
+    Each episode's rows are consecutive.
+    """
 
     inputs: Bags
     """The network's inputs for the position in which each turn ended."""
     chances: np.ndarray
-    """The network's estimate of the win probability in that position."""
+    """The network's estimate of the win probability in the position in which each turn ended."""
     best_chances: np.ndarray
-    """The win probability of each turn's best ending. It differs from `chances` only where the turn explored."""
+    """The win probability of the best way to end each turn. It equals `chances` unless a random way was played."""
     counts: np.ndarray
     """The number of rows that each episode has."""
 
@@ -49,7 +53,7 @@ class TrainingBatch(NamedTuple):
 
 
 class Kept(NamedTuple):
-    """The scratch space of `Keeping`.
+    """The working arrays of the `Keeping` scorer.
 
     It holds the inputs and the score of the best position so far in this turn, so that the chosen position does not
     have to be encoded a second time.
@@ -85,7 +89,7 @@ class SelfPlay(NamedTuple):
     td_lambda: float
 
     def play(self, network: ValueNetwork, decks: np.ndarray, seeds: np.ndarray, shaping: float) -> TrainingBatch:
-        """Play one episode with each deck, and return the training data.
+        """Play one episode with each deck (a deal's order of cards), and return the training data.
 
         The outcome of a win is 1. The outcome of a loss is `shaping` times the square of the share of the cards that
         reached the foundations.
@@ -176,8 +180,9 @@ def chance_from(log_odds: float) -> float:
 def lambda_returns(played: Played, outcomes: np.ndarray, td_lambda: float, targets: np.ndarray) -> None:
     """Fill `targets` with the TD(λ) target of each turn.
 
-    The target of an episode's last turn is the outcome. The target of an earlier turn is the win probability of the
-    next turn's best ending, plus `td_lambda` times the next turn's error (its target minus its estimate).
+    A turn is the moves up to the next hidden card. The target of an episode's last turn is the outcome. The target of
+    an earlier turn is the win probability of the best way to end the next turn, plus `td_lambda` times the next turn's
+    error (its target minus its estimate).
     """
     end = 0
     for i in range(len(outcomes)):
