@@ -63,7 +63,10 @@ def best_legal_actions(scores: np.ndarray, masks: np.ndarray) -> np.ndarray:
 
 
 def read_position(position: Any) -> tuple[Ruleset, np.ndarray]:
-    """Return the ruleset and an array of one table, given a single env, a `Simulator`, a table or its text."""
+    """Return the `Ruleset` (game and rule options) and the public game state, as an array of one, of a position.
+
+    `position` may be a single env, a `Simulator`, a table (the public game state itself) or a position's text.
+    """
     if isinstance(position, str):
         position = parse_position(position)
     holder: Any = position if isinstance(position, Simulator) else getattr(position, "unwrapped", None)
@@ -90,17 +93,17 @@ class Positions:
 
     @cached_property
     def observations(self) -> np.ndarray:
-        """The observation of each table, of the kind that the agent's `observation` attribute names."""
+        """The observation of each position, of the kind that the agent's `observation` attribute names."""
         return observe(self._observation, self.tables)
 
     @cached_property
     def masks(self) -> np.ndarray:
-        """The action mask of each table: one bool for each action, which is true if the action is legal."""
+        """The action mask of each position: one bool for each action, which is true if the action is legal."""
         return ruleset_of(self.tables).masks(self.tables)
 
 
 def check_positions(positions: Any) -> None:
-    """Reject an observation that was passed to `act`, which is a natural first guess."""
+    """Raise `InputError` if `act` was given something other than `Positions`, such as an observation."""
     if not hasattr(positions, "tables"):
         raise InputError(f"act takes a batch of Positions, but got {type(positions).__name__}. {_USE_CHOOSE}")
 
@@ -140,9 +143,9 @@ class Agent:
     env_id: str | None = None
     """The id of the only game that this agent can play, or None if it can play any game."""
     trained_rules: dict[str, Any] | None = None
-    """The rule options that the agent was trained with, if any. A report notes when they differ from its own."""
+    """The game's rule options that the agent was trained with, if any. A report notes when it uses other options."""
     observation: ObservationChoice = "standard"
-    """What `positions.observations` holds: an observation's name, or a function from tables to observations."""
+    """What `positions.observations` holds: an observation's name, or a function of the public game states."""
     chunk_size = 1024
     """The largest number of episodes that `evaluate` passes to `act` in one batch."""
     thread_safe = False
@@ -156,7 +159,7 @@ class Agent:
     As in an env with `skip_forced=True`, the agent is still asked for an episode's first move.
     """
     newest_of: "Newest | None" = None
-    """Finds the right version for other rules, if the agent was loaded by kind ("expert") and not by exact name."""
+    """Finds the version of this agent for other rule options. None unless it was loaded by a kind, such as "expert"."""
 
     def act(self, positions: Positions) -> np.ndarray:
         """Return one legal action for each position in a batch. Subclasses must define this method.
@@ -212,7 +215,9 @@ def for_rules(agent: A, ruleset: Ruleset) -> A:
     The result is `agent` itself, unless it was loaded by kind (such as "expert") and another version fits these rules.
     """
     if agent.env_id is not None and not (agent.env_id in GAMES and ruleset.follows(GAMES[agent.env_id])):
-        raise InputError(f"{agent.version or 'the agent'} plays {agent.env_id}, not {ruleset.env_id}")
+        raise InputError(
+            f"{agent.version or 'the agent'} plays {agent.env_id}, not {ruleset.env_id}: choose another agent or game"
+        )
     if not callable(agent.observation):
         ruleset.observer(agent.observation).check_skipping(agent.skip_forced)
     if agent.newest_of is None or not other_rules_note(agent, ruleset):
@@ -222,7 +227,7 @@ def for_rules(agent: A, ruleset: Ruleset) -> A:
 
 
 def check_chances(agent: Agent, ruleset: Ruleset) -> None:
-    """Raise `InputError` if an agent was loaded by kind, and no version of it was trained on these rules."""
+    """Raise `InputError` if the agent was loaded by a kind, such as "expert", but trained on other rule options."""
     if agent.newest_of and other_rules_note(agent, ruleset):
         raise InputError(
             f"{other_rules_note(agent, ruleset)}, so {agent.newest_of.kind!r} gives no chances for "
@@ -239,10 +244,10 @@ def other_rules_note(agent: Agent, ruleset: Ruleset) -> str | None:
 
 
 def vouch_for_chances(agent: Agent, ruleset: Ruleset) -> None:
-    """Check that an agent's win probabilities apply to these rules.
+    """Check that an agent's win probabilities apply to the rule options in `ruleset`.
 
-    An agent that was trained on other rules is rejected if it was loaded by kind. If the user named that exact version,
-    they get a warning instead.
+    An agent that was trained on other rules is rejected if it was loaded by kind, such as "expert". If the user named
+    the exact version, such as "expert-v2", they get a warning instead.
     """
     check_chances(agent, ruleset)
     note = other_rules_note(agent, ruleset)
@@ -251,7 +256,7 @@ def vouch_for_chances(agent: Agent, ruleset: Ruleset) -> None:
 
 
 class CompiledAgent(Agent):
-    """An agent whose policy is a jitable `(table, legal, noise) -> action`, so whole episodes run in compiled code."""
+    """An agent whose policy `(table, legal, noise) -> action` is compiled by Numba, along with the episode loop."""
 
     chunk_size = 8192
     thread_safe = True

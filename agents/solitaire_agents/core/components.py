@@ -19,7 +19,7 @@ _NAMED_MODULES: list[ModuleType] = []
 
 
 class MisfitError(InputError):
-    """The weights were not trained with the component that they are being loaded into."""
+    """Raised when weights are loaded with a network, observation or other component that they were not trained with."""
 
 
 class Reference(NamedTuple):
@@ -50,7 +50,7 @@ def findable_reference(name: object) -> Reference | None:
 
 
 def name_of(component: Any) -> str:
-    """Return the reference to a function or a class. Any other object gets a description in angle brackets."""
+    """Return `module:name` for a function or a class. Any other object gets a description in angle brackets."""
     if not (inspect.isfunction(component) or inspect.isclass(component)):
         return f"{type(component).__module__}:<a {type(component).__name__}>"
     return f"{component.__module__}:{component.__qualname__}"
@@ -96,12 +96,16 @@ def imported_component(reference: Reference) -> Any:
             "or add --module SCRIPT"
         )
     if len(found) > 1:
-        raise InputError(f"the run uses {path}, which is in more than one --module: name only the one that trained it")
+        raise InputError(
+            f"the run uses {path}, which is in more than one --module: name only the module that trained the run"
+        )
     return found[0]
 
 
 def first_that_fits(reference: Reference, use: Callable[[Any], T]) -> T:
-    """Call `use` on the component that a run names or, if that does not fit, on one of the same name in a --module.
+    """Return `use(component)` for the first object that fits, of those that have the name in `reference`.
+
+    The module that `reference` names is tried first, and then each module that the user gave with --module.
 
     `use` must raise `MisfitError` for any component but the one that the run was trained with.
     """

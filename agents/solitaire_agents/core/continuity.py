@@ -1,4 +1,4 @@
-"""Decides whether one position can follow another in the same episode, from the two public tables alone."""
+"""Decides whether one position can follow another in the same episode, from their public game states alone."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Computes observations and rewards, which are either built into a game or a user's functions of the tables."""
+"""Computes observations and rewards, which are built into a game or are a user's functions of the public game state."""
 
 import math
 from collections.abc import Callable
@@ -20,7 +20,7 @@ Reward: TypeAlias = Callable[[np.ndarray, np.ndarray], Any]
 
 
 def observe(choice: ObservationChoice, tables: np.ndarray, shape: tuple[int, ...] | None = None) -> np.ndarray:
-    """Return one observation per table. If `shape` is given, a user's function must give rows of that shape."""
+    """Return one observation per table (public game state). A user's function must give rows of `shape`, if given."""
     if isinstance(choice, str):
         return ruleset_of(tables).observer(choice)(tables)
     source = f"the observation {name_of(choice)}"
@@ -35,7 +35,7 @@ def observe(choice: ObservationChoice, tables: np.ndarray, shape: tuple[int, ...
 
 
 def observe_as(ruleset: Ruleset, choice: ObservationChoice, tables: np.ndarray) -> np.ndarray:
-    """Observe the tables as the env of `ruleset` would, even if they come from another version of its game."""
+    """Return the observations that the env of `ruleset` would give, even for positions from another version of it."""
     return ruleset.observer(choice)(tables) if isinstance(choice, str) else observe(choice, tables)
 
 
@@ -53,7 +53,7 @@ def probe_tables(ruleset: Ruleset) -> np.ndarray:
 
 
 def probe_steps(ruleset: Ruleset) -> tuple[np.ndarray, np.ndarray]:
-    """Return the tables before and after every move of some fixed episodes, played by `greedy`."""
+    """Return the public game states before and after every move of some fixed episodes, played by `greedy`."""
     decks = ruleset.numbered_decks(range(_PROBED_GAMES))
     tables = ruleset.deal(decks)
     steps = []
@@ -107,7 +107,7 @@ def probe_reward(reward: Reward, ruleset: Ruleset) -> float | None:
 
 
 class RewardedBatch(Batch):
-    """A `Batch` whose rewards come from a user's function."""
+    """A `Batch` (the core of a vector env) whose rewards come from a user's function."""
 
     def __init__(self, reward: Reward, batch: Batch) -> None:
         super().__init__(batch.settings, batch.size, batch.step_limit, batch.threads)

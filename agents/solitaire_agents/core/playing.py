@@ -14,14 +14,14 @@ class WholeGames(Agent):
     """An agent that plays whole episodes itself, because it must step an env that the user provided."""
 
     def play(self, begun: Games, actions: np.ndarray) -> np.ndarray:
-        """Play each episode to its end, record its moves as `play_games` does, and return the final tables."""
+        """Play each episode to its end, record its moves as `play_games` does, and return the final positions."""
         raise NotImplementedError
 
 
 def play_games(
     ruleset: Ruleset, name: str, agent: Agent, begun: Games, seed: int, places: range, actions: np.ndarray
 ) -> np.ndarray:
-    """Play each episode to its end, and return the final tables.
+    """Play each episode in `begun` to its end with `agent`, and return the final tables (public game states).
 
     Each episode's moves are written to its row of `actions`, which may have no columns if they are not wanted. `places`
     holds the episodes' indices in the list of deals. Those indices and `seed` determine the agent's randomness.

@@ -24,7 +24,7 @@ class _Choice(NamedTuple):
 
 
 class StatefulAgent(Agent):
-    """An agent that must be shown each episode in order from its start, if its policy returns a hidden state."""
+    """An agent whose policy may have a hidden state. If it does, show it every position of an episode, in order."""
 
     _last_choice: _Choice | None = None
 
