@@ -36,7 +36,7 @@ class MetricsFile:
     """Writes metrics.csv during training. It keeps every line, so that it can rewrite the whole file."""
 
     def __init__(self, run: RunFolder, columns: Sequence[str], decisions: int) -> None:
-        """Keep the rows of an existing file up to `decisions`, the step from which the run resumes.
+        """Read any existing metrics.csv, and keep its rows up to `decisions`, the step from which the run resumes.
 
         An earlier release may have written other columns. A new column is blank in the old rows, and a column that
         is no longer written stays at the end, blank in the new rows.

@@ -95,7 +95,7 @@ class RunFolder:
         self.start = self.path / "start.safetensors"
         """A copy of the weights that `start_from` names. It is deleted once the first checkpoint is written."""
         self.pool = self.path / "train-deals.safetensors"
-        """A copy of the decks in the `train_deals` file, so that the run can resume without that file."""
+        """A copy of the deals in the `train_deals` file, so that the run can resume without that file."""
         self.entry = self.path / "entry.json"
         """This seed's benchmark result. It is kept here until all of the benchmark's seeds have finished."""
         self.outbox = Outbox()
