@@ -16,7 +16,7 @@ from solitaire_env.core.checks import require
 PARCEL_PATIENCE = 60
 """How many seconds to wait for a Dask variable. With no timeout, Dask would wait for ever for a deleted one."""
 _ONE_AT_A_TIME = threading.Lock()
-"""Makes the jobs in one worker take turns, because they would share torch's random generator.
+"""A lock that makes one worker's jobs run one at a time, because they would share torch's random generator.
 
 A worker can get a second job when Dask moves the job of a lost worker to it.
 """

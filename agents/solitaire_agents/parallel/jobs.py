@@ -23,7 +23,7 @@ class Place(NamedTuple):
     On a cluster, the call sends the checkpoint back to the client, and stops the job if it has been cancelled.
     """
     deferred_stop: Callable[[], AbstractContextManager[IsStopping]] = deferred_stop
-    """Surrounds work that Ctrl-C and SIGTERM must not cut short. The interruption is raised when the block ends."""
+    """Makes a context manager that postpones Ctrl-C and SIGTERM. The interruption is raised when its block ends."""
 
 
 Job = Callable[[Place], Any]

@@ -13,7 +13,7 @@ IsStopping = Callable[[], bool]
 """A function that returns whether a stop has been requested."""
 
 REPEAT_SECONDS = 0.5
-"""A signal this soon after the first is the same request. Launchers such as `timeout` deliver each signal twice."""
+"""A second signal within this many seconds of the first is ignored, since launchers such as `timeout` send two."""
 _NOTICE = b"\nStopping after the current update. To stop at once, press Ctrl-C again.\n"
 
 
@@ -69,7 +69,7 @@ class WorkerStop:
 
     @contextmanager
     def listening(self) -> Iterator[None]:
-        """Surround the job. A request that arrives after the job has finished is ignored."""
+        """Let a stop request interrupt the code in the `with` block. A request that arrives afterwards is ignored."""
         signal.signal(signal.SIGTERM, self._on_signal)
         self._may_interrupt = True
         try:
@@ -90,7 +90,7 @@ class WorkerStop:
 
     @staticmethod
     def request() -> None:
-        """Ask for the stop from another thread."""
+        """Ask the job in the main thread to stop. Call this from another thread."""
         if sys.platform == "win32":
             _thread.interrupt_main(signal.SIGTERM)
         else:  # A real signal also wakes a main thread that is sleeping.
