@@ -90,7 +90,7 @@ def _read_header(number: int, line: str, separators: str) -> _Header | None:
 def _read_list(
     header: _Header | None, lines: Iterable[tuple[int, str]], path: PathLike, separators: str
 ) -> Iterator[tuple[int, str]]:
-    """Read a file that has one deal on each line. A pack may be spread over the line's cells."""
+    """Yield the line number and text of each deal, from a file with one deal per line, in one cell or several."""
     may_be_title = header is None
     # pandas and R write a first column that numbers the rows, and give it no name.
     has_index = header is not None and header.deal_column > 0
@@ -143,7 +143,7 @@ def _read_column(header: _Header, lines: Iterator[str], path: PathLike) -> Itera
 
 
 def _without_pysol_marks(line: str) -> str:
-    """PySolFC shows a # before its numbers, which must not be taken for a comment."""
+    """Return the line with each PySolFC prefix written as "pysol:", so that a # in it is not taken for a comment."""
     return pysol.PREFIX.sub("pysol:", line)
 
 

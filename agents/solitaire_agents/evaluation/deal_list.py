@@ -91,8 +91,9 @@ def choose_deals(
 ) -> Deals:
     """Make the list of deals from a count (of deals in `split`), a deal file's path, or a list.
 
-    A list may hold deal numbers, packs and positions. `stated` holds only the rule options that the user gave
-    explicitly. It is needed because some deals, such as PySolFC's, must not be played with an option's default.
+    A list may hold deal numbers, packs (all of a deal's cards, in dealing order) and positions. `stated` holds only the
+    rule options that the user gave explicitly. It is needed because some deals, such as PySolFC's, must not be played
+    with an option's default.
     """
     if isinstance(deals, np.void) or (isinstance(deals, str) and ("\n" in deals or pysol.PREFIX.match(deals))):
         deals = [deals]
@@ -140,7 +141,7 @@ def _listed(
 
 
 def _is_first(ruleset: Ruleset, items: list[Start]) -> np.ndarray:
-    """Return whether each item is the first of its deal. A number and a pack of the same deal count as repeats."""
+    """Return whether each item is the first listing of its deal, whether given by number or as a list of cards."""
     has_packs = any(isinstance(item, bytes) for item in items)
     numbers = [item for item in items if isinstance(item, int)] if has_packs else []
     packs = {number: deck.tobytes() for number, deck in zip(numbers, ruleset.numbered_decks(numbers), strict=True)}
@@ -165,7 +166,8 @@ def _read_deal(ruleset: Ruleset, stated: Mapping[str, Any], text: str) -> Start:
         return read_start(ruleset, int(digits[1]))
     if "\n" not in text and not pysol.PREFIX.match(text) and len(re.findall(r"[^\s,;]+", text)) < ruleset.cards // 2:
         raise InputError(
-            f"{text[:40]!r} is neither one deal number nor a whole pack; start a title or a note with '# '"
+            f"{text[:40]!r} is neither one deal number nor a whole pack (all of a deal's cards, in order); "
+            "start a title or a note with '# '"
         )
     if pysol.PREFIX.match(text):
         check_stated(ruleset, stated, text.strip()[:40])

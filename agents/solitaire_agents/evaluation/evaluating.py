@@ -86,17 +86,17 @@ def evaluate(
         chunk_size: The number of deals that an agent plays in one batch. Results do not depend on it, except that a
             torch model's rounding varies with the batch size, which may very occasionally change a move.
         progress: Whether to show a progress bar.
-        observation: The observation that policy functions receive, as a name or as a function of the tables. The
-            default is "standard". An SB3 model needs this argument only if it was trained on a custom function. Other
-            agents read their own observation, and naming one that no agent reads raises `InputError`.
+        observation: The observation that policy functions receive, as a name or as a function of the tables (public
+            game states). The default is "standard". An SB3 model needs this argument only if it was trained on a custom
+            function. Other agents read their own observation, and naming one that no agent reads raises `InputError`.
         best_legal: Whether a model that does not support action masks, such as a plain PPO or DQN, should play its
             highest-scoring legal action. Without this option or `env`, such a model is rejected.
         trust: Whether to load SB3 .zip files. They contain pickles, so loading one can run any code.
         env: A Gymnasium env or an SB3 `VecEnv` with the wrappers used in training, through which the SB3 models and
             policies play the deals. Give a dict by agent name if the models need different envs. The env must have the
             same rules as the evaluation and, for a recurrent model, the same `skip_forced` as in training. It is reset
-            and stepped, but not closed, and its normalisers are frozen meanwhile. Results are read from the game inside
-            the wrappers, and an episode that a wrapper ends early counts as a loss.
+            and stepped, but not closed, and its normalisers do not update meanwhile. Results are read from the game
+            inside the wrappers, and an episode that a wrapper ends early counts as a loss.
 
     Returns:
         A `Report`, which maps each agent's name to its `Result`. Print it to see the results table.
@@ -140,7 +140,7 @@ def _players(agents: Any, ruleset: Ruleset, adapting: Adapting, env: Any) -> tup
             groups[name] = [member_name for member_name, _ in members]
         for member_name, member in members:
             if member_name in players:
-                raise InputError(f"the agent {member_name!r} is listed twice")
+                raise InputError(f"the agent {member_name!r} is listed twice: list it once, or use two names")
             own_env = env.get(member_name, env.get(name)) if isinstance(env, Mapping) else env
             agent = as_agent(member, ruleset, dataclasses.replace(adapting, env=own_env))
             players[member_name] = agent, agent.version or _name_of(member, member_name, ruleset)
@@ -163,7 +163,7 @@ def _members(name: str, given: Any, ruleset: Ruleset) -> list[tuple[str, Any]]:
     if not isinstance(given, list | tuple | Mapping):
         return [(name, given)]
     if len(given) < 2:
-        raise InputError(f"the group {name!r} needs at least two runs")
+        raise InputError(f"the group {name!r} needs at least two runs: add a run, or give the agent without a list")
     named = ((_name_of(member, f"{name}[{i}]", ruleset), member) for i, member in enumerate(given))
     members = [(str(key), member) for key, member in (given.items() if isinstance(given, Mapping) else named)]
     check_group(name, [member for _, member in members if not is_shipped(member, ruleset)])

@@ -1,4 +1,4 @@
-"""Rejects a group whose runs are not finished seeds of one experiment, since its mean and its interval assume that."""
+"""Checks that the runs of a *group*, whose mean win rate is reported, are finished seeds of one experiment."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,7 +17,10 @@ _TOLD_BY_NUMBERS = {
     "observation_probe": "what the observation gives",
     "train_deals_sha256": "what train_deals holds",
 }
-"""These are compared by their contents, because all lambdas have the same name, and a file may have been edited."""
+"""The keys of a weight file that identify a custom function or a deal file, each with its wording in an error.
+
+Contents are compared instead of names, because all lambdas have the same name, and a file may have been edited.
+"""
 
 
 def check_group(group: object, members: Iterable[Any]) -> None:

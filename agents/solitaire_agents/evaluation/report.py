@@ -238,7 +238,7 @@ class Report(Mapping[str, Result]):
         ]
 
     def _caveats(self) -> dict[str, str]:
-        """Return a note, by name, for each agent that was trained on other rules. Every table format shows these."""
+        """Return a note, by name, for each agent that was trained on other rule options than the evaluation's."""
         return {
             name: f"{name} was trained on other rules: {describe_rules(result.trained_rules)}"
             for name, result in self.items()

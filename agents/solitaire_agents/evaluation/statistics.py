@@ -17,7 +17,7 @@ Interval: TypeAlias = tuple[float, float]
 RESAMPLES = 2000
 BLOCKS = 997  # A prime, so that even a list of deals with a repeating pattern is spread evenly over the blocks.
 POWER_FACTOR = (1.96 + 0.84) / 1.96
-"""How many margins a true difference must measure for its interval to exclude 0 in 80% of experiments."""
+"""How many times its interval's half-width a true difference must be, to be significant in 80% of experiments."""
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ def paired_difference(both: int, only_this: int, only_other: int, games: int) ->
 
 
 def seeds_margin(*groups: Sequence[float] | np.ndarray) -> float:
-    """Return the margin that is due to variation between seeds. Each group holds one win rate for each seed.
+    """Return the interval half-width that is due to variation between seeds. Each group has one win rate per seed.
 
     Student's t margins of the groups' means are combined as the root of their summed squares. For two groups, that
     gives Banerjee's interval (1960). Welch's interval is too narrow when a group has only two or three seeds.
@@ -150,7 +150,7 @@ def _deals_margins(block_wins: np.ndarray, deals: int) -> Interval:
 
 
 def _joint_interval(estimate: float, of_deals: Interval, of_seeds: float, least: float) -> Interval:
-    """Combine the margins due to deals and to seeds. The two are independent, so their squares add."""
+    """Return the interval around `estimate`. The deals' and seeds' margins are independent, so their squares add."""
     below, above = (math.hypot(margin, of_seeds) for margin in of_deals)
     return max(estimate - below, least), min(estimate + above, 1)
 

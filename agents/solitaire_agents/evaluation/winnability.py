@@ -38,7 +38,7 @@ class Winnability:
         self._ruleset, self._deals = ruleset, deals
         self._verdicts = verdicts
         self.budget = budget
-        """The largest number of positions that the solver could visit for one deal."""
+        """The solver's limit on the number of positions that it visits for one deal."""
         self.seconds = seconds
         """The CPU time that solving took, in seconds, summed over all threads. It is 0 for stored verdicts."""
 
