@@ -1,4 +1,4 @@
-"""Plays an SB3 model, or any object with an SB3-style `predict`, on our own tables instead of through its env.
+"""Plays an SB3 model, or any object with an SB3-style `predict`, on observations that we compute without its env.
 
 The model's env is inspected, but never stepped or copied. If we cannot be sure of reproducing the observations that the
 model was trained on, the model is rejected, and the error says how to evaluate it.
@@ -280,7 +280,7 @@ def looks_unchanged(shown: np.ndarray, ruleset: Ruleset, name: str) -> bool:
 
 
 def _played_tables(ruleset: Ruleset) -> np.ndarray:
-    """Return every table of some episodes played by the heuristic, which reaches every stage of the game."""
+    """Return every position of some episodes played by the heuristic, which reaches every stage of the game."""
     decks = ruleset.numbered_decks(range(PLAYED_GAMES))
     actions = np.full((PLAYED_GAMES, MAX_MOVES + 1), -1, np.int8)
     heuristic = CompiledAgent(kit_for(ruleset).heuristic)

@@ -1,4 +1,4 @@
-"""Checks and freezes the normalisers in an env that is passed to `evaluate` as `env=`."""
+"""Checks the normalisers in an env that is passed to `evaluate` as `env=`, and stops their statistics from updating."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -26,7 +26,7 @@ def check_normalisers(model: Any, envs: Any) -> None:
             f"the model was trained under VecNormalize, but env does not normalise observations: {_ADVICE}"
         )
     if given and is_trained and getattr(model, "_last_original_obs", True) is None:
-        raise InputError("env has a VecNormalize, but the model was trained without one: leave it out")
+        raise InputError("env has a VecNormalize, but the model was trained without one: leave it out of env")
     if own and not all(map(_are_alike, own, given)):
         raise InputError(f"the VecNormalize of env has different statistics from the model's: {_ADVICE}")
     inner = envs.unwrapped.get_attr("obs_rms") if envs.unwrapped.has_attr("obs_rms") else []

@@ -22,7 +22,10 @@ from solitaire_env.starts import Games
 
 
 class SolitaireVecEnv(VecEnv):
-    """All the envs draw their deals from one random stream, so that runs with neighbouring seeds share no deals."""
+    """An SB3 `VecEnv` that steps all its envs in one compiled call. `make_sb3_vec_env` returns it.
+
+    All the envs draw their deals from one random stream, so that runs with neighbouring seeds share no deals.
+    """
 
     def __init__(
         self,
@@ -106,7 +109,7 @@ class SolitaireVecEnv(VecEnv):
             return [getattr(self, attr_name) for _ in self._games(indices)]
 
     def has_attr(self, attr_name: str) -> bool:
-        """Ask only the first env, since all are alike, and MaskablePPO calls this before every rollout."""
+        """Return whether the envs have this attribute. For speed, only the first is asked, since all are alike."""
         try:
             return bool(self.get_attr(attr_name, 0))
         except AttributeError:
@@ -139,7 +142,11 @@ class SolitaireVecEnv(VecEnv):
         return [game % self.num_envs for game in np.atleast_1d(indices).tolist()]  # type: ignore[arg-type]
 
     def _set_game(self, game: int, begun: Games | None) -> list[int]:
-        """Do for one env what the single env's `set_game` does."""
+        """Make `begun` the deal that one env plays at its next reset, and return the actions recorded since the last
+        call.
+
+        This is `SolitaireEnv.set_game` for the env at index `game`. If `begun` is None, recording stops.
+        """
         actions = self._recordings.pop(game, Recording()).actions
         if begun:
             self._recordings[game] = Recording(begun)
