@@ -1,4 +1,4 @@
-"""The rules that all of a trial's envs enforce: they share one step budget, and they choose their own deals."""
+"""Enforces the benchmark's limits on one seed's envs: they share a step budget, and they draw their own deals."""
 
 import os
 import threading
@@ -9,7 +9,7 @@ from solitaire_agents.benchmarking.tracks import Track
 from solitaire_env.core.errors import InputError
 
 MOST_IDLE_CALLS, MOST_IDLE_STEPS = 2**15, 2**21
-"""How many calls and steps an env stays frozen for once the budget is spent. After that, `step` raises `InputError`.
+"""How many `step` calls, and env steps, are ignored once the budget is spent. After that, `step` raises `InputError`.
 
 The limits are longer than any rollout, and short enough that an endless training loop soon fails.
 """
@@ -20,7 +20,7 @@ _ONE_PROCESS = (
 
 
 class Budget:
-    """Counts the steps that all the envs of one trial take, and keeps the total within the track's limit."""
+    """Counts the steps that all the envs of one benchmark seed take, and keeps the total within the step budget."""
 
     def __init__(self, track: Track, on_steps: Callable[[int], Any]) -> None:
         self.used = 0
@@ -36,7 +36,7 @@ class Budget:
         return 0 if self._idle_calls else self._track.steps - self.used
 
     def idle_if_spent(self, steps: int) -> bool:
-        """Return whether the env should freeze instead of taking these steps, because they exceed the budget.
+        """Return whether the env should ignore this `step` call and make no move, because `steps` exceeds the budget.
 
         SB3's `learn` can stop only at the end of a rollout, so raising an error at once would lose the model.
         """
@@ -69,7 +69,7 @@ class Budget:
 
 
 def check_reset(options: Mapping[str, Any] | None) -> None:
-    """Reject any `reset` option that would let an entrant choose its deals."""
+    """Reject any `reset` option that would let a benchmarked method choose its deals."""
     for name in options or ():
         if name != "reset_mask":
             raise InputError(

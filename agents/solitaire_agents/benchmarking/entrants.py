@@ -37,11 +37,11 @@ class Entrant(Protocol):
     """A training method that the benchmark can run: a user's function, or a PPO recipe."""
 
     defaults: dict[str, Any]
-    """The values for the fields of an entry that the user leaves out, such as its name."""
+    """The default values for the fields of the benchmark's result (an `Entry`), such as its name."""
     overrides: dict[str, Any]
     """The config keys that the user overrode, with their values in the form that JSON stores."""
     network_record: StoredFingerprint | None
-    """A fingerprint of the untrained network, which tells it apart from other code with the same name."""
+    """The untrained network's fingerprint: numbers computed from it that tell it from other code of the same name."""
 
     def check_folder(self, seed: int, folder: RunFolder) -> None:
         """Raise an error if this seed cannot start or resume in `folder`. This is called before any seed trains."""
@@ -72,7 +72,7 @@ class FunctionEntrant:
         """Accept any folder, because a function stores no checkpoints there."""
 
     def learn(self, seed: int, place: Place) -> Learned:
-        """Run the function on one thread, because the seeds share the cores, and validate each policy it yields."""
+        """Train one seed with the user's function, on one thread, and validate each policy that the function yields."""
         track = self._track
         # Import torch now: if the function imported it later, torch's generators would not have been seeded.
         torch = importlib.import_module("torch") if importlib.util.find_spec("torch") else None

@@ -54,7 +54,7 @@ class Entry:
     runs: list[SeedRun] = field(repr=False)
     """The result of each seed, as a named tuple of `seed`, `steps`, `cpu_seconds`, `curve` and `won`."""
     network_record: StoredFingerprint | None = field(default=None, repr=False)
-    """A fingerprint of the recipe's untrained network, used to detect that its code changed between seeds.
+    """Numbers computed from the recipe's untrained network, used to detect that its code changed between seeds.
 
     It is None if the entry was made by a function, or by a recipe without a `network` or `features_extractor`.
     """

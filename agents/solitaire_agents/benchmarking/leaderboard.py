@@ -87,7 +87,7 @@ class Leaderboard:
         return draw_bands(f"{self.track.name}, on validation deals{footnote}", groups, "steps", baselines)
 
     def _on_shared_deals(self, own: Sources) -> Sources:
-        """Cut each entry down to the leaderboard's deals."""
+        """Return the entries with their results limited to the first `self.deals` deals, which the leaderboard uses."""
         if any(entry.deals > self.deals for entry in own):
             self._notes.append(f"Every figure is for the first {self.deals:,} deals, which all the entries played.")
         if any(entry.deals < self.deals for entry in own):
@@ -121,7 +121,10 @@ class Leaderboard:
         )
 
     def _inputs(self, entry: Entry) -> str:
-        """Describe an entry's inputs. The "features" observation is itself engineered, so it is never called raw."""
+        """Return an entry's text in the "inputs" column, which says whether the method adds hand-engineered inputs.
+
+        The "features" observation is itself engineered, so a method that reads it is never called raw.
+        """
         adds_nothing = "the track's" if self.track.observation == "features" else "raw"
         return {False: adds_nothing, True: "engineered", None: "not stated"}[entry.engineered]
 

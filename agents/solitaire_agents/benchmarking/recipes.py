@@ -1,4 +1,4 @@
-"""The entrant that trains a PPO recipe. Each seed is an ordinary training run, whose last weights are scored."""
+"""Runs a PPO recipe in the benchmark. Each seed is an ordinary training run, whose last weights are scored."""
 
 import hashlib
 import json
@@ -38,7 +38,7 @@ _FIXED = {
     "rules": "Every track uses the game's default rules.",
     "observation": "Choose a track with that observation instead.",
     "skip_forced": "Remove this override.",
-    "learner": "To enter an algorithm other than PPO, write a function entrant.",
+    "learner": "To enter an algorithm other than PPO, write your own training function.",
     "seed": "To choose seeds, use --seeds (seeds=).",
     "total_steps": "For a smaller budget, use --steps (steps=).",
     "test_deals": "To score on fewer deals, use --test-deals (test_deals=).",
@@ -54,7 +54,7 @@ _NOT_RECORDED = {
 
 
 class RecipeEntrant:
-    """Trains a PPO recipe on a track.
+    """Trains a PPO recipe (a TOML config) on a track (a benchmark task).
 
     The track replaces the recipe's observation and its `total_steps`, which is rounded down to whole updates.
     """
@@ -120,7 +120,7 @@ class RecipeEntrant:
 
 
 def _check_overrides(overrides: Mapping[str, Any], track: Track) -> None:
-    """Reject overrides that the track fixes or bars. Turning a barred key off is allowed."""
+    """Reject overrides of config keys that the benchmark sets or forbids. Turning a forbidden key off is allowed."""
     for key, value in overrides.items():
         if key in _FIXED:
             raise InputError(f"{key} cannot be overridden, because the track {track.name} fixes it. {_FIXED[key]}")

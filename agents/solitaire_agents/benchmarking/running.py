@@ -1,4 +1,4 @@
-"""`benchmark`, which trains an entrant on a track. Each seed produces a one-seed entry, and these are then joined."""
+"""`benchmark`, which trains a method on a benchmark task. Each seed gives an `Entry`, and these are then joined."""
 
 import dataclasses
 import os
@@ -146,7 +146,7 @@ def _entrant(learn: Any, track: Track, overrides: Any) -> Entrant:
 
 
 def _with_overrides(hyperparameters: Any, overrides: dict[str, Any]) -> Any:
-    """Add the overrides to hyperparameters that the user gave, since those replace the record of a recipe's config."""
+    """Return the user's `hyperparameters` with the overrides added, so that the entry still records the overrides."""
     if hyperparameters is None or not overrides:
         return hyperparameters
     if not isinstance(hyperparameters, Mapping):
@@ -174,7 +174,7 @@ def _run_in_batches(
 
 
 def _run_seed(entrant: Entrant, blank: Entry, deals: int, seed: int, place: Place) -> Entry:
-    """Train and score one seed. Its entry records the library versions of this process, which may be on a cluster."""
+    """Train and score one seed, and return its `Entry`, with the library versions of the process that trained it."""
     player, steps, seconds, curve = entrant.learn(seed, place)
     won = score(find_track(blank.track), player, seed, deals, blank.split).won
     run = SeedRun(seed, steps, round(seconds, 1), curve, won)

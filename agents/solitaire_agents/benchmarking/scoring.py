@@ -1,4 +1,4 @@
-"""Turns a policy that an entrant yields into an agent, and scores it without disturbing the entrant's training."""
+"""Turns a policy from a benchmarked training function into an agent, and scores it without disturbing the training."""
 
 import inspect
 import sys

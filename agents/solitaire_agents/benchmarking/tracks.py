@@ -1,4 +1,4 @@
-"""The benchmark's tracks. A track never changes once it has been released, so that results stay comparable."""
+"""The benchmark's tasks, called *tracks*. A released track never changes, so that results stay comparable."""
 
 from typing import NamedTuple
 

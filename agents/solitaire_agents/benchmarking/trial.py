@@ -56,8 +56,8 @@ class Trial:
         """The number of steps that remain in the budget.
 
         If a step would exceed the budget, an env from `make_vec` raises `InputError`. An env from `make` or
-        `make_sb3_vec_env` freezes instead, so that SB3's `learn` can finish its rollout: each step returns the same
-        observation, a reward of 0 and a truncated episode. Once an env has frozen, `steps_left` is 0.
+        `make_sb3_vec_env` stops making moves instead, so that SB3's `learn` can finish its rollout: each step returns
+        the same observation, a reward of 0 and a truncated episode. From then on, `steps_left` is 0.
         """
         return self._budget.left
 
