@@ -105,7 +105,7 @@ def _add_shared(parser: argparse.ArgumentParser, default_deals: int) -> None:
         "--deal-file",
         type=Path,
         metavar="FILE",
-        help="use the deals in this file, which has a deal number or a whole pack on each line",
+        help="use the deals in this file, which has on each line a deal number or all of a deal's cards",
     )
     add_list(deals, "--deal", "N", "use only these deals: each is a deal number, or pysol:N for PySolFC's deal N")
     parser.add_argument(
@@ -148,6 +148,6 @@ def _read_agents(words: list[str]) -> dict[str, Any]:
     for word in words:
         name, equals, runs = (word, "", "") if Path(word).exists() else word.partition("=")
         if name in agents:
-            raise InputError(f"the agent {name!r} is listed twice")
+            raise InputError(f"the agent {name!r} is listed twice: list it only once")
         agents[name] = name if not equals else runs.split(",") if "," in runs else runs
     return agents
