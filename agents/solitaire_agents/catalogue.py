@@ -61,9 +61,9 @@ def load_agent(
         rules: The game's rule options. A name such as "expert" loads the newest version that was trained on these
             rules, or else the newest for the default rules. `choose` switches version if it is given an env with other
             rules.
-        observation: The observation that a policy function receives, as a name or a function of the tables. By default,
-            `choose(env)` gives the function that env's observation. Other agents read the observation that they were
-            built for, and naming a different one raises `InputError`.
+        observation: The observation that a policy function receives, as a name or a function of the tables (public game
+            states). By default, `choose(env)` gives the function that env's observation. Other agents read the
+            observation that they were built for, and naming a different one raises `InputError`.
         network: The torch module class that a run or weight file was trained with. It is needed only if the class can
             no longer be found under the name that the file stores.
 

@@ -77,7 +77,7 @@ def draw_evaluation(title: str, standings: Sequence[Any], bound: Any) -> Plot:
 
 @styled
 def draw_review(chances: np.ndarray, errors: np.ndarray, lost_at: int | None) -> Plot:
-    """Draw the win probability over one episode, and mark how much of it each mistake lost.
+    """Draw the win probability over one episode, and mark how much win probability each mistake cost.
 
     `lost_at` is the index of the move after which the solver proved the episode lost, or None.
     """
