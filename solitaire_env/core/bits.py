@@ -22,7 +22,7 @@ BITS_OF_BYTE = np.array([[byte >> bit & 1 for bit in range(8)] for byte in range
 def _compiles_to(function: Any) -> Callable[[F], F]:
     """Return a decorator that gives `function` a different implementation in compiled code.
 
-    The implementation's source is recorded too, so that editing it invalidates the cached kernels (see cache.py).
+    The implementation's source is recorded too, so that editing it invalidates Numba's disk cache (see cache.py).
     """
 
     def register(body: F) -> F:
@@ -160,7 +160,7 @@ def is_single(bits: int) -> bool:
 
 @jitable
 def append_bits(packed: int, value: int, width: int) -> int:
-    """Pack one more small number into an integer, in its lowest `width` bits."""
+    """Return `packed` shifted left by `width` bits, with the small number `value` stored in the bits freed."""
     return packed << width | int(value)
 
 

@@ -22,7 +22,7 @@ _CONSTANTS = int | float | complex | str | bytes | slice | np.generic | np.dtype
 
 
 class _UndescribableError(Exception):
-    """The kernel uses an object that the digest cannot describe."""
+    """The function being compiled uses an object that `digest` cannot hash, so it must not be cached on disk."""
 
 
 def digest(function: FunctionType, options: dict[str, Any]) -> str | None:

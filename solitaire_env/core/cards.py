@@ -62,7 +62,7 @@ def suit_of(card: int) -> int:
 
 @jitable
 def index_of(card: int) -> int:
-    """Return the card's index in a sorted pack, from 0 for the Ace of clubs to 51 for the King of spades."""
+    """Return the card's index among the 52 sorted cards, from 0 for the Ace of clubs to 51 for the King of spades."""
     return KING * suit_of(card) + rank_of(card) - ACE
 
 
@@ -125,7 +125,7 @@ def is_card(code: int) -> bool:
     """Test whether a number is the code of a real card.
 
     Args:
-        code: A value from one of a table's fields.
+        code: The number to test, such as a value from a field of the game state.
 
     Returns:
         True for the 52 card codes, and False for any other byte, including NO_CARD.
@@ -151,7 +151,7 @@ def is_pile(pile: np.ndarray, size: int) -> bool:
 
 
 def card_name(card: int) -> str:
-    """Return the card's two-letter name, such as TH for the 10 of hearts. Packs and saved games use these names."""
+    """Return the card's two-letter name, such as TH for the 10 of hearts. Saved games use these names."""
     return RANKS[rank_of(card) - 1] + SUITS[suit_of(card)]
 
 

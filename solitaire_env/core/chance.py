@@ -18,9 +18,9 @@ NO_ROOM = -1
 
 
 class Outcomes(NamedTuple):
-    """The possible results of some moves, with one row per result.
+    """The game states that some moves can lead to, depending on the hidden cards, with one row per result.
 
-    If several results of one move have the same key, they are merged into one row.
+    If several results of one move are equivalent (they have the same hash in `keys`), they are merged into one row.
     """
 
     tables: np.ndarray
@@ -46,7 +46,7 @@ class Guesses(NamedTuple):
     """Scratch space for trying every unseen card in the hidden places that a move reveals."""
 
     deck: np.ndarray
-    """A made-up deck that holds the current guesses."""
+    """A made-up order of the cards, which holds the current guesses."""
     places: np.ndarray
     """The indices of the deck for which a card is being guessed."""
     left: np.ndarray
@@ -135,7 +135,7 @@ def next_left(counts: np.ndarray, after: int) -> int:
 
 @jitable
 def weight_of(guesses: Guesses, guessed: int, hidden: int) -> float:
-    """Return the probability of the current guesses, multiplied by the number of hidden cards."""
+    """Return the probability that the guessed hidden cards are the real ones, times the number of hidden cards."""
     deck, places, left = guesses
     weight = float(hidden) if hidden and not guessed else 1.0
     for i in range(guessed):
@@ -148,7 +148,10 @@ def weight_of(guesses: Guesses, guessed: int, hidden: int) -> float:
 
 @generic
 def keep(out: Outcomes, first: int, end: int, weight: float) -> int:
-    """Keep the result in row `end`, or merge it into an earlier row with the same key. Return the next free row."""
+    """Keep the result in row `end`, or merge it into an earlier result of the same move that has the same hash.
+
+    Return the next free row.
+    """
     out.keys[end], out.weights[end], same = game.key(out.tables[end]), 0, first
     while out.keys[same] != out.keys[end]:
         same += 1

@@ -28,7 +28,7 @@ FEW_CHOICES = 12
 def one_of(name: str, value: Any, choices: Iterable[T]) -> T:
     """Return the choice that equals `value`, or raise InputError.
 
-    Types must match: True is not 1, nor 2.0 the same as 2.
+    The types must match too, so True does not match 1, and 2.0 does not match 2.
     """
     plain = value.item() if isinstance(value, np.generic) else value
     choices = list(choices)

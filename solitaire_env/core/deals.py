@@ -45,7 +45,7 @@ def shuffle(cards: np.ndarray, number: Any) -> None:
 
 @jitable
 def next_train_deal(number: np.uint64) -> np.uint64:
-    """Return the pseudo-random training deal that a sub-env of a vector env plays after deal `number`."""
+    """Return the pseudo-random training deal number that a sub-env of a vector env plays after deal `number`."""
     number = splitmix(number, 1)
     while number < np.uint64(FIRST_TRAIN_DEAL):
         number = splitmix(number, 1)

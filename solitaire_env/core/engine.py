@@ -27,9 +27,9 @@ is_possible: Any = UNBOUND
 
 @generic
 def choose_deck(deck: np.ndarray, number: np.uint64, pool: np.ndarray) -> None:
-    """Fill `deck` with deal `number`.
+    """Fill `deck` with the cards of deal `number`, in dealing order.
 
-    If `pool` is not empty, use the number to pick one of the pool's decks instead.
+    If `pool`, an array of decks, is not empty, use the number to pick one of those decks instead.
     """
     if len(pool):
         chosen = pool[number % np.uint64(len(pool))]
@@ -56,9 +56,9 @@ def deal_tables(tables: np.ndarray, decks: np.ndarray) -> None:
 
 @generic
 def sample_deck(table: Table, deck: np.ndarray, unseen: np.ndarray, noise: np.uint64) -> None:
-    """Fill the deck's hidden places with the unseen cards in random order.
+    """Guess the hidden cards: fill the places of `deck` that are face down with the unseen cards in random order.
 
-    `unseen` is scratch space as long as a deck.
+    `noise` seeds the shuffle, and `unseen` is scratch space as long as a deck.
     """
     count = 0
     for card in range(CARD_CODES):
@@ -97,13 +97,13 @@ def complete_decks(tables: np.ndarray, decks: np.ndarray) -> None:
 
 @jitable
 def anything_is_possible(table: Table) -> bool:
-    """Accept any table. This stands in for `is_possible` in a game that does not define that function."""
+    """Return True for any game state. This is the validity check for a game that defines no `is_possible`."""
     return True
 
 
 @generic
 def first_impossible(tables: np.ndarray) -> int:
-    """Return the index of the first table that fails the consistency checks, or -1 if every table passes."""
+    """Return the index of the first game state whose cards and counts are inconsistent, or -1 if there is none."""
     for i in range(len(tables)):
         table, unseen, hidden = tables[i], 0, 0
         if not (0 <= table.moves < MAX_MOVES and 0 <= table.last_action < len(game.ACTIONS) and is_possible(table)):
@@ -151,7 +151,8 @@ def check_not_endless(table: Table) -> None:
 def step(table: Table, deck: np.ndarray, legal: int, action: int, skip_forced: bool) -> tuple[int, bool]:
     """Make the move if it is legal. Return the bit set of the actions now legal, and whether the action was illegal.
 
-    Once the episode has ended, action 0 does nothing and does not count as illegal.
+    With `skip_forced`, keep playing while exactly one move is legal. Once the episode has ended, action 0 does nothing
+    and does not count as illegal.
     """
     if not has(legal, action):
         return legal, legal != 0 or action != 0
@@ -179,9 +180,9 @@ def list_keys(tables: np.ndarray, keys: np.ndarray) -> None:
 def move_tables(
     tables: np.ndarray, decks: np.ndarray, games: np.ndarray, actions: np.ndarray, legal: np.ndarray
 ) -> int:
-    """Make one move on each table whose index is in `games`, and write the actions that are then legal to `legal`.
+    """Make one move in each game state whose index is in `games`, and write the new legal actions to `legal`.
 
-    Return -1 on success. If any action is illegal, change no table, and return the index of the first illegal action.
+    Return -1 on success. If any action is illegal, change nothing, and return the index of the first illegal action.
     """
     for i in range(len(games)):
         if not is_among(game.legal(tables[games[i]]), actions[i]):
@@ -196,7 +197,7 @@ def move_tables(
 def expand(
     tables: np.ndarray, decks: np.ndarray, children: np.ndarray, parents: np.ndarray, actions: np.ndarray
 ) -> None:
-    """Make every legal move on a copy of each table. Write each result, its parent's index and its action."""
+    """Make every legal move on a copy of each game state. Write each result, its parent's index and its action."""
     child = 0
     for i in range(len(tables)):
         check_not_endless(tables[i])
@@ -239,7 +240,7 @@ def play_out(table: Table, deck: np.ndarray, seed: np.uint64, actions: np.ndarra
         check_not_endless(table)
         action = policy(table, legal, splitmix(seed, table.moves))
         if not is_among(legal, action):
-            raise InputError("the game's heuristic chose an illegal action")
+            raise InputError("the game's heuristic chose an illegal action: it must return a member of `legal`")
         if table.moves < len(actions):
             actions[table.moves] = action
         legal = move(table, deck, action)

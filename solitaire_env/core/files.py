@@ -70,9 +70,9 @@ def check_format(what: object, found: Any, newest: int) -> None:
 
 
 def check_new_files(*paths: PathLike | None) -> None:
-    """Check output paths before any work starts.
+    """Raise an error unless each output path is writable, does not exist yet, and differs from the other paths.
 
-    Each must be writable, must not exist yet, and must differ from the rest.
+    Call this before any work starts. A path that is None is ignored.
     """
     chosen = [Path(path).expanduser() for path in paths if path is not None]
     if len({path.resolve() for path in chosen}) < len(chosen):
@@ -157,7 +157,7 @@ def _move(source: Path, target: Path, patience: float) -> Path:
 
 
 def remove_if_free(path: Path) -> None:
-    """Delete a file that is harmless to leave behind. On Windows, the file stays if another program has it open."""
+    """Delete a file, but do nothing if permission is denied, as on Windows while another program has it open."""
     with suppress(PermissionError):
         path.unlink(missing_ok=True)
 

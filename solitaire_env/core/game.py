@@ -21,7 +21,7 @@ MAX_MOVES = 1000
 MAX_ACTIONS = 62
 """The most actions that a game may have, because the legal actions are stored as the bits of one 64-bit integer."""
 FACE_DOWN = -1
-"""The value that stands for a face-down card in `Spot.fan` and in the piles of a `Sheet`."""
+"""The value that stands for a face-down card, both in a column to draw (`Spot.fan`) and in a parsed pile."""
 ENDLESS = f"an episode reached {MAX_MOVES:,} moves, so the game's rules may let a position repeat: run check_game on it"
 
 
@@ -49,7 +49,7 @@ class Spot(NamedTuple):
     card: int = NO_CARD
     """The face-up card to draw, or NO_CARD."""
     pile_size: int | None = None
-    """The number of cards to show beside a pile.
+    """The number of cards in the pile, to show as a caption, or None for no caption.
 
     If it is above 0 and `card` is NO_CARD, the pile is drawn face down.
     """
@@ -82,7 +82,10 @@ class Layout(NamedTuple):
 
 
 class Observation(NamedTuple):
-    """One way of encoding a table as numbers. List a game's extra observations in its OTHER_OBSERVATIONS."""
+    """One way of encoding the public game state as numbers.
+
+    List a game's extra observations in its OTHER_OBSERVATIONS.
+    """
 
     dtype: np.dtype
     """The names and shapes of the observation's slices, as returned by `observation_dtype`."""
@@ -93,15 +96,17 @@ class Observation(NamedTuple):
 
 
 class FleetingObservation(Observation):
-    """An observation that shows some cards only briefly.
+    """An observation that shows some cards for only one step, so that the agent has to remember them.
 
-    It cannot be used with `skip_forced`, which would skip them.
+    An env rejects it together with `skip_forced`, because the agent would never see the cards of the skipped steps.
     """
 
 
 class Game(Protocol):
-    """The names that a module must define to be a game. Every function except `layout` and `describe` must be
-    `jitable`.
+    """The constants and functions that a module must define to be a game.
+
+    Every function except `layout` and `describe` is compiled, and needs the `@jitable` decorator. A *table* is the
+    public game state, and the *deck* is all the cards in dealing order, including the hidden ones.
 
     The module may also define these:
 
@@ -120,7 +125,7 @@ class Game(Protocol):
     PACKS: int
     """How many 52-card packs the game uses."""
     FIXED_CARDS: int
-    """How many cards from the start of the sorted pack (AC, 2C, ...) are never shuffled, and are dealt first."""
+    """How many cards are dealt first without being shuffled. They are the first in sorted order: AC, 2C, ..."""
     ACTIONS: Sequence[str]
     """A name for each action, in the order of the action numbers. There may be at most 62."""
     OPTIONS: Mapping[str, Option]
@@ -136,8 +141,8 @@ class Game(Protocol):
         """Lay out the starting position.
 
         Args:
-            table: The table to fill in. The rule options and the fields common to all games are set, and the rest is
-                zero.
+            table: The public game state to fill in. The rule options and the fields common to all games are set, and
+                the rest is zero.
             deck: The shuffled cards. Read them only through `turn_up`.
         """
 
@@ -245,7 +250,7 @@ def observation_dtype(**slices: int | tuple[int, ...]) -> np.dtype:
 
 @jitable
 def copy_rows(rows: np.ndarray, target: np.ndarray) -> None:
-    """Copy a 2-D array into a field of an observation. Slice assignment would allocate, which kernels cannot do."""
+    """Copy a 2-D array into a field of an observation. Slice assignment would allocate, which compiled code cannot."""
     for row in range(rows.shape[0]):
         for column in range(rows.shape[1]):
             target[row, column] = rows[row, column]
@@ -267,7 +272,7 @@ def allow(action: int, condition: Any) -> int:
 
 @jitable
 def is_won(table: Table) -> Any:
-    """Return whether every card is on a foundation. Outside compiled code, this also accepts an array of tables."""
+    """Return whether every card is on a foundation. Outside compiled code, `table` may be an array of game states."""
     return table["foundation_cards"] == table["cards_in_game"]
 
 
@@ -281,7 +286,7 @@ def count_unseen(table: Table) -> int:
 
 @jitable
 def turn_up(table: Table, deck: np.ndarray, place: int) -> int:
-    """Reveal a hidden card, and remove it from `table.unseen`. Rules must not read the deck in any other way.
+    """Reveal a hidden card, and remove it from `table.unseen`. A game must not read the deck in any other way.
 
     Args:
         table: The public game state.
@@ -298,7 +303,7 @@ def turn_up(table: Table, deck: np.ndarray, place: int) -> int:
 
 @jitable
 def pile_key(key: np.uint64, pile: np.ndarray, mask: int = -1) -> np.uint64:
-    """Mix a pile's cards, in order, into a hash. This is a helper for a game's `key`.
+    """Mix a pile's cards, in order, into a hash. Use this in a game's `key` function, which hashes a position.
 
     Args:
         key: The hash so far.

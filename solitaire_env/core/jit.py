@@ -52,22 +52,25 @@ def jitable(function: F) -> F:
 
 
 def generic(function: F) -> F:
-    """Mark a function that uses `UNBOUND` globals, or that calls another generic function."""
+    """Mark a function as written for any game, so that `compiled` can make a copy of it for each game.
+
+    Use this decorator on a function that uses `UNBOUND` globals, or that calls another generic function.
+    """
     function.is_generic = True  # type: ignore[attr-defined]
     return function
 
 
 def compiled(function: F, **bindings: Any) -> F:
-    """Return `function` as a kernel that releases the GIL, with `bindings` as globals.
+    """Return a Numba-compiled copy of `function` that has `bindings` as global variables, and releases the GIL.
 
-    It compiles on its first call.
+    The copy is compiled on its first call.
     """
     with _LOCK:
         return _kernel(function, tuple(sorted(bindings.items())))
 
 
 def forget_kernels() -> None:
-    """Drop the kernels held in memory. A reloaded game module is the same object, so they would keep its old code."""
+    """Drop the compiled functions that are held in memory, so that a reloaded game module is compiled again."""
     _kernel.cache_clear()
     _helper.cache_clear()
 
@@ -86,9 +89,9 @@ def _kernel(function: Any, bindings: tuple[tuple[str, Any], ...]) -> Any:
 
 @functools.cache
 def _helper(function: Any, bindings: tuple[tuple[str, Any], ...]) -> Any:
-    """Prepare a generic function that a kernel calls.
+    """Return a copy of a `generic` function, with `bindings` as globals, for other compiled functions to call.
 
-    Numba inlines the function before inferring types. Compiling it separately would optimise its callees a second time.
+    Numba inlines the copy before inferring types. Compiling it separately would optimise its callees a second time.
     """
     copy = _bind(function, bindings)
     helper = numba.njit(inline="always", forceinline=True, **_OPTIONS)(copy)
@@ -97,9 +100,9 @@ def _helper(function: Any, bindings: tuple[tuple[str, Any], ...]) -> Any:
 
 
 def _bind(function: Any, bindings: tuple[tuple[str, Any], ...]) -> FunctionType:
-    """Copy a function, with `bindings` as globals.
+    """Return a copy of a function that has `bindings` as global variables.
 
-    Do the same for each generic function that it calls by a bare name.
+    Each `generic` function that it calls by a bare name is copied in the same way.
     """
     scope = function.__globals__ | dict(bindings)
     for name in function.__code__.co_names:

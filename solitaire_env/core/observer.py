@@ -1,4 +1,4 @@
-"""Looks up a game's observations by name, and computes them for arrays of tables."""
+"""Looks up a game's observations by name, and computes them for arrays of public game states (tables)."""
 
 import functools
 from collections.abc import Mapping
@@ -30,7 +30,7 @@ def observations_of(game: Game) -> dict[str, Observation]:
 
 
 class Observer:
-    """One named observation of one game. Call it with an array of tables to get one row of numbers per table."""
+    """One named observation of one game. Call it with an array of game states to get one row of numbers for each."""
 
     def __init__(self, game: Game, name: str) -> None:
         choices = observations_of(game)
@@ -53,8 +53,8 @@ class Observer:
         """Raise InputError if `skip_forced` is true and this observation needs the agent to see every move."""
         if skip_forced and self.needs_every_move:
             raise InputError(
-                f"the {self.name!r} observation cannot go with skip_forced, which would hide drawn cards: "
-                "set skip_forced to false, or choose another observation"
+                f"the {self.name!r} observation cannot go with skip_forced, which would hide drawn cards from the "
+                "agent: set skip_forced to false, or choose another observation"
             )
 
     def space(self) -> gym.spaces.Box:

@@ -15,7 +15,10 @@ FIRST_TWISTER_DEAL, LAST_DEAL = 32_000, 10**20
 
 
 def pysol_deck(ruleset: Ruleset, name: str) -> np.ndarray:
-    """Return the deck of a PySolFC deal. `name` looks like pysol:24, pysol:#ms24 or pysol:#12345678901234567890."""
+    """Return the cards, in dealing order, of a numbered deal of the solitaire program PySolFC.
+
+    `name` looks like pysol:24, pysol:#ms24 or pysol:#12345678901234567890.
+    """
     from_pysol = getattr(getattr(ruleset.game, "NOTATION", None), "from_pysol", None)
     if from_pysol is None:
         raise InputError(f"{ruleset.env_id} has no PySolFC deals: give an ordinary deal number")
@@ -40,7 +43,7 @@ def _read_number(name: str) -> int:
     if found[1] and int(found[2]) >= FIRST_TWISTER_DEAL:
         raise InputError(
             f"{name!r} is not supported: from {FIRST_TWISTER_DEAL:,} up, PySolFC's prefix ms selects another deal than "
-            "the plain number does. Give that deal's cards as a pack instead"
+            "the plain number does. List that deal's cards in dealing order (a pack) instead"
         )
     return int(found[2])
 

@@ -19,7 +19,7 @@ def register_game(module: str, short_name: str | None = None) -> None:
 
     Args:
         module: The name of the module that defines the game. At the end of that module, pass `__name__`.
-        short_name: Another name for the game, such as "klondike", which commands and recipes then accept.
+        short_name: Another name for the game, such as "klondike", which commands and config files then accept.
     """
     ruleset = Ruleset(module, {})
     env_id = ruleset.env_id
@@ -41,7 +41,7 @@ def register_game(module: str, short_name: str | None = None) -> None:
 
 
 def find_ruleset(name: str, options: dict[str, Any] | None = None) -> Ruleset:
-    """Return a game with the given rule options. `name` is the game's short name, its env id, or `module:id`."""
+    """Look up a game by its short name, its env id or `module:id`, and return it with the given rule options."""
     module, _, env_id = str(name).rpartition(":")
     if module:
         import_named(module)
@@ -52,9 +52,9 @@ def find_ruleset(name: str, options: dict[str, Any] | None = None) -> Ruleset:
 
 
 def registered_ruleset(env_id: str, options: dict[str, Any]) -> Ruleset:
-    """Look up an env id that was read from a file.
+    """Return the registered game that has this env id, together with the given rule options.
 
-    Unlike `find_ruleset`, this never imports a module that the id names.
+    Unlike `find_ruleset`, this never imports a module that the id names, so it is safe for an id read from a file.
     """
     if env_id not in GAMES:
         raise InputError(f"unknown game {env_id!r}: choose from {', '.join(GAMES)}, or first import the game's module")

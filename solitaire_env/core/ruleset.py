@@ -1,4 +1,7 @@
-"""Defines `Ruleset`, through which Python code calls the compiled engine, and helpers for arrays of tables."""
+"""Defines `Ruleset`, through which Python code calls the compiled engine, and helpers for arrays of tables.
+
+A *table* is the public game state, and a *deck* is all the cards of a deal in dealing order.
+"""
 
 import importlib
 import zlib
@@ -19,12 +22,18 @@ from solitaire_env.core.jit import F, compiled
 from solitaire_env.core.observer import Observer
 
 TAGGED: dict[int, Game] = {}
-"""Every game that this process has used, by the `env_tag` of its tables. Registering an id again replaces its entry."""
+"""Every game that this process has used, keyed by the hash of its env id, which each game state has in `env_tag`.
+
+Registering an id again replaces its entry.
+"""
 _UNKNOWN_GAME = "the table belongs to no known game: import the game's module first, and take the table from an env"
 
 
 class Ruleset:
-    """A game together with a value for each of its rule options. Most methods work on whole arrays of tables."""
+    """A game together with a value for each of its rule options, such as Klondike with `draw=1`.
+
+    Most methods work on whole arrays of *tables* (public game states) and *decks* (the cards in dealing order).
+    """
 
     def __init__(self, module: str, options: Mapping[str, Any]) -> None:
         self.game = cast(Game, importlib.import_module(module))
@@ -40,7 +49,7 @@ class Ruleset:
         self.action_count = whole_number(f"the number of {module}.ACTIONS", len(self.game.ACTIONS), 1, MAX_ACTIONS)
         if self.env_id != TAGGED.setdefault(self.tag, self.game).ENV_ID:
             raise InputError(
-                f"{self.env_id} and {TAGGED[self.tag].ENV_ID} hash to the same env_tag: rename one of them"
+                f"{self.env_id} and {TAGGED[self.tag].ENV_ID} have the same hash: change the ENV_ID of one of them"
             )
         self.no_pool = np.empty((0, self.cards), np.int8)
         self._observers: dict[str, Observer] = {}
@@ -49,7 +58,7 @@ class Ruleset:
         return Ruleset, (self.game.__name__, self.options)
 
     def kernel(self, function: F, **bindings: Any) -> F:
-        """Return a generic function compiled for this game, with `bindings` as further globals."""
+        """Return a `@generic` function compiled for this game, with `bindings` as further global variables."""
         return compiled(function, game=self.game, **bindings)
 
     def observer(self, name: str = "standard") -> Observer:
@@ -58,16 +67,16 @@ class Ruleset:
         return self._observers[name]
 
     def follows(self, rules: Any) -> bool:
-        """Return whether this game has the same rules as the module `rules`.
+        """Return whether this game deals and plays exactly as the game module `rules` does.
 
-        Ids, observations and layouts may differ.
+        The two may differ in their env ids, observations and drawing. Rule options are not compared.
         """
         names = ("PACKS", "FIXED_CARDS", "deal", "legal", "apply")
         return all(getattr(self.game, name) == getattr(rules, name) for name in names)
 
     @cached_property
     def blank(self) -> np.ndarray:
-        """An array of one table as it is before the deal, with the rule options set and every card unseen."""
+        """An array of one game state as it is before the deal, with the rule options set and every card unseen."""
         table = np.zeros(1, self.game.TABLE)
         table["unseen"][:, PACK] = self.game.PACKS
         table["cards_in_game"], table["env_tag"] = self.cards, self.tag
@@ -76,16 +85,16 @@ class Ruleset:
         return table
 
     def numbered_decks(self, numbers: np.ndarray | Sequence[int], pool: np.ndarray | None = None) -> np.ndarray:
-        """Return the deck for each deal number.
+        """Return the deck (the cards in dealing order) for each deal number.
 
-        If there is a `pool` of decks, each number picks one of those instead.
+        If there is a `pool` of decks, each number picks one of those decks instead.
         """
         decks = np.empty((len(numbers), self.cards), np.int8)
         self.kernel(engine.choose_decks)(decks, np.array(numbers, np.uint64), self.no_pool if pool is None else pool)
         return decks
 
     def read_deck(self, pack: str | Iterable[str]) -> np.ndarray:
-        """Parse a list or string of cards as a deck, and check that it has exactly the cards that the game needs."""
+        """Parse card names in dealing order into an array, and check that they are exactly the game's cards."""
         cards = read_cards(pack)
         if sorted(cards) != self._sorted_cards:
             given, wanted = Counter(cards), Counter(self._sorted_cards)
@@ -95,7 +104,8 @@ class Ruleset:
                 if wrong
             ]
             raise InputError(
-                f"a pack for {self.env_id} must have each of the game's {self.cards} cards; {'; '.join(faults)}"
+                f"a pack (the list of a deal's cards) for {self.env_id} must have each of the game's {self.cards} "
+                f"cards; {'; '.join(faults)}"
             )
         for place, fixed in enumerate(PACK[: self.game.FIXED_CARDS]):
             if rank_of(cards[place]) != rank_of(fixed):
@@ -108,31 +118,37 @@ class Ruleset:
         return sorted(PACK.tolist() * self.game.PACKS)
 
     def deal(self, decks: np.ndarray) -> np.ndarray:
-        """Return the starting table of each deck."""
+        """Deal each deck (an order of the cards), and return the public game states in which play starts."""
         tables = self.blank.repeat(len(decks))
         self.kernel(engine.deal_tables)(tables, decks)
         return tables
 
     def sampled_decks(self, tables: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        """Return a deck for each table, with the unseen cards in its hidden places in an order that `noise` decides."""
+        """Guess the hidden cards of each game state, and return one deck for each.
+
+        The deck's hidden places hold the unseen cards, in an order that `noise` seeds. Its other places are 0.
+        """
         decks = np.zeros((len(tables), self.cards), np.int8)
         self.kernel(engine.sample_decks)(tables, decks, np.empty(self.cards, np.int8), noise)
         return decks
 
     def sampled_packs(self, tables: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        """Return decks as `sampled_decks` does, but with the cards already seen filling all the other places."""
+        """Guess the hidden cards of each game state, and return decks that hold every card of the game.
+
+        Unlike `sampled_decks`, this also fills the places that are not hidden, using the cards already seen.
+        """
         decks = self.sampled_decks(tables, noise)
         self.kernel(engine.complete_decks)(tables, decks)
         return decks
 
     def legal(self, tables: np.ndarray) -> np.ndarray:
-        """Return each table's legal actions as a bit set, which is 0 if the episode has ended."""
+        """Return an integer for each game state, in which bit n is 1 if action n is legal."""
         legal = np.empty(len(tables), np.int64)
         self.kernel(engine.list_legal)(tables, legal)
         return legal
 
     def legal_actions(self, tables: np.ndarray) -> list[int]:
-        """List the legal actions of the first table."""
+        """List the legal actions of the first game state in the array."""
         return members(int(self.legal(tables)[0]))
 
     def masks(self, tables: np.ndarray) -> np.ndarray:
@@ -146,9 +162,9 @@ class Ruleset:
         return keys
 
     def move(self, tables: np.ndarray, decks: np.ndarray, games: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        """Make one move on each table whose index is in `games`, and return their legal actions afterwards as bit sets.
+        """Make one move in each game state whose index is in `games`, and return the new legal actions as bit sets.
 
-        If any action is illegal, raise IllegalMoveError and change no table.
+        If any action is illegal, raise IllegalMoveError and change nothing.
         """
         legal = np.empty(len(games), np.int64)
         refused = self.kernel(engine.move_tables)(tables, decks, games, actions, legal)
@@ -157,18 +173,21 @@ class Ruleset:
         return legal
 
     def expand(self, tables: np.ndarray, decks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Make every legal move on a copy of each table. Return the results, their parents' indices and the actions."""
+        """Make every legal move on a copy of each game state.
+
+        Return the resulting states, the index of each result's parent, and the action that led to each result.
+        """
         count = int(np.bitwise_count(self.legal(tables)).sum())
         children, parents, actions = np.empty(count, tables.dtype), np.empty(count, np.int64), np.empty(count, np.int64)
         self.kernel(engine.expand)(tables, decks, children, parents, actions)
         return children, parents, actions
 
     def legal_moves(self, tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """List all the legal moves of all the tables, as an array of table indices and an array of actions."""
+        """List every legal move of every game state, as an array of indices into `tables` and an array of actions."""
         return listed_actions(self.legal(tables))
 
     def outcomes(self, tables: np.ndarray, actions: np.ndarray) -> chance.Outcomes:
-        """Given one legal action per table, return all the possible results, over the cards that may be revealed."""
+        """Given one legal action per game state, return every possible result, over the cards that it may reveal."""
         out = chance.Outcomes(*(np.empty(0, kind) for kind in (tables.dtype, np.int64, np.float64, np.uint64)))
         guesses, done, count = chance.new_guesses(self.cards), 0, 0
         while done < len(tables):
@@ -178,7 +197,7 @@ class Ruleset:
         return out
 
     def play_out(self, tables: np.ndarray, decks: np.ndarray) -> np.ndarray:
-        """Play a copy of each table to the end with the greedy policy, and return the final tables."""
+        """Play a copy of each game state to the end with the highest-numbered legal actions. Return the end states."""
         ends, no_noise = copy_of(tables), np.zeros(len(tables), np.uint64)
         no_record = np.empty((len(tables), 0), np.int8)
         self.kernel(engine.play_out_tables, policy=engine.greedy)(ends, decks, no_noise, no_record)
@@ -187,9 +206,9 @@ class Ruleset:
     def replay(
         self, deck: np.ndarray, actions: Sequence[Any], keep_all: bool = True, start: np.ndarray | None = None
     ) -> np.ndarray:
-        """Play a list of actions from `start`, or else from the deck's deal, and return every table along the way.
+        """Play a list of actions from `start`, or else from the deck's deal, and return every game state on the way.
 
-        If `keep_all` is false, return only the final table. An illegal action raises an InputError that gives its move
+        If `keep_all` is false, return only the final state. An illegal action raises an InputError that gives its move
         number.
         """
         if len(actions) > MAX_MOVES:
@@ -208,13 +227,13 @@ class Ruleset:
         if not 0 <= action < len(names):
             return f"action {action} is outside the action space, 0 to {len(names) - 1}"
         if not legal:
-            return f"action {action} ({names[action]}) is illegal: the game has ended"
+            return f"action {action} ({names[action]}) is illegal: the episode has ended"
         choices = ", ".join(f"{i} ({names[i]})" for i in legal if i < len(names))
         return f"action {action} ({names[action]}) is illegal; the legal actions are {choices}"
 
 
 class IllegalMoveError(InputError):
-    """An action was illegal. The attribute `game` is the index of the table that it was meant for."""
+    """An action was illegal. The attribute `game` is the index, in its batch, of the episode that got the action."""
 
     def __init__(self, message: str, game: int = 0) -> None:
         super().__init__(message)
@@ -226,7 +245,10 @@ def describe_rules(rules: dict[str, Any]) -> str:
 
 
 def ruleset_of(tables: np.ndarray) -> Ruleset:
-    """Return the ruleset of the first table. The table is not validated, so it must have come from the engine."""
+    """Return the game and rule options to which the first of the game states belongs.
+
+    The state is not validated, so it must have come from the engine.
+    """
     game = TAGGED.get(int(tables["env_tag"][0]))
     if game is None or tables.dtype != game.TABLE:
         raise InputError(_UNKNOWN_GAME)
@@ -242,14 +264,14 @@ def _any_ruleset_for(dtype: np.dtype) -> Ruleset:
 
 
 def read_table(table: Any) -> tuple[Ruleset, np.ndarray]:
-    """Validate a single table from a user, as `read_tables` does. Return its ruleset and an array of one copy."""
+    """Validate one game state from a user. Return its game and rule options, and a copy in an array of length 1."""
     if getattr(table, "shape", None) != ():
         raise InputError(f"expected one table, such as env.unwrapped.table, not {type(table).__name__}")
     return read_tables(table)
 
 
 def read_tables(given: Any, first_row: int = 0) -> tuple[Ruleset, np.ndarray]:
-    """Validate tables that a user passed in and may have edited. Return their ruleset and a 1-D copy of the tables."""
+    """Validate game states that a user may have edited. Return their game and rule options, and a 1-D copy."""
     tables = copy_of(as_tables(given))
     if "env_tag" not in (tables.dtype.names or ()):
         raise InputError(
@@ -275,7 +297,7 @@ def read_tables(given: Any, first_row: int = 0) -> tuple[Ruleset, np.ndarray]:
 
 
 def as_tables(given: Any) -> np.ndarray:
-    """Convert tables to an array, keeping their dtype.
+    """Convert game states to an array, keeping their dtype.
 
     Given a list of records from `np.load`, NumPy would otherwise remove their padding, and the dtype would match no
     game.
@@ -288,7 +310,7 @@ def as_tables(given: Any) -> np.ndarray:
 
 
 def copy_of(tables: np.ndarray) -> np.ndarray:
-    """Copy tables byte for byte.
+    """Return a byte-for-byte copy of an array of game states.
 
     NumPy's `copy` goes field by field, which is slow and leaves old memory in the padding.
     """
@@ -301,7 +323,7 @@ def joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def as_array(table: Table) -> np.ndarray:
-    """Copy one table into an array of length 1, which is the form that kernels take."""
+    """Copy one game state into an array of length 1, which is the form that compiled functions take."""
     return copy_of(np.asarray(table))
 
 

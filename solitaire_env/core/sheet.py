@@ -35,11 +35,11 @@ class Notation(NamedTuple):
     labels: Sequence[str]
     """The label of each line, such as "Waste", in the order in which the lines are written."""
     write: Callable[[Table], Sequence[Any]]
-    """A function that takes a table and returns the content of each line: a list of cards, a number or a string."""
+    """A function that takes a game state and returns each line's content: a list of cards, a number or a string."""
     read: Callable[["Sheet", Table], None]
-    """A function `(sheet, table)` that fills in a blank table from a `Sheet`.
+    """A function `(sheet, table)` that fills in a blank game state from a `Sheet`, which holds the text's lines.
 
-    Afterwards, `table.unseen` is set to the cards that the sheet has not counted.
+    Afterwards, `table.unseen` is set to the cards that the sheet has not recorded as face up.
     """
     other_labels: Mapping[str, str] = {}
     """Other labels to accept when reading, each mapped to the label that it stands for."""
@@ -48,9 +48,12 @@ class Notation(NamedTuple):
     suits_matter: bool = True
     """Whether suits affect play. If they do not, a card may be written as just its rank."""
     from_pysol: Callable[[list[int]], list[int]] | None = None
-    """A function that reorders a pack from PySolFC's dealing order to this game's. It enables `pysol:N` deals."""
+    """A function that reorders a deal's cards from the dealing order of the program PySolFC to this game's order.
+
+    It enables deals that are named `pysol:N`.
+    """
     must_state: Sequence[str] = ()
-    """The rule options that get no default for a position's text or a PySolFC deal, so users must set them."""
+    """The rule options that users must give explicitly with a position's text or a PySolFC deal. No default is used."""
 
 
 class Line(NamedTuple):
@@ -61,9 +64,9 @@ class Line(NamedTuple):
 class Sheet:
     """The labelled lines of a position's text, with methods that parse them. A `Notation.read` function receives one.
 
-    The sheet counts each card that it parses. It can therefore report a duplicated card, and work out which cards are
-    still hidden. Its methods raise an `InputError` that names the line if the text is invalid. Use `label in sheet` to
-    test whether a line is present.
+    The sheet records each face-up card that it parses as seen. It can therefore report a duplicated card, and work out
+    which cards are still hidden. Its methods raise an `InputError` that names the line if the text is invalid. Use
+    `label in sheet` to test whether a line is present.
     """
 
     def __init__(self, lines: Mapping[str, Line], packs: int, suits_matter: bool) -> None:
@@ -123,7 +126,7 @@ class Sheet:
         return len(cards) if set(cards) <= {FACE_DOWN} else None
 
     def pile(self, label: str, most: int, has_face_down: bool = False, default: str | None = None) -> list[int]:
-        """Parse a line that lists a pile's cards, and count those cards.
+        """Parse a line that lists a pile's cards, and record the face-up cards as seen.
 
         Args:
             label: The line's label.
@@ -137,7 +140,9 @@ class Sheet:
         return self.part_of_pile(label, self.words(label, default), most, has_face_down)
 
     def part_of_pile(self, label: str, words: list[str], most: int, has_face_down: bool = False) -> list[int]:
-        """Parse some of a line's words as a pile, and count those cards. Use this when one line holds several piles.
+        """Parse some of a line's words as a pile, and record the face-up cards as seen.
+
+        Use this when one line holds several piles.
 
         Args:
             label: The line's label, for error messages.
@@ -156,7 +161,7 @@ class Sheet:
         return [card if card == FACE_DOWN else self.count(label, card) for card in cards]
 
     def places(self, label: str, count: int) -> list[int]:
-        """Parse a row of places that each hold one face-up card or are empty, and count the cards.
+        """Parse a row of places that each hold one face-up card or are empty, and record the cards as seen.
 
         Args:
             label: The line's label.
@@ -173,7 +178,7 @@ class Sheet:
         return [card and self.count(label, card) for card in cards]
 
     def rank(self, label: str) -> int:
-        """Parse a line that holds one rank, such as `7` or `Q`. A suit may follow, but no card is counted.
+        """Parse a line that holds one rank, such as `7` or `Q`. A suit may follow, but no card is recorded as seen.
 
         Args:
             label: The line's label.
@@ -187,7 +192,7 @@ class Sheet:
         return RANKS.index(words[0][0]) + 1
 
     def foundations(self, label: str, first_rank: int) -> list[int]:
-        """Parse a line that lists the top card of each suit's foundation, and count all the cards in those foundations.
+        """Parse a line that lists the top card of each suit's foundation, and record the foundations' cards as seen.
 
         A top card is written as `2S` or as `S-2`. A suit that is left out has an empty foundation.
 
@@ -215,8 +220,9 @@ class Sheet:
         return sizes
 
     def count(self, label: str, card: int) -> int:
-        """Record that a card is on the table, so that it is not treated as hidden. A card that is counted too often is
-        an error.
+        """Record that a card has been seen, so that it is not treated as hidden.
+
+        Recording more copies of a card than the game has raises an `InputError`.
 
         Args:
             label: The label of the line that accounts for the card.
@@ -238,7 +244,7 @@ class Sheet:
         return found
 
     def unseen(self) -> list[int]:
-        """List the cards that have not been counted.
+        """List the cards that have not been recorded as seen.
 
         Returns:
             The cards in sorted order. Once every line has been parsed, these are the hidden cards.
@@ -246,7 +252,7 @@ class Sheet:
         return sorted((Counter(PACK.tolist() * self._packs) - Counter(card for card, _ in self._counted)).elements())
 
     def check_unseen(self, label: str, face_down: int) -> None:
-        """Raise an `InputError` unless the number of uncounted cards equals the number of face-down cards.
+        """Raise an `InputError` unless the cards not recorded as seen are exactly as many as the face-down cards.
 
         Args:
             label: The label of the line to name in the error.
@@ -275,12 +281,12 @@ class Sheet:
         return f"line {self._lines[label].number} ({label})" if label in self._lines else label
 
     def _cards(self, label: str, words: list[str]) -> list[int]:
-        """Parse words as the cards of a pile, without counting them. A pile cannot contain an empty place."""
+        """Parse words as the cards of a pile, without recording them as seen. A pile cannot have an empty place."""
         if words == ["0"] or all(re.fullmatch(_DASH, word) for word in words):
             return []
         cards = [self._card(label, word) for word in words]
         if NO_CARD in cards:
-            raise self.fault(label, "a - stands for an empty pile, so write it alone and not among its cards")
+            raise self.fault(label, "a dash (-) stands for an empty pile, so write it alone and not among its cards")
         return cards
 
     def _card(self, label: str, word: str) -> int:

@@ -12,7 +12,7 @@ from solitaire_env.core.jit import jitable
 
 @functools.cache
 def table_observation(dtype: np.dtype) -> Observation:
-    """Return the "table" observation of a game whose tables have this dtype."""
+    """Return the "table" observation, the raw bytes of the game state, for a game whose states have this dtype."""
     byte_masks = _byte_masks(dtype)
 
     @jitable
