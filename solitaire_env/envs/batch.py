@@ -77,7 +77,7 @@ class Batch(WarnsOfIllegalActions):
         self.start(games, tables, decks)
 
     def start(self, games: np.ndarray, tables: np.ndarray, decks: np.ndarray) -> None:
-        """Start a new episode in each chosen sub-env, from the given tables and decks."""
+        """Start a new episode in each chosen sub-env, given its public game state and its cards in dealing order."""
         self.tables[games], self.decks[games] = tables, decks
         self.slots["steps"][games] = self.slots["legal"][games] = self.slots["ended"][games] = 0
 
@@ -136,7 +136,10 @@ class Batch(WarnsOfIllegalActions):
         return out
 
     def _step_on_threads(self, kernel: Any, shared: Sequence[Any], arrays: Sequence[np.ndarray]) -> bool:
-        """Run the kernel on one chunk of the arrays per thread, and return whether any call returned True."""
+        """Run the compiled step on one chunk of the sub-envs per thread.
+
+        Return whether illegal actions caused any episode to be truncated.
+        """
         ends = [self.size * thread // self.threads for thread in range(self.threads + 1)]
         first, *others = ([array[start:end] for array in arrays] for start, end in pairwise(ends))
         running = [thread_pool(len(others)).submit(kernel, *shared, *chunk) for chunk in others]

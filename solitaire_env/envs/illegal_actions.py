@@ -3,11 +3,11 @@
 import warnings
 
 MANY_ILLEGAL_ACTIONS = 20
-"""A single env warns if an unfinished episode is reset after this many. Env checkers try fewer before they reset."""
+"""A single env warns if an unfinished episode is reset after this many illegal actions. Env checkers try fewer."""
 
 
 class WarnsOfIllegalActions:
-    """A mixin that gives the warning at most once per env."""
+    """A mixin that warns, at most once per env, that illegal actions caused an episode to be truncated."""
 
     _has_warned = False
 

@@ -10,7 +10,7 @@ class Recording:
     """An episode that `evaluate` has asked an env to play, and the actions played in it so far."""
 
     game: Games | None = None
-    """The episode's starting table and deck, or None if no episode has been requested."""
+    """The episode's first game state and its cards in dealing order, or None if no episode has been requested."""
     actions: list[int] = field(default_factory=list)
     """The actions that have reached the innermost env."""
     is_on: bool = False

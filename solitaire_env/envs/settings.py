@@ -71,9 +71,9 @@ class Settings:
         return dataclasses.replace(gym.spec(self.ruleset.env_id), kwargs=self.arguments(), max_episode_steps=step_limit)
 
     def drawn_games(self, numbers: np.ndarray) -> Games:
-        """Return a starting table and deck for each random training deal number.
+        """Return the first game state and the order of the cards for each random training deal number.
 
-        If the env was given a pool of `deals`, each number picks one item from the pool instead.
+        If the env was given a list of `deals`, each number picks one item from that list instead.
         """
         decks = self.ruleset.numbered_decks(numbers, self.pool.decks)
         if not len(positions := self.pool.positions):
@@ -83,11 +83,11 @@ class Settings:
         )
 
     def given_start(self, options: Mapping[str, Any]) -> Start | None:
-        """Return the deal, pack or position that one env's reset options ask for, or None if they ask for none."""
+        """Return the deal, list of cards or position that one env's reset options ask for, or None if there is none."""
         for name in options:
             one_of("a reset option", name, RESET_OPTIONS)
         if len(options.keys() & {"deal", "pack", "position"}) > 1:
-            raise InputError(f"reset got the options {list(options)}: give only one of a deal, a pack and a position")
+            raise InputError(f"reset got the options {list(options)}: give only one of 'deal', 'pack' and 'position'")
         if "pack" in options:
             return self.ruleset.read_deck(options["pack"]).tobytes()
         if "position" in options:
@@ -95,7 +95,7 @@ class Settings:
         return read_deal(self.ruleset, options["deal"]) if "deal" in options else None
 
     def first_game(self, start: Start | None, number: int, options: Mapping[str, Any]) -> Games:
-        """Return one episode's starting table and deck, after playing any `actions` in the reset options.
+        """Return one episode's first game state and order of cards, after playing any `actions` in the reset options.
 
         The training deal `number` picks the deal if `start` is None, and shuffles the hidden cards if `start` is a
         position.

@@ -91,8 +91,8 @@ class SolitaireEnv(WithSettings, WarnsOfIllegalActions, gym.Env[np.ndarray, Any]
       is 0 and `info["illegal_action"]` is true. With `"raise"`, `step` raises a `ValueError` that lists the legal ones.
     - `skip_forced`: if `True`, a step keeps playing for as long as exactly one move is legal, and returns the sum of
       the rewards. A reset never skips a move. The default is `False`.
-    - `deals`: a list of deal numbers, packs of cards or positions, from which each episode's start is picked at random.
-      The default, `None`, means all training deals.
+    - `deals`: a list of deal numbers, packs (lists of cards in dealing order) or positions, from which each episode's
+      start is picked at random. The default, `None`, means all training deals.
     - `render_mode`: `None` (the default), `"ansi"` for text, `"rgb_array"` for an image, or `"human"` for a window.
     - Any other keyword sets one of the game's rule options. The `rules` attribute gives their values.
 
@@ -161,9 +161,10 @@ class SolitaireEnv(WithSettings, WarnsOfIllegalActions, gym.Env[np.ndarray, Any]
         return self._ruleset.masks(self._dealt())[0]
 
     def set_game(self, game: Games | None) -> list[int]:
-        """Make the next reset start from `game`, and return the actions played since the previous call.
+        """Make the next reset start from `game`, a game state and its cards in dealing order.
 
-        This is how `evaluate` controls the deals of a wrapped env. Other code should pass options to `reset` instead.
+        Return the actions played in the episode that the previous call requested. This is how `evaluate` controls the
+        deals of a wrapped env. Other code should pass options to `reset` instead.
         """
         actions = self._recording.actions
         self._recording = Recording(game)
@@ -177,8 +178,8 @@ class SolitaireEnv(WithSettings, WarnsOfIllegalActions, gym.Env[np.ndarray, Any]
         Args:
             seed: Seeds the generator that picks random deals, and that shuffles a position's hidden cards.
             options: May hold one of "deal" (a deal number), "pack" (the cards in dealing order) and "position" (a
-                position's text or table). It may also hold "actions", a list of moves to play before the episode
-                starts.
+                position as text, or a game state such as `env.unwrapped.table`). It may also hold "actions", a list of
+                moves to play before the episode starts.
 
         Returns:
             The observation and the info.
@@ -241,13 +242,16 @@ class SolitaireEnv(WithSettings, WarnsOfIllegalActions, gym.Env[np.ndarray, Any]
         self._settings.renderer.close()
 
     def _count_illegal_action(self) -> None:
-        """Warn once the episode reaches the default step limit, at which Gymnasium's TimeLimit truncates it."""
+        """Count an illegal action, and warn if the episode has now reached the default step limit."""
         self._illegal_actions += 1
         if self._illegal_actions + int(self._tables["moves"][0]) >= MAX_MOVES:
             self._warn_of_illegal_actions()
 
     def _review_illegal_actions(self) -> None:
-        """Warn at a reset. TimeLimit wraps the env, so a shorter step limit shows only as an unfinished episode."""
+        """At a reset, warn if the previous episode was left unfinished after many illegal actions.
+
+        This detects a shorter step limit, which the env cannot see directly because TimeLimit wraps it.
+        """
         count, self._illegal_actions = self._illegal_actions, 0
         if count >= MANY_ILLEGAL_ACTIONS and self._ruleset.legal(self._tables)[0]:
             self._warn_of_illegal_actions()

@@ -21,9 +21,9 @@ SLOT = np.dtype(
 
 @jitable
 def reward_for(cards_gained: Any, won: Any, card_reward: float) -> Any:
-    """Return the reward for one step, or outside compiled code for an array of steps.
+    """Return a step's reward: `card_reward` for each card added to the foundations, plus 1 if the step wins.
 
-    Only the winning step gets the bonus.
+    Outside compiled code, the arguments may be arrays with one entry per step.
     """
     return cards_gained * card_reward + (won & (cards_gained > 0))
 
@@ -56,7 +56,7 @@ def step_single(
 def first_refused(tables: np.ndarray, slots: np.ndarray, actions: np.ndarray, strict: bool, restart: bool) -> int:
     """Return the index of the first sub-env whose action is out of range or, if `strict`, illegal.
 
-    Return -1 if none is.
+    Return -1 if every action is acceptable.
     """
     for i in range(len(actions)):
         if not 0 <= actions[i] < len(game.ACTIONS):

@@ -81,8 +81,8 @@ class SolitaireVectorEnv(WithSettings, VectorEnv):
       is 0 and `info["illegal_action"]` is true. With `"raise"`, `step` raises a `ValueError` that lists the legal ones.
     - `skip_forced`: if `True`, a step keeps playing for as long as exactly one move is legal, and returns the sum of
       the rewards. A reset never skips a move. The default is `False`.
-    - `deals`: a list of deal numbers, packs of cards or positions, from which each episode's start is picked at random.
-      The default, `None`, means all training deals.
+    - `deals`: a list of deal numbers, packs (lists of cards in dealing order) or positions, from which each episode's
+      start is picked at random. The default, `None`, means all training deals.
     - `render_mode`: `None` (the default), `"ansi"` for text, `"rgb_array"` for an image, or `"human"` for a window.
     - Any other keyword sets one of the game's rule options. The `rules` attribute gives their values.
 
