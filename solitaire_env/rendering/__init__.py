@@ -1,4 +1,4 @@
-"""Draws tables as text, as images or in a window. Each renderer's dependencies are imported only when it is used."""
+"""Draws game states as text, as images or in a window. A renderer's dependencies are imported only when it is used."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from solitaire_env.core.ruleset import Ruleset
 
 
 class Renderer:
-    """Renders tables in one of Gymnasium's render modes, and owns the window in "human" mode."""
+    """Renders game states in one of Gymnasium's render modes, and owns the window in "human" mode."""
 
     def __init__(self, ruleset: Ruleset, mode: str | None) -> None:
         self._ruleset, self.mode = ruleset, mode
@@ -21,7 +21,7 @@ class Renderer:
         return Renderer, (self._ruleset, self.mode)  # A copy opens its own window.
 
     def render(self, tables: np.ndarray, fps: float = 0) -> tuple[Any, ...]:
-        """Return one frame per table. In "human" mode, show the first table in the window and return `(None,)`."""
+        """Return one frame per game state. In "human" mode, show the first state in the window and return `(None,)`."""
         if self.mode == "ansi":
             from solitaire_env.rendering.text import draw_text
 

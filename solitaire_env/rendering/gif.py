@@ -9,7 +9,7 @@ from solitaire_env.rendering.picture import draw_picture
 
 
 def write_gif(ruleset: Ruleset, tables: np.ndarray, path: PathLike, fps: int, last_seconds: int) -> None:
-    """Write one frame per table to a new GIF file. The last frame stays on screen for `last_seconds`."""
+    """Write one frame per game state to a new GIF file. The last frame stays on screen for `last_seconds`."""
     # If all frames share one palette, the file stores only what changes between them.
     samples = [np.array(draw_picture(ruleset, tables[i])) for i in (0, len(tables) // 2, -1)]
     palette = Image.fromarray(np.vstack(samples)).quantize(48, Image.Quantize.MAXCOVERAGE, kmeans=1)

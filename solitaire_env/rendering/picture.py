@@ -1,4 +1,4 @@
-"""Draws a table as an image."""
+"""Draws a game state as an image."""
 
 import functools
 import math
@@ -20,12 +20,12 @@ FOOTER_COLOUR, PALE = "#143f2e", "#cfe6d9"
 
 
 def corner_of(spot: Spot) -> tuple[int, int]:
-    """Return the pixel coordinates of a spot's top left corner."""
+    """Return the pixel coordinates of the top left corner of a spot, which is a card's place on the board."""
     return MARGIN + round(spot.x * STEP_X), MARGIN + round(spot.y * STEP_Y)
 
 
 def placed_cards(spot: Spot) -> list[tuple[int, int]]:
-    """List the cards to draw at a spot, deepest first, each with its offset in pixels from the spot's top edge."""
+    """List the cards to draw at one place on the board, deepest first, each with its vertical offset in pixels."""
     cards = cards_at(spot)
     tops = [0, *accumulate(FACE_DOWN_STEP if card == FACE_DOWN else FACE_UP_STEP for card in cards[:-1])]
     return list(zip(cards, tops, strict=True))

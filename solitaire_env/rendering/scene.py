@@ -6,7 +6,7 @@ from solitaire_env.core.ruleset import Ruleset, as_array
 
 
 def cards_at(spot: Spot) -> list[int]:
-    """List what to draw at a spot, deepest first: cards and FACE_DOWN values, or one NO_CARD if it is empty."""
+    """List what to draw at one place on the board, deepest first: cards and FACE_DOWN values, or one NO_CARD."""
     top = FACE_DOWN if spot.card == NO_CARD and spot.pile_size else int(spot.card)
     return [int(card) for card in spot.fan if card != NO_CARD] or [top]
 

@@ -1,4 +1,4 @@
-"""Draws a table as text."""
+"""Draws a game state as text."""
 
 import textwrap
 from collections import defaultdict
@@ -44,7 +44,7 @@ def board_lines(ruleset: Ruleset, table: Table, is_compact: bool = False) -> lis
 
 
 def _add_names(rows: defaultdict[int, dict[int, str]], layout: Layout) -> None:
-    """Write each spot's name above the spot, if the name fits there."""
+    """Write each pile's name above the pile, if the name fits there."""
     for spot in layout.spots:
         row, column = round(spot.y * ROWS) - 1, round(spot.x * COLUMNS)
         name = dict(enumerate(spot.name, column))
