@@ -30,7 +30,10 @@ def layout(table: Table) -> Layout:
 
 
 def route(table: Table, action: int) -> tuple[int, int, int]:
-    """Return the card that moves (NO_CARD for a draw), and the indices of the spots that it leaves and reaches."""
+    """Return the card that a move takes (NO_CARD for a draw or a redeal), and where it goes from and to.
+
+    The two places are indices into `layout(table).spots`.
+    """
     gap = WING_SPOTS + find(table.wings, NO_CARD)
     if action == rules.PARK:
         return table.waste[0], WASTE_SPOT, gap

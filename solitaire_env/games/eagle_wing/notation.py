@@ -47,7 +47,7 @@ def read(sheet: Sheet, table: Table) -> None:
 
 
 def _read_body(sheet: Sheet, table: Table) -> int:
-    """Read the body into the table, and return how many of its cards are face down."""
+    """Parse the body (the pile that refills the face-up cards) into `table`. Return how many cards are face down."""
     sheet.words(BODY_CARDS)
     face_down = sheet.face_down(BODY_CARDS)
     if face_down is None:
@@ -56,10 +56,13 @@ def _read_body(sheet: Sheet, table: Table) -> int:
     if face_down == 1 or face_down > BODY:
         raise sheet.fault(
             BODY_CARDS,
-            f"the body has 2 to {BODY} face-down cards, not {face_down}; if one card is left, write its name",
+            f"this pile can have 2 to {BODY} face-down cards, not {face_down}. Its last card lies face up, so if one "
+            "card is left, write that card's name",
         )
     if face_down and NO_CARD in table.wings:
-        raise sheet.fault(WING_CARDS, "there can be no gap while the body has face-down cards")
+        raise sheet.fault(
+            WING_CARDS, "there can be no gap (-) while the line 'Body' has face-down cards: write all 8 cards"
+        )
     table.body_size = face_down
     return face_down
 
@@ -89,9 +92,10 @@ def _read_stock(sheet: Sheet, table: Table, in_body: int) -> None:
 
 
 def from_pysol(cards: list[int]) -> list[int]:
-    """Reorder a PySolFC pack.
+    """Reorder a deal's cards from the dealing order of the program PySolFC to this package's order.
 
-    PySolFC deals the base card, the body, the wings from right to left, and then the stock.
+    PySolFC deals the first foundation card, the body (the face-down pile), the wings (the eight face-up cards) from
+    right to left, and then the stock.
     """
     body, wings, stock = cards[1 : 1 + BODY], cards[1 + BODY : 1 + BODY + WINGS], cards[1 + BODY + WINGS :]
     return [*body, *wings[::-1], cards[0], *stock]

@@ -1,7 +1,7 @@
 """Eagle Wing's standard observation. docs/eagle-wing.md describes each slice.
 
-A card's *wait* is the number of cards that its foundation must take before it. A card's *slot* in the observation is 13
-* suit + wait. In this file, a set of cards is a bit set of their slots.
+A card's *wait* is the number of cards that its foundation must take before it. A card's *slot* in the observation is
+13 * suit + wait. In this file, a set of cards is a bit set of their slots.
 """
 
 from typing import Any
@@ -69,7 +69,10 @@ def wait_of(table: Table, card: int) -> int:
 
 @jitable
 def unplayed(table: Table) -> int:
-    """Return the set of cards not on a foundation. If a suit has n cards played, the rest have waits 0 to 12 - n."""
+    """Return the cards that are not on a foundation, as a bit set of their indices in the observation.
+
+    If a suit has n cards played, the rest take that suit's first 13 - n indices.
+    """
     cards = 0
     for suit in range(4):
         waits = WHOLE_SUIT >> int(np.int64(table.foundation_sizes[suit]))
@@ -79,7 +82,7 @@ def unplayed(table: Table) -> int:
 
 @jitable
 def mark(table: Table, section: np.ndarray, card: int, value: float) -> int:
-    """Write `value` in the card's slot of `section`, and return the set that holds only that card."""
+    """Write `value` at the card's index in `section`, a slice of the observation. Return that index as a bit set."""
     slot = slot_of(table, card)
     section[slot] = value
     return only(slot)
@@ -87,7 +90,11 @@ def mark(table: Table, section: np.ndarray, card: int, value: float) -> int:
 
 @jitable
 def mark_face_up(table: Table, out: Any) -> int:
-    """Write the `face_up` and `gaps` slices. Return the set of face-up cards in the wings and the body."""
+    """Write the observation's `face_up` and `gaps` slices, and return the set of cards marked in `face_up`.
+
+    Those are the cards on the wings (the eight face-up places), and the last card of the body (the pile that refills
+    the wings) once it is face up.
+    """
     cards = gaps = 0
     for wing in range(WINGS):
         if table.wings[wing] == GAP:
@@ -120,10 +127,10 @@ def mark_unseen(cards: int, out: Any) -> None:
 
 @jitable
 def describe_tops(table: Table, pile: np.ndarray, cards: int, other_pile: int, out: np.ndarray) -> None:
-    """Write four numbers for each of a pile's top cards.
+    """Write four scaled numbers to the observation for each of a pile's top cards.
 
-    The first is the card's wait. The others count the cards that its foundation needs first and that lie beneath it,
-    above it, and in the other pile.
+    The first says how many cards the card's foundation must take before it. The other three say how many of those cards
+    lie beneath it, above it, and in `other_pile`.
     """
     beneath = cards
     for depth in range(min(size_of(cards), TOP_CARDS)):

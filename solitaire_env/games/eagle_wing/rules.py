@@ -4,6 +4,9 @@
     wings and body:  [ ] [ ] [ ] [ ] [body] [ ] [ ] [ ] [ ]
     stock and waste:          [ ] [ ]
 
+The *wings* are eight places that each hold one face-up card, and an empty wing is a *gap*. The *body* is a face-down
+pile that refills the wings. To *park* is to move the waste's top card into a gap.
+
 `deal`, `legal`, `apply` and `is_hidden` are documented in `solitaire_env.core.game.Game`.
 """
 
@@ -114,7 +117,7 @@ def is_hidden(table: Table, place: int) -> bool:
 
 @jitable
 def wing_cards(table: Table) -> int:
-    """Return the bit set of the cards on the wings. It includes GAP if a wing is empty."""
+    """Return the bit set of the cards on the wings, the eight face-up places. It includes GAP if a place is empty."""
     cards = 0
     for wing in range(WINGS):
         cards |= only(table.wings[wing])
@@ -133,7 +136,10 @@ def is_first_pass(table: Table) -> bool:
 
 @jitable
 def take(table: Table, deck: np.ndarray, card: int) -> None:
-    """Remove a playable card from the waste, the body or a wing. The body refills the wing if it can."""
+    """Remove a playable card from wherever it lies: the waste, a wing (a face-up place) or the body.
+
+    The body is the face-down pile, and it refills an emptied wing as long as it has at least two cards.
+    """
     if card == table.waste[0]:
         from_waste(table)
     elif card == table.body_card:
@@ -187,7 +193,7 @@ def to_foundation(table: Table, card: int) -> None:
 
 @jitable
 def key(table: Table) -> np.uint64:
-    """Hash the position. The order of the wings does not affect play, so it does not affect the hash."""
+    """Hash the position, ignoring the order of the eight face-up cards (the wings), which does not affect play."""
     counts = int(table.redeals_left) << 16 | int(table.stock_size) << 10 | int(table.body_size) << 6
     counts = (counts | int(table.body_card)) << 4 | int(table.base_rank)
     for suit in range(4):

@@ -66,7 +66,10 @@ def hosts_of(cards: int) -> int:
 
 @jitable
 def as_indices(cards: int) -> int:
-    """Convert a set of card codes to a set of indices in the sorted pack. Those are also the cards' action numbers."""
+    """Convert a set of card codes to a set of indices from 0 to 51, in sorted order (AC, 2C, ... KS).
+
+    A card's index is also the number of the action that moves the card to a column.
+    """
     indices = 0
     for suit in range(4):
         indices |= ranks_in(cards, suit) >> ACE << KING * suit

@@ -19,7 +19,7 @@ from solitaire_env.games.klondike.rules import COLUMNS, PLAY, REACH, base_of, ne
 
 
 class Survey(NamedTuple):
-    """A summary of a position. Each field is a set of cards."""
+    """A summary of a Klondike position. Each field is a set of cards, stored as the bits of an integer."""
 
     hidden: int
     stock: int
@@ -29,7 +29,7 @@ class Survey(NamedTuple):
     face_up: int
     blockers: int
     bottoms: int
-    """The bases, other than Kings, that have no card beneath them. Moving one empties a column."""
+    """The face-up cards, other than Kings, at the very bottom of a column. Moving one empties the column."""
     taken: int
     """The cards that at least one column would accept."""
     taken_twice: int
@@ -65,7 +65,7 @@ def survey(table: Table) -> Survey:
 
 @jitable
 def survey_after(table: Table, now: Survey, action: int) -> Survey:
-    """Return the survey of the position after a legal move, before any card that the move uncovers is revealed."""
+    """Return the summary of the position after a legal move, before any card that the move uncovers is revealed."""
     card = rules.card_for(table, action)
     its_place, place_on_it = KINGS if has(KINGS, card) else with_twins(only(card)), TAKES[np.uint8(card)]
     reach, is_from_stock, is_base = now.reach, has(now.stock, card), has(now.blockers | now.bottoms, card)
@@ -92,7 +92,7 @@ def survey_after(table: Table, now: Survey, action: int) -> Survey:
 
 @jitable
 def places_after(table: Table, place: int) -> int:
-    """Return the set of stock indices that will be within reach after the card at index `place` is played.
+    """Return the set of stock indices that can be turned to the top after the card at index `place` is played.
 
     The indices refer to the stock as it is now, before that card is removed.
     """
@@ -108,7 +108,7 @@ def reach_after(table: Table, place: int) -> int:
 
 @jitable
 def movable_blockers(seen: Survey) -> int:
-    """Return the blockers that can move now, either to another column or to a foundation."""
+    """Return the cards that lie directly on a face-down card and can move now, to a column or a foundation."""
     uncovered = hosts_of(seen.taken) | ACES  # This includes a card whose covering cards can move to its twin.
     return seen.blockers & (seen.taken | seen.needed & uncovered)
 
@@ -129,19 +129,25 @@ def chains_from(seen: Survey, cards: int) -> int:
 
 @jitable
 def bridges(seen: Survey) -> int:
-    """Return the bridges that lead to blockers that no column accepts yet."""
+    """Return the stock cards that could help to move a blocker (a card on a face-down card) that no column accepts.
+
+    These *bridges* are the stock cards on which such a blocker, or another bridge, could be placed.
+    """
     return chains_from(seen, hosts_of(seen.blockers & ~seen.taken))
 
 
 @jitable
 def useful_from_stock(seen: Survey) -> int:
-    """Return the cards within reach that can go to a foundation, or that are bridges and can go to a column."""
+    """Return the stock and waste cards that can be played now and would make progress.
+
+    Such a card either goes to a foundation, or goes to a column and helps to uncover a face-down card (see `bridges`).
+    """
     return seen.reach & (seen.needed | seen.taken & bridges(seen))
 
 
 @jitable
 def most_face_down(table: Table, blockers: int) -> int:
-    """Return the largest number of face-down cards beneath any one of these blockers."""
+    """Return the largest number of face-down cards beneath any one card of the set `blockers`."""
     most = 0
     for column in range(COLUMNS):
         most = max(most, int(table.face_down[column]) * has(blockers, base_of(table, column)))

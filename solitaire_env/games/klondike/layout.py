@@ -26,7 +26,10 @@ def layout(table: Table) -> Layout:
 
 
 def route(table: Table, action: int) -> tuple[int, int, int]:
-    """Return the card that a move takes, and the indices of the spots that the card leaves and reaches."""
+    """Return the card that a move takes, and where it goes from and to.
+
+    The two places are indices into `layout(table).spots`.
+    """
     card = rules.card_for(table, action)
     column = rules.column_of(table, card)
     if column == NO_COLUMN:

@@ -51,9 +51,10 @@ def read(sheet: Sheet, table: Table) -> None:
 
 
 def _split_talon(sheet: Sheet) -> tuple[list[str], list[str]]:
-    """Split the Talon line into the words for the waste, deepest card first, and the words for the stock.
+    """Split the line labelled Talon into the words for the waste, deepest card first, and the words for the stock.
 
-    Once play has begun, the line has the form `WASTE ==> STOCK <==`, with the waste's top card first.
+    Other solitaire programs write both piles on this line. Once play has begun, it has the form `WASTE ==> STOCK <==`,
+    with the waste's top card first.
     """
     if UNTURNED in sheet:
         raise sheet.fault(TALON, f"{TALON} is another name for {UNTURNED}, and the text has both: remove one of them")
@@ -62,7 +63,10 @@ def _split_talon(sheet: Sheet) -> tuple[list[str], list[str]]:
         return sheet.words(WASTE, ""), words
     piles = re.fullmatch(r"([^=]*)==>([^=]*)<==", " ".join(words))
     if not piles or WASTE in sheet:
-        raise sheet.fault(TALON, f"write the waste from its top, then ==>, the stock and <==, with no {WASTE} line")
+        raise sheet.fault(
+            TALON,
+            f"write the waste (top card first), then ==>, the stock and <==, and leave out the {WASTE} line",
+        )
     return piles[1].split()[::-1], piles[2].split()
 
 
@@ -77,16 +81,19 @@ def _read_column(sheet: Sheet, table: Table, column: int, label: str) -> None:
         if not has(TAKES[beneath], card):
             is_reversed = has(TAKES[card], beneath)
             advice = (
-                "the run is upside down: start with its deepest card"
+                "the run is upside down: list the column's face-up cards from the deepest to the top"
                 if is_reversed
-                else "runs go down in alternating colours"
+                else "each face-up card must be one rank below the card beneath it, and of the other colour"
             )
             raise sheet.fault(label, f"{card_name(card)} cannot lie on {card_name(beneath)}; {advice}")
     table.face_down[column], table.run_sizes[column] = face_down, fill(table.runs[column], run)
 
 
 def from_pysol(cards: list[int]) -> list[int]:
-    """Reorder a PySolFC pack. PySolFC deals the face-down rows and then the face-up cards, each from right to left."""
+    """Reorder a deal's cards from the dealing order of the program PySolFC to this package's order.
+
+    PySolFC deals the face-down rows and then the face-up cards, each from right to left.
+    """
     face_down = [(row, column) for row in range(COLUMNS) for column in range(COLUMNS - 1, row, -1)]
     face_up = [(column, column) for column in reversed(range(COLUMNS))]
     pack = cards.copy()

@@ -72,7 +72,10 @@ REACH = np.array(
         for draw in OPTIONS["draw"].choices
     ]
 )
-"""REACH[table.draw, table.stock_size, table.turned] is the bit set of the stock indices that are within reach."""
+"""REACH[table.draw, table.stock_size, table.turned] is the bit set of the stock indices that can be played.
+
+Those are the cards that turning the stock can bring to the top of the waste.
+"""
 
 
 @jitable
@@ -146,7 +149,7 @@ def cards_that_a_column_takes(table: Table) -> int:
 
 @jitable
 def bases_that_may_move(table: Table) -> int:
-    """Return the set of all bases, except any King with no face-down card beneath it, which never changes column."""
+    """Return the set that holds each column's deepest face-up card, leaving out a King with no card beneath it."""
     cards = 0
     for column in range(COLUMNS):
         base = base_of(table, column)
@@ -158,7 +161,8 @@ def bases_that_may_move(table: Table) -> int:
 def can_be_freed(table: Table, card: int, tops: int) -> bool:
     """Return whether a foundation's next card is face up in a column, and the cards on it can move to another column.
 
-    Those cards can move only onto the card's twin, so the twin must be among the columns' `tops`.
+    Those cards can move only onto the other card of the same rank and colour, so that card must be among `tops`, the
+    columns' top cards.
     """
     is_face_up = (table.unseen[np.uint8(card)] == 0) & (has(stock_cards(table), card) == 0)
     return is_face_up & (has(tops, twin_of(card)) == 1)
@@ -301,7 +305,7 @@ BASE_KEYS = splitmix(np.ones(1, np.uint64), np.arange(COLUMNS * CARD_CODES)).res
 
 @jitable
 def key(table: Table) -> np.uint64:
-    """Hash the position, ignoring the order of the columns and which of two twins a card lies on.
+    """Hash the position, ignoring the columns' order and which of two same-rank, same-colour cards a card lies on.
 
     Neither affects the rest of the episode. docs/solver.md explains why.
     """
@@ -317,7 +321,11 @@ def key(table: Table) -> np.uint64:
 
 @jitable
 def is_possible(table: Table) -> bool:
-    """Return whether each pile matches its size, each run is valid, and every card is in exactly one place."""
+    """Return whether a game state is consistent.
+
+    Each pile must match its recorded size, each column's face-up cards must go down in alternating colours, and every
+    card must be in exactly one place.
+    """
     if not (is_pile(table.stock, table.stock_size) and 0 <= table.turned <= table.stock_size):
         return False
     cards, count, placed = hidden_cards(table), table.stock_size, 0

@@ -21,7 +21,7 @@ ALL_IN_THE_STOCK[:, IN_STOCK] = 1
 
 @jitable
 def observe(table: Table, out: Any) -> None:
-    """Write the observation. Suits do not matter, so each card takes the next free one of its rank's eight rows."""
+    """Write the "cards" observation. Suits do not matter, so each card takes the next free row of its rank's eight."""
     copy_rows(ALL_IN_THE_STOCK, out.cards)
     listed = 0
     rank = KING
@@ -51,16 +51,16 @@ def smallest_first(four: np.ndarray) -> tuple[int, int, int, int]:
 
 @jitable
 def next_row(listed: int, rank: int) -> int:
-    """Return the next free row for a rank.
+    """Return the index of the next free row of the observation for a card of this rank.
 
-    `listed` is a tally (see counting.py) of the cards that already have rows.
+    `listed` counts, by rank, the cards that already have rows. It is a tally (see counting.py).
     """
     return COPIES * (rank - ACE) + count_in(listed, rank)
 
 
 @jitable
 def add_card(out: Any, listed: int, rank: int, pile: int, depth: int) -> int:
-    """Fill in the next free row for this rank, and return the tally `listed` with the card added."""
+    """Fill in the observation's next free row for this rank, and return the counts `listed` with the card added."""
     row = out.cards[np.uint8(next_row(listed, rank))]
     row[IN_STOCK] = 0
     row[pile] = 1

@@ -1,5 +1,6 @@
 """Counts how many cards would have nowhere to go, which is how a strong Windmill player judges a position.
 
+The foundations are the *centre*, which goes from Ace to King four times, and four *corners*, which go from King to Ace.
 Take any set of cards, and play them to the foundations in the best possible order. The cards that still fit nowhere
 must be *held* in the reserve, which has only eight places. For example, if six Queens are buried in the waste, the
 other two cannot serve the centre and all four corners, so dozens of lower and higher cards are held up.
@@ -7,8 +8,8 @@ other two cannot serve the centre and all four corners, so dozens of lower and h
 The *jam* of a waste card is the number of cards held when that card comes to the top of the waste, with it and all the
 cards beneath it still unplayed. There are two versions:
 
-- The *final jam* assumes that the whole stock has been drawn. If it is above eight, the card must be played or parked
-  before the stock runs out.
+- The *final jam* assumes that the whole stock has been drawn. If it is above eight, the card must be played, or moved
+  to the reserve, before the stock runs out.
 - The *jam now* assumes that no more cards are drawn. While it is above eight, the card cannot be uncovered.
 
 These counts assume that cards can move freely from the corners to the centre, so they never overstate the difficulty.
@@ -29,7 +30,7 @@ SAILS, CORNERS, FULL_CENTRE = 8, 4, 52
 ONE_OF_EACH = sum(1 << 4 * rank for rank in range(ACE, KING + 1))
 BOTH_PACKS = 8 * ONE_OF_EACH
 TOP_BITS = 8 * ONE_OF_EACH
-"""The highest of each rank's four bits in a tally."""
+"""The highest of each rank's four bits in a tally, which is an integer that holds a count for each rank."""
 BORROW_BITS = 16 * ONE_OF_EACH
 """For each rank, the bit that a subtraction borrows from if that rank's count would go below 0."""
 
@@ -45,13 +46,16 @@ CENTRE_TALLY = np.cumsum([0, *(1 << 4 * rank for rank in [*range(ACE, KING + 1)]
 
 @jitable
 def one(rank: int) -> int:
-    """Return the tally of a single card. Tallies can be added and subtracted as ordinary integers."""
+    """Return the tally of a single card of this rank.
+
+    A tally is an integer that holds a count for each rank, in four bits. Tallies can be added and subtracted.
+    """
     return 1 << 4 * rank
 
 
 @jitable
 def count_in(tally: int, rank: int) -> int:
-    """Return how many cards of this rank a tally has."""
+    """Return the count for this rank in a tally, which is an integer that holds a count of cards for each rank."""
     return tally >> 4 * rank & 15
 
 
@@ -62,7 +66,7 @@ def lowest_rank_in(tally: int) -> int:
 
 @jitable
 def contains(tally: int, wanted: int) -> bool:
-    """Return whether `tally` has at least as many cards of every rank as the tally `wanted`."""
+    """Return whether `tally` has at least as many cards of every rank as `wanted`. Both are counts by rank."""
     borrows = tally ^ wanted ^ (tally - wanted)
     return borrows & BORROW_BITS == 0
 
@@ -85,7 +89,7 @@ def corner_tally(table: Table) -> int:
 
 @jitable
 def centre_limit(tally: int, rank: int) -> int:
-    """Return the size at which a centre built from the tally's cards would run out of this rank."""
+    """Return how many cards the centre foundation can take from `tally` (counts by rank) before this rank runs out."""
     return KING * count_in(tally, rank) + rank - ACE
 
 
@@ -102,7 +106,7 @@ def first_rank_short_of(tally: int, copies: int) -> int:
 
 @jitable
 def largest_centre(tally: int) -> int:
-    """Return the size of the largest centre that can be built from the tally's cards.
+    """Return the size of the largest centre foundation that can be built from `tally`, a count of cards by rank.
 
     The centre runs from Ace to King four times, and stops at the first rank that has no copy left.
     """
@@ -115,10 +119,10 @@ def largest_centre(tally: int) -> int:
 
 @jitable
 def placed_with(tally: int, size: int) -> np.int8:
-    """Return how many of the tally's cards are placed if the centre has `size` cards and the corners take all they can.
+    """Return how many cards of `tally` (counts by rank) fit on the foundations if the centre takes exactly `size`.
 
-    The result is 0 if the tally cannot build such a centre. The arithmetic is all int8, so that the CPU can process
-    many sizes in one instruction.
+    The four corner foundations take all that they can of the rest. The result is 0 if the tally cannot build such a
+    centre. The arithmetic is all int8, so that the CPU can process many sizes in one instruction.
     """
     open_corners, placed = np.int8(CORNERS), SIZES[size]
     for rank in range(KING, 0, -1):
@@ -130,9 +134,9 @@ def placed_with(tally: int, size: int) -> np.int8:
 
 @jitable
 def held(tally: int, count: int, least_centre: int) -> int:
-    """Return how many of a tally's `count` cards fit on no foundation.
+    """Return how many of the `count` cards in `tally` (counts by rank) fit on no foundation.
 
-    The centre is given whichever size is best, from `least_centre` up.
+    The centre foundation is given whichever size is best, from `least_centre` up.
     """
     most = np.int8(0)
     for size in range(len(SIZES)):
@@ -143,9 +147,11 @@ def held(tally: int, count: int, least_centre: int) -> int:
 
 @jitable
 def jams(tally: int, count: int, least_centre: int, firm_limit: int) -> tuple[int, int, int]:
-    """Return the jam, the firm jam, and the number of centre sizes that give a firm jam of eight or less.
+    """Return three measures of how many of the `count` cards in `tally` (counts by rank) fit on no foundation.
 
-    The jam is what `held` returns. The firm jam is the same count when the centre has at most `firm_limit` cards.
+    The first, the *jam*, is that number when the centre foundation has its best size from `least_centre` up. The
+    second, the *firm jam*, also limits the centre to `firm_limit` cards. The third is how many centre sizes within
+    those limits leave at most eight cards over, which is what the reserve can hold.
     """
     most = firm_most = ways = np.int8(0)
     for size in range(len(SIZES)):

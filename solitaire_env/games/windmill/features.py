@@ -1,7 +1,8 @@
 """Windmill's "features" observation: the standard observation, followed by hand-engineered features.
 
-docs/windmill.md describes each slice, and counting.py defines *jams* and *tallies*. Every jam in this file is a firm
-jam. Networks learn faster from threshold flags than from a bare number, so most counts are given in both forms.
+docs/windmill.md describes each slice. A *jam* is a number of cards that fit on no foundation, and a *tally* is a count
+of cards by rank. counting.py defines both in full, and every jam in this file is what it calls a firm jam. Networks
+learn faster from threshold flags than from a bare number, so most counts are given in both forms.
 """
 
 from typing import Any
@@ -26,7 +27,7 @@ from solitaire_env.games.windmill.rules import CARDS, GAP, corner_needs, reserve
 
 TOP_CARDS, DIG_CARDS = 4, 3
 DIRE = 13
-"""The search for the worst jam stops once it has found one above this size."""
+"""The search of the waste for the worst jam (cards that fit on no foundation) stops at a jam above this size."""
 
 
 def coding(*thresholds: int, scale: int) -> np.ndarray:
@@ -88,8 +89,10 @@ def put(section: np.ndarray, codes: np.ndarray, count: int) -> None:
 def describe_final_jams(table: Table, free: int, corners: int, out: Any) -> None:
     """Write the final jams of the waste's top cards, and the size and depth of the worst final jam in the waste.
 
-    The search goes one step past the deepest card, where the waste is empty. `free` is the tally of all the cards that
-    are not in the waste, and `corners` is the tally of the cards on the corners.
+    A waste card's *final jam* is how many cards would fit on no foundation if the whole stock were drawn while that
+    card and those beneath it stayed in the waste. The search goes one step past the deepest card, where the waste is
+    empty. `free` counts by rank all the cards that are not in the waste, and `corners` counts those on the corner
+    foundations.
     """
     worst = worst_depth = ceiling = 0
     for depth in range(table.waste_size + 1):
@@ -113,7 +116,10 @@ def describe_final_jams(table: Table, free: int, corners: int, out: Any) -> None
 
 @jitable
 def describe_jams_now(table: Table, free: int, corners: int, out: Any) -> None:
-    """Write the jams that tell whether the cards beneath the waste's top card can be uncovered without another draw."""
+    """Write, for the cards just beneath the waste's top card, how hard each is to uncover without another draw.
+
+    The measure is the *jam*: how many of the cards that would be free by then fit on no foundation.
+    """
     count = CARDS - table.stock_size - table.waste_size
     for depth in range(min(table.waste_size - 1, DIG_CARDS)):
         free, count = free + one(rank_of(table.waste[depth])), count + 1
@@ -123,7 +129,10 @@ def describe_jams_now(table: Table, free: int, corners: int, out: Any) -> None:
 
 @jitable
 def describe_bridges(table: Table, out: Any) -> None:
-    """Write how far the reserve can extend the centre, and how close the top two waste cards are to playable."""
+    """Write how far the reserve can extend the centre foundation, and how nearly playable the top two waste cards are.
+
+    The measure for a waste card is how many of the cards that must go first are not in the reserve.
+    """
     reserve, needs = reserve_ranks(table), corner_needs(table)
     for_centre = in_centre_order(reserve, int(table.centre_size))
     run = run_length(for_centre)

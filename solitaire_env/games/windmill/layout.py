@@ -32,7 +32,10 @@ def layout(table: Table) -> Layout:
 
 
 def route(table: Table, action: int) -> tuple[int, int, int]:
-    """Return the card that moves (NO_CARD for a draw), and the indices of the spots that it leaves and reaches."""
+    """Return the card that a move takes (NO_CARD for a draw), and where it goes from and to.
+
+    The two places are indices into `layout(table).spots`.
+    """
     if action == rules.DRAW:
         return NO_CARD, STOCK_SPOT, WASTE_SPOT
     rank = _rank_moved(table, action)
@@ -52,9 +55,9 @@ def route(table: Table, action: int) -> tuple[int, int, int]:
 
 
 def describe(table: Table, action: int) -> str:
-    """Describe a move by rank only.
+    """Describe a move in words, such as "7 from the waste to a corner".
 
-    Suits do not matter, and a position that was typed without suits has made-up ones.
+    The card's suit is left out, because suits do not matter, and a position typed without suits has made-up suits.
     """
     if action == rules.DRAW:
         return "draw a card"

@@ -33,14 +33,16 @@ def read(sheet: Sheet, table: Table) -> None:
     if len(unseen) + table.waste_size > STOCK:
         raise sheet.fault(RESERVE, f"a card is missing: the stock and the waste never have more than {STOCK} cards")
     if table.refill == AUTO and NO_CARD in table.reserve and (unseen or table.waste_size):
-        raise sheet.fault(RESERVE, "with refill=auto, a gap is filled at once, so no sail can be empty here")
+        raise sheet.fault(
+            RESERVE, "with refill=auto, a gap is filled at once, so no place can be empty: write all 8 cards"
+        )
     table.stock_size = len(unseen)
     for card in unseen:
         table.unseen_ranks[rank_of(card)] += 1
 
 
 def _read_foundations(sheet: Sheet, table: Table) -> None:
-    """Read the centre and the corners. The text gives only their top cards, so the cards beneath are inferred."""
+    """Parse the centre and corner foundations into `table`. The text gives only their top cards."""
     tops, rank = sheet.places(CORNER_TOPS, CORNERS), sheet.rank(CENTRE)
     (table.centre_top,) = sheet.pile(CENTRE, 1)
     table.centre_size = table.foundation_cards = KING * (sheet.number(ROUND, 1, 4) - 1) + rank
@@ -57,7 +59,7 @@ def _read_foundations(sheet: Sheet, table: Table) -> None:
 
 
 def from_pysol(cards: list[int]) -> list[int]:
-    """Return the pack unchanged, because PySolFC deals Windmill in the same order as this package."""
+    """Return a deal's cards unchanged, because the program PySolFC deals Windmill in the same order as we do."""
     return cards
 
 

@@ -53,7 +53,10 @@ RUNS = np.array([[(b == a % KING + 1, b == a - 1 != NO_CARD) for b in range(16)]
 
 @jitable
 def corner_wait(needs: int, rank: int) -> int:
-    """Return the fewest cards that a corner must take before it needs `rank`, or KING if all are past that rank."""
+    """Return the fewest cards that any corner foundation must take before it needs `rank`.
+
+    `needs` is the set of ranks that the corners need now. The result is KING if every corner is past `rank`.
+    """
     return lowest_or(counted_from(needs, rank), KING)
 
 

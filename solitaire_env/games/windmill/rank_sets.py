@@ -24,7 +24,7 @@ def counted_from(members: int, first: int) -> int:
 
 @jitable
 def in_centre_order(ranks: int, centre_size: int) -> int:
-    """Renumber a set of ranks in the order in which the centre takes them: 0 is the rank that it needs next."""
+    """Renumber a set of ranks in the order in which the centre foundation takes them: 0 is the rank needed next."""
     from_ace = counted_from(ranks, ACE)
     two_rounds = from_ace | from_ace << KING  # After a King, the centre starts again with an Ace.
     return counted_from(two_rounds, centre_size % KING)

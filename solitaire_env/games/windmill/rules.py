@@ -6,8 +6,11 @@
                  sail                    waste
     corner       sail       corner
 
-The eight sails together are the *reserve*. The centre and the four corners are the *foundations*. Sets of ranks are bit
-sets, as in rank_sets.py. `deal`, `legal`, `apply` and `is_hidden` are documented in `solitaire_env.core.game.Game`.
+Each *sail* holds one face-up card, and the eight sails together are the *reserve*. An empty sail is a *gap*, and to
+*park* is to move the waste's top card into a gap. The centre and the four corners are the *foundations*. Sets of ranks
+are bit sets, as in rank_sets.py.
+
+`deal`, `legal`, `apply` and `is_hidden` are documented in `solitaire_env.core.game.Game`.
 """
 
 import numpy as np
@@ -58,7 +61,7 @@ TABLE = table_dtype(
     waste_size=(),
     centre_size=(),
     centre_top=(),
-    restricted=(),  # 1 while the one-in-a-row rule forbids moving a card from a corner to the centre.
+    restricted=(),  # 1 if the centre's top card came from a corner, and the next card therefore must not.
     reserve=SAILS,
     corner_sizes=CORNERS,
     unseen_ranks=KING + 1,
@@ -131,7 +134,7 @@ def is_hidden(table: Table, place: int) -> bool:
 
 @jitable
 def reserve_to_corner(ranks: int) -> int:
-    """Return the set of actions that move these ranks from the reserve to a corner."""
+    """Return the set of actions that move these ranks from the reserve to a corner foundation."""
     return ranks << WASTE_TO_CORNER
 
 
@@ -142,7 +145,7 @@ def centre_needs(table: Table) -> int:
 
 @jitable
 def corner_needs(table: Table) -> int:
-    """Return the set of ranks that the corners need next. It includes FULL if a corner is complete."""
+    """Return the set of ranks that the four corner foundations need next. It includes FULL if one is complete."""
     ranks = 0
     for corner in range(CORNERS):
         ranks |= only(KING - table.corner_sizes[corner])
@@ -151,13 +154,13 @@ def corner_needs(table: Table) -> int:
 
 @jitable
 def corner_tops(table: Table) -> int:
-    """Return the set of ranks on top of the corners. Each is one higher than the rank that its corner needs."""
+    """Return the set of ranks on top of the corner foundations. Each is one above the rank that its corner needs."""
     return one_rank_higher(corner_needs(table))
 
 
 @jitable
 def reserve_tally(table: Table) -> int:
-    """Return a tally (see counting.py) of the reserve's cards by rank. Empty sails are counted under the rank GAP."""
+    """Return the reserve's cards counted by rank, as a tally (see counting.py). Empty places count as rank GAP."""
     tally = 0
     for sail in range(SAILS):
         tally += one(rank_of(table.reserve[sail]))
@@ -166,7 +169,7 @@ def reserve_tally(table: Table) -> int:
 
 @jitable
 def reserve_ranks(table: Table) -> int:
-    """Return the set of ranks in the reserve. It includes GAP if a sail is empty."""
+    """Return the set of ranks in the reserve. It includes GAP if one of the reserve's eight places is empty."""
     ranks = 0
     for sail in range(SAILS):
         ranks |= only(rank_of(table.reserve[sail]))
@@ -242,7 +245,7 @@ def to_centre(table: Table, card: int) -> None:
 
 @jitable
 def key(table: Table) -> np.uint64:
-    """Hash the position, ignoring suits and the order of the sails and of the corners, none of which affects play."""
+    """Hash the position, ignoring what does not affect play: suits, and the order of the reserve and the corners."""
     counts = append_bits(corner_size_tally(table), table.stock_size, width=7)
     counts = append_bits(counts, table.centre_size, width=6)
     counts = append_bits(counts, table.restricted, width=1)
@@ -251,7 +254,7 @@ def key(table: Table) -> np.uint64:
 
 @jitable
 def corner_size_tally(table: Table) -> int:
-    """Return how many corners have each size, packed into one integer with three bits per size."""
+    """Return how many corner foundations have each size, packed into one integer with three bits per size."""
     tally = 0
     for corner in range(CORNERS):
         tally += 1 << 3 * int(table.corner_sizes[corner])
@@ -260,7 +263,7 @@ def corner_size_tally(table: Table) -> int:
 
 @jitable
 def is_possible(table: Table) -> bool:
-    """Return whether each pile matches its recorded size, and every card is in exactly one place."""
+    """Return whether each pile matches its recorded size, and each rank's eight cards are all accounted for."""
     if not (is_pile(table.waste, table.waste_size) and 1 <= table.centre_size <= FULL_CENTRE):
         return False
     on_corners = 0

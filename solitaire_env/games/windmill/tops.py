@@ -56,7 +56,7 @@ def observe(table: Table, out: Any) -> None:
 
 @jitable
 def add_card(section: np.ndarray, rank: int) -> None:
-    """Add 1 to a rank's slot. To avoid a branch, a value that is not a rank, such as NO_CARD, adds 0 to some slot."""
+    """Add 1 to a rank's entry in a slice of the observation. A value that is not a rank, such as NO_CARD, adds 0."""
     section[min(INDEX[rank], KING - 1)] += IS_CARD[rank]
 
 
