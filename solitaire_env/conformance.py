@@ -61,7 +61,7 @@ def _check_names(game: Any) -> None:
     if missing := [name for name in wanted if not hasattr(game, name)]:
         raise InputError(f"{game.__name__} lacks {', '.join(missing)}, which every game must define")
     if "env_tag" not in (getattr(game.TABLE, "names", None) or ()):
-        raise InputError(f"{game.__name__}.TABLE must come from table_dtype")
+        raise InputError(f"{game.__name__}.TABLE must come from table_dtype: write TABLE = table_dtype(...)")
     for name, option in game.OPTIONS.items():
         if name not in game.TABLE.names or option.default not in option.choices:
             raise InputError(
@@ -87,7 +87,10 @@ def _play_all(module: str) -> None:
 
 @contextmanager
 def _checking(name: str) -> Iterator[None]:
-    """Start any error from the block with `name`, and print `name` so that the parent process can report a crash."""
+    """Run a block that tests the game's function `name`, and put `name` at the start of any error from the block.
+
+    The name is also printed, so that the parent process can say which function crashed.
+    """
     print(_STAGE + name, flush=True)
     faulthandler.dump_traceback_later(PATIENCE, exit=True)
     try:
@@ -103,13 +106,16 @@ def _expect(condition: Any, fault: str) -> None:
 
 
 def _positions(tables: np.ndarray) -> np.ndarray:
-    """Return a row of numbers for each table, leaving out the fields that record how the position was reached."""
+    """Return a row of numbers for each game state, leaving out the fields that record how it was reached."""
     names = [name for name in tables.dtype.names or () if name not in ("moves", "last_action", "last_card")]
     return np.hstack([tables[name].reshape(len(tables), -1).astype(np.int16) for name in names])
 
 
 class _Checker:
-    """Plays many episodes of one ruleset, with policies from greedy to fully random, and checks each position."""
+    """Plays many episodes of one game with one set of rule options, and checks each position.
+
+    The policies range from always taking the highest-numbered legal action to choosing at random.
+    """
 
     def __init__(self, ruleset: Ruleset) -> None:
         self.ruleset, self.rng = ruleset, np.random.default_rng(0)
@@ -161,7 +167,11 @@ class _Checker:
         return hidden
 
     def check_secrecy(self, name: str, tables: np.ndarray, decks: np.ndarray, make: Any) -> None:
-        """Check that `is_hidden` agrees with `table.unseen`, and that `make` ignores the hidden cards' order."""
+        """Check that the game's function `name` leaks no hidden card, and that `is_hidden` agrees with `table.unseen`.
+
+        `make(decks)` repeats the deal or move that produced `tables`. It must give the same result after the hidden
+        cards are shuffled.
+        """
         hidden = self.hidden(tables)
         with _checking(f"is_hidden, after {name},"):
             counts = [

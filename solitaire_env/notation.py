@@ -47,7 +47,10 @@ def parse_position(text: str, game: str | None = None, **rules: Any) -> Table:
     ruleset = named if game is None else find_ruleset(game)
     assert ruleset is not None
     if named and not ruleset.follows(named.game):
-        raise InputError(f"the text is a position of {named.env_id}, not of {ruleset.env_id}")
+        raise InputError(
+            f"the text is a position of {named.env_id}, not of {ruleset.env_id}: use it with the game that its first "
+            "line names"
+        )
     ruleset = Ruleset(ruleset.game.__name__, stated | rules)
     if differing := {name: value for name, value in stated.items() if ruleset.options[name] != value}:
         raise InputError(
@@ -89,9 +92,10 @@ def notation_of(ruleset: Ruleset) -> Notation:
 
 
 def check_stated(ruleset: Ruleset, stated: Mapping[str, Any], what: str) -> None:
-    """Raise InputError if a rule option in the notation's `must_state` was not given.
+    """Raise InputError if `stated` lacks a rule option that users must give explicitly, such as Klondike's `draw`.
 
-    Other solitaire programs often use a different value for such an option, so our default could silently be wrong.
+    The game's `NOTATION.must_state` lists these options. Other solitaire programs often use a different value for such
+    an option, so our default could silently be wrong.
     """
     for name in getattr(getattr(ruleset.game, "NOTATION", None), "must_state", ()):
         if name not in stated:
@@ -135,7 +139,8 @@ def _read_heading(lines: list[Line], is_needed: bool) -> tuple[Ruleset | None, d
     env_id = known.get(spelled)
     if env_id is None and spelled.startswith(tuple(known)):
         raise InputError(
-            f"line {lines[0].number}: write the rules as NAME=VALUE after the game's name, and nothing else"
+            f"line {lines[0].number}: write the rules as NAME=VALUE after the game's name, as in 'Klondike draw=1', "
+            "and put nothing else on that line"
         )
     if env_id is None:
         if is_needed:
@@ -152,7 +157,7 @@ def _read_heading(lines: list[Line], is_needed: bool) -> tuple[Ruleset | None, d
         for option, value in zip(map(str.lower, pairs[::3]), map(str.lower, pairs[1::3]), strict=True):
             choices = {str(choice).lower(): choice for choice in options[option].choices} if option in options else {}
             if stated.setdefault(option, choices.get(value, value)) != choices.get(value, value):
-                raise InputError(f"the rule option {option} is set twice, to different values")
+                raise InputError(f"the rule option {option} is set twice, to different values: keep only one")
         return registered_ruleset(env_id, stated), stated
     except InputError as error:
         raise InputError(f"line {number}: {error}") from None

@@ -22,9 +22,9 @@ from solitaire_env.notation import notation_of, write_position
 from solitaire_env.starts import Start, read_position
 
 FORMAT = 2
-"""The newest format number.
+"""The newest version number of the saved-games file format.
 
-Format 2 adds `position`, so an episode that began at a deal is still written as format 1.
+Format 2 adds the key `position`. An episode that began at a deal does not need that key, and is written as format 1.
 """
 VERDICTS = ("lost", "won", "unknown")
 _FIELDS = {"env": str, "rules": dict, "agent": str, "pack": list, "actions": list, "won": bool}
@@ -56,11 +56,14 @@ class GameRecord:
     pack: list[str]
     """The names of all the cards in dealing order, including the hidden ones."""
     actions: list[int]
-    """Every move that was made, including forced moves."""
+    """Every move that was made, including moves that were the only legal one."""
     won: bool
     """Whether the moves win the game."""
     verdict: str | None = None
-    """In a file from the solver, whether the deal can be won: "won", "lost" or "unknown". Otherwise it is None."""
+    """Whether the deal can be won with every card visible: "won", "lost" or "unknown".
+
+    Only files from the solver have a verdict. In other files it is None.
+    """
     position: str | None = None
     """The text of the starting position, or None if the episode began at the start of a deal."""
 
@@ -70,7 +73,8 @@ class GameRecord:
         """Replay the episode as env steps, for example to build a data set for imitation learning.
 
         Args:
-            skip_forced: Whether to merge each forced move into the step before it, as in `gym.make`.
+            skip_forced: Whether to merge each forced move (the only legal move) into the step before it, as in
+                `gym.make`.
             reward: Which reward to compute: "cards" or "win", as in `gym.make`.
             observation: The name of the observation to compute, as in `gym.make`.
 
@@ -92,16 +96,21 @@ class GameRecord:
 
 
 def replay_record(record: GameRecord) -> tuple[Ruleset, np.ndarray, np.ndarray]:
-    """Replay a saved episode. Return its ruleset, its deck, and the table at the start and after every move."""
+    """Replay a saved episode.
+
+    Return its `Ruleset` (the game and rule options), its deck (the cards in dealing order), and an array that holds the
+    public game state at the start and after every move.
+    """
     ruleset = registered_ruleset(record.env, record.rules)
     deck = ruleset.read_deck(record.pack)
     return ruleset, deck, ruleset.replay(deck, record.actions, start=_start(ruleset, deck, record.position))
 
 
 def _start(ruleset: Ruleset, deck: np.ndarray, position: str | None) -> np.ndarray | None:
-    """Return the starting table of an episode that began at a position, or None if it began at a deal.
+    """Return the first game state of an episode that began at a position, or None if it began at a deal.
 
-    In a game that ignores suits, the text does not say which suits are hidden, so they are taken from the deck.
+    In a game that ignores suits, the position's text does not say which suits are hidden, so they are taken from the
+    deck.
     """
     if position is None:
         return None
@@ -110,7 +119,10 @@ def _start(ruleset: Ruleset, deck: np.ndarray, position: str | None) -> np.ndarr
     tables["unseen"], expected = np.bincount(hidden, minlength=CARD_CODES), tables["unseen"].copy()
     alike = (-1, CARD_CODES) if notation_of(ruleset).suits_matter else (4, -1)
     if (tables["unseen"].reshape(alike).sum(axis=0) != expected.reshape(alike).sum(axis=0)).any():
-        raise InputError("the record's 'pack' does not match its 'position': their hidden cards differ")
+        raise InputError(
+            "the saved game's 'pack' does not match its 'position': their hidden cards differ, so the file has been "
+            "edited or damaged"
+        )
     return tables
 
 
@@ -133,7 +145,7 @@ def read_games(path: PathLike) -> Iterator[GameRecord]:
 
 
 def read_game(path: PathLike, place: int) -> GameRecord:
-    """Read the episode numbered `place`, counting from 1. The earlier episodes are skipped without being checked."""
+    """Read one episode from a file of saved games. `place` counts from 1, and earlier episodes are not checked."""
     count, place = 0, whole_number("--game", place, 1, sys.maxsize)
     for number, line in read_lines(path):
         count += bool(line)

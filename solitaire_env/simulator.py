@@ -1,4 +1,4 @@
-"""Simulators for writing your own planner. They know only what the player knows, so planning with them is fair."""
+"""Simulators for writing your own planner. They never see the real hidden cards, so a planner cannot cheat."""
 
 import operator
 from functools import cached_property
@@ -160,9 +160,9 @@ class SimulatorBatch:
 
     @cached_property
     def _decks(self) -> np.ndarray:
-        """The guessed decks.
+        """Each simulator's guess at the order of the hidden cards.
 
-        They are made on first use, because a search that uses only `outcomes` never needs them.
+        The guesses are made on first use, because a search that uses only `outcomes` never needs them.
         """
         return self._ruleset.sampled_decks(self._tables, self._noise)
 
@@ -221,7 +221,7 @@ class SimulatorBatch:
             raise InputError(f"simulator {error.game}: {error}") from None
 
     def expand(self) -> tuple["SimulatorBatch", np.ndarray, np.ndarray]:
-        """Make every legal move of every simulator, each on a copy that keeps its parent's hidden cards.
+        """Make every legal move of every simulator, each on a copy with the same guess at the hidden cards.
 
         Returns:
             A tuple `(children, parents, actions)`. `children` is a batch with one simulator per legal move. For each
@@ -234,7 +234,8 @@ class SimulatorBatch:
         """List every possible result of every legal move, over all the cards that the move might reveal.
 
         Unlike `expand`, this does not use the guessed hidden cards, and it gives exact probabilities. Results of the
-        same move that have the same key are merged. Each result gets a new guess at its hidden cards.
+        same move that are equivalent (they have the same hash in `keys`) are merged. Each result gets a new guess at
+        its hidden cards.
 
         Returns:
             A tuple `(children, parents, actions, probabilities)`. `children` is a batch with one simulator per result.
@@ -276,8 +277,7 @@ class SimulatorBatch:
         return self._ruleset.keys(self._tables)
 
     def playout(self) -> np.ndarray:
-        """Play a copy of each simulator to the end with the greedy policy, which takes the highest-numbered legal
-        action.
+        """Play a copy of each simulator to the end, always taking the highest-numbered legal action.
 
         Returns:
             For each simulator, the number of cards on the foundations at the end. This batch does not change.

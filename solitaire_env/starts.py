@@ -1,4 +1,7 @@
-"""Reads what an episode can start from: a deal (given as a number, a PySolFC name or a pack), or a position."""
+"""Reads what an episode can start from: a deal, or a position partway through an episode.
+
+A deal is given as a number, as a name such as `pysol:24`, or as a *pack*, which lists the cards in dealing order.
+"""
 
 import functools
 from collections.abc import Iterable, Sequence
@@ -14,37 +17,40 @@ from solitaire_env.core.ruleset import Ruleset, describe_rules, read_table
 from solitaire_env.notation import parse_position
 
 Start: TypeAlias = int | bytes | np.void
-"""What an episode starts from: a deal number, the bytes of a deck, or the table of a position."""
+"""What an episode starts from: a deal number, the cards in dealing order (as bytes), or a public game state."""
 
 
 class Games(NamedTuple):
-    """A batch of episodes: the public table and the hidden deck of each."""
+    """Several episodes. `tables` holds the public game state of each, and `decks` its cards in dealing order."""
 
     tables: np.ndarray
     decks: np.ndarray
 
 
 class Pool(NamedTuple):
-    """A list of starts in array form, from which episodes are begun.
+    """The deals and positions from which an env's episodes may start, stored as arrays.
 
     A position's hidden cards are shuffled again for each episode that starts from it.
     """
 
     decks: np.ndarray
-    """One deck for each start."""
+    """For each deal or position, all the cards in dealing order."""
     positions: np.ndarray
-    """One table for each start, all zeros where the start is a deal. The array is empty if every start is a deal."""
+    """For each position its public game state, and for each deal all zeros. It is empty if there are only deals."""
 
 
 def read_deal(ruleset: Ruleset, deal: Any) -> int | bytes:
-    """Check a deal number and return it, or return the deck of a deal that is named `pysol:N`."""
+    """Check a deal number and return it. For a deal that is named `pysol:N`, return its cards as bytes instead."""
     if isinstance(deal, str) and pysol.PREFIX.match(deal):
         return pysol.pysol_deck(ruleset, deal).tobytes()
     return whole_number("a deal number", deal, 0, LAST_DEAL)
 
 
 def read_position(ruleset: Ruleset, position: Any) -> np.void:
-    """Return the table that an episode starts with, given a position's text or table under the same rules."""
+    """Return the public game state from which an episode starts, given a position as text or as a game state.
+
+    Raise InputError unless the position has the same game and rule options as `ruleset`.
+    """
     if isinstance(position, str):
         return _read_once(ruleset, position)
     if isinstance(position, np.void):
@@ -54,7 +60,7 @@ def read_position(ruleset: Ruleset, position: Any) -> np.void:
 
 @functools.lru_cache(1024)
 def _read_once(ruleset: Ruleset, position: str | bytes, dtype: np.dtype | None = None) -> np.void:
-    """Read a position through a cache, since a list may repeat it to have it played with different hidden cards."""
+    """Parse or validate a position, and cache the result, since a list of deals may hold it many times."""
     if isinstance(position, str):
         return parse_position(position, ruleset.env_id, **ruleset.options)
     return _fitting_table(ruleset, np.frombuffer(position, dtype)[0])
@@ -71,12 +77,15 @@ def _fitting_table(ruleset: Ruleset, position: Any) -> np.void:
 
 
 def as_new_episodes(tables: np.ndarray) -> None:
-    """Clear each table's move counter and last move, in place, since an episode that starts there has made no move."""
+    """Clear the move counter and the last move of each game state, in place, so that an episode can start there."""
     tables[["moves", "last_action", "last_card"]] = 0
 
 
 def read_start(ruleset: Ruleset, given: Any) -> Start:
-    """Read one item of a list of deals. A string with a colon is a position's text, since a pack has no colon."""
+    """Validate one item of a `deals` list (a deal number or name, a list of cards, or a position), and return it.
+
+    A string with a colon, other than `pysol:N`, is read as a position's text, since a list of cards has no colon.
+    """
     is_text = isinstance(given, str)
     if is_text and pysol.PREFIX.match(given):
         return read_deal(ruleset, given)
@@ -100,7 +109,10 @@ def pool_of(ruleset: Ruleset, starts: Sequence[Start]) -> Pool:
 
 
 def begin(ruleset: Ruleset, pool: Pool, noise: np.ndarray) -> Games:
-    """Begin one episode from each start in a pool. `noise` seeds the shuffle of each position's hidden cards."""
+    """Return the first game state and the deck of one episode for each deal or position in `pool`.
+
+    `noise` seeds the shuffle of each position's hidden cards.
+    """
     tables, decks = ruleset.deal(pool.decks), pool.decks.copy()
     if len(rows := np.flatnonzero(pool.positions["cards_in_game"])):
         tables[rows] = pool.positions.take(rows)
