@@ -316,9 +316,12 @@ def test_a_huge_logit_does_not_hide_the_others():
 class Merging(Plain):
     """As a LoRA layer does, it adds its adapter to the weight in eval mode, and subtracts it in training mode."""
 
+    is_merged = False
+
     def train(self, mode=True):
-        if mode != self.training:
+        if self.is_merged == mode:
             self.body.weight.data += -0.5 if mode else 0.5
+            self.is_merged = not mode
         return super().train(mode)
 
 
@@ -326,7 +329,7 @@ def test_a_module_whose_train_method_changes_its_weights_is_left_as_it_was():
     network = Merging(424, 56)
     before = network.body.weight.detach().clone()
     save_network("mine.safetensors", network, "klondike", "cards")
-    assert network.training and network.body.weight.equal(before)
+    assert network.training and not network.is_merged and network.body.weight.equal(before)
     assert load_network("mine.safetensors").body.weight.equal(network.eval().body.weight)
 
 
