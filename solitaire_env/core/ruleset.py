@@ -323,7 +323,7 @@ def joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def as_array(table: Table) -> np.ndarray:
-    """Copy one game state into an array of length 1, which is the form that compiled functions take."""
+    """Copy one game state into an array of length 1, for functions that take a batch of states."""
     return copy_of(np.asarray(table))
 
 

@@ -1,5 +1,7 @@
 """The luck head and the places head of the card networks."""
 
+import inspect
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -58,6 +60,12 @@ def test_any_heads_correction_averages_zero_and_depends_only_on_the_observations
     assert not luck[(hidden == next_hidden).all(dim=2)].any()
     others = {"values": torch.rand(60, 64), "next_values": torch.rand(60, 64), "dones": ~rollout["dones"]}
     assert network.postprocess_rollout(rollout | others)["rewards"].equal(-luck)
+
+
+@pytest.mark.parametrize("name", ["LuckHead", "surprise_of", "places_targets"])
+def test_both_files_have_the_same_method(name):
+    """Each file has a copy, so that a user can copy one file and change it."""
+    assert inspect.getsource(getattr(windmill, name)) == inspect.getsource(getattr(klondike, name))
 
 
 def test_the_surprise_of_one_card_has_a_mean_of_exactly_zero():

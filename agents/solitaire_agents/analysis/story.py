@@ -39,7 +39,11 @@ class Story(NamedTuple):
 
     @property
     def shows_suits(self) -> bool:
-        """Whether to show suits. They are hidden for a typed position whose suits the parser may have invented."""
+        """Whether to show suits.
+
+        They are hidden if the episode began from a position and suits do not matter in the game, because a position's
+        text may then give only ranks, and the parser makes up the suits.
+        """
         return self.record.position is None or notation_of(self.ruleset).suits_matter
 
     def describe(self, move: int, action: int | None = None) -> str:

@@ -1,4 +1,4 @@
-"""Eagle Wing's "cards" observation: one row per card, with no engineered features. See docs/eagle-wing.md."""
+"""Eagle Wing's "cards" observation: one row per card and one row of counts, flattened. See docs/eagle-wing.md."""
 
 from typing import Any
 

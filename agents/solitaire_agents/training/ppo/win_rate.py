@@ -30,9 +30,11 @@ class TrainingWinRate:
         self._results += [_RUNNING] * len(envs)
 
     def measure(self) -> float | None:
-        """Return the win rate of the episodes that count since the last call, or None if it is too early.
+        """Return the win rate of the episodes that have settled since the last call.
 
-        If there are fewer than `MIN_EPISODES` of them, the episodes just before them make up the number.
+        An episode has settled once it has ended, and so has every episode that started before it. If fewer than
+        `MIN_EPISODES` are new, the most recent earlier ones make up the number. Return None if none are new, or if
+        fewer than `MIN_EPISODES` have settled in all.
         """
         settled = int(self._current.min())
         if settled < MIN_EPISODES or settled == self._counted:
