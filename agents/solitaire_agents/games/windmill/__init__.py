@@ -37,6 +37,7 @@ KIT = Kit(
         Model("expert-runs-v0", "expert", "value-runs-v0", rules=RUNS, effort=EXPERT._replace(edge=0.0076)),
         Model("expert-auto-runs-v0", "expert", "value-auto-runs-v0", AUTO | RUNS, EXPERT._replace(edge=0.0039)),
         Model("cardnet-v0", "cardnet", "cardnet-v0"),
+        Model("cardnet-v1", "cardnet", "cardnet-v1"),
         Model("memorynet-v0", "memorynet", "memorynet-v0"),
     ),
 )
