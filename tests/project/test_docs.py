@@ -1,4 +1,5 @@
 import ast
+import dataclasses
 import re
 from types import SimpleNamespace
 
@@ -137,8 +138,8 @@ def test_the_config_tables_are_generated_from_the_code_and_explain_every_key():
     assert text("training.md") == make_reference.with_config_tables(text("training.md"))
     tables = [rows("training.md", heading) for heading in ("Config keys", "PPO's keys", "The value learner")]
     assert {row[0] for table in tables for row in table} == {
-        *PPOConfig.__dataclass_fields__,
-        *TDConfig.__dataclass_fields__,
+        *(key.name for key in dataclasses.fields(PPOConfig)),
+        *(key.name for key in dataclasses.fields(TDConfig)),
     }
     assert all(row[2] for table in tables for row in table)
 

@@ -63,7 +63,7 @@ def cards_drawn(before, after):
     return before["stock_size"] - after["stock_size"]
 
 
-def test_a_run_with_every_part_of_the_users_has_all_that_ours_have():
+def test_a_run_with_every_custom_component_has_all_that_ours_have():
     parts = {"features_extractor": Normed, "observation": piles, "reward": cards_drawn}
     how = VALIDATED_TWICE | {"skip_forced": False, "features_extractor_kwargs": {"width": 5}, "test_deals": 10}
     run = train("windmill-quick", "run", callback=(watcher := Watching()), **parts, **how)
@@ -75,7 +75,7 @@ def test_a_run_with_every_part_of_the_users_has_all_that_ours_have():
     )
     assert all(np.array_equal(result.cards, run.report["run"].cards) for result in report.values())
 
-    with pytest.raises(InputError, match=r"a Watching.*give it to train"):
+    with pytest.raises(InputError, match=r"a Watching.*pass the object again"):
         train("windmill-quick", "run", resume=True, total_steps=768)
     more = train("windmill-quick", "run", resume=True, total_steps=768, callback="", test_deals=5)
     assert more.metrics["decisions"].tolist() == [256, 512, 768]
@@ -144,7 +144,7 @@ def test_an_eval_callback_on_the_wrong_env_is_told_the_right_one(recipe, own):
             make_sb3_vec_env(WINDMILL, 1, **options), n_eval_episodes=1, eval_freq=32, verbose=0
         )
 
-    with pytest.raises(InputError, match=r"make_sb3_vec_env\('windmill', n_envs, observation=('table'|YOUR_FUNCTION)"):
+    with pytest.raises(InputError, match=r"make_sb3_vec_env\('windmill', n_envs, observation=(\"table\"|piles)"):
         train(recipe, callback=evaluating(observation="features"), **own, **VALIDATED_TWICE)
     assert not list(Path().iterdir())
     train(

@@ -39,7 +39,7 @@ def test_cardnets_module_plays_as_the_agent_and_exports_with_any_batch(env_id, t
         (("ppo", "klondike"), "use load_sb3_model"),
         (("expert", "klondike"), "use load_value"),
         (("heuristic", "klondike"), "use load_agent"),
-        (("cardnet",), "say which game's"),
+        (("cardnet",), "say which game it is for"),
     ],
 )
 def test_load_network_names_the_function_for_anything_else(arguments, advice):

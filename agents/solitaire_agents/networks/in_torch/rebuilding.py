@@ -53,7 +53,9 @@ def torch_network(
         policy = rebuild(spec, arrays, observation, own_layers)
     except MisfitError as error:
         raise MisfitError(_misfit(spec, own_layers, error)) from error
-    return _player_for(spec.ruleset, observation, policy)
+    network = _player_for(spec.ruleset, observation, policy)
+    network.spec = spec
+    return network
 
 
 @contextmanager
@@ -94,6 +96,8 @@ def _misfit(spec: PolicySpec, own_layers: type, how: MisfitError) -> str:
 
 class _InTorch:
     thread_safe = False
+    spec: PolicySpec
+    """The description of the weight file. A live module has none."""
 
     def __init__(self, ruleset: Ruleset, observation: ObservationChoice, policy: Any) -> None:
         self.ruleset = ruleset

@@ -113,8 +113,10 @@ def _muons_matrices(model: SolitairePPO, config: PPOConfig, components: dict[str
         return [index for index, weight in enumerate(policy.parameters()) if weight in matrices]
     with Randomness(0).in_force():
         env = SolitaireVecEnv(config.settings(), 64, 0, **own_functions(components))
-        spare = _blueprint(config, env, components).build(Spaces(env.observation_space, env.action_space)).eval()
-        return hidden_matrices(spare, lambda: spare.run_first_step(torch.as_tensor(env.reset()), env.action_masks()))
+        spare = _blueprint(config, env, components).build(Spaces(env.observation_space, env.action_space))
+        inputs = torch.as_tensor(env.reset()), env.action_masks()
+        # In training mode, stochastic depth may skip a layer in any one call.
+        return hidden_matrices(spare.train(), lambda: [spare.run_first_step(*inputs) for _ in range(4)])
 
 
 def _has_bfloat16(device: torch.device) -> bool:

@@ -47,7 +47,7 @@ class Muon(torch.optim.Adam):
 def hidden_matrices(module: nn.Module, call: Callable[[], Any]) -> list[int]:
     """Return the indices of the parameters that Muon trains: the weight of each `Linear` layer that feeds another.
 
-    The remaining `Linear` layers are output layers. `call` must run the module once, which shows what feeds what.
+    The remaining `Linear` layers are output layers. `call` must run the module, which shows what feeds what.
     This changes the module, so pass a spare copy.
     """
     layers = [layer for layer in module.modules() if isinstance(layer, nn.Linear)]

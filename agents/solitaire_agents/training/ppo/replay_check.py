@@ -124,11 +124,11 @@ def _mismatch(model: SolitairePPO, minibatches: list[Minibatch], training: bool)
     return "the log-probabilities differ by {:.2g} and the values by {:.2g} (root mean square)".format(*differences)
 
 
-@torch.enable_grad()
 def _replay(model: SolitairePPO, minibatches: list[Minibatch], training: bool) -> np.ndarray:
     """Run the network on the minibatches, and return one row of log-probabilities and one row of values."""
     rows = []
-    with borrowed(model.policy, training):
+    needs_gradients = training or model.policy.has_training_hooks  # A loss may itself be computed from a gradient.
+    with borrowed(model.policy, training), torch.set_grad_enabled(needs_gradients):
         for batch in minibatches:
             outputs = model.policy.run_minibatch({key: tensor.clone() for key, tensor in batch.inputs.items()})
             rows.append(torch.stack([outputs.log_probs_of(batch.actions), outputs.critic(batch.actions)]).detach())
