@@ -20,7 +20,7 @@ from torch import nn
 from solitaire_agents import benchmark
 
 ENVS = 512
-BUFFER_SIZE = 100_000  # The number of transitions in the replay buffer.
+MEMORY = 100_000  # The number of transitions in the replay buffer.
 MINIBATCH = 512
 GAMMA = 0.9
 EXPLORATION = 0.1  # The probability of taking a random legal action.
@@ -36,7 +36,7 @@ class DQN:
         )
         self.target = copy.deepcopy(self.network)
         self.optimiser = torch.optim.Adam(self.network.parameters(), fused=True)
-        self.buffer = []  # One tensor for each field of a transition.
+        self.memory = []  # The replay buffer, with one tensor for each field of a transition.
         self.stored = 0
 
     @torch.no_grad()
@@ -45,17 +45,17 @@ class DQN:
 
     def remember(self, columns):
         """Add a batch of transitions to the replay buffer, overwriting the oldest ones when it is full."""
-        self.buffer = self.buffer or [column.new_empty((BUFFER_SIZE, *column.shape[1:])) for column in columns]
-        places = torch.arange(self.stored, self.stored + len(columns[0])) % BUFFER_SIZE
-        for store, column in zip(self.buffer, columns, strict=True):
+        self.memory = self.memory or [column.new_empty((MEMORY, *column.shape[1:])) for column in columns]
+        places = torch.arange(self.stored, self.stored + len(columns[0])) % MEMORY
+        for store, column in zip(self.memory, columns, strict=True):
             store[places] = column
         self.stored += len(places)
 
     def update(self, rate):
         """Take one gradient step on a random minibatch, with the learning rate `rate`."""
-        rows = torch.randint(min(self.stored, BUFFER_SIZE), (MINIBATCH,))
+        rows = torch.randint(min(self.stored, MEMORY), (MINIBATCH,))
         observations, actions, rewards, next_observations, next_masks, terminated = (
-            store[rows] for store in self.buffer
+            store[rows] for store in self.memory
         )
         with torch.no_grad():
             next_actions = torch.as_tensor(self(next_observations, next_masks))  # The target uses only legal actions.
