@@ -21,7 +21,7 @@ _FREE_OPTIONS = ("reward", "on_illegal", "render_mode", "max_episode_steps", "au
 
 
 class Trial:
-    """One seed's training session in the benchmark. `benchmark` passes a `Trial` to your training function.
+    """The training of one seed in the benchmark. `benchmark` passes a `Trial` to your training function.
 
     Make all your envs with the trial's `make`, `make_vec` and `make_sb3_vec_env`. These envs use the track's game,
     rules, observation and `skip_forced` setting. They are already seeded, they draw only training deals, and they
